@@ -1,0 +1,136 @@
+"""B = alpha A + beta B, between any layouts, structures and storage types."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import ClassVar, NamedTuple
+
+from clblas.elements import Element
+from clblas.families import vectors
+from clblas.families.family import (
+    Constraints,
+    Family,
+    Parameters,
+    Size,
+    Space,
+    ceil_div,
+    fits_group,
+    powers_of_two,
+)
+from clblas.families.operation import Operation, Sample
+from clblas.runtime.devices import Device
+from clblas.runtime.plan import Plan
+from clblas.runtime.templates import source
+from clblas.scalars import Scalar
+from clblas.views import View
+
+
+class Copy(NamedTuple):
+    alpha: Scalar
+    a: View
+    beta: Scalar
+    b: View
+
+    @property
+    def element(self) -> Element:
+        return self.a.element
+
+    @property
+    def size(self) -> Size:
+        return self.b.rows * self.b.batch, self.b.columns
+
+
+class MatrixCopy(Family[Copy]):
+    name = "copy_matrix"
+    space: ClassVar[Space] = {
+        "vector_width": vectors.WIDTHS,
+        "threads_m": powers_of_two(1, 32),
+        "threads_n": powers_of_two(1, 64),
+        "squares_m": powers_of_two(1, 64),
+        "squares_n": powers_of_two(1, 64),
+    }
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        side, squares = (1, 16) if device.is_cpu else (8, 1)
+        return Parameters(
+            vector_width=vectors.native_width(device, element.wide),
+            threads_m=min(side, max(1, device.max_group_size // side)),
+            threads_n=side,
+            squares_m=squares,
+            squares_n=squares,
+        )
+
+    def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
+        yield vectors.fits_vector(p.vector_width, element)
+        yield fits_group(p.threads_m * p.threads_n, device)
+
+    def search_space(self, device: Device, element: Element) -> Space:
+        fixed = (
+            {"threads_m": (1,), "threads_n": (1,)}
+            if device.is_cpu
+            else {"squares_m": (1, 2), "squares_n": (1, 2)}
+        )
+        return {**self.space, **fixed, "vector_width": vectors.widths_worth_trying(device, element)}
+
+    def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
+        return device.is_cpu or 64 <= p.threads_m * p.threads_n <= 256
+
+    def run(self, plan: Plan, problem: Copy, p: Parameters) -> None:
+        device, width = plan.device, p.vector_width
+        a, b = problem.a, problem.b
+        program = source(
+            "copy_matrix.cl",
+            **vectors.vector_constants(device, a.element, width),
+            output=b.element,
+            threads_m=p.threads_m,
+            threads_n=p.threads_n,
+        )
+        squares = p.squares_m, p.squares_n
+        if a.runs_along_rows:
+            # Nothing is transposed, so long runs of memory serve better than square tiles.
+            across = min(p.squares_m * p.squares_n, ceil_div(b.columns, p.threads_n * width))
+            squares = p.squares_m * p.squares_n // across, across
+        down = ceil_div(b.rows, squares[0] * p.threads_m * width)
+        across = ceil_div(b.columns, squares[1] * p.threads_n * width)
+        plan.launch(
+            program,
+            "copy_matrix",
+            b.batch * down * across,
+            p.threads_m * p.threads_n,
+            *(a.memory, vectors.for_reading_blocks(a, width, device).layout()),
+            *(b.memory, vectors.for_writing(b, width, device).layout()),
+            *(problem.alpha, problem.beta, down, across, *squares),
+        )
+
+
+def _samples(device: Device, element: Element) -> Iterator[Sample]:
+    yield from ()
+
+
+COPY_MATRIX = Operation("copy_matrix", (MatrixCopy(),), (0.5, 0.5), (8192, 8192), _samples)
+
+
+def copy_matrix(
+    plan: Plan, a: View, b: View, alpha: Scalar | None = None, beta: Scalar | None = None
+) -> None:
+    """B = alpha A + beta B; by default a plain copy. Vectors are copied as they are."""
+    if b.size == 0:
+        return
+    if len(b.shape) == 1:
+        a, b = a.as_row(), b.as_row()
+    if not b.runs_along_rows:
+        a, b = a.transposed(), b.transposed()
+    alpha, beta = alpha or Scalar(1, a.element), beta or Scalar(0, a.element)
+    if alpha.is_zero:
+        # The load seam gives zeros outside a matrix, and reads nothing.
+        a = a.sliced(-1, 0, 0)
+    COPY_MATRIX(plan, Copy(alpha, a, beta, b))
+
+
+def dense_copy(plan: Plan, a: View, element: Element | None = None, row_multiple: int = 1) -> View:
+    """A full matrix in scratch memory with the values of `a`, in the order that `a` runs."""
+    if len(a.shape) > 1 and not a.runs_along_rows:
+        return dense_copy(plan, a.transposed(), element, row_multiple).transposed()
+    copy = plan.scratch(element or a.element, a.shape, row_multiple)
+    copy_matrix(plan, a, copy)
+    return copy

@@ -1,0 +1,136 @@
+"""The portable GEMM design for GPUs: tiles in local memory, double-buffered."""
+
+from __future__ import annotations
+
+from typing import ClassVar, NamedTuple
+
+from clblas.elements import Element
+from clblas.families import vectors
+from clblas.families.family import (
+    Constraints,
+    Family,
+    Parameters,
+    Size,
+    Space,
+    ceil_div,
+    fits_group,
+    fits_local_memory,
+    powers_of_two,
+)
+from clblas.families.product import Product
+from clblas.runtime.devices import Device
+from clblas.runtime.plan import Plan
+from clblas.runtime.templates import source
+from clblas.views import TRIANGLE, View
+
+_REGISTERS_PER_UNIT = 65536  # on every NVIDIA GPU since Kepler
+
+
+class _Access(NamedTuple):
+    """How the kernel reads an operand whose columns are the terms of the sum."""
+
+    along_depth: bool
+    chunk: int
+    structured: bool
+
+
+class TiledGemm(Family[Product]):
+    name = "gemm_tiled"
+    space: ClassVar[Space] = {
+        "tile_m": powers_of_two(8, 256),
+        "tile_n": powers_of_two(8, 256),
+        "tile_k": powers_of_two(4, 32),
+        "items_m": powers_of_two(1, 16),
+        "items_n": powers_of_two(1, 16),
+        "vector_width": (1, 2, 4),
+        "lanes_n": powers_of_two(1, 32),
+        "band": powers_of_two(1, 16),
+        # A limit that makes room for more work-groups; 0 is none. Only NVIDIA's driver takes one.
+        "max_registers": (0, 64, 96, 128, 168),
+    }
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        side = 16 if device.max_group_size >= 256 else 8 if device.max_group_size >= 64 else 4
+        items = 4 if element.wide.size <= 8 else 2
+        return Parameters(
+            tile_m=side * items,
+            tile_n=side * items,
+            tile_k=8 if element.wide.size == 4 else 4,
+            items_m=items,
+            items_n=items,
+            vector_width=16 // element.wide.size,
+            lanes_n=4,
+            band=8,
+            max_registers=0,
+        )
+
+    def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
+        yield "items that fit the tile", p.items_m <= p.tile_m and p.items_n <= p.tile_n
+        yield "whole vectors of items", min(p.items_m, p.items_n) >= p.vector_width
+        yield "lanes_n within a row of work-items", p.lanes_n <= p.tile_n // p.items_n
+        yield fits_group(_threads(p), device)
+        step = p.tile_k * (p.tile_m + p.tile_n + 2 * p.vector_width) * element.wide.size
+        yield fits_local_memory(2 * step, device)
+        if device.compute_capability:
+            registers = _threads(p) * (p.max_registers or 255)
+            yield "registers for the whole work-group", registers <= _REGISTERS_PER_UNIT
+
+    def search_space(self, device: Device, element: Element) -> Space:
+        widest = 16 // element.wide.size
+        return {
+            **self.space,
+            "vector_width": tuple(
+                w for w in self.space["vector_width"] if widest <= 2 * w <= 2 * widest
+            ),
+            "max_registers": self.space["max_registers"] if device.compute_capability else (0,),
+        }
+
+    def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
+        threads, words = _threads(p), element.wide.size // 4
+        fetched = ceil_div(p.tile_k * (p.tile_m + p.tile_n), threads)
+        registers = words * (p.items_m * p.items_n + 2 * (p.items_m + p.items_n) + fetched) + 20
+        limit_is_apt = registers <= p.max_registers <= 2 * registers
+        return (
+            threads >= min(64, device.max_group_size)
+            and max(p.items_m, p.items_n) <= 4 * min(p.items_m, p.items_n)
+            and (limit_is_apt if p.max_registers else registers <= 255)
+        )
+
+    def suits(self, device: Device, element: Element, size: Size) -> bool:
+        return not device.is_cpu
+
+    def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
+        device, width = plan.device, p.vector_width
+        m, n, _, batch = problem.size
+        limit = p.max_registers if device.compute_capability else 0
+        program = source(
+            "gemm/tiled.cl",
+            (f"-cl-nv-maxrregcount={limit}",) if limit else (),
+            **vectors.vector_constants(device, problem.element, width),
+            **{name: p[name] for name in p if name not in ("vector_width", "max_registers")},
+            output=problem.c.element,
+            a_access=_access(problem.a, width, problem, device),
+            b_access=_access(problem.b.transposed(), width, problem, device),
+            # A CPU's compiler takes minutes over the unrolled loop, and gains nothing.
+            unroll=1 if device.is_cpu else p.tile_k,
+        )
+        flagged = problem._replace(c=vectors.for_writing(problem.c, width, device))
+        groups = batch * ceil_div(m, p.tile_m) * ceil_div(n, p.tile_n)
+        plan.launch(program, "multiply", groups, _threads(p), *flagged.arguments())
+
+
+def _threads(p: Parameters) -> int:
+    return (p.tile_m // p.items_m) * (p.tile_n // p.items_n)
+
+
+def _access(operand: View, width: int, problem: Product, device: Device) -> _Access:
+    along_depth = operand.runs_along_rows
+    if operand.flags & TRIANGLE:
+        return _Access(along_depth, 1, structured=True)
+    dense = operand if along_depth else operand.transposed()
+    whole_vectors = (
+        vectors.has_vector_rows(dense, width, device)
+        and dense.columns % width == 0
+        and problem.slice_depth % width == 0
+    )
+    return _Access(along_depth, width if whole_vectors else 1, structured=False)

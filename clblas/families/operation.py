@@ -1,0 +1,134 @@
+"""An operation is a job that one or several families can do. This picks one, with parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+from clblas.database.entries import shape_class_of
+from clblas.database.lookup import Catalogue, Found
+from clblas.elements import Element
+from clblas.errors import ArgumentValueError, DeviceError
+from clblas.families.family import Family, Parameters, Problem, Size
+from clblas.runtime.devices import Device
+from clblas.runtime.plan import Plan
+from clblas.runtime.streams import forget_plans
+from clblas.runtime.trace import Launch
+
+P = TypeVar("P", bound=Problem)
+
+
+class Override(NamedTuple):
+    family: str
+    element: Element | None
+    parameters: Mapping[str, int]
+
+
+class Sample(NamedTuple):
+    """A call that the tuner times, and how much its speed matters beside the others."""
+
+    routine: str
+    size: Size
+    weight: float = 1.0
+    # Variants of the call, as in `workloads.Case`. The first is searched on; a winner is timed
+    # on all.
+    variants: tuple[str, ...] = ("",)
+
+
+# The innermost first.
+active_overrides: ContextVar[tuple[Override, ...]] = ContextVar("clblas_overrides", default=())
+
+_catalogues: dict[Device, Catalogue] = {}
+
+
+def catalogue_of(device: Device) -> Catalogue:
+    if device not in _catalogues:
+        _catalogues[device] = Catalogue(device.identity)
+    return _catalogues[device]
+
+
+def set_catalogue(device: Device, catalogue: Catalogue) -> None:
+    _catalogues[device] = catalogue
+    forget_plans()
+
+
+def forget_catalogues() -> None:
+    _catalogues.clear()
+
+
+@dataclass(frozen=True, eq=False)
+class Operation(Generic[P]):
+    name: str
+    # Where the database is silent, the first that suits a problem serves it.
+    families: tuple[Family[P], ...]
+    # How much a doubling of each length of a problem's size changes which parameters are best.
+    weights: tuple[float, ...]
+    large_size: Size
+    samples: Callable[[Device, Element], Iterable[Sample]]
+
+    def __call__(self, plan: Plan, problem: P) -> None:
+        device, element, size = plan.device, problem.element, problem.size
+        family = next(
+            family
+            for family in self.ranked_families(device, element, size)
+            if family.accepts(problem, device)
+        )
+        parameters, origin = self.parameters(family, device, element, size)
+        with plan.scope(Launch(family.name, parameters, origin)):
+            family.run(plan, problem, parameters)
+
+    def ranked_families(self, device: Device, element: Element, size: Size) -> Iterator[Family[P]]:
+        """The families that the device can run, the best guess first, with repeats."""
+        by_name = {family.name: family for family in self.families}
+        for override in active_overrides.get():
+            if override.family in by_name and override.element in (None, element):
+                if missing := by_name[override.family].missing(device, element):
+                    raise DeviceError(f"{override.family} is overridden, but it needs {missing}")
+                yield by_name[override.family]
+        if len(self.families) > 1:
+            for found in self._ranked_entries(self.name, device, element, size):
+                name = str(found.entry.parameters.get("family"))
+                if name not in by_name:
+                    cause = f"its family must be one of {', '.join(by_name)}"
+                    catalogue_of(device).reject(found, cause)
+                elif not by_name[name].missing(device, element):
+                    yield by_name[name]
+        for must_suit in (True, False):
+            for family in self.families:
+                suitable = not must_suit or family.suits(device, element, size)
+                if suitable and not family.missing(device, element):
+                    yield family
+
+    def parameters(
+        self, family: Family[P], device: Device, element: Element, size: Size
+    ) -> tuple[Parameters, str]:
+        """The parameters that `family` runs with for this size, and their origin."""
+        stored, origin = self._stored_parameters(family, device, element, size)
+        for override in active_overrides.get():
+            if override.family == family.name and override.element in (None, element):
+                merged = Parameters({**stored, **override.parameters})
+                if fault := family.fault(merged, device, element):
+                    raise ArgumentValueError(
+                        f"the override of {family.name} gives {merged} for {element}: {fault}"
+                    )
+                return merged, "override"
+        return stored, origin
+
+    def _stored_parameters(
+        self, family: Family[P], device: Device, element: Element, size: Size
+    ) -> tuple[Parameters, str]:
+        defaults = family.defaults(device, element)
+        for found in self._ranked_entries(family.name, device, element, size):
+            merged = {**defaults, **found.entry.parameters}
+            if fault := family.fault(merged, device, element):
+                catalogue_of(device).reject(found, fault)
+            else:
+                return Parameters(merged), found.origin  # type: ignore[arg-type]
+        return defaults, "default"
+
+    def _ranked_entries(
+        self, name: str, device: Device, element: Element, size: Size
+    ) -> list[Found]:
+        return catalogue_of(device).ranked(name, element.name, shape_class_of(size), self.weights)

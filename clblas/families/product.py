@@ -1,0 +1,64 @@
+"""The problem that GEMM families solve, and the arguments that their kernels share."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from clblas.elements import Element
+from clblas.families.family import Size
+from clblas.runtime.plan import Argument
+from clblas.scalars import Scalar
+from clblas.views import MIRRORED, TRIANGLE, Memory, View
+
+
+class Product(NamedTuple):
+    """C = alpha A B + beta C, for matrices or for batches of them.
+
+    A or B may be structured. If C has a triangle, only that is computed.
+    """
+
+    alpha: Scalar
+    a: View
+    b: View
+    beta: Scalar
+    c: View
+    # For each product of a batch: what to add to the offsets of A, B and C; its alpha and beta.
+    offsets: Memory | None = None
+    scalars: Memory | None = None
+    # The sum is cut into slices of this many terms, each with its own matrix in C's batch.
+    slice_depth: int = 0
+
+    @property
+    def element(self) -> Element:
+        return self.a.element
+
+    @property
+    def depth(self) -> int:
+        """The length of the sums that one work-group computes."""
+        return self.slice_depth or self.a.columns
+
+    @property
+    def size(self) -> Size:
+        return self.c.rows, self.c.columns, self.depth, self.c.batch
+
+    @property
+    def is_uneven(self) -> bool:
+        """Whether some tiles of C take much less work than others."""
+        return bool(self.c.flags & TRIANGLE) or any(
+            operand.flags & TRIANGLE and not operand.flags & MIRRORED
+            for operand in (self.a, self.b)
+        )
+
+    def transposed(self) -> Product:
+        """The same work, as C' = B' A'."""
+        return self._replace(a=self.b.transposed(), b=self.a.transposed(), c=self.c.transposed())
+
+    def arguments(self) -> list[Argument]:
+        """The values of PRODUCT_ARGUMENTS in `gemm/product.cl`."""
+        return [
+            *(self.a.memory, self.a.layout()),
+            *(self.b.memory, self.b.transposed().layout()),
+            *(self.c.memory, self.c.layout()),
+            *(self.alpha, self.beta, self.offsets, self.scalars),
+            *(self.c.batch // self.a.batch, self.depth),
+        ]

@@ -1,0 +1,105 @@
+"""Makes a routine's public forms, such as `sgemm`, `dgemm` and `gemm`, from one definition."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, Concatenate, ParamSpec, TypeAlias
+
+import pyopencl as cl
+
+from clblas.elements import BFLOAT16, ELEMENTS, Element
+from clblas.errors import ArgumentTypeError, DeviceError, Error, OutOfMemoryError
+from clblas.families.operation import active_overrides
+from clblas.routines.call import Call
+from clblas.routines.replay import PLANS_KEPT_PER_QUEUE, Replay, signature_of
+from clblas.routines.results import Result
+from clblas.runtime.streams import stream_of
+
+P = ParamSpec("P")
+Outcome: TypeAlias = Result | tuple[Result, ...]
+Definition: TypeAlias = Callable[Concatenate[Call, P], Outcome]
+
+_NO_MEMORY = (
+    cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE,
+    cl.status_code.OUT_OF_HOST_MEMORY,
+    cl.status_code.INVALID_BUFFER_SIZE,
+)
+
+
+def forms(
+    definition: Definition[P], stem: str, elements: Sequence[Element] = ELEMENTS
+) -> tuple[Callable[P, Any], ...]:
+    """A form for each element that has a prefix, in their order, and then the unprefixed one."""
+    prefixed = [
+        form(definition, element.prefix + stem, element)
+        for element in elements
+        if element is not BFLOAT16
+    ]
+    return *prefixed, form(definition, stem, *elements)
+
+
+def form(definition: Definition[P], name: str, *elements: Element) -> Callable[P, Any]:
+    """The routine `name`: for one element, or for whichever of several its operands have."""
+    _, *parameters = inspect.signature(definition).parameters.values()
+    signature = inspect.Signature(parameters, return_annotation="Any")
+    positional = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY]
+    scalar_names = frozenset(p.name for p in parameters if p.annotation.startswith("Number"))
+
+    def routine(*args: P.args, **kwargs: P.kwargs) -> Any:
+        given = dict(zip(positional, args, strict=False), **kwargs)
+        is_plain = len(given) == len(args) + len(kwargs) and not active_overrides.get()
+        try:
+            found = signature_of(given, scalar_names) if is_plain else None
+            if found is not None:
+                queue, key = found
+                replays = stream_of(queue).replays
+                if replay := replays.get((name, key)):
+                    return replay(queue, given)
+            try:
+                signature.bind(*args, **kwargs)
+            except TypeError as error:
+                raise ArgumentTypeError(f"{error}; it takes {_spelled(parameters)}") from None
+            call = Call(elements)
+            outcome = definition(call, *args, **kwargs)
+            returned = call.finish(outcome)
+            if found is not None and Replay.is_possible(call, given):
+                if len(replays) >= PLANS_KEPT_PER_QUEUE:
+                    replays.clear()
+                replays[name, key] = Replay(call, outcome, given)
+        except Error as error:
+            raise type(error)(f"{name}: {error}") from None
+        except cl.Error as error:
+            raise _explained(name, error) from error
+        return returned
+
+    routine.__name__ = routine.__qualname__ = name
+    routine.__module__ = "clblas"
+    routine.__doc__ = f"{inspect.getdoc(definition)}\n\n{_about_elements(elements)}"
+    vars(routine)["__signature__"] = signature
+    if len(elements) == 1:
+        # What SciPy's get_blas_funcs tells about a routine.
+        prefix = elements[0].prefix
+        vars(routine).update(typecode=prefix, prefix=prefix, dtype=elements[0].dtype)
+    return routine
+
+
+def _explained(name: str, error: cl.Error) -> DeviceError:
+    if error.code in _NO_MEMORY:
+        return OutOfMemoryError(
+            f"{name}: the device is out of memory ({error}); free some arrays, call "
+            "clblas.clear_cache(), or split the problem into blocks"
+        )
+    if error.code == cl.status_code.INVALID_CONTEXT:
+        return DeviceError(f"{name}: events in wait_for must be of the queue's context ({error})")
+    return DeviceError(f"{name}: the OpenCL driver failed ({error}); try `clblas devices`")
+
+
+def _spelled(parameters: list[inspect.Parameter]) -> str:
+    return str(inspect.Signature([p.replace(annotation=p.empty) for p in parameters]))
+
+
+def _about_elements(elements: Sequence[Element]) -> str:
+    if len(elements) == 1:
+        return f"Operands are {elements[0]}. Those on the host are cast to it."
+    return f"The operands' dtype decides the type: {', '.join(map(str, elements))}."

@@ -1,0 +1,76 @@
+"""How a routine's results reach its caller."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+from pyopencl.array import Array
+
+from clblas.runtime.streams import Stream
+from clblas.views import View
+
+
+class Result(NamedTuple):
+    """An array that a call returns."""
+
+    view: View
+    # The argument that is written in place, if one is. Otherwise `view` is all of a new buffer.
+    argument: str | None = None
+    # Of a vector on the host, the part that the call changes: the rest may be another operand's.
+    changed: slice | None = None
+
+
+def allocate(stream: Stream, view: View, allocator: Any) -> Any:
+    """The buffer of a new result. Like pyopencl's own operations, it uses the operands' pool."""
+    size = view.size * view.element.size
+    if allocator is None or size == 0:
+        return stream.allocate(size)
+    stream.check_fits(size)
+    return allocator(size)
+
+
+def device_array(
+    queue: cl.CommandQueue, view: View, buffer: Any, allocator: Any, event: cl.Event
+) -> Array:
+    return Array(
+        queue,
+        view.shape,
+        view.element.dtype,
+        allocator=allocator,
+        data=buffer if view.size else None,
+        strides=_byte_strides(view),
+        events=[event],
+    )
+
+
+def host_array(queue: cl.CommandQueue, view: View, buffer: Any, event: cl.Event) -> NDArray[Any]:
+    flat = np.empty(view.size, view.element.dtype)
+    if view.size:
+        cl.enqueue_copy(queue, flat.view(np.uint8), buffer, wait_for=[event])
+    return np.ndarray(view.shape, flat.dtype, flat.view(np.uint8), strides=_byte_strides(view))
+
+
+def write_back(target: NDArray[Any], values: NDArray[Any], changed: slice | None) -> None:
+    if changed is None or target.ndim != 1:
+        target[...] = values
+    else:
+        target[changed] = values[changed]
+
+
+def record_event(arrays: Iterable[Array], awaited: list[cl.Event], event: cl.Event) -> None:
+    """Note on arrays that `event` comes last. It follows `awaited`, so those can go.
+
+    pyopencl's `add_event` would keep them, and blocks once it has a dozen.
+    """
+    done = set(map(id, awaited))
+    for array in arrays:
+        # Views of one array share this list.
+        array.events[:] = [*(other for other in array.events if id(other) not in done), event]
+
+
+def _byte_strides(view: View) -> tuple[int, ...]:
+    return tuple(stride * view.element.size for stride in view.strides)

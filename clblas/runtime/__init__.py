@@ -1,0 +1,1 @@
+"""Devices, queues, and the way from a kernel template to a launch."""

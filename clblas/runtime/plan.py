@@ -1,0 +1,147 @@
+"""The launches of one call, gathered before any of them runs.
+
+Everything that can fail (checks, builds, allocations) happens while the plan is made or at the
+start of `submit`, so a call that fails has written nothing.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from clblas.elements import Element
+from clblas.runtime.streams import Stream
+from clblas.runtime.templates import Source
+from clblas.runtime.trace import Launch, active_traces
+from clblas.scalars import Scalar
+from clblas.views import Memory, View, dense_strides
+
+# An int is a `long` in the kernel, bytes are a struct, and None is a null pointer.
+Argument = Memory | Scalar | int | bytes | None
+
+_LONG = np.dtype(np.int64)
+
+
+class Step(NamedTuple):
+    kernel: cl.Kernel
+    global_size: tuple[int]
+    group_size: tuple[int]
+    arguments: list[Any]
+    # (position among the arguments, slot of the value that belongs there)
+    blanks: list[tuple[int, int]]
+    record: Launch
+
+
+class Plan:
+    """Launches, and the slots that hold their buffers and scalars."""
+
+    def __init__(self, stream: Stream) -> None:
+        self.stream = stream
+        self.device = stream.device
+        self.steps: list[Step] = []
+        self.values: list[Any] = []
+        self.scalars: dict[int, Scalar] = {}
+        # For each depth of nesting, the slot of its scratch buffer and the bytes it needs.
+        self._scratch: list[tuple[int, int]] = []
+        self._scratch_in_use = 0
+        self._uses_counters = False
+        self._record = Launch("", {}, "")
+
+    def attach(self, buffer: Any, root: object = None, start: int = 0) -> Memory:
+        """Give a buffer a slot. Without a `root` it shares memory with no other."""
+        self.values.append(buffer)
+        slot = len(self.values) - 1
+        return Memory(slot, ("slot", slot) if root is None else root, start)
+
+    def upload(self, array: np.ndarray) -> Memory:
+        return self.attach(self.stream.upload(array))
+
+    def counters(self) -> Memory:
+        """Zeroed `uint` counters. The kernel that uses them must leave them zero."""
+        self._uses_counters = True
+        return self.attach(self.stream.counters)
+
+    def scratch_bytes(self, size: int) -> Memory:
+        """Memory that is this family's until it returns."""
+        self.stream.check_fits(size)
+        level = self._scratch_in_use
+        self._scratch_in_use += 1
+        if level == len(self._scratch):
+            self._scratch.append((self.attach(None).slot, 0))
+        slot, largest = self._scratch[level]
+        self._scratch[level] = slot, max(size, largest)
+        return Memory(slot, ("slot", slot))
+
+    def scratch(self, element: Element, shape: tuple[int, ...], row_multiple: int = 1) -> View:
+        """A scratch array in C order, whose rows start at multiples of `row_multiple`."""
+        padded = (*shape[:-1], -(-shape[-1] // row_multiple) * row_multiple)
+        memory = self.scratch_bytes(math.prod(padded) * element.size)
+        return View(memory, element, 0, shape, dense_strides(padded))
+
+    @contextlib.contextmanager
+    def scope(self, record: Launch) -> Iterator[None]:
+        """Launches inside belong to `record`, and scratch taken inside is given back."""
+        outer = self._record, self._scratch_in_use
+        self._record = record
+        yield
+        self._record, self._scratch_in_use = outer
+
+    def launch(
+        self, source: Source, name: str, groups: int, group_size: int, *arguments: Argument
+    ) -> None:
+        """Add a launch of `groups` work-groups of the kernel `name`."""
+        blanks = []
+        for position, argument in enumerate(arguments):
+            if isinstance(argument, Memory):
+                blanks.append((position, argument.slot))
+            elif isinstance(argument, Scalar):
+                value = argument.value if argument.element.is_complex else argument.value.real
+                slot = self.attach(value).slot
+                self.scalars[slot] = argument
+                blanks.append((position, slot))
+        types = [_kernel_type(argument) for argument in arguments]
+        kernel = self.stream.programs.kernel(source, name, types, group_size)
+        sizes = (groups * group_size,), (group_size,)
+        self.steps.append(Step(kernel, *sizes, list(arguments), blanks, self._record))
+
+    def submit(self, values: list[Any], wait_for: Sequence[cl.Event]) -> cl.Event:
+        """Enqueue the launches with `values` in their slots, and return the last one's event."""
+        stream = self.stream
+        queue = stream.queue
+        if not self.steps:
+            return cl.enqueue_marker(queue, wait_for=wait_for)
+        takes_turns = not stream.in_order and (self._scratch or self._uses_counters)
+        values = values.copy()
+        with stream.programs.lock:
+            for level, (slot, size) in enumerate(self._scratch):
+                values[slot] = stream.scratch_buffer(level, size)
+            if takes_turns and stream.last_scratch_user is not None:
+                wait_for = [*wait_for, stream.last_scratch_user]
+            for kernel, global_size, group_size, arguments, blanks, _ in self.steps:
+                arguments = arguments.copy()
+                for position, slot in blanks:
+                    arguments[position] = values[slot]
+                event = kernel(queue, global_size, group_size, *arguments, wait_for=wait_for)
+                wait_for = () if stream.in_order else (event,)
+            if takes_turns:
+                stream.last_scratch_user = event
+        for launches in active_traces.get():
+            launches.extend(
+                dataclasses.replace(step.record, parameters=dict(step.record.parameters))
+                for step in self.steps
+            )
+        return event
+
+
+def _kernel_type(argument: Argument) -> np.dtype[Any] | None:
+    if isinstance(argument, Scalar):
+        return argument.element.wide.dtype
+    if isinstance(argument, bytes):
+        return np.dtype(f"V{len(argument)}")
+    return _LONG if isinstance(argument, int) else None

@@ -1,0 +1,116 @@
+"""What clblas keeps for each queue it has seen: built programs, plans and scratch memory."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from clblas.errors import OutOfMemoryError
+from clblas.runtime.devices import Device, describe
+from clblas.runtime.programs import Programs
+
+# OpenCL does not say when its user drops a context or a queue, and what is cached here keeps
+# them alive. So only the most recently used are kept.
+CONTEXTS_KEPT_PER_DEVICE = 4
+QUEUES_KEPT_PER_CONTEXT = 16
+
+COUNTERS = 4096
+
+_clock = itertools.count()
+_streams: dict[int, Stream] = {}
+_streams_lock = threading.Lock()
+
+
+class Stream:
+    """A queue, with the scratch memory that its calls take turns to use."""
+
+    def __init__(self, queue: cl.CommandQueue, programs: Programs) -> None:
+        self.queue = queue
+        self.programs = programs
+        self.context = programs.context
+        self.device: Device = programs.device
+        self.in_order = not (
+            queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+        )
+        self.last_used = next(_clock)
+        self.last_scratch_user: cl.Event | None = None
+        self.scratch: dict[int, cl.Buffer] = {}
+        self.replays: dict[Hashable, Any] = {}
+        # Work-groups count on these, and the last to finish sets them back to zero.
+        self.counters = self.upload(np.zeros(COUNTERS, np.uint32))
+
+    def allocate(self, size: int) -> cl.Buffer:
+        self.check_fits(size)
+        return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, max(size, 1))
+
+    def upload(self, array: np.ndarray) -> cl.Buffer:
+        """A buffer with the bytes of a contiguous array."""
+        if array.size == 0:
+            return self.allocate(0)
+        self.check_fits(array.nbytes)
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+        return cl.Buffer(self.context, flags, hostbuf=array.ravel("K").view(np.uint8))
+
+    def check_fits(self, size: int) -> None:
+        if size > self.device.max_buffer_bytes:
+            raise OutOfMemoryError(
+                f"needs a buffer of {size:,} bytes, but the largest on {self.device.name} is "
+                f"{self.device.max_buffer_bytes:,}; split the problem into blocks"
+            )
+
+    def scratch_buffer(self, level: int, size: int) -> cl.Buffer:
+        """The scratch buffer at this depth of nesting, grown to `size` bytes if it is smaller."""
+        buffer = self.scratch.get(level)
+        if buffer is None or buffer.size < size:
+            buffer = self.allocate(size)
+            if not self.device.is_cpu:
+                # GPU drivers allocate on first use. Fail now, before any output is written.
+                cl.enqueue_migrate_mem_objects(
+                    self.queue, [buffer], cl.mem_migration_flags.CONTENT_UNDEFINED
+                )
+            self.scratch[level] = buffer
+        return buffer
+
+
+def stream_of(queue: cl.CommandQueue) -> Stream:
+    stream = _streams.get(queue.int_ptr)
+    if stream is None:
+        with _streams_lock:
+            stream = _streams.get(queue.int_ptr) or _admit(queue)
+    stream.last_used = next(_clock)
+    return stream
+
+
+def forget_streams() -> None:
+    with _streams_lock:
+        forget_plans()
+        _streams.clear()
+
+
+def forget_plans() -> None:
+    for stream in list(_streams.values()):
+        stream.replays.clear()
+
+
+def _admit(queue: cl.CommandQueue) -> Stream:
+    device, context = describe(queue.device), queue.context
+    newest_first = sorted(
+        (stream for stream in _streams.values() if stream.device.handle == device.handle),
+        key=lambda stream: -stream.last_used,
+    )
+    siblings = [stream for stream in newest_first if stream.context == context]
+    programs = siblings[0].programs if siblings else Programs(context, device)
+    recent = list(dict.fromkeys([programs, *(stream.programs for stream in newest_first)]))
+    dropped = [s for s in newest_first if s.programs in recent[CONTEXTS_KEPT_PER_DEVICE:]]
+    for stream in dropped + siblings[QUEUES_KEPT_PER_CONTEXT - 1 :]:
+        # Its plans point back at it, which would leave its memory to the garbage collector.
+        _streams.pop(stream.queue.int_ptr).replays.clear()
+    # A wrapper of our own: the caller's is finalised when its `with` block ends.
+    stream = Stream(cl.CommandQueue.from_int_ptr(queue.int_ptr), programs)
+    _streams[queue.int_ptr] = stream
+    return stream

@@ -1,0 +1,65 @@
+"""Turns a kernel template and its constants into OpenCL C."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable
+from pathlib import Path
+from typing import NamedTuple
+
+from mako.lookup import TemplateLookup
+from mako.template import Template
+
+from clblas import kernels
+from clblas.views import FLAGS
+
+KERNEL_FOLDER = Path(kernels.__file__).parent
+
+
+class Source(NamedTuple):
+    """A template with values for its names. It identifies one compiled program.
+
+    Every integer constant is also a macro, in upper case, so that kernels read as plain C.
+    """
+
+    template: str
+    constants: tuple[tuple[str, Hashable], ...]
+    options: tuple[str, ...] = ()
+
+
+def source(template: str, options: tuple[str, ...] = (), /, **constants: Hashable) -> Source:
+    return Source(template, tuple(sorted(constants.items())), options)
+
+
+def render(program: Source) -> str:
+    constants = {**FLAGS, **dict(program.constants)}
+    macros = "".join(
+        f"#define {name.upper()} {int(value)}\n"
+        for name, value in constants.items()
+        if isinstance(value, int)
+    )
+    return macros + str(_templates().get_template(f"/{program.template}").render(**constants))
+
+
+@functools.cache
+def _templates() -> TemplateLookup:
+    lookup = TemplateLookup()
+    # Loading by name lets each file be compiled only when a kernel first needs it.
+    lookup.get_template = functools.cache(lambda uri: _load(lookup, uri))
+    return lookup
+
+
+def _load(lookup: TemplateLookup, uri: str) -> Template:
+    name = uri.lstrip("/")
+    text = (KERNEL_FOLDER / name).read_text(encoding="utf-8")
+    return Template(_with_line_marks(text, name), uri=uri, lookup=lookup, strict_undefined=True)
+
+
+def _with_line_marks(text: str, name: str) -> str:
+    """Make the compiler's messages point at the template, whatever Mako adds or removes."""
+    lines = [f'#line 1 "{name}"']
+    for number, line in enumerate(text.splitlines(), start=1):
+        lines.append(line)
+        if line.lstrip().startswith(("% ", "<%include", "%>", "</%def>")):
+            lines.append(f'#line {number + 1} "{name}"')
+    return "\n".join(lines) + "\n"

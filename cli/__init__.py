@@ -1,0 +1,1 @@
+"""The commands `clblas` and `clblas-tune`."""

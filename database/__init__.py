@@ -1,0 +1,1 @@
+"""The per-device JSON files of tuned parameters. Nothing here needs a device."""

@@ -1,0 +1,131 @@
+"""Reads and writes database files."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from clblas.database.entries import DatabaseError, Entry
+from clblas.database.identity import Identity
+
+FORMAT = 1
+MAX_FILE_BYTES = 4 * 2**20
+
+
+@dataclass
+class DatabaseFile:
+    """The contents of a file. What this version does not understand is kept as it came."""
+
+    header: dict[str, Any]
+    records: list[Any] = field(default_factory=list)
+
+    @classmethod
+    def empty(cls, identity: Identity) -> DatabaseFile:
+        return cls({"format": FORMAT, "identity": identity._asdict()})
+
+    @property
+    def identity(self) -> Identity:
+        names = self.header.get("identity")
+        if not isinstance(names, dict) or not all(
+            _is_file_name(names.get(level))
+            or (level == "architecture" and names.get(level) is None)
+            for level in Identity._fields
+        ):
+            raise DatabaseError('its "identity" does not name a device')
+        return Identity(*(names.get(level) for level in Identity._fields))  # type: ignore[arg-type]
+
+    def entries(self) -> tuple[list[Entry], list[str]]:
+        """The well-formed entries, and what is wrong with each of the others."""
+        entries, faults = [], []
+        for number, record in enumerate(self.records, start=1):
+            try:
+                entries.append(Entry.from_json(record))
+            except DatabaseError as error:
+                faults.append(f"entry {number}: {error}")
+        return entries, faults
+
+    def put(self, entries: Iterable[Entry]) -> None:
+        """Add entries, in place of those with the same key."""
+        new = {entry.key: entry.to_json() for entry in entries}
+        kept = [record for record in self.records if _key(record) not in new]
+        self.records = sorted([*kept, *new.values()], key=_order)
+
+    def text(self) -> str:
+        """JSON with one entry a line, so that a diff shows which entries changed."""
+        lines = [f"  {json.dumps(name)}: {json.dumps(part)}," for name, part in self.header.items()]
+        records = ",\n".join(f"    {json.dumps(record)}" for record in self.records)
+        return "\n".join(["{", *lines, '  "entries": [', records, "  ]", "}", ""])
+
+
+def read_file(path: Path) -> DatabaseFile:
+    """Read a file, or raise a `DatabaseError` that gives the cause."""
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise DatabaseError(f"it cannot be read ({error.strerror})") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise DatabaseError(f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+    try:
+        header = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise DatabaseError(f"it is not valid JSON ({error})") from None
+    if not isinstance(header, dict) or type(header.get("format")) is not int:
+        raise DatabaseError('it has no "format" number, so it is not a clblas database')
+    if header["format"] != FORMAT:
+        raise DatabaseError(
+            f"it has format {header['format']}, and this clblas reads format {FORMAT}; "
+            "upgrade clblas"
+        )
+    records = header.pop("entries", None)
+    if not isinstance(records, list):
+        raise DatabaseError('its "entries" must be a list')
+    return DatabaseFile(header, records)
+
+
+def write_file(path: Path, contents: DatabaseFile) -> None:
+    """Replace a file in one step, so that a reader or a crash never sees half of it."""
+    content = contents.text().encode()
+    if len(content) > MAX_FILE_BYTES:
+        raise DatabaseError(f"it would grow past the limit of {MAX_FILE_BYTES // 2**20} MiB")
+    # A link stays a link.
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def store_entries(path: Path, identity: Identity, entries: Iterable[Entry]) -> None:
+    """Merge entries into a file. A file that cannot be read is left alone, with an error."""
+    # The lock's package is slow to import, and only the tools write.
+    from filelock import FileLock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        contents = read_file(path) if path.exists() else DatabaseFile.empty(identity)
+        contents.put(entries)
+        write_file(path, contents)
+
+
+def _is_file_name(name: Any) -> bool:
+    return isinstance(name, str) and name.isascii() and name.replace("-", "").isalnum()
+
+
+def _key(record: Any) -> tuple[str, ...]:
+    fields = record if isinstance(record, dict) else {}
+    return tuple(str(fields.get(name)) for name in ("family", "dtype", "shape_class"))
+
+
+def _order(record: Any) -> tuple[str, str, list[tuple[int, str]]]:
+    family, dtype, shape_class = _key(record)
+    return family, dtype, [(len(length), length) for length in shape_class.split("x")]

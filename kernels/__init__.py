@@ -1,0 +1,1 @@
+"""OpenCL C templates. The families in `clblas.families` supply their constants."""

@@ -1,0 +1,170 @@
+// GEMM for CPUs, after Goto and van de Geijn. Each work-group is one work-item, a worker that
+// takes tiles of C until none is left. It copies blocks of A and B into its own scratch memory,
+// in the order that the inner loop reads them, and keeps ITEMS_M x VECTORS_N vectors of sums in
+// registers. A panel of B stays in the first-level cache, and a block of A in the second.
+//
+// The inner loop is real. For complex numbers each row of B is followed by i times that row, so
+// that the real and imaginary parts of an entry of A are two terms of the sum.
+<%include file="/gemm/product.cl"/>
+<%include file="/read_block.cl"/>
+
+#define ITEMS_N (VECTORS_N * WIDTH)
+
+typedef struct {
+    global vector *a;        // rows of A_PITCH vectors
+    global vector *b;        // panels of ITEMS_N columns
+    global vector *partial;  // the tile's sums so far, one register block after another
+} Scratch;
+
+// Copies `rows` x `columns` entries in the order that they lie in memory: into the panels of B,
+// or with a `panel_size` of 0 into the rows of A.
+static __attribute__((noinline)) void pack(const Matrix *source, int row, int rows, int column,
+                                           int columns, global vector *packed, int panel_size)
+{
+    const Matrix matrix = *source;
+    const bool mirrored = is_beyond_triangle(matrix.flags, row, rows, column, columns);
+    const bool along_rows = (abs(matrix.column_stride) <= abs(matrix.row_stride)) != mirrored;
+    for (int outer = 0; outer < (along_rows ? rows : columns); outer += WIDTH) {
+        for (int inner = 0; inner < (along_rows ? columns : rows); inner += WIDTH) {
+            const uint i = along_rows ? outer : inner, j = along_rows ? inner : outer;
+            vector block[WIDTH];
+            read_block(matrix, row + i, column + j, block);
+            if (panel_size == 0) {
+                global vector *to = packed + i * A_PITCH + j / WIDTH;
+                #pragma unroll
+                for (int r = 0; r < WIDTH; r++) to[r * A_PITCH] = block[r];
+            } else {
+                global vector *to = packed + j / ITEMS_N * panel_size + i * PARTS * VECTORS_N
+                                  + j / WIDTH % VECTORS_N;
+                #pragma unroll
+                for (int r = 0; r < WIDTH; r++) {
+                    to[r * PARTS * VECTORS_N] = block[r];
+% if element.is_complex:
+                    to[(r * PARTS + 1) * VECTORS_N] = times_i(block[r]);
+% endif
+                }
+            }
+        }
+    }
+}
+
+#define FOR_EACH_SUM(i, j)                                      \
+    _Pragma("unroll") for (int i = 0; i < ITEMS_M; i++)         \
+        _Pragma("unroll") for (int j = 0; j < VECTORS_N; j++)
+
+// result = earlier + A B for one register block. Kept apart so that the registers are its own.
+static __attribute__((noinline)) void accumulate(global const real *a, global const vector *b,
+                                                 int terms, global const vector *earlier,
+                                                 global vector *result)
+{
+    vector sums[ITEMS_M][VECTORS_N];
+    FOR_EACH_SUM(i, j) {
+        sums[i][j] = 0;
+        if ((i * VECTORS_N + j) * sizeof(vector) % 64 == 0) PREFETCH(result + i * VECTORS_N + j);
+    }
+    #pragma unroll ${unroll}
+    for (long k = 0; k < terms; k++) {
+        vector row[VECTORS_N];
+        #pragma unroll
+        for (int j = 0; j < VECTORS_N; j++) row[j] = b[k * VECTORS_N + j];
+        FOR_EACH_SUM(i, j) sums[i][j] += a[i * A_PITCH * WIDTH * PARTS + k] * row[j];
+    }
+    if (earlier) FOR_EACH_SUM(i, j) sums[i][j] += earlier[i * VECTORS_N + j];
+    FOR_EACH_SUM(i, j) result[i * VECTORS_N + j] = sums[i][j];
+}
+
+INLINE void prefetch_output(Output c, int row, int column)
+{
+    #pragma unroll 1
+    for (int i = 0; i < ITEMS_M; i++) {
+        global output_t *first = c.entries + (row + i) * c.row_stride + column * c.column_stride;
+        #pragma unroll
+        for (int j = 0; j < ITEMS_N; j += 64 / sizeof(output_t)) PREFETCH(first + j);
+        PREFETCH(first + ITEMS_N - 1);
+    }
+}
+
+static __attribute__((noinline)) void write_sums(const Output *output, int row, int column,
+                                                 global const vector *sums)
+{
+    const Output c = *output;
+    if (is_whole_block(c, row, ITEMS_M, column, ITEMS_N)) {
+        #pragma unroll 1
+        for (int i = 0; i < ITEMS_M; i++)
+            #pragma unroll
+            for (int j = 0; j < VECTORS_N; j++)
+                write_whole_vector(c, row + i, column + j * WIDTH, sums[i * VECTORS_N + j]);
+    } else {
+        #pragma unroll 1
+        for (int i = 0; i < ITEMS_M * VECTORS_N; i++)
+            write_vector(c, row + i / VECTORS_N, column + i % VECTORS_N * WIDTH, sums[i]);
+    }
+}
+
+INLINE Matrix transposed(Matrix m)
+{
+    const int flags = m.flags & TRIANGLE ? m.flags ^ TRIANGLE : m.flags;
+    const Matrix result = {m.entries, m.column_stride, m.row_stride, m.columns, m.rows, flags};
+    return result;
+}
+
+INLINE int round_up(int length, int step) { return (length + step - 1) / step * step; }
+
+INLINE void multiply_tile(Product product, int top, int rows, int left, int columns,
+                          int block_height, int block_depth, Scratch scratch)
+{
+    const Matrix b = transposed(product.b);
+    const Range depth = depth_for_block(product, product.depth, top, rows, left, columns);
+    const int panel_size = block_depth * PARTS * VECTORS_N;
+    int k = depth.begin;
+    do {
+        const int terms = clamp(depth.end - k, 0, block_depth);
+        const Range part = {k, k + terms};
+        const bool is_first = k == depth.begin, is_last = part.end >= depth.end;
+        pack(&b, k, terms, left, round_up(columns, ITEMS_N), scratch.b, panel_size);
+
+        global vector *partial = scratch.partial;
+        for (int block = top; block < top + rows; block += block_height) {
+            const int block_rows = round_up(min(block_height, top + rows - block), ITEMS_M);
+            pack(&product.a, block, block_rows, k, terms, scratch.a, 0);
+
+            for (int j = 0; j < columns; j += ITEMS_N) {
+                for (int i = 0; i < block_rows; i += ITEMS_M) {
+                    const int row = block + i, column = left + j;
+                    if (is_beyond_triangle(product.c.flags, row, ITEMS_M, column, ITEMS_N))
+                        continue;
+                    const Range own = depth_for_block(product, part, row, ITEMS_M, column, ITEMS_N);
+                    const int skipped = (own.begin - k) * PARTS;
+                    if (is_last) prefetch_output(product.c, row, column);
+                    accumulate((global const real *)(scratch.a + i * A_PITCH) + skipped,
+                               scratch.b + j / ITEMS_N * panel_size + skipped * VECTORS_N,
+                               (own.end - own.begin) * PARTS, is_first ? 0 : partial, partial);
+                    if (is_last) write_sums(&product.c, row, column, partial);
+                    if (!(is_first && is_last)) partial += ITEMS_M * VECTORS_N;
+                }
+            }
+        }
+        k += terms;
+    } while (k < depth.end);
+}
+
+// Sizes count vectors. Each worker's scratch memory holds A, then B, then the partial sums.
+kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+void multiply(PRODUCT_ARGUMENTS, long tiles, long tile_rows, long tile_columns, long block_height,
+              long block_depth, global vector *memory, long a_size, long b_size, long worker_size,
+              volatile global uint *next_tile)
+{
+    memory += get_group_id(0) * worker_size;
+    const Scratch scratch = {memory, memory + a_size, memory + a_size + b_size};
+    uint index;
+    while ((index = atomic_inc(next_tile)) < tiles) {
+        const Tile tile = tile_at(index, a_layout, b_layout, tile_rows, tile_columns, 1);
+        const int rows = min(tile_rows, c_layout.rows - tile.row);
+        const int columns = min(tile_columns, c_layout.columns - tile.column);
+        if (!is_beyond_triangle(c_layout.flags, tile.row, rows, tile.column, columns))
+            multiply_tile(PRODUCT(tile.product), tile.row, rows, tile.column, columns,
+                          block_height, block_depth, scratch);
+    }
+    // Every worker draws one number too many, and this was the last of those.
+    if (index == tiles + get_num_groups(0) - 1) atomic_xchg(next_tile, 0);
+}

@@ -1,0 +1,58 @@
+// Arithmetic on a `number`: a real, or a complex pair, in the precision that `element` is
+// computed in. No literal here is a double, because some devices have none.
+
+% if element.is_double:
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+typedef double real;
+% else:
+typedef float real;
+% endif
+
+#define INLINE static inline __attribute__((always_inline))
+#define PARTS ${element.parts}
+#define TRIANGLE (LOWER | UPPER)
+#define ZERO ((number)(0))
+#define ONE from_real(1)
+
+% if element.is_complex:
+typedef ${"double2" if element.is_double else "float2"} number;
+
+INLINE number from_real(real x) { return (number)(x, 0); }
+INLINE real real_part(number x) { return x.x; }
+INLINE number conjugate(number x) { return (number)(x.x, -x.y); }
+INLINE bool is_zero(number x) { return x.x == 0 && x.y == 0; }
+
+INLINE number times(number a, number b)
+{
+    return (number)(a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x);
+}
+
+// Smith's method: the squared magnitude of b, which may overflow, is never formed.
+INLINE number divide(number a, number b)
+{
+    if (fabs(b.x) < fabs(b.y)) {
+        a = (number)(a.y, -a.x);
+        b = (number)(b.y, -b.x);
+    }
+    const real ratio = b.y / b.x;
+    return (number)(a.x + a.y * ratio, a.y - a.x * ratio) / (b.x + b.y * ratio);
+}
+% else:
+typedef real number;
+
+INLINE number from_real(real x) { return x; }
+INLINE real real_part(number x) { return x; }
+INLINE number conjugate(number x) { return x; }
+INLINE bool is_zero(number x) { return x == 0; }
+INLINE number times(number a, number b) { return a * b; }
+INLINE number divide(number a, number b) { return a / b; }
+% endif
+
+INLINE number conjugate_if(bool wanted, number x) { return wanted ? conjugate(x) : x; }
+
+// OpenCL's own `prefetch` does nothing on PoCL.
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address))
+#else
+#define PREFETCH(address)
+#endif

@@ -1,0 +1,57 @@
+// Reads a square of WIDTH x WIDTH entries as one vector for each row, with vector loads whether
+// memory runs along the rows or down the columns. The VECTORS flag says that it does one or the
+// other.
+<%
+    def lane(vector, index):
+        return f"{vector}.s" + "".join(f"{index * element.parts + part:x}" for part in range(element.parts))
+%>
+
+// Each stage swaps the off-diagonal quarters of every square of twice its span.
+INLINE void transpose_block(vector block[WIDTH])
+{
+% for span in [span for span in (1, 2, 4, 8) if span < width]:
+    #pragma unroll
+    for (int row = 0; row < WIDTH; row++) {
+        if (row & ${span}) continue;
+        const vector a = block[row], b = block[row + ${span}];
+        block[row] = (vector)(${", ".join(lane("b", i - span) if i & span else lane("a", i) for i in range(width))});
+        block[row + ${span}] = (vector)(${", ".join(lane("b", i) if i & span else lane("a", i + span) for i in range(width))});
+    }
+% endfor
+}
+
+INLINE void read_block(Matrix matrix, long row, long column, vector block[WIDTH])
+{
+    const bool inside = row + WIDTH <= matrix.rows && column + WIDTH <= matrix.columns;
+    const bool beyond = is_beyond_triangle(matrix.flags, row, WIDTH, column, WIDTH);
+    const bool crosses = !beyond && !is_within_triangle(matrix.flags, row, WIDTH, column, WIDTH);
+
+    if (row >= matrix.rows || column >= matrix.columns || (beyond && !(matrix.flags & MIRRORED))) {
+        #pragma unroll
+        for (int i = 0; i < WIDTH; i++) block[i] = 0;
+    } else if (inside && !crosses && (matrix.flags & VECTORS)) {
+        const long row_stride = beyond ? matrix.column_stride : matrix.row_stride;
+        const long column_stride = beyond ? matrix.row_stride : matrix.column_stride;
+        const bool conjugated =
+            (bool)(matrix.flags & CONJUGATE) != (beyond && (matrix.flags & HERMITIAN));
+        global const input_t *corner = matrix.entries + row * row_stride + column * column_stride;
+        const long step = column_stride == 1 ? row_stride : column_stride;
+        #pragma unroll
+        for (int i = 0; i < WIDTH; i++)
+            block[i] = conjugate_vector_if(conjugated, load_input_vector(corner + i * step));
+        if (column_stride != 1) transpose_block(block);
+    } else {
+        Lanes gathered[WIDTH];
+        #pragma unroll
+        for (int i = 0; i < WIDTH; i++) gathered[i].whole = 0;
+        const int rows = min((long)WIDTH, matrix.rows - row);
+        const int columns = min((long)WIDTH, matrix.columns - column);
+        #pragma unroll 1
+        for (int i = 0; i < rows; i++)
+            #pragma unroll 1
+            for (int j = 0; j < columns; j++)
+                gathered[i].lane[j] = read_entry(matrix, row + i, column + j);
+        #pragma unroll
+        for (int i = 0; i < WIDTH; i++) block[i] = gathered[i].whole;
+    }
+}

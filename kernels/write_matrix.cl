@@ -1,0 +1,68 @@
+// The store seam. A kernel hands over sums, and C becomes alpha sum + beta C wherever C has an
+// entry: not past its edges, nor in an unused triangle. With beta = 0, C is not read.
+<%namespace file="/storage.cl" import="storage"/>
+${storage("output", output)}
+
+typedef struct {
+    global output_t *entries;
+    long row_stride, column_stride;
+    long rows, columns;
+    int flags;
+    number alpha, beta;
+} Output;
+
+INLINE Output output_at(global output_t *buffer, Layout layout, long batch, number alpha,
+                        number beta)
+{
+    const Output c = {
+        buffer + layout.offset + batch * layout.batch_stride,
+        layout.row_stride, layout.column_stride, layout.rows, layout.columns, layout.flags,
+        alpha, beta,
+    };
+    return c;
+}
+
+// A factor of one must not turn an infinite complex number into NaN.
+INLINE bool is_one(number x) { return is_zero(x - ONE); }
+
+INLINE void write_entry(Output c, long row, long column, number sum)
+{
+    if (row >= c.rows || column >= c.columns || is_beyond_triangle(c.flags, row, 1, column, 1))
+        return;
+    global output_t *address = c.entries + row * c.row_stride + column * c.column_stride;
+    const bool is_real = (c.flags & HERMITIAN) && row == column;
+    number result = PARTS == 2 && is_one(c.alpha) ? sum : times(c.alpha, sum);
+    if (!is_zero(c.beta)) {
+        const number old = load_output(address);
+        result += times(c.beta, is_real ? from_real(real_part(old)) : old);
+    }
+    store_output(address, is_real ? from_real(real_part(result)) : result);
+}
+
+// Whether every vector of this block can go through `write_whole_vector`.
+INLINE bool is_whole_block(Output c, long row, long rows, long column, long columns)
+{
+    return (c.flags & VECTORS) && row + rows <= c.rows && column + columns <= c.columns
+        && is_within_triangle(c.flags, row, rows, column, columns);
+}
+
+INLINE void write_whole_vector(Output c, long row, long column, vector sums)
+{
+    global output_t *address = c.entries + row * c.row_stride + column;
+    vector result = PARTS == 2 && is_one(c.alpha) ? sums : scale(c.alpha, sums);
+    if (!is_zero(c.beta)) result = scale_add(c.beta, load_output_vector(address), result);
+    store_output_vector(address, result);
+}
+
+// WIDTH neighbours in a row, from a column that is a multiple of WIDTH.
+INLINE void write_vector(Output c, long row, long column, vector sums)
+{
+    if (is_whole_block(c, row, 1, column, WIDTH)) {
+        write_whole_vector(c, row, column, sums);
+    } else if (row < c.rows) {
+        const Lanes lanes = {sums};
+        #pragma unroll 1
+        for (int j = 0; j < WIDTH && column + j < c.columns; j++)
+            write_entry(c, row, column + j, lanes.lane[j]);
+    }
+}
