@@ -61,6 +61,9 @@ COMPLEX64 = Element("complex64", "c", np.dtype(np.complex64), 8, is_complex=True
 COMPLEX128 = Element("complex128", "z", np.dtype(np.complex128), 16, is_complex=True)
 FLOAT16 = Element("float16", "h", np.dtype(np.float16), 2)
 BFLOAT16 = Element("bfloat16", "b", np.dtype(ml_dtypes.bfloat16), 2)
+# Only results have these.
+INDEX = Element("int64", "", np.dtype(np.int64), 8)
+BOOLEAN = Element("bool", "", np.dtype(np.bool_), 1)
 
 ELEMENTS = (FLOAT32, FLOAT64, COMPLEX64, COMPLEX128, FLOAT16, BFLOAT16)
 REALS = (FLOAT32, FLOAT64, FLOAT16, BFLOAT16)

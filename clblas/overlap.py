@@ -26,6 +26,11 @@ def overlap(first: View, second: View) -> bool:
         return True
 
 
+def same_elements(first: View, second: View) -> bool:
+    """Whether each index leads to the same element in both."""
+    return first.memory.root == second.memory.root and _interface(first) == _interface(second)
+
+
 def overlaps_itself(view: View) -> bool:
     """Whether two indices lead to one element."""
     if view.size == 0:
@@ -49,12 +54,15 @@ def _axes_collide(view: View) -> bool:
 
 def _outline(view: View) -> NDArray[Any]:
     """A numpy array with the view's addresses and no memory behind it."""
+    return np.asarray(SimpleNamespace(__array_interface__=_interface(view)))
+
+
+def _interface(view: View) -> dict[str, Any]:
     size = view.element.size
-    interface = {
+    return {
         "version": 3,
         "typestr": f"|V{size}",
         "data": (_BASE_ADDRESS + view.memory.start + view.offset * size, True),
         "shape": view.shape,
         "strides": tuple(stride * size for stride in view.strides),
     }
-    return np.asarray(SimpleNamespace(__array_interface__=interface))

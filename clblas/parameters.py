@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from clblas.elements import BY_DTYPE, BY_NAME, Element
 from clblas.errors import ArgumentTypeError, ArgumentValueError
 from clblas.families.family import Family
-from clblas.families.operation import Operation, Override, active_overrides
+from clblas.families.operation import Operation, Override, overriding
 from clblas.families.registry import FAMILIES
 from clblas.routines.arguments import Queue, count, describe, integer
 from clblas.routines.operands import queue_for
@@ -28,16 +28,13 @@ def override_parameters(
     It runs with `parameters`, and with the database's values for any that are not given. With
     `dtype`, only calls of that type are affected.
     """
-    _, found = _family_named(family)
+    operation, found = _family_named(family)
     values = {name: integer(name, value) for name, value in (parameters or {}).items()}
     if fault := found.foreign_value(values):
         raise ArgumentValueError(f"override_parameters: {fault}")
-    override = Override(family, None if dtype is None else element_for(dtype), values)
-    token = active_overrides.set((override, *active_overrides.get()))
-    try:
+    element = None if dtype is None else element_for(dtype)
+    with overriding(Override(operation.name, found, element, tuple(values.items()))):
         yield
-    finally:
-        active_overrides.reset(token)
 
 
 def retrieve_parameters(

@@ -49,6 +49,8 @@ class View(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     flags: int = 0
+    # Where a table gives each member of a batch an offset of its own, this divides them all.
+    scatter: int = 0
 
     @property
     def size(self) -> int:
@@ -69,15 +71,10 @@ class View(NamedTuple):
     @property
     def runs_along_rows(self) -> bool:
         """Whether neighbours in memory are neighbours in a row, as in C order."""
-        if self.rows == 1 or self.columns == 1:
-            return (
-                self.rows == 1 if self.size == 1 else self._long_axis_is_dense == (self.rows == 1)
-            )
-        return abs(self.strides[-1]) <= abs(self.strides[-2])
-
-    @property
-    def _long_axis_is_dense(self) -> bool:
-        return abs(self.strides[-1 if self.rows == 1 else -2]) == 1
+        row_stride, column_stride = map(abs, self.strides[-2:])
+        if self.rows == 1:
+            return column_stride == 1 or self.columns == 1
+        return row_stride != 1 if self.columns == 1 else column_stride <= row_stride
 
     def transposed(self) -> View:
         """The last two axes swapped."""
@@ -115,6 +112,15 @@ class View(NamedTuple):
     def block(self, row: int, rows: int, column: int, columns: int) -> View:
         return self.sliced(-2, row, rows).sliced(-1, column, columns)
 
+    def broadcast(self, stack: tuple[int, ...]) -> View:
+        """Matrices repeated as numpy would, to have the leading axes `stack`."""
+        own = zip(self.shape[:-2], self.strides[:-2], strict=True)
+        steps = [0] * len(stack) + [stride if length > 1 else 0 for length, stride in own]
+        return self._replace(
+            shape=(*stack, *self.shape[-2:]),
+            strides=(*steps[len(steps) - len(stack) :], *self.strides[-2:]),
+        )
+
     def as_row(self) -> View:
         """A vector as a matrix of one row."""
         return self._replace(shape=(1, *self.shape), strides=(0, *self.strides))
@@ -132,7 +138,7 @@ class View(NamedTuple):
         return (
             (self.strides[-1] == 1 or self.columns == 1)
             and self.memory.start % (width * self.element.size) == 0
-            and math.gcd(self.offset, *steps) % width == 0
+            and math.gcd(self.offset, self.scatter, *steps) % width == 0
         )
 
     def layout(self) -> bytes:

@@ -27,16 +27,7 @@ void copy_matrix(global const input_t *a_buffer, Layout a_layout, global output_
             if (row >= b.rows || column >= b.columns) break;
             vector block[WIDTH];
             read_block(a, row, column, block);
-            if (is_whole_block(b, row, WIDTH, column, WIDTH)) {
-                #pragma unroll
-                for (int i = 0; i < WIDTH; i++) write_whole_vector(b, row + i, column, block[i]);
-            } else {
-                vector copy[WIDTH];
-                #pragma unroll
-                for (int i = 0; i < WIDTH; i++) copy[i] = block[i];
-                #pragma unroll 1
-                for (int i = 0; i < WIDTH; i++) write_vector(b, row + i, column, copy[i]);
-            }
+            write_block(b, row, column, block);
         }
     }
 }

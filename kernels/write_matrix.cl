@@ -66,3 +66,19 @@ INLINE void write_vector(Output c, long row, long column, vector sums)
             write_entry(c, row, column + j, lanes.lane[j]);
     }
 }
+
+// A square of WIDTH x WIDTH sums, as one vector for each row.
+INLINE void write_block(Output c, long row, long column, vector block[WIDTH])
+{
+    if (is_whole_block(c, row, WIDTH, column, WIDTH)) {
+        #pragma unroll
+        for (int i = 0; i < WIDTH; i++) write_whole_vector(c, row + i, column, block[i]);
+    } else {
+        // A loop that is not unrolled can index only a copy: the block must stay in registers.
+        vector copy[WIDTH];
+        #pragma unroll
+        for (int i = 0; i < WIDTH; i++) copy[i] = block[i];
+        #pragma unroll 1
+        for (int i = 0; i < WIDTH; i++) write_vector(c, row + i, column, copy[i]);
+    }
+}

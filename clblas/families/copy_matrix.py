@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
-from clblas.elements import Element
+from clblas.elements import FLOAT32, Element
 from clblas.families import vectors
 from clblas.families.family import (
     Constraints,
@@ -17,6 +17,7 @@ from clblas.families.family import (
     fits_group,
     powers_of_two,
 )
+from clblas.families.line_blocks import large_side
 from clblas.families.operation import Operation, Sample
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
@@ -104,7 +105,8 @@ class MatrixCopy(Family[Copy]):
 
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
-    yield from ()
+    side = large_side(device, element)
+    yield Sample("omatcopy", (side, side), 2 if element is FLOAT32 else 0.6, ("t", "n"))
 
 
 COPY_MATRIX = Operation("copy_matrix", (MatrixCopy(),), (0.5, 0.5), (8192, 8192), _samples)

@@ -48,6 +48,12 @@ class Family(ABC, Generic[P_contra]):
     # Whether it is plain OpenCL C 1.2.
     portable: ClassVar[bool] = True
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Family) and other.name == self.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
     @abstractmethod
     def defaults(self, device: Device, element: Element) -> Parameters:
         """Parameters that work on any device the family supports."""

@@ -30,7 +30,7 @@ GEMM = Operation(
 )
 
 
-def multiply(plan: Plan, product: Product) -> None:
+def multiply(plan: Plan, product: Product, precision: str = "strict") -> None:
     """Add the launches that compute `product`."""
     if product.c.size == 0:
         return
@@ -39,14 +39,14 @@ def multiply(plan: Plan, product: Product) -> None:
             f"the product has m, n, k and batch {product.size}; none may exceed {MAX_LENGTH:,}"
         )
     if product.alpha.is_zero or product.depth == 0:
-        if product.beta.is_one and product.scalars is None:
+        if product.beta.is_one and product.table is None:
             return
         product = product._replace(
             alpha=Scalar(0, product.alpha.element),
             a=product.a.sliced(-1, 0, 0),
             b=product.b.sliced(-2, 0, 0),
         )
-    # Kernels store vectors along the rows of C. Whoever makes a table has already seen to that.
-    if not product.c.runs_along_rows and product.offsets is None:
+    # Kernels store vectors along the rows of C.
+    if not product.c.runs_along_rows:
         product = product.transposed()
     GEMM(plan, product)

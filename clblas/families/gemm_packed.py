@@ -105,7 +105,7 @@ class PackedGemm(Family[Product]):
             "multiply",
             blocking.workers,
             1,
-            *flagged.arguments(),
+            *flagged.arguments(plan),
             *(blocking.tiles, blocking.tile_rows, blocking.tile_columns),
             *(p.panels_m * p.items_m, blocking.block_depth),
             plan.scratch_bytes(blocking.workers * blocking.worker_size * vector_bytes),

@@ -116,7 +116,7 @@ class TiledGemm(Family[Product]):
         )
         flagged = problem._replace(c=vectors.for_writing(problem.c, width, device))
         groups = batch * ceil_div(m, p.tile_m) * ceil_div(n, p.tile_n)
-        plan.launch(program, "multiply", groups, _threads(p), *flagged.arguments())
+        plan.launch(program, "multiply", groups, _threads(p), *flagged.arguments(plan))
 
 
 def _threads(p: Parameters) -> int:

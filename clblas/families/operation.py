@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from clblas.database.entries import shape_class_of
 from clblas.database.lookup import Catalogue, Found
@@ -21,9 +22,10 @@ P = TypeVar("P", bound=Problem)
 
 
 class Override(NamedTuple):
-    family: str
+    operation: str
+    family: Family[Any]
     element: Element | None
-    parameters: Mapping[str, int]
+    parameters: tuple[tuple[str, int], ...]
 
 
 class Sample(NamedTuple):
@@ -41,6 +43,15 @@ class Sample(NamedTuple):
 active_overrides: ContextVar[tuple[Override, ...]] = ContextVar("clblas_overrides", default=())
 
 _catalogues: dict[Device, Catalogue] = {}
+
+
+@contextlib.contextmanager
+def overriding(override: Override) -> Iterator[None]:
+    token = active_overrides.set((override, *active_overrides.get()))
+    try:
+        yield
+    finally:
+        active_overrides.reset(token)
 
 
 def catalogue_of(device: Device) -> Catalogue:
@@ -76,17 +87,17 @@ class Operation(Generic[P]):
             if family.accepts(problem, device)
         )
         parameters, origin = self.parameters(family, device, element, size)
-        with plan.scope(Launch(family.name, parameters, origin)):
+        with plan.scope(Launch(family.name, parameters, origin, shape_class_of(size))):
             family.run(plan, problem, parameters)
 
     def ranked_families(self, device: Device, element: Element, size: Size) -> Iterator[Family[P]]:
         """The families that the device can run, the best guess first, with repeats."""
         by_name = {family.name: family for family in self.families}
         for override in active_overrides.get():
-            if override.family in by_name and override.element in (None, element):
-                if missing := by_name[override.family].missing(device, element):
-                    raise DeviceError(f"{override.family} is overridden, but it needs {missing}")
-                yield by_name[override.family]
+            if override.operation == self.name and override.element in (None, element):
+                if missing := override.family.missing(device, element):
+                    raise DeviceError(f"{override.family.name} is forced, but it needs {missing}")
+                yield override.family
         if len(self.families) > 1:
             for found in self._ranked_entries(self.name, device, element, size):
                 name = str(found.entry.parameters.get("family"))
@@ -107,8 +118,8 @@ class Operation(Generic[P]):
         """The parameters that `family` runs with for this size, and their origin."""
         stored, origin = self._stored_parameters(family, device, element, size)
         for override in active_overrides.get():
-            if override.family == family.name and override.element in (None, element):
-                merged = Parameters({**stored, **override.parameters})
+            if override.family == family and override.element in (None, element):
+                merged = Parameters({**stored, **dict(override.parameters)})
                 if fault := family.fault(merged, device, element):
                     raise ArgumentValueError(
                         f"the override of {family.name} gives {merged} for {element}: {fault}"

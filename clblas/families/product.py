@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from clblas.elements import Element
 from clblas.families.family import Size
-from clblas.runtime.plan import Argument
+from clblas.runtime.plan import Argument, Plan
 from clblas.scalars import Scalar
-from clblas.views import MIRRORED, TRIANGLE, Memory, View
+from clblas.views import MIRRORED, TRIANGLE, View
+
+
+class Table(NamedTuple):
+    """A row for each product of a batch."""
+
+    # What to add to the offsets of A, B and C.
+    offsets: NDArray[np.int64]
+    # Its own alpha and beta.
+    scalars: NDArray[Any] | None = None
 
 
 class Product(NamedTuple):
@@ -22,9 +34,7 @@ class Product(NamedTuple):
     b: View
     beta: Scalar
     c: View
-    # For each product of a batch: what to add to the offsets of A, B and C; its alpha and beta.
-    offsets: Memory | None = None
-    scalars: Memory | None = None
+    table: Table | None = None
     # The sum is cut into slices of this many terms, each with its own matrix in C's batch.
     slice_depth: int = 0
 
@@ -51,14 +61,20 @@ class Product(NamedTuple):
 
     def transposed(self) -> Product:
         """The same work, as C' = B' A'."""
-        return self._replace(a=self.b.transposed(), b=self.a.transposed(), c=self.c.transposed())
+        table = self.table and self.table._replace(offsets=self.table.offsets[:, [1, 0, 2]])
+        return self._replace(
+            a=self.b.transposed(), b=self.a.transposed(), c=self.c.transposed(), table=table
+        )
 
-    def arguments(self) -> list[Argument]:
+    def arguments(self, plan: Plan) -> list[Argument]:
         """The values of PRODUCT_ARGUMENTS in `gemm/product.cl`."""
+        tables = [
+            None if table is None else plan.upload(np.ascontiguousarray(table))
+            for table in self.table or (None, None)
+        ]
         return [
             *(self.a.memory, self.a.layout()),
             *(self.b.memory, self.b.transposed().layout()),
             *(self.c.memory, self.c.layout()),
-            *(self.alpha, self.beta, self.offsets, self.scalars),
-            *(self.c.batch // self.a.batch, self.depth),
+            *(self.alpha, self.beta, *tables, self.c.batch // self.a.batch, self.depth),
         ]

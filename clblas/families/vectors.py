@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 from clblas.elements import Element
 from clblas.runtime.devices import Device
-from clblas.views import VECTORS, View
+from clblas.views import VECTORS, Memory, View
 
 WIDTHS = (1, 2, 4, 8, 16)
 
@@ -28,6 +28,29 @@ def fits_vector(width: int, element: Element) -> tuple[str, bool]:
 def vector_constants(device: Device, element: Element, width: int) -> dict[str, Hashable]:
     """What `vectors.cl` and `storage.cl` need."""
     return {"element": element, "width": width, "loose_vectors": device.is_cpu}
+
+
+def sub_group_back_end(device: Device) -> str:
+    """What `subgroups/exchange.cl` needs."""
+    return "nvidia" if device.compute_capability >= 70 else "auto"
+
+
+def strided_arguments(vector: View | None) -> tuple[Memory | None, int, int]:
+    """A vector as a kernel takes it: buffer, offset and stride."""
+    return (None, 0, 0) if vector is None else (vector.memory, vector.offset, vector.strides[0])
+
+
+def common_start(operands: list[View], width: int, device: Device) -> int | None:
+    """The index, at most 0, from which all these arrays divide into whole vectors, if any."""
+    if any(operand.strides != (1,) for operand in operands):
+        return None
+    if any(operand.scatter % width for operand in operands):
+        return 0 if device.is_cpu else None
+    places = {
+        (operand.memory.start // operand.element.size + operand.offset) % width
+        for operand in operands
+    }
+    return -max(places) if len(places) == 1 else 0 if device.is_cpu else None
 
 
 def has_vector_rows(view: View, width: int, device: Device) -> bool:

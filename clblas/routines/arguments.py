@@ -22,6 +22,8 @@ Number: TypeAlias = complex | SupportsFloat | SupportsComplex | Array
 Queue: TypeAlias = cl.CommandQueue | None
 Events: TypeAlias = Iterable[cl.Event] | None
 
+PRECISIONS = ("strict", "tf32", "tf32x3")
+
 
 def describe(value: object) -> str:
     """A value for an error message, however large it is."""
@@ -61,8 +63,19 @@ def choice(name: str, value: Any, meanings: Sequence[str]) -> int:
     return result
 
 
-def transposition(name: str, value: Any) -> int:
-    return choice(name, value, ("as it is", "transposed", "conjugate-transposed"))
+def transposition(name: str, value: Any, *, or_conjugated: bool = False) -> int:
+    meanings = "as it is", "transposed", "conjugate-transposed", "conjugated"
+    return choice(name, value, meanings if or_conjugated else meanings[:3])
+
+
+def is_right_side(side: Any) -> bool:
+    return bool(choice("side", side, ("a on the left", "a on the right")))
+
+
+def precision_named(value: Any) -> str:
+    if not isinstance(value, str) or value not in PRECISIONS:
+        raise ArgumentValueError(f"precision is {describe(value)}, but must be one of {PRECISIONS}")
+    return value
 
 
 def triangle(lower: Any, diag: Any = 0) -> int:

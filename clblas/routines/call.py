@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from pyopencl.array import Array
 
-from clblas.elements import Element
+from clblas.elements import BOOLEAN, Element
 from clblas.errors import ArgumentTypeError, ArgumentValueError, DeviceError
 from clblas.families.copy_matrix import copy_matrix, dense_copy
-from clblas.overlap import overlap, overlaps_itself
+from clblas.overlap import overlap, overlaps_itself, same_elements
 from clblas.routines import arguments, operands, results
 from clblas.routines.results import Result
 from clblas.runtime.plan import Plan
@@ -31,6 +31,7 @@ class Call:
         self._views: dict[str, View] = {}
         self._written: dict[str, View] = {}
         self._new_views: list[View] = []
+        self._copies_back: list[tuple[str, View, View]] = []
 
     def begin(self, queue: Any, wait_for: Any, /, **given: Any) -> None:
         """Settle the element and the queue from the operands. Those left out are None."""
@@ -63,6 +64,12 @@ class Call:
 
     def real_scalar(self, name: str, value: Any) -> Scalar:
         return self._scalar(name, value, self.element.real)._replace(element=self.element)
+
+    def weight(self, beta: Any, output: str, *, must_be_real: bool = False) -> Scalar:
+        """beta, the weight of an output's present values: zero if the output was left out."""
+        beta = 0 if beta is None else beta
+        weight = self.real_scalar("beta", beta) if must_be_real else self.scalar("beta", beta)
+        return weight if self.has(output) else self.constant(0)
 
     def constant(self, value: complex) -> Scalar:
         return Scalar(value, self.element)
@@ -97,8 +104,8 @@ class Call:
         self._new_views.append(view)
         return view
 
-    def output(self, name: str, overwrite: Any, *, keep: bool = True) -> Result:
-        """Where the operand `name` is updated: in itself, or else in a new array.
+    def output(self, name: str, overwrite: Any, *, keep: bool = True, order: str = "F") -> Result:
+        """Where the operand `name` is updated: in itself, or else in a new array of `order`.
 
         `keep` says whether its present values matter.
         """
@@ -107,21 +114,22 @@ class Call:
         if in_place and isinstance(array, Array):
             return Result(self.array(name), name)
         if isinstance(array, Array):
-            view = self.new(shape)
+            view = self.new(shape, order)
             if keep:
                 self.copy(name, self.array(name), view)
             return Result(view)
         # As in SciPy, a list, or an array that had to be cast, is never written to.
         is_own = isinstance(self._given[name], np.ndarray) and array.dtype == self.element.dtype
         in_place = in_place and is_own and array.flags.writeable
-        if in_place and any(n > 1 and s == 0 for n, s in zip(shape, array.strides, strict=True)):
-            raise _overlaps_itself(name, array.strides)
-        order = "C" if in_place and array.ndim == 2 and not array.flags.f_contiguous else "F"
+        if in_place:
+            _check_host_strides(name, array)
+        if in_place and array.ndim == 2 and not array.flags.f_contiguous:
+            order = "C"
         view = self.array(name, order) if keep else self.new(shape, order)
         return Result(view, name if in_place else None)
 
     def output_matrix(
-        self, name: str, shape: tuple[int, int], overwrite: Any, *, keep: bool = True
+        self, name: str, shape: tuple[int, ...], overwrite: Any, *, keep: bool = True
     ) -> tuple[View, Result]:
         """An output as a matrix. One that was left out is made, of zeros if `keep`."""
         if self.has(name):
@@ -134,15 +142,36 @@ class Call:
             result = Result(self.zeros(shape) if keep else self.new(shape))
         return self.writes(name, as_matrix(name, result.view)), result
 
+    def output_array(self, name: str, shape: tuple[int, ...], element: Element | None = None) -> Result:
+        """An output by numpy's rules: a new array in C order, or exactly the one given."""
+        element = element or self.element
+        if not self.has(name):
+            return Result(self.new(shape, "C", element))
+        array = self._arrays[name]
+        if self.shape(name) != shape:
+            raise ArgumentValueError(f"{name} has shape {self.shape(name)}, but must be {shape}")
+        if not isinstance(self._given[name], np.ndarray | Array) or array.dtype != element.dtype:
+            given = arguments.describe(self._given[name])
+            raise ArgumentTypeError(f"{name} is {given}, but must be an array of {element}")
+        if isinstance(array, Array):
+            self._views[name] = operands.device_view(self.plan, name, array, element)
+            return Result(self.writes(name, self._views[name]), name)
+        if not array.flags.writeable:
+            raise ArgumentValueError(f"{name} is read-only, but the result must be written to it")
+        _check_host_strides(name, array)
+        return Result(self.new(shape, "C", element), name)
+
     def zeros(self, shape: tuple[int, ...]) -> View:
         view = self.new(shape)
         copy_matrix(self.plan, view, view, self.constant(0))
         return view
 
     def copy(self, name: str, source: View, target: View) -> None:
-        """Copy between two arrays of one shape, of which `target` is dense in Fortran order."""
+        """Copy between two arrays of one shape, which stand for the operand `name`."""
+        axes = sorted(range(len(target.shape)), key=lambda axis: -abs(target.strides[axis]))
         shape, strides = merge_axes(
-            source.shape[::-1], [source.strides[::-1], target.strides[::-1]]
+            tuple(target.shape[axis] for axis in axes),
+            [tuple(view.strides[axis] for axis in axes) for view in (source, target)],
         )
         if len(shape) > 3:
             raise ArgumentValueError(f"{name} has more than three strided axes; flatten it first")
@@ -152,12 +181,28 @@ class Call:
             target._replace(shape=shape or (1,), strides=strides[1] or (1,)),
         )
 
-    def writes(self, name: str, view: View) -> View:
-        """Declare the elements that the call writes, so that `apart` can keep inputs from them."""
+    def flattened(self, name: str, view: View, *, is_output: bool = False) -> View:
+        """An array as one vector in Fortran order, which is how SciPy reads it."""
+        shape, (strides,) = merge_axes(view.shape[::-1], [view.strides[::-1]])
+        if len(shape) <= 1 or view.size == 0:
+            return view._replace(shape=(view.size,), strides=strides[:1] or (1,))
+        flat = self.plan.scratch(view.element, (view.size,))
+        shaped = flat._replace(shape=view.shape, strides=operands.strides_in("F", view.shape))
+        self.copy(name, view, shaped)
+        if is_output:
+            self._copies_back.append((name, shaped, self.writes(name, view)))
+        return flat
+
+    def writes(self, name: str, view: View, *, may_repeat: bool = False) -> View:
+        """Declare the elements that the call writes, so that `apart` can keep inputs from them.
+
+        With `may_repeat` they may be exactly those of another output.
+        """
         if overlaps_itself(view):
             raise _overlaps_itself(name, self._arrays[name].strides)
         for other, written in self._written.items():
-            if other != name and overlap(view, written):
+            is_repeat = may_repeat and same_elements(view, written)
+            if other != name and overlap(view, written) and not is_repeat:
                 raise ArgumentValueError(
                     f"{other} and {name} share memory, but both are written; pass a copy of one"
                 )
@@ -171,11 +216,17 @@ class Call:
         """An input as it is before the call writes anything: a copy, if an output overlaps it."""
         if not self.is_written(view):
             return view
-        return dense_copy(self.plan, view._replace(flags=0))._replace(flags=view.flags)
+        if len(view.shape) <= 3:
+            return dense_copy(self.plan, view._replace(flags=0))._replace(flags=view.flags)
+        copy = self.plan.scratch(view.element, view.shape)
+        self.copy("an input that an output overlaps", view, copy)
+        return copy
 
     def finish(self, outcome: Result | tuple[Result, ...]) -> Any:
         """Run the plan, and turn results into what the caller gets."""
         wanted = (outcome,) if isinstance(outcome, Result) else outcome
+        for copy_back in self._copies_back:
+            self.copy(*copy_back)
         arrays = self.device_arrays
         awaited = [*self._wait_for, *(event for array in arrays.values() for event in array.events)]
         event = self.plan.submit(self.plan.values, awaited)
@@ -217,6 +268,13 @@ def matrix_shape(name: str, shape: tuple[int, ...]) -> tuple[int, ...]:
 
 def as_matrix(name: str, view: View) -> View:
     return view._replace(shape=matrix_shape(name, view.shape), strides=(*view.strides, 0, 0)[:2])
+
+
+def _check_host_strides(name: str, array: np.ndarray) -> None:
+    strides = tuple(stride // array.itemsize for stride in array.strides)
+    outline = View(Memory(0, name), BOOLEAN, 0, array.shape, strides)
+    if overlaps_itself(outline):
+        raise _overlaps_itself(name, array.strides)
 
 
 def _overlaps_itself(name: str, strides: Sequence[int]) -> ArgumentValueError:

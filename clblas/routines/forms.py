@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeAlias
 
 import pyopencl as cl
 
-from clblas.elements import BFLOAT16, ELEMENTS, Element
+from clblas.elements import BY_PREFIX, ELEMENTS, Element
 from clblas.errors import ArgumentTypeError, DeviceError, Error, OutOfMemoryError
 from clblas.families.operation import active_overrides
 from clblas.routines.call import Call
@@ -28,33 +28,29 @@ _NO_MEMORY = (
 
 
 def forms(
-    definition: Definition[P], stem: str, elements: Sequence[Element] = ELEMENTS
+    definition: Definition[P], stem: str, prefixes: str = "sdczh", elements: Sequence[Element] = ELEMENTS
 ) -> tuple[Callable[P, Any], ...]:
-    """A form for each element that has a prefix, in their order, and then the unprefixed one."""
-    prefixed = [
-        form(definition, element.prefix + stem, element)
-        for element in elements
-        if element is not BFLOAT16
-    ]
+    """A form for each prefix, in their order, and then the unprefixed one for all `elements`."""
+    prefixed = [form(definition, prefix + stem, BY_PREFIX[prefix]) for prefix in prefixes]
     return *prefixed, form(definition, stem, *elements)
 
 
 def form(definition: Definition[P], name: str, *elements: Element) -> Callable[P, Any]:
     """The routine `name`: for one element, or for whichever of several its operands have."""
     _, *parameters = inspect.signature(definition).parameters.values()
-    signature = inspect.Signature(parameters, return_annotation="Any")
+    signature = inspect.Signature(parameters)
     positional = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY]
     scalar_names = frozenset(p.name for p in parameters if p.annotation.startswith("Number"))
 
     def routine(*args: P.args, **kwargs: P.kwargs) -> Any:
         given = dict(zip(positional, args, strict=False), **kwargs)
-        is_plain = len(given) == len(args) + len(kwargs) and not active_overrides.get()
+        is_plain = len(given) == len(args) + len(kwargs)
         try:
             found = signature_of(given, scalar_names) if is_plain else None
             if found is not None:
-                queue, key = found
+                queue, key = found[0], (name, found[1], active_overrides.get())
                 replays = stream_of(queue).replays
-                if replay := replays.get((name, key)):
+                if replay := replays.get(key):
                     return replay(queue, given)
             try:
                 signature.bind(*args, **kwargs)
@@ -66,17 +62,25 @@ def form(definition: Definition[P], name: str, *elements: Element) -> Callable[P
             if found is not None and Replay.is_possible(call, given):
                 if len(replays) >= PLANS_KEPT_PER_QUEUE:
                     replays.clear()
-                replays[name, key] = Replay(call, outcome, given)
+                replays[key] = Replay(call, outcome, given)
         except Error as error:
             raise type(error)(f"{name}: {error}") from None
         except cl.Error as error:
             raise _explained(name, error) from error
         return returned
 
+    return published(routine, definition, name, elements)
+
+
+def published(
+    routine: Callable[P, Any], definition: Callable[..., Any], name: str, elements: Sequence[Element]
+) -> Callable[P, Any]:
+    """Give `routine` its name, and the help and signature of `definition` less its first argument."""
+    _, *parameters = inspect.signature(definition).parameters.values()
     routine.__name__ = routine.__qualname__ = name
     routine.__module__ = "clblas"
     routine.__doc__ = f"{inspect.getdoc(definition)}\n\n{_about_elements(elements)}"
-    vars(routine)["__signature__"] = signature
+    vars(routine)["__signature__"] = inspect.Signature(parameters, return_annotation="Any")
     if len(elements) == 1:
         # What SciPy's get_blas_funcs tells about a routine.
         prefix = elements[0].prefix

@@ -46,8 +46,6 @@ def element_of(arrays: Mapping[str, Array | NDArray[Any]], allowed: Sequence[Ele
         element = element if element in allowed else allowed[0]
     else:
         element = common_element([array.dtype for array in arrays.values()])
-        if not any(other.is_complex == element.is_complex for other in allowed):
-            element = common_element([element.dtype, np.dtype(np.complex64)])
     names = " or ".join(element.name for element in allowed)
     if element not in allowed:
         raise ArgumentTypeError(f"the operands are {element}, but must be {names}")

@@ -32,6 +32,7 @@ class Device:
     vector_bytes: int
     max_group_size: int
     local_bytes: int
+    memory_bytes: int
     max_buffer_bytes: int
     has_float64: bool
     # NVIDIA's compute capability times ten, and 0 on other devices.
@@ -57,6 +58,7 @@ def describe(handle: cl.Device) -> Device:
         vector_bytes=vector_bytes,
         max_group_size=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
         local_bytes=handle.local_mem_size,
+        memory_bytes=handle.global_mem_size,
         max_buffer_bytes=handle.max_mem_alloc_size,
         has_float64="cl_khr_fp64" in handle.extensions,
         compute_capability=capability,

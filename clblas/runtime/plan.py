@@ -51,7 +51,7 @@ class Plan:
         self._scratch: list[tuple[int, int]] = []
         self._scratch_in_use = 0
         self._uses_counters = False
-        self._record = Launch("", {}, "")
+        self._record = Launch("", {}, "", "")
 
     def attach(self, buffer: Any, root: object = None, start: int = 0) -> Memory:
         """Give a buffer a slot. Without a `root` it shares memory with no other."""

@@ -15,6 +15,7 @@ class Launch:
     family: str
     parameters: dict[str, int]
     origin: str
+    shape_class: str
 
 
 active_traces: ContextVar[tuple[list[Launch], ...]] = ContextVar("clblas_traces", default=())
@@ -25,7 +26,7 @@ def trace() -> Iterator[list[Launch]]:
     """Collect a record of each kernel that this thread launches inside the block.
 
     A record has `.family`, `.parameters` and `.origin`, which is one of "override", "user",
-    "device", "architecture", "vendor" and "default".
+    "device", "architecture", "vendor" and "default". `.shape_class` is what was looked up.
     """
     launches: list[Launch] = []
     token = active_traces.set((*active_traces.get(), launches))

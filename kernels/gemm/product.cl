@@ -44,7 +44,10 @@ INLINE Product product_at(PRODUCT_ARGUMENTS, uint index)
     if (scalars) {
         product.c.alpha = scalars[2 * (long)batch];
         product.c.beta = scalars[2 * (long)batch + 1];
-        if (is_zero(product.c.alpha)) product.depth.end = 0;
+        if (is_zero(product.c.alpha) || a_layout.columns == 0) {
+            product.c.alpha = ZERO;
+            product.depth.end = 0;
+        }
     }
     return product;
 }

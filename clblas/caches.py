@@ -1,0 +1,53 @@
+"""Building kernels ahead of use, and letting go of what is cached."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from numpy.typing import DTypeLike
+
+from clblas.errors import ArgumentValueError, Error
+from clblas.families.operation import forget_catalogues
+from clblas.parameters import element_for
+from clblas.routines.arguments import Queue, count
+from clblas.routines.operands import queue_for
+from clblas.runtime.streams import forget_streams
+from clblas.workloads.case import Case
+from clblas.workloads.recipes import RECIPES, check_size, elements_of, parse_routine
+from clblas.workloads.trial import Trial
+
+
+def precompile(
+    routines: str | Iterable[str] | None = None,
+    dtype: DTypeLike = "float32",
+    size: Sequence[int] | None = None,
+    *,
+    queue: Queue = None,
+) -> None:
+    """Build the kernels of `routines` (by default, of all) now, and not at their first call.
+
+    A name without a prefix takes `dtype`. Parameters depend on the size of a problem, so give
+    the `size` you will use, such as (m, n, k); by default it is a few hundred. Some drivers
+    compile only at a launch, so each routine is run once with each of its usual flags.
+    """
+    try:
+        queue, element = queue_for(queue, {}), element_for(dtype)
+        if routines is None:
+            routines = [name for name in RECIPES if element in elements_of(name)]
+        for name in [routines] if isinstance(routines, str) else routines:
+            routine, own = parse_routine(str(name))
+            if (own or element) not in elements_of(routine):
+                raise ArgumentValueError(f"{routine} does not take {element}")
+            recipe = RECIPES[routine]
+            lengths = recipe.small if size is None else tuple(count("size", n) for n in size)
+            for variant in recipe.variants:
+                Trial(Case(routine, own or element, check_size(routine, lengths), variant), queue).run()
+        queue.finish()
+    except Error as error:
+        raise type(error)(f"precompile: {error}") from None
+
+
+def clear_cache() -> None:
+    """Free the built kernels and scratch memory, and read the database afresh at the next call."""
+    forget_streams()
+    forget_catalogues()

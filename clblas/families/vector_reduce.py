@@ -1,0 +1,85 @@
+"""Level 1's reductions: sums, dot products, norms and the indices of extremes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from clblas.elements import FLOAT32, Element
+from clblas.families import vectors
+from clblas.families.family import Parameters, Size, ceil_div
+from clblas.families.operation import Operation, Sample
+from clblas.families.streaming import StreamingFamily, long_vector
+from clblas.runtime.devices import Device
+from clblas.runtime.plan import Plan
+from clblas.runtime.templates import source
+from clblas.views import View
+
+INDEX_KINDS = ("amax", "amin", "max", "min")
+
+_LARGEST_STATE = 24
+# A longer chain of additions would lose digits that a tree of them keeps.
+_LONGEST_CHAIN = 1024
+# Up to this many runs, one work-group is done before a second launch could start.
+_RUNS_FOR_ONE_GROUP = 4
+
+
+class Reduction(NamedTuple):
+    """`kind` is one that `level1/reductions.cl` defines. `result` is all of a buffer."""
+
+    kind: str
+    operands: tuple[View, ...]
+    result: View
+
+    @property
+    def element(self) -> Element:
+        return self.operands[0].element
+
+    @property
+    def size(self) -> Size:
+        return self.operands[0].shape
+
+
+class VectorReduce(StreamingFamily[Reduction]):
+    name = "vector_reduce"
+    gpu_groups_per_unit = 8
+
+    def run(self, plan: Plan, problem: Reduction, p: Parameters) -> None:
+        device, element = plan.device, problem.element
+        program = source(
+            "level1/reduce.cl",
+            **self.constants(device, element, p),
+            sub_groups=vectors.sub_group_back_end(device),
+            kind=problem.kind,
+        )
+        start = vectors.common_start(list(problem.operands), p.vector_width, device)
+        if start and problem.kind in INDEX_KINDS:
+            # Padding before the first entry would win a tie.
+            start = 0 if device.is_cpu else None
+        (n,) = problem.size
+        groups, rounds = self.geometry(n - (start or 0), device, element, p)
+        if rounds > _LONGEST_CHAIN:
+            groups, rounds = ceil_div(groups * rounds, _LONGEST_CHAIN), _LONGEST_CHAIN
+        if groups * rounds <= _RUNS_FOR_ONE_GROUP:
+            groups, rounds = 1, groups * rounds
+        states = plan.scratch_bytes(groups * _LARGEST_STATE) if groups > 1 else None
+        x, y = (*problem.operands, None)[:2]
+        plan.launch(
+            program,
+            "reduce",
+            groups,
+            p.threads,
+            *(n, start or 0, int(start is not None), rounds),
+            *vectors.strided_arguments(x),
+            *vectors.strided_arguments(y),
+            *(states, problem.result.memory),
+        )
+        if states:
+            plan.launch(program, "finish", 1, p.threads, groups, states, problem.result.memory)
+
+
+def _samples(device: Device, element: Element) -> Iterator[Sample]:
+    yield Sample("dot", (long_vector(device, element),), 2 if element is FLOAT32 else 0.6)
+
+
+VECTOR_REDUCE = Operation("vector_reduce", (VectorReduce(),), (0.25,), (2**26,), _samples)

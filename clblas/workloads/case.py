@@ -1,0 +1,167 @@
+"""A case names a call; a recipe turns it into operands and the right result."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clblas.elements import Element
+
+# Large operands repeat this many random numbers, which is far quicker than drawing them all.
+_POOL = 1_048_573
+# numpy multiplies in extended precision slowly, so that is only for this little work.
+_EXTENDED_PRECISION_FLOPS = 2e7
+
+
+class Case(NamedTuple):
+    routine: str
+    element: Element
+    size: tuple[int, ...]
+    # Words for the flags: "nt" or "c" for transposes, "lower", "right", "unit", a precision.
+    variant: str = ""
+    # A thorough case is for checking: it has awkward scalars, and NaN where nothing may read.
+    # Any other is for timing, and can be repeated in place without its numbers blowing up.
+    thorough: bool = False
+
+    def __str__(self) -> str:
+        size = "x".join(map(str, self.size))
+        return f"{self.element.prefix}{self.routine} {size} {self.variant}".strip()
+
+
+class Expected(NamedTuple):
+    """What `output[where]` must be. Each entry is a sum of about `terms` products."""
+
+    values: Any
+    terms: int = 1
+    where: Any = ...
+
+
+@dataclass
+class Work:
+    """Keyword arguments for a routine, and what comes of them: of its first result, if several."""
+
+    arguments: dict[str, Any]
+    expected: Callable[[], Expected]
+    flops: float = 0
+    # The elements that must travel to or from memory.
+    traffic: float = 0
+    # The arguments that are written.
+    outputs: tuple[str, ...] = ()
+    # The lengths by their names in the BLAS standard.
+    lengths: Mapping[str, int] = field(default_factory=dict)
+    # Where the function is under `clblas`, if not at the routine's name.
+    function: str = ""
+
+
+class Recipe(NamedTuple):
+    make: Callable[[Maker], Work]
+    # The operation that does most of the work.
+    operation: str
+    # A size for checks, which spans several tiles, and one for benchmarks.
+    small: tuple[int, ...]
+    large: tuple[int, ...]
+    variants: tuple[str, ...] = ("",)
+    real_only: bool = False
+
+
+class Maker:
+    """Makes the random operands of one case."""
+
+    def __init__(self, case: Case) -> None:
+        self.routine, self.element, self.size = case.routine, case.element, case.size
+        self.thorough = case.thorough
+        self._words = case.variant.split()
+        self._generator = np.random.default_rng(0)
+
+    def says(self, word: str) -> int:
+        return int(word in self._words)
+
+    def transposes(self, count: int = 1) -> list[int]:
+        letters = next((word for word in self._words if set(word) <= set("ntc")), "")
+        return ["ntc".index(letter) for letter in letters.ljust(count, "n")[:count]]
+
+    @property
+    def precision(self) -> dict[str, str]:
+        return {"precision": word for word in self._words if word.startswith("tf32")}
+
+    @property
+    def flops_per_term(self) -> int:
+        return 8 if self.element.is_complex else 2
+
+    def alpha(self, *, real: bool = False) -> complex:
+        return self._scalar(0.75 - 0.5j, real) if self.thorough else 1.0
+
+    def beta(self, *, real: bool = False) -> complex:
+        return self._scalar(-0.5 + 0.25j, real) if self.thorough else 0.0
+
+    def array(self, *shape: int, order: Any = "F", scale: float = 1) -> NDArray[Any]:
+        """Random entries between -scale and scale."""
+        size, wide = math.prod(shape), self.element.wide
+        reals = self._generator.uniform(-scale, scale, min(size, _POOL) * wide.parts)
+        pool = reals.astype(wide.real.dtype).view(wide.dtype).astype(self.element.dtype)
+        return np.resize(pool, size).reshape(shape, order=order)
+
+    def diagonal(self, n: int) -> NDArray[Any]:
+        """A diagonal that keeps a triangular system well conditioned."""
+        signs = np.where(self._generator.random(n) < 0.5, -1, 1)
+        return signs * (1.5 + self.exact(self.array(n)) / 3) if self.thorough else signs
+
+    def spoil(self, array: NDArray[Any], unused: Callable[[], NDArray[np.bool_]]) -> NDArray[Any]:
+        """The array, with NaN where the routine must not read."""
+        if self.thorough:
+            array[unused()] = np.nan
+        return array
+
+    def exact(self, array: NDArray[Any]) -> NDArray[Any]:
+        """The same values in a type with more digits."""
+        return array.astype(self._exact_type)
+
+    @functools.cached_property
+    def _exact_type(self) -> Any:
+        terms = math.prod(self.size) * max(self.size, default=1) ** (len(self.size) < 3)
+        if self.element.is_double and terms * self.flops_per_term <= _EXTENDED_PRECISION_FLOPS:
+            return np.clongdouble if self.element.is_complex else np.longdouble
+        return np.complex128 if self.element.is_complex else np.float64
+
+    def _scalar(self, value: complex, real: bool) -> complex:
+        return value if self.element.is_complex and not real else value.real
+
+
+def operated(a: NDArray[Any], trans: int) -> NDArray[Any]:
+    swapped = a.swapaxes(-1, -2) if trans else a
+    return swapped.conj() if trans == 2 and a.dtype.kind == "c" else swapped
+
+
+def some_of(length: int) -> NDArray[np.intp]:
+    """The rows to check: all of a small result, and of a large one a scattered few hundred."""
+    if length <= 512:
+        return np.arange(length)
+    return np.unique(np.append(np.random.default_rng(0).integers(length, size=160), [0, length - 1]))
+
+
+def in_triangle(n: int, lower: int, rows: NDArray[np.intp] | None = None) -> NDArray[np.bool_]:
+    """For these rows of an n x n matrix, which entries are in the stored triangle."""
+    row = (np.arange(n) if rows is None else rows)[:, None]
+    return np.arange(n) <= row if lower else np.arange(n) >= row
+
+
+def rows_of_structured(
+    maker: Maker, a: NDArray[Any], rows: NDArray[np.intp], lower: int, kind: str
+) -> NDArray[Any]:
+    """Rows of the full matrix that a triangle stands for. `kind` is "sy", "he" or "tr"."""
+    other = maker.exact(a[:, rows].T) if kind != "tr" else 0
+    full = np.where(
+        in_triangle(len(a), lower, rows), maker.exact(a[rows]), np.conj(other) if kind == "he" else other
+    )
+    diagonal = np.arange(len(rows)), rows
+    if kind == "he":
+        full[diagonal] = full[diagonal].real
+    elif maker.says("unit"):
+        full[diagonal] = 1
+    return full

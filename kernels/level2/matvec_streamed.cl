@@ -1,0 +1,169 @@
+// The matrix-vector product that reads each entry once, in the order of memory. A work-group takes
+// `height` lines, LINES at a time, and `span` of their positions. Lines that act as rows each give
+// one sum; lines that act as columns add to a row of sums that is the work-group's own; those of
+// a symmetric matrix do both. `finish` adds up the work-groups' sums.
+<%include file="/level2/matvec.cl"/>
+
+#define CHUNK (THREADS * WIDTH)
+// Without vector loads, neighbouring work-items take neighbouring entries.
+#define GAP (DENSE ? 1 : THREADS)
+
+typedef struct {
+    number sums[LINES];
+} State;
+
+INLINE State combine(State a, State b)
+{
+    #pragma unroll
+    for (int l = 0; l < LINES; l++) a.sums[l] += b.sums[l];
+    return a;
+}
+<%include file="/reduce_group.cl"/>
+
+// The first position, at a chunk's boundary, that the lines from `top` on can have.
+INLINE long window_start(Lines a, long top) { return first_position(a, top) / CHUNK * CHUNK; }
+
+% for name in ("input", "operand"):
+INLINE vector load_lanes_of_${name}(global const ${name}_t *line, long stride, long position)
+{
+    if (DENSE) return load_${name}_vector(line + position);
+    Lanes lanes;
+    #pragma unroll
+    for (int w = 0; w < WIDTH; w++) lanes.lane[w] = load_${name}(line + (position + w * GAP) * stride);
+    return lanes.whole;
+}
+% endfor
+
+// Without `row_sums`, a work-group has whole rows and writes y itself.
+kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
+void accumulate(MATVEC_ARGUMENTS, long height, long span, long spans, long window,
+                global number *restrict row_sums, global vector *restrict column_sums)
+{
+    DECLARE_REDUCTION;
+    const uint thread = get_local_id(0);
+    const uint band = get_group_id(0) / (uint)spans, part = get_group_id(0) % (uint)spans;
+    const long top = band * height, bottom = min(top + height, a.count);
+    const long origin = window_start(a, top), left = origin + part * span;
+    const long right = min(left + span, end_position(a, bottom - 1));
+    const long own = DENSE ? thread * WIDTH : thread;
+    // conj(a) x = conj(a conj(x)), which keeps the conjugation out of the inner loop.
+    const bool flip_rows = conjugates(a, true), flip_columns = conjugates(a, false);
+
+    #define COLUMN_SUMS(chunk) column_sums[(band * window + (chunk) - origin) / WIDTH + thread]
+    if (COLUMNS)
+        for (long chunk = left; chunk < right; chunk += CHUNK) COLUMN_SUMS(chunk) = 0;
+
+    for (long line = top; line < bottom; line += LINES) {
+        const int lines = min((long)LINES, bottom - line);
+        global const input_t *starts[LINES];
+        number factors[LINES];
+        vector sums[LINES];
+        #pragma unroll
+        for (int l = 0; l < LINES; l++) {
+            starts[l] = entries + line_start(a, line + l);
+            factors[l] = COLUMNS && l < lines ? conjugate_if(flip_columns, X(line + l)) : ZERO;
+            sums[l] = 0;
+        }
+        // Some of these lines have the positions from `begin` to `end`; all have the inner ones.
+        const long begin = first_position(a, line), end = end_position(a, line + lines - 1);
+        const long inner_begin = first_position(a, line + LINES - 1);
+        const long inner_end = lines == LINES ? end_position(a, line) : 0;
+
+        for (long chunk = max(left, begin / CHUNK * CHUNK); chunk < min(right, end); chunk += CHUNK) {
+            const long first = chunk + own, last = first + (WIDTH - 1) * GAP;
+            if (last < begin || first >= end) continue;
+            vector block[LINES], xs[LINES];
+            if (first >= inner_begin && last < inner_end) {
+                const vector x_part = ROWS ? load_lanes_of_operand(x + x_offset, x_stride, first) : 0;
+                #pragma unroll
+                for (int l = 0; l < LINES; l++) {
+                    block[l] = load_lanes_of_input(starts[l], a.stride, first);
+                    xs[l] = conjugate_vector_if(flip_rows, x_part);
+                }
+                vector across = COLUMNS ? COLUMN_SUMS(chunk) : 0;
+                #pragma unroll
+                for (int l = 0; l < LINES; l++) {
+                    if (ROWS) sums[l] = times_add(xs[l], block[l], sums[l]);
+                    if (COLUMNS) across = scale_add(factors[l], block[l], across);
+                }
+                if (COLUMNS) COLUMN_SUMS(chunk) = across;
+            } else {
+                // At an edge even a zero must not meet an entry of x, which may be infinite.
+                #pragma unroll 1
+                for (int w = 0; w < WIDTH; w++) {
+                    const long position = first + w * GAP;
+                    if (position < begin || position >= end) continue;
+                    const long lowest = first_line(a, position) - line;
+                    const long beyond = min((long)lines, end_line(a, position) - line);
+                    const number x_part = ROWS ? conjugate_if(flip_rows, X(position)) : ZERO;
+                    number across = ZERO;
+                    #pragma unroll
+                    for (int l = 0; l < LINES; l++) {
+                        if (l < lowest || l >= beyond) continue;
+                        const number entry = load_input(starts[l] + position * a.stride);
+                        Lanes product = {(vector)(0)};
+                        product.lane[0] = times(entry, x_part);
+                        if (ROWS) sums[l] += product.whole;
+                        across += times(entry, factors[l]);
+                    }
+                    if (COLUMNS) ((global number *)&COLUMN_SUMS(chunk))[w] += across;
+                }
+            }
+        }
+
+% if rows:
+        State state;
+        #pragma unroll
+        for (int l = 0; l < LINES; l++) state.sums[l] = conjugate_if(flip_rows, sum_lanes(sums[l]));
+        state = REDUCE_GROUP(state);
+        if (thread == 0) {
+            #pragma unroll
+            for (int l = 0; l < LINES; l++) {
+                if (l >= lines) continue;
+                if (row_sums) row_sums[part * a.count + line + l] = state.sums[l];
+                else WRITE_Y(line + l, state.sums[l]);
+            }
+        }
+% endif
+    }
+}
+
+// A work-group finishes FINISHED entries of y. On a GPU, SHARES work-items share each one's sum.
+kernel __attribute__((reqd_work_group_size(FINISH_THREADS, 1, 1)))
+void finish(MATVEC_ARGUMENTS, long height, long span, long spans, long window,
+            global const number *row_sums, global const number *column_sums)
+{
+    #define ACROSS (FINISH_THREADS / SHARES)
+    local number shares[SHARES][FINISHED];
+    const uint share = get_local_id(0) / ACROSS;
+    const long first = (long)get_group_id(0) * FINISHED;
+    const int count = min((long)FINISHED, length_of_y(a) - first);
+
+    for (int i = get_local_id(0) % ACROSS; i < count; i += ACROSS) shares[share][i] = ZERO;
+    if (COLUMNS) {
+        const long end = end_line(a, first + count - 1);
+        #pragma unroll 4
+        for (long band = first_line(a, first) / height + share; band * height < end; band += SHARES) {
+            const long top = band * height, origin = window_start(a, top);
+            const int from = max(0L, first_position(a, top) - first);
+            const int to = min((long)count, end_position(a, min(top + height, a.count) - 1) - first);
+            for (int i = get_local_id(0) % ACROSS; i < to; i += ACROSS) {
+                const long at = first + i - origin, in_chunk = at % CHUNK;
+                const long place = DENSE ? at : at - in_chunk + in_chunk % THREADS * WIDTH + in_chunk / THREADS;
+                if (i >= from)
+                    shares[share][i] += conjugate_if(conjugates(a, false), column_sums[band * window + place]);
+            }
+        }
+    }
+    if (ROWS)
+        for (long part = share; part < spans; part += SHARES)
+            for (int i = get_local_id(0) % ACROSS; i < count; i += ACROSS)
+                shares[share][i] += row_sums[part * a.count + first + i];
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    for (int i = get_local_id(0); i < count; i += FINISH_THREADS) {
+        number sum = ZERO;
+        for (int s = 0; s < SHARES; s++) sum += shares[s][i];
+        WRITE_Y(first + i, sum);
+    }
+}
