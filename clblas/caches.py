@@ -41,7 +41,9 @@ def precompile(
             recipe = RECIPES[routine]
             lengths = recipe.small if size is None else tuple(count("size", n) for n in size)
             for variant in recipe.variants:
-                Trial(Case(routine, own or element, check_size(routine, lengths), variant), queue).run()
+                Trial(
+                    Case(routine, own or element, check_size(routine, lengths), variant), queue
+                ).run()
         queue.finish()
     except Error as error:
         raise type(error)(f"precompile: {error}") from None

@@ -63,7 +63,8 @@ class Lines(NamedTuple):
         if not are_rows:
             return cls._diagonals(a.transposed(), above, below, are_rows=True).transposed()
         where = a.offset, a.strides[0], 0, a.strides[1]
-        return cls(a.memory, a.element, *where, *a.shape, below, above, a.flags & ~TRIANGLE, True)
+        sizes = a.rows, a.columns, below, above
+        return cls(a.memory, a.element, *where, *sizes, a.flags & ~TRIANGLE, True)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -72,10 +72,14 @@ def shape_class_of(size: Sequence[int]) -> str:
     return "x".join(str(2 ** round(math.log2(max(length, 1)))) for length in size)
 
 
+def size_of_class(shape_class: str) -> tuple[int, ...]:
+    return tuple(map(int, shape_class.split("x")))
+
+
 def class_distance(first: str, second: str, weights: Sequence[float]) -> float:
     """How many doublings apart two shape classes are. A missing length is 1."""
     exponents = [
-        [math.log2(int(length)) for length in name.split("x")] + [0.0] * len(weights)
+        [math.log2(length) for length in size_of_class(name)] + [0.0] * len(weights)
         for name in (first, second)
     ]
     return sum(weight * abs(a - b) for weight, a, b in zip(weights, *exponents, strict=False))

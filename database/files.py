@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -105,7 +105,7 @@ def write_file(path: Path, contents: DatabaseFile) -> None:
         draft.unlink(missing_ok=True)
 
 
-def store_entries(path: Path, identity: Identity, entries: Iterable[Entry]) -> None:
+def store_entries(path: Path, identity: Identity, entries: Sequence[Entry]) -> None:
     """Merge entries into a file. A file that cannot be read is left alone, with an error."""
     # The lock's package is slow to import, and only the tools write.
     from filelock import FileLock
@@ -113,8 +113,9 @@ def store_entries(path: Path, identity: Identity, entries: Iterable[Entry]) -> N
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
         contents = read_file(path) if path.exists() else DatabaseFile.empty(identity)
-        contents.put(entries)
-        write_file(path, contents)
+        if entries:
+            contents.put(entries)
+            write_file(path, contents)
 
 
 def _is_file_name(name: Any) -> bool:

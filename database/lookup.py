@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,6 +59,7 @@ class Catalogue:
 
     def __init__(self, identity: Identity, folder: Path | None = None) -> None:
         self._found: dict[tuple[str, str], list[Found]] = defaultdict(list)
+        self._user_file = user_file(identity, folder)
         self._rejected: set[tuple[Path, tuple[str, ...]]] = set()
         for origin, path in files_for(identity, folder):
             try:
@@ -70,14 +71,23 @@ class Catalogue:
                 others = f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""
                 logger.warning("ignoring part of %s: %s%s", path, faults[0], others)
             for entry in entries:
-                self.add(Found(entry, origin, path))
+                self._found[entry.family, entry.dtype].append(Found(entry, origin, path))
 
     def __iter__(self) -> Iterator[Found]:
         return (found for group in self._found.values() for found in group)
 
-    def add(self, found: Found, *, first: bool = False) -> None:
-        group = self._found[found.entry.family, found.entry.dtype]
-        group.insert(0 if first else len(group), found)
+    def prefer(self, entries: Iterable[Entry]) -> None:
+        """Put entries first, as if they were in the user's file."""
+        for entry in entries:
+            self._found[entry.family, entry.dtype].insert(0, Found(entry, "user", self._user_file))
+
+    def has_own(self, entry: Entry) -> bool:
+        """Whether these parameters, tuned on this very device, are what the entry's key finds."""
+        for found in self._found.get((entry.family, entry.dtype), ()):
+            if found.entry.key == entry.key:
+                is_own = found.origin in ("user", "device")
+                return is_own and found.entry.parameters == entry.parameters
+        return False
 
     def ranked(
         self, family: str, dtype: str, shape_class: str, weights: Sequence[float]

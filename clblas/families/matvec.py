@@ -48,7 +48,9 @@ class Matvec(NamedTuple):
 
     @property
     def size(self) -> Size:
-        action = _AS_BOTH if self.a.flags & MIRRORED else _AS_ROWS if self.a.are_rows else _AS_COLUMNS
+        action = (
+            _AS_BOTH if self.a.flags & MIRRORED else _AS_ROWS if self.a.are_rows else _AS_COLUMNS
+        )
         return self.a.lines, self.a.longest_line, action
 
     def arguments(self) -> list[Argument]:

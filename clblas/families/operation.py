@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from clblas.database.entries import shape_class_of
-from clblas.database.lookup import Catalogue, Found
+from clblas.database.lookup import Catalogue
 from clblas.elements import Element
 from clblas.errors import ArgumentValueError, DeviceError
 from clblas.families.family import Family, Parameters, Problem, Size
@@ -81,31 +81,33 @@ class Operation(Generic[P]):
 
     def __call__(self, plan: Plan, problem: P) -> None:
         device, element, size = plan.device, problem.element, problem.size
-        family = next(
-            family
-            for family in self.ranked_families(device, element, size)
-            if family.accepts(problem, device)
-        )
+        ranked = self.ranked_families(device, element, size, catalogue_of(device))
+        family = next(family for family in ranked if family.accepts(problem, device))
         parameters, origin = self.parameters(family, device, element, size)
         with plan.scope(Launch(family.name, parameters, origin, shape_class_of(size))):
             family.run(plan, problem, parameters)
 
-    def ranked_families(self, device: Device, element: Element, size: Size) -> Iterator[Family[P]]:
+    def ranked_families(
+        self, device: Device, element: Element, size: Size, catalogue: Catalogue
+    ) -> Iterator[Family[P]]:
         """The families that the device can run, the best guess first, with repeats."""
-        by_name = {family.name: family for family in self.families}
         for override in active_overrides.get():
             if override.operation == self.name and override.element in (None, element):
                 if missing := override.family.missing(device, element):
                     raise DeviceError(f"{override.family.name} is forced, but it needs {missing}")
                 yield override.family
-        if len(self.families) > 1:
-            for found in self._ranked_entries(self.name, device, element, size):
-                name = str(found.entry.parameters.get("family"))
-                if name not in by_name:
-                    cause = f"its family must be one of {', '.join(by_name)}"
-                    catalogue_of(device).reject(found, cause)
-                elif not by_name[name].missing(device, element):
-                    yield by_name[name]
+        by_name = {family.name: family for family in self.families}
+        if len(by_name) > 1:
+            shape_class = shape_class_of(size)
+            for found in catalogue.ranked(self.name, element.name, shape_class, self.weights):
+                family = by_name.get(str(found.entry.parameters.get("family")))
+                if family is None:
+                    catalogue.reject(found, f"its family must be one of {', '.join(by_name)}")
+                elif not family.missing(device, element) and (
+                    # A choice is borrowed from another shape only where it makes sense.
+                    found.entry.shape_class == shape_class or family.suits(device, element, size)
+                ):
+                    yield family
         for must_suit in (True, False):
             for family in self.families:
                 suitable = not must_suit or family.suits(device, element, size)
@@ -116,7 +118,7 @@ class Operation(Generic[P]):
         self, family: Family[P], device: Device, element: Element, size: Size
     ) -> tuple[Parameters, str]:
         """The parameters that `family` runs with for this size, and their origin."""
-        stored, origin = self._stored_parameters(family, device, element, size)
+        stored, origin = self.stored_parameters(family, device, element, size, catalogue_of(device))
         for override in active_overrides.get():
             if override.family == family and override.element in (None, element):
                 merged = Parameters({**stored, **dict(override.parameters)})
@@ -127,19 +129,16 @@ class Operation(Generic[P]):
                 return merged, "override"
         return stored, origin
 
-    def _stored_parameters(
-        self, family: Family[P], device: Device, element: Element, size: Size
+    def stored_parameters(
+        self, family: Family[P], device: Device, element: Element, size: Size, catalogue: Catalogue
     ) -> tuple[Parameters, str]:
         defaults = family.defaults(device, element)
-        for found in self._ranked_entries(family.name, device, element, size):
+        for found in catalogue.ranked(
+            family.name, element.name, shape_class_of(size), self.weights
+        ):
             merged = {**defaults, **found.entry.parameters}
             if fault := family.fault(merged, device, element):
-                catalogue_of(device).reject(found, fault)
+                catalogue.reject(found, fault)
             else:
                 return Parameters(merged), found.origin  # type: ignore[arg-type]
         return defaults, "default"
-
-    def _ranked_entries(
-        self, name: str, device: Device, element: Element, size: Size
-    ) -> list[Found]:
-        return catalogue_of(device).ranked(name, element.name, shape_class_of(size), self.weights)

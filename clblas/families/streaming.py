@@ -53,7 +53,12 @@ class StreamingFamily(Family[P]):
         widths = vectors.widths_worth_trying(device, element)
         if device.is_cpu:
             shares = self.space["groups_per_unit"][1:]
-            return {**self.space, "vector_width": widths, "threads": (1,), "groups_per_unit": shares}
+            return {
+                **self.space,
+                "vector_width": widths,
+                "threads": (1,),
+                "groups_per_unit": shares,
+            }
         return {**self.space, "vector_width": widths, "threads": powers_of_two(64, 1024)}
 
     @staticmethod

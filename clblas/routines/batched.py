@@ -9,7 +9,15 @@ from clblas.families.gemm import multiply
 from clblas.families.product import Product, Table
 from clblas.families.vector_map import Batch, Map, map_vectors
 from clblas.routines import members
-from clblas.routines.arguments import Events, Number, Operand, Queue, count, precision_named, transposition
+from clblas.routines.arguments import (
+    Events,
+    Number,
+    Operand,
+    Queue,
+    count,
+    precision_named,
+    transposition,
+)
 from clblas.routines.call import Call
 from clblas.routines.forms import Outcome, forms
 from clblas.routines.matrix_products import check_inner_sizes
@@ -19,7 +27,21 @@ from clblas.routines.vectors import VectorArgument
 from clblas.views import View
 
 
-def _gemm_strided_batched(call: Call, alpha: Number, a: Operand, b: Operand, beta: Number = 0.0, c: Operand | None = None, trans_a: int = 0, trans_b: int = 0, overwrite_c: int = 0, *, precision: str = "strict", queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _gemm_strided_batched(
+    call: Call,
+    alpha: Number,
+    a: Operand,
+    b: Operand,
+    beta: Number = 0.0,
+    c: Operand | None = None,
+    trans_a: int = 0,
+    trans_b: int = 0,
+    overwrite_c: int = 0,
+    *,
+    precision: str = "strict",
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """c[i] = alpha op(a[i]) op(b[i]) + beta c[i], for arrays of shape (batch, rows, columns).
 
     An `a` or `b` that is one matrix serves every product.
@@ -46,7 +68,30 @@ def _gemm_strided_batched(call: Call, alpha: Number, a: Operand, b: Operand, bet
     return result
 
 
-def _gemm_batched(call: Call, m: int, n: int, k: int, alpha: Factors, a: Operand, b: Operand, offa: Offsets, offb: Offsets, beta: Factors = 0.0, c: Operand | None = None, offc: Offsets | None = None, trans_a: int = 0, trans_b: int = 0, lda: int | None = None, ldb: int | None = None, ldc: int | None = None, overwrite_c: int = 0, *, precision: str = "strict", queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _gemm_batched(
+    call: Call,
+    m: int,
+    n: int,
+    k: int,
+    alpha: Factors,
+    a: Operand,
+    b: Operand,
+    offa: Offsets,
+    offb: Offsets,
+    beta: Factors = 0.0,
+    c: Operand | None = None,
+    offc: Offsets | None = None,
+    trans_a: int = 0,
+    trans_b: int = 0,
+    lda: int | None = None,
+    ldb: int | None = None,
+    ldc: int | None = None,
+    overwrite_c: int = 0,
+    *,
+    precision: str = "strict",
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """C_i = alpha[i] op(A_i) op(B_i) + beta[i] C_i, where C_i is m x n and each sum has k terms.
 
     a, b and c are vectors. A_i lies in `a` by columns, from `offa[i]` on, with its columns `lda`
@@ -58,7 +103,9 @@ def _gemm_batched(call: Call, m: int, n: int, k: int, alpha: Factors, a: Operand
     trans_a, trans_b = transposition("trans_a", trans_a), transposition("trans_b", trans_b)
     precision = precision_named(precision)
     given = {"offa": offa, "offb": offb} | ({} if offc is None else {"offc": offc})
-    table = members.table(call.element, given, {"alpha": alpha, "beta": 0 if beta is None else beta})
+    table = members.table(
+        call.element, given, {"alpha": alpha, "beta": 0 if beta is None else beta}
+    )
     lefts = members.matrices("a", table["offa"], (k, m) if trans_a else (m, k), lda)
     rights = members.matrices("b", table["offb"], (n, k) if trans_b else (k, n), ldb)
     targets = members.matrices("c", table.get("offc", len(table["offa"])), (m, n), ldc)
@@ -72,7 +119,20 @@ def _gemm_batched(call: Call, m: int, n: int, k: int, alpha: Factors, a: Operand
     return result
 
 
-def _axpy_batched(call: Call, x: Operand, y: Operand, n: int, a: Factors, offx: Offsets, offy: Offsets, incx: int = 1, incy: int = 1, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _axpy_batched(
+    call: Call,
+    x: Operand,
+    y: Operand,
+    n: int,
+    a: Factors,
+    offx: Offsets,
+    offy: Offsets,
+    incx: int = 1,
+    incy: int = 1,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """y_i += a[i] x_i in place, for vectors of n entries from `offx[i]` and `offy[i]` on.
 
     An offset or `a` may be one number for all.
@@ -99,9 +159,20 @@ def _stack(call: Call, name: str) -> View:
     return call.array(name)
 
 
-sgemm_strided_batched, dgemm_strided_batched, cgemm_strided_batched, zgemm_strided_batched, hgemm_strided_batched, gemm_strided_batched = forms(_gemm_strided_batched, "gemm_strided_batched")
-sgemm_batched, dgemm_batched, cgemm_batched, zgemm_batched, hgemm_batched, gemm_batched = forms(_gemm_batched, "gemm_batched")
-saxpy_batched, daxpy_batched, caxpy_batched, zaxpy_batched, haxpy_batched, axpy_batched = forms(_axpy_batched, "axpy_batched")
+(
+    sgemm_strided_batched,
+    dgemm_strided_batched,
+    cgemm_strided_batched,
+    zgemm_strided_batched,
+    hgemm_strided_batched,
+    gemm_strided_batched,
+) = forms(_gemm_strided_batched, "gemm_strided_batched")
+sgemm_batched, dgemm_batched, cgemm_batched, zgemm_batched, hgemm_batched, gemm_batched = forms(
+    _gemm_batched, "gemm_batched"
+)
+saxpy_batched, daxpy_batched, caxpy_batched, zaxpy_batched, haxpy_batched, axpy_batched = forms(
+    _axpy_batched, "axpy_batched"
+)
 
 # fmt: off
 __all__ = [

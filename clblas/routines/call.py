@@ -142,7 +142,9 @@ class Call:
             result = Result(self.zeros(shape) if keep else self.new(shape))
         return self.writes(name, as_matrix(name, result.view)), result
 
-    def output_array(self, name: str, shape: tuple[int, ...], element: Element | None = None) -> Result:
+    def output_array(
+        self, name: str, shape: tuple[int, ...], element: Element | None = None
+    ) -> Result:
         """An output by numpy's rules: a new array in C order, or exactly the one given."""
         element = element or self.element
         if not self.has(name):

@@ -28,7 +28,10 @@ _NO_MEMORY = (
 
 
 def forms(
-    definition: Definition[P], stem: str, prefixes: str = "sdczh", elements: Sequence[Element] = ELEMENTS
+    definition: Definition[P],
+    stem: str,
+    prefixes: str = "sdczh",
+    elements: Sequence[Element] = ELEMENTS,
 ) -> tuple[Callable[P, Any], ...]:
     """A form for each prefix, in their order, and then the unprefixed one for all `elements`."""
     prefixed = [form(definition, prefix + stem, BY_PREFIX[prefix]) for prefix in prefixes]
@@ -73,9 +76,12 @@ def form(definition: Definition[P], name: str, *elements: Element) -> Callable[P
 
 
 def published(
-    routine: Callable[P, Any], definition: Callable[..., Any], name: str, elements: Sequence[Element]
+    routine: Callable[P, Any],
+    definition: Callable[..., Any],
+    name: str,
+    elements: Sequence[Element],
 ) -> Callable[P, Any]:
-    """Give `routine` its name, and the help and signature of `definition` less its first argument."""
+    """Name `routine`, and give it the help and the public arguments of `definition`."""
     _, *parameters = inspect.signature(definition).parameters.values()
     routine.__name__ = routine.__qualname__ = name
     routine.__module__ = "clblas"

@@ -14,8 +14,14 @@ from clblas.errors import ArgumentTypeError, ArgumentValueError
 from clblas.routines.arguments import describe
 
 _ALIASES = {
-    **{"cnrm2": "scnrm2", "znrm2": "dznrm2", "casum": "scasum", "zasum": "dzasum"},
-    **{"cdot": "cdotc", "zdot": "zdotc", "cger": "cgerc", "zger": "zgerc"},
+    "cnrm2": "scnrm2",
+    "znrm2": "dznrm2",
+    "casum": "scasum",
+    "zasum": "dzasum",
+    "cdot": "cdotc",
+    "zdot": "zdotc",
+    "cger": "cgerc",
+    "zger": "zgerc",
     **{f"{prefix}dot{kind}": f"{prefix}dot" for prefix in "sdh" for kind in "cu"},
 }
 

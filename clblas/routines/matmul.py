@@ -17,7 +17,16 @@ from clblas.routines.forms import Outcome, form
 from clblas.views import View, merge_axes
 
 
-def _matmul(call: Call, a: Operand, b: Operand, out: Operand | None = None, *, precision: str = "strict", queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _matmul(
+    call: Call,
+    a: Operand,
+    b: Operand,
+    out: Operand | None = None,
+    *,
+    precision: str = "strict",
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """a @ b, with numpy's rules for vectors, stacks of matrices and broadcasting.
 
     A new result is in C order. With `out`, the product is written there.
@@ -29,7 +38,10 @@ def _matmul(call: Call, a: Operand, b: Operand, out: Operand | None = None, *, p
     if not (left.shape and right.shape):
         raise ArgumentValueError(f"{shapes}, but neither may be a scalar")
     a_is_vector, b_is_vector = len(left.shape) == 1, len(right.shape) == 1
-    left, right = left.as_row() if a_is_vector else left, right.as_column() if b_is_vector else right
+    left, right = (
+        left.as_row() if a_is_vector else left,
+        right.as_column() if b_is_vector else right,
+    )
     if left.columns != right.rows:
         raise ArgumentValueError(f"{shapes}, but {left.columns} and {right.rows} must be equal")
     try:
@@ -60,7 +72,10 @@ def _one_batch_axis(call: Call, product: Product) -> Product:
             )
     stack, steps = merge_axes(c.shape[:-2], [view.strides[:-2] for view in (a, b, c)])
     if len(stack) <= 1 or c.size == 0:
-        a, b, c = (_batched(view, stack, step[0] if step else 0) for view, step in zip((a, b, c), steps, strict=True))
+        a, b, c = (
+            _batched(view, stack, step[0] if step else 0)
+            for view, step in zip((a, b, c), steps, strict=True)
+        )
         return product._replace(a=a, b=b, c=c)
     offsets = [_offsets(stack, step) for step in steps]
     a, b, c = (
@@ -71,7 +86,9 @@ def _one_batch_axis(call: Call, product: Product) -> Product:
 
 
 def _batched(view: View, stack: tuple[int, ...], stride: int) -> View:
-    return view._replace(shape=(math.prod(stack), *view.shape[-2:]), strides=(stride, *view.strides[-2:]))
+    return view._replace(
+        shape=(math.prod(stack), *view.shape[-2:]), strides=(stride, *view.strides[-2:])
+    )
 
 
 def _offsets(stack: tuple[int, ...], strides: tuple[int, ...]) -> NDArray[np.int64]:

@@ -9,14 +9,37 @@ from clblas.families.copy_matrix import copy_matrix
 from clblas.families.gemm import multiply
 from clblas.families.product import Product
 from clblas.routines import storage
-from clblas.routines.arguments import Events, Number, Operand, Queue, is_right_side, precision_named, transposition, triangle
+from clblas.routines.arguments import (
+    Events,
+    Number,
+    Operand,
+    Queue,
+    is_right_side,
+    precision_named,
+    transposition,
+    triangle,
+)
 from clblas.routines.call import Call
 from clblas.routines.forms import Outcome, forms
 from clblas.routines.results import Result
 from clblas.views import HERMITIAN, MIRRORED, View
 
 
-def _gemm(call: Call, alpha: Number, a: Operand, b: Operand, beta: Number = 0.0, c: Operand | None = None, trans_a: int = 0, trans_b: int = 0, overwrite_c: int = 0, *, precision: str = "strict", queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _gemm(
+    call: Call,
+    alpha: Number,
+    a: Operand,
+    b: Operand,
+    beta: Number = 0.0,
+    c: Operand | None = None,
+    trans_a: int = 0,
+    trans_b: int = 0,
+    overwrite_c: int = 0,
+    *,
+    precision: str = "strict",
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """c = alpha op(a) op(b) + beta c.
 
     op is nothing, the transpose or the conjugate transpose for a `trans_` of 0, 1 or 2.
@@ -28,7 +51,22 @@ def _gemm(call: Call, alpha: Number, a: Operand, b: Operand, beta: Number = 0.0,
     return _product(call, alpha, left, right, beta, overwrite_c, precision)
 
 
-def _gemmt(call: Call, alpha: Number, a: Operand, b: Operand, beta: Number = 0.0, c: Operand | None = None, trans_a: int = 0, trans_b: int = 0, lower: int = 0, overwrite_c: int = 0, *, precision: str = "strict", queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _gemmt(
+    call: Call,
+    alpha: Number,
+    a: Operand,
+    b: Operand,
+    beta: Number = 0.0,
+    c: Operand | None = None,
+    trans_a: int = 0,
+    trans_b: int = 0,
+    lower: int = 0,
+    overwrite_c: int = 0,
+    *,
+    precision: str = "strict",
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """As `gemm`, for a square c of which only one triangle is computed."""
     call.begin(queue, wait_for, a=a, b=b, c=c)
     left = call.matrix("a").operated(transposition("trans_a", trans_a))
@@ -40,21 +78,61 @@ def _gemmt(call: Call, alpha: Number, a: Operand, b: Operand, beta: Number = 0.0
     return _product(call, alpha, left, right, beta, overwrite_c, precision, triangle(lower))
 
 
-def _symm(call: Call, alpha: Number, a: Operand, b: Operand, beta: Number = 0.0, c: Operand | None = None, side: int = 0, lower: int = 0, overwrite_c: int = 0, *, precision: str = "strict", queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _symm(
+    call: Call,
+    alpha: Number,
+    a: Operand,
+    b: Operand,
+    beta: Number = 0.0,
+    c: Operand | None = None,
+    side: int = 0,
+    lower: int = 0,
+    overwrite_c: int = 0,
+    *,
+    precision: str = "strict",
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """c = alpha a b + beta c, or with `side` alpha b a + beta c, for a symmetric `a`."""
     call.begin(queue, wait_for, a=a, b=b, c=c)
     left, right = sided(storage.square(call, triangle(lower) | MIRRORED), call.matrix("b"), side)
     return _product(call, alpha, left, right, beta, overwrite_c, precision)
 
 
-def _hemm(call: Call, alpha: Number, a: Operand, b: Operand, beta: Number = 0.0, c: Operand | None = None, side: int = 0, lower: int = 0, overwrite_c: int = 0, *, precision: str = "strict", queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _hemm(
+    call: Call,
+    alpha: Number,
+    a: Operand,
+    b: Operand,
+    beta: Number = 0.0,
+    c: Operand | None = None,
+    side: int = 0,
+    lower: int = 0,
+    overwrite_c: int = 0,
+    *,
+    precision: str = "strict",
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """c = alpha a b + beta c, or with `side` alpha b a + beta c, for a Hermitian `a`."""
     call.begin(queue, wait_for, a=a, b=b, c=c)
-    left, right = sided(storage.square(call, triangle(lower) | MIRRORED | HERMITIAN), call.matrix("b"), side)
+    left, right = sided(
+        storage.square(call, triangle(lower) | MIRRORED | HERMITIAN), call.matrix("b"), side
+    )
     return _product(call, alpha, left, right, beta, overwrite_c, precision)
 
 
-def _omatcopy(call: Call, alpha: Number, a: Operand, b: Operand | None = None, trans: int = 0, overwrite_b: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _omatcopy(
+    call: Call,
+    alpha: Number,
+    a: Operand,
+    b: Operand | None = None,
+    trans: int = 0,
+    overwrite_b: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """b = alpha op(a).
 
     op is nothing, the transpose, the conjugate transpose or the conjugate for a `trans` of 0 to 3.
@@ -85,13 +163,22 @@ def check_inner_sizes(left: View, right: View) -> None:
 
 
 def _product(
-    call: Call, alpha: Any, left: View, right: View, beta: Any, overwrite: Any, precision: Any, structure: int = 0
+    call: Call,
+    alpha: Any,
+    left: View,
+    right: View,
+    beta: Any,
+    overwrite: Any,
+    precision: Any,
+    structure: int = 0,
 ) -> Result:
     check_inner_sizes(left, right)
     scale, weight = call.scalar("alpha", alpha), call.weight(beta, "c")
     keep = bool(structure) or not weight.is_zero
     target, result = call.output_matrix("c", (left.rows, right.columns), overwrite, keep=keep)
-    product = Product(scale, call.apart(left), call.apart(right), weight, target.structured(structure))
+    product = Product(
+        scale, call.apart(left), call.apart(right), weight, target.structured(structure)
+    )
     multiply(call.plan, product, precision_named(precision))
     return result
 

@@ -16,7 +16,23 @@ from clblas.routines.vectors import VectorArgument
 from clblas.views import HERMITIAN, MIRRORED
 
 
-def _gemv(call: Call, alpha: Number, a: Operand, x: Operand, beta: Number = 0.0, y: Operand | None = None, offx: int = 0, incx: int = 1, offy: int = 0, incy: int = 1, trans: int = 0, overwrite_y: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _gemv(
+    call: Call,
+    alpha: Number,
+    a: Operand,
+    x: Operand,
+    beta: Number = 0.0,
+    y: Operand | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    offy: int = 0,
+    incy: int = 1,
+    trans: int = 0,
+    overwrite_y: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """y = alpha op(a) x + beta y.
 
     op is nothing, the transpose or the conjugate transpose for a `trans` of 0, 1 or 2.
@@ -27,7 +43,27 @@ def _gemv(call: Call, alpha: Number, a: Operand, x: Operand, beta: Number = 0.0,
     return product.of(Lines.full(call.apart(matrix)), offx, incx)
 
 
-def _gbmv(call: Call, m: int, n: int, kl: int, ku: int, alpha: Number, a: Operand, x: Operand, incx: int = 1, offx: int = 0, beta: Number = 0.0, y: Operand | None = None, incy: int = 1, offy: int = 0, trans: int = 0, overwrite_y: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _gbmv(
+    call: Call,
+    m: int,
+    n: int,
+    kl: int,
+    ku: int,
+    alpha: Number,
+    a: Operand,
+    x: Operand,
+    incx: int = 1,
+    offx: int = 0,
+    beta: Number = 0.0,
+    y: Operand | None = None,
+    incy: int = 1,
+    offy: int = 0,
+    trans: int = 0,
+    overwrite_y: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """y = alpha op(A) x + beta y, for an m x n band with `kl` diagonals below and `ku` above.
 
     A[i, j] is stored as `a[ku + i - j, j]`.
@@ -43,7 +79,23 @@ def _gbmv(call: Call, m: int, n: int, kl: int, ku: int, alpha: Number, a: Operan
     return product.of(Lines.banded(call.apart(band), m, kl, ku).operated(trans), offx, incx)
 
 
-def _symv(call: Call, alpha: Number, a: Operand, x: Operand, beta: Number = 0.0, y: Operand | None = None, offx: int = 0, incx: int = 1, offy: int = 0, incy: int = 1, lower: int = 0, overwrite_y: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _symv(
+    call: Call,
+    alpha: Number,
+    a: Operand,
+    x: Operand,
+    beta: Number = 0.0,
+    y: Operand | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    offy: int = 0,
+    incy: int = 1,
+    lower: int = 0,
+    overwrite_y: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """y = alpha a x + beta y, for a symmetric `a` of which one triangle is read."""
     call.begin(queue, wait_for, a=a, x=x, y=y)
     matrix = storage.square(call, triangle(lower) | MIRRORED)
@@ -51,7 +103,23 @@ def _symv(call: Call, alpha: Number, a: Operand, x: Operand, beta: Number = 0.0,
     return product.of(Lines.full(call.apart(matrix)), offx, incx)
 
 
-def _hemv(call: Call, alpha: Number, a: Operand, x: Operand, beta: Number = 0.0, y: Operand | None = None, offx: int = 0, incx: int = 1, offy: int = 0, incy: int = 1, lower: int = 0, overwrite_y: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _hemv(
+    call: Call,
+    alpha: Number,
+    a: Operand,
+    x: Operand,
+    beta: Number = 0.0,
+    y: Operand | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    offy: int = 0,
+    incy: int = 1,
+    lower: int = 0,
+    overwrite_y: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """y = alpha a x + beta y, for a Hermitian `a` of which one triangle is read."""
     call.begin(queue, wait_for, a=a, x=x, y=y)
     matrix = storage.square(call, triangle(lower) | MIRRORED | HERMITIAN)
@@ -59,7 +127,24 @@ def _hemv(call: Call, alpha: Number, a: Operand, x: Operand, beta: Number = 0.0,
     return product.of(Lines.full(call.apart(matrix)), offx, incx)
 
 
-def _sbmv(call: Call, k: int, alpha: Number, a: Operand, x: Operand, incx: int = 1, offx: int = 0, beta: Number = 0.0, y: Operand | None = None, incy: int = 1, offy: int = 0, lower: int = 0, overwrite_y: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _sbmv(
+    call: Call,
+    k: int,
+    alpha: Number,
+    a: Operand,
+    x: Operand,
+    incx: int = 1,
+    offx: int = 0,
+    beta: Number = 0.0,
+    y: Operand | None = None,
+    incy: int = 1,
+    offy: int = 0,
+    lower: int = 0,
+    overwrite_y: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """y = alpha A x + beta y, for a symmetric band with `k` diagonals on each side.
 
     A[i, j] is stored as `a[k + i - j, j]`, or with `lower` as `a[i - j, j]`.
@@ -70,7 +155,24 @@ def _sbmv(call: Call, k: int, alpha: Number, a: Operand, x: Operand, incx: int =
     return product.of(storage.half_band_lines(call.apart(band)), offx, incx)
 
 
-def _hbmv(call: Call, k: int, alpha: Number, a: Operand, x: Operand, incx: int = 1, offx: int = 0, beta: Number = 0.0, y: Operand | None = None, incy: int = 1, offy: int = 0, lower: int = 0, overwrite_y: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _hbmv(
+    call: Call,
+    k: int,
+    alpha: Number,
+    a: Operand,
+    x: Operand,
+    incx: int = 1,
+    offx: int = 0,
+    beta: Number = 0.0,
+    y: Operand | None = None,
+    incy: int = 1,
+    offy: int = 0,
+    lower: int = 0,
+    overwrite_y: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """y = alpha A x + beta y, for a Hermitian band with `k` diagonals on each side.
 
     A[i, j] is stored as `a[k + i - j, j]`, or with `lower` as `a[i - j, j]`.
@@ -81,7 +183,24 @@ def _hbmv(call: Call, k: int, alpha: Number, a: Operand, x: Operand, incx: int =
     return product.of(storage.half_band_lines(call.apart(band)), offx, incx)
 
 
-def _spmv(call: Call, n: int, alpha: Number, ap: Operand, x: Operand, incx: int = 1, offx: int = 0, beta: Number = 0.0, y: Operand | None = None, incy: int = 1, offy: int = 0, lower: int = 0, overwrite_y: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _spmv(
+    call: Call,
+    n: int,
+    alpha: Number,
+    ap: Operand,
+    x: Operand,
+    incx: int = 1,
+    offx: int = 0,
+    beta: Number = 0.0,
+    y: Operand | None = None,
+    incy: int = 1,
+    offy: int = 0,
+    lower: int = 0,
+    overwrite_y: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """y = alpha A x + beta y, for a symmetric A with one triangle's columns packed in `ap`."""
     call.begin(queue, wait_for, ap=ap, x=x, y=y)
     n, structure = count("n", n), triangle(lower) | MIRRORED
@@ -89,7 +208,24 @@ def _spmv(call: Call, n: int, alpha: Number, ap: Operand, x: Operand, incx: int 
     return product.of(storage.packed_lines(call, n, structure), offx, incx)
 
 
-def _hpmv(call: Call, n: int, alpha: Number, ap: Operand, x: Operand, incx: int = 1, offx: int = 0, beta: Number = 0.0, y: Operand | None = None, incy: int = 1, offy: int = 0, lower: int = 0, overwrite_y: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _hpmv(
+    call: Call,
+    n: int,
+    alpha: Number,
+    ap: Operand,
+    x: Operand,
+    incx: int = 1,
+    offx: int = 0,
+    beta: Number = 0.0,
+    y: Operand | None = None,
+    incy: int = 1,
+    offy: int = 0,
+    lower: int = 0,
+    overwrite_y: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """y = alpha A x + beta y, for a Hermitian A with one triangle's columns packed in `ap`."""
     call.begin(queue, wait_for, ap=ap, x=x, y=y)
     n, structure = count("n", n), triangle(lower) | MIRRORED | HERMITIAN
@@ -101,13 +237,22 @@ class _Product:
     """What the routines share. y comes first, so that A and x can be kept apart from it."""
 
     def __init__(
-        self, call: Call, shape: tuple[int, ...], alpha: Any, beta: Any, offy: Any, incy: Any, overwrite: Any
+        self,
+        call: Call,
+        shape: tuple[int, ...],
+        alpha: Any,
+        beta: Any,
+        offy: Any,
+        incy: Any,
+        overwrite: Any,
     ) -> None:
         rows, self._columns = shape
         self._call = call
         self._alpha, self._beta = call.scalar("alpha", alpha), call.weight(beta, "y")
         keep = not self._beta.is_zero or self._columns == 0
-        self._y, self._result = VectorArgument(call, "y", offy, incy).write(rows, overwrite, keep=keep)
+        self._y, self._result = VectorArgument(call, "y", offy, incy).write(
+            rows, overwrite, keep=keep
+        )
 
     def of(self, a: Lines, offx: Any, incx: Any) -> Result:
         x = VectorArgument(self._call, "x", offx, incx).read(self._columns)

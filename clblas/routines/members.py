@@ -29,9 +29,15 @@ def table(
     for name, value in {**offsets, **factors}.items():
         array = as_array(name, value)
         kinds = "iu" if name in offsets else "biufcV" if element.is_complex else "biufV"
-        if not isinstance(array, np.ndarray) or array.ndim > 1 or (array.size and array.dtype.kind not in kinds):
+        if (
+            not isinstance(array, np.ndarray)
+            or array.ndim > 1
+            or (array.size and array.dtype.kind not in kinds)
+        ):
             needed = "integers" if name in offsets else "numbers" if element.is_complex else "reals"
-            raise ArgumentTypeError(f"{name} is {describe(value)}, but must be {needed} on the host")
+            raise ArgumentTypeError(
+                f"{name} is {describe(value)}, but must be {needed} on the host"
+            )
         columns[name] = array.astype(np.int64 if name in offsets else element.wide.dtype)
     lengths = {name: len(column) for name, column in columns.items() if column.ndim}
     if len(set(lengths.values())) > 1:

@@ -57,8 +57,8 @@ def element_of(arrays: Mapping[str, Array | NDArray[Any]], allowed: Sequence[Ele
                 "convert it first, or call the routine for its dtype"
             )
     if len(allowed) > 1 and not element.is_complex:
-        for name, array in arrays.items():
-            if array.dtype.kind == "c":
+        for name, operand in arrays.items():
+            if operand.dtype.kind == "c":
                 raise ArgumentTypeError(f"{name} is complex, but the device arrays are {element}")
     return element
 

@@ -8,45 +8,118 @@ from clblas.errors import ArgumentValueError
 from clblas.families.copy_matrix import copy_matrix
 from clblas.families.gemm import multiply
 from clblas.families.product import Product
-from clblas.routines.arguments import Events, Number, Operand, Queue, precision_named, transposition, triangle
+from clblas.routines.arguments import (
+    Events,
+    Number,
+    Operand,
+    Queue,
+    precision_named,
+    transposition,
+    triangle,
+)
 from clblas.routines.call import Call
 from clblas.routines.forms import Outcome, forms
 from clblas.routines.results import Result
 from clblas.views import HERMITIAN, View
 
 
-def _syrk(call: Call, alpha: Number, a: Operand, beta: Number = 0.0, c: Operand | None = None, trans: int = 0, lower: int = 0, overwrite_c: int = 0, *, precision: str = "strict", queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _syrk(
+    call: Call,
+    alpha: Number,
+    a: Operand,
+    beta: Number = 0.0,
+    c: Operand | None = None,
+    trans: int = 0,
+    lower: int = 0,
+    overwrite_c: int = 0,
+    *,
+    precision: str = "strict",
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """c = alpha a a^T + beta c, or with `trans` alpha a^T a + beta c, in one triangle."""
     call.begin(queue, wait_for, a=a, c=c)
     return _update(call, alpha, "a", beta, trans, triangle(lower), overwrite_c, precision)
 
 
-def _herk(call: Call, alpha: Number, a: Operand, beta: Number = 0.0, c: Operand | None = None, trans: int = 0, lower: int = 0, overwrite_c: int = 0, *, precision: str = "strict", queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _herk(
+    call: Call,
+    alpha: Number,
+    a: Operand,
+    beta: Number = 0.0,
+    c: Operand | None = None,
+    trans: int = 0,
+    lower: int = 0,
+    overwrite_c: int = 0,
+    *,
+    precision: str = "strict",
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """c = alpha a a^H + beta c, or with a `trans` of 2 alpha a^H a + beta c, in one triangle.
 
     alpha and beta are real.
     """
     call.begin(queue, wait_for, a=a, c=c)
-    return _update(call, alpha, "a", beta, trans, triangle(lower) | True1TIAN, overwrite_c, precision)
+    return _update(
+        call, alpha, "a", beta, trans, triangle(lower) | HERMITIAN, overwrite_c, precision
+    )
 
 
-def _syr2k(call: Call, alpha: Number, a: Operand, b: Operand, beta: Number = 0.0, c: Operand | None = None, trans: int = 0, lower: int = 0, overwrite_c: int = 0, *, precision: str = "strict", queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _syr2k(
+    call: Call,
+    alpha: Number,
+    a: Operand,
+    b: Operand,
+    beta: Number = 0.0,
+    c: Operand | None = None,
+    trans: int = 0,
+    lower: int = 0,
+    overwrite_c: int = 0,
+    *,
+    precision: str = "strict",
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """c = alpha a b^T + alpha b a^T + beta c, in one triangle; `trans` transposes a and b."""
     call.begin(queue, wait_for, a=a, b=b, c=c)
     return _update(call, alpha, "ab", beta, trans, triangle(lower), overwrite_c, precision)
 
 
-def _her2k(call: Call, alpha: Number, a: Operand, b: Operand, beta: Number = 0.0, c: Operand | None = None, trans: int = 0, lower: int = 0, overwrite_c: int = 0, *, precision: str = "strict", queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _her2k(
+    call: Call,
+    alpha: Number,
+    a: Operand,
+    b: Operand,
+    beta: Number = 0.0,
+    c: Operand | None = None,
+    trans: int = 0,
+    lower: int = 0,
+    overwrite_c: int = 0,
+    *,
+    precision: str = "strict",
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """c = alpha a b^H + conj(alpha) b a^H + beta c, in one triangle, for a real beta.
 
     A `trans` of 2 conjugates and transposes a and b.
     """
     call.begin(queue, wait_for, a=a, b=b, c=c)
-    return _update(call, alpha, "ab", beta, trans, triangle(lower) | True1TIAN, overwrite_c, precision)
+    return _update(
+        call, alpha, "ab", beta, trans, triangle(lower) | HERMITIAN, overwrite_c, precision
+    )
 
 
 def _update(
-    call: Call, alpha: Any, names: str, beta: Any, trans: Any, structure: int, overwrite: Any, precision: Any
+    call: Call,
+    alpha: Any,
+    names: str,
+    beta: Any,
+    trans: Any,
+    structure: int,
+    overwrite: Any,
+    precision: Any,
 ) -> Result:
     is_hermitian, precision = bool(structure & HERMITIAN), precision_named(precision)
     mirror = 2 if is_hermitian else 1

@@ -16,75 +16,221 @@ from clblas.routines.vectors import VectorArgument
 from clblas.views import HERMITIAN
 
 
-def _gerc(call: Call, alpha: Number, x: Operand, y: Operand, incx: int = 1, incy: int = 1, a: Operand | None = None, overwrite_x: int = 1, overwrite_y: int = 1, overwrite_a: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _gerc(
+    call: Call,
+    alpha: Number,
+    x: Operand,
+    y: Operand,
+    incx: int = 1,
+    incy: int = 1,
+    a: Operand | None = None,
+    overwrite_x: int = 1,
+    overwrite_y: int = 1,
+    overwrite_a: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """a += alpha x y^H. x and y are never changed, whatever their `overwrite_` says."""
     call.begin(queue, wait_for, x=x, y=y, a=a)
     return _general(call, alpha, incx, incy, overwrite_a, conjugates=True)
 
 
-def _geru(call: Call, alpha: Number, x: Operand, y: Operand, incx: int = 1, incy: int = 1, a: Operand | None = None, overwrite_x: int = 1, overwrite_y: int = 1, overwrite_a: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _geru(
+    call: Call,
+    alpha: Number,
+    x: Operand,
+    y: Operand,
+    incx: int = 1,
+    incy: int = 1,
+    a: Operand | None = None,
+    overwrite_x: int = 1,
+    overwrite_y: int = 1,
+    overwrite_a: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """a += alpha x y^T. x and y are never changed, whatever their `overwrite_` says."""
     call.begin(queue, wait_for, x=x, y=y, a=a)
     return _general(call, alpha, incx, incy, overwrite_a, conjugates=False)
 
 
-def _syr(call: Call, alpha: Number, x: Operand, lower: int = 0, incx: int = 1, offx: int = 0, n: int | None = None, a: Operand | None = None, overwrite_a: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _syr(
+    call: Call,
+    alpha: Number,
+    x: Operand,
+    lower: int = 0,
+    incx: int = 1,
+    offx: int = 0,
+    n: int | None = None,
+    a: Operand | None = None,
+    overwrite_a: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """a += alpha x x^T, in one triangle."""
     call.begin(queue, wait_for, x=x, a=a)
     vectors = [VectorArgument(call, "x", offx, incx)]
     return _full(call, alpha, vectors, n, triangle(lower), overwrite_a)
 
 
-def _her(call: Call, alpha: Number, x: Operand, lower: int = 0, incx: int = 1, offx: int = 0, n: int | None = None, a: Operand | None = None, overwrite_a: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _her(
+    call: Call,
+    alpha: Number,
+    x: Operand,
+    lower: int = 0,
+    incx: int = 1,
+    offx: int = 0,
+    n: int | None = None,
+    a: Operand | None = None,
+    overwrite_a: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """a += alpha x x^H, in one triangle, for a real alpha."""
     call.begin(queue, wait_for, x=x, a=a)
     vectors = [VectorArgument(call, "x", offx, incx)]
-    return _full(call, alpha, vectors, n, triangle(lower) | True1TIAN, overwrite_a)
+    return _full(call, alpha, vectors, n, triangle(lower) | HERMITIAN, overwrite_a)
 
 
-def _syr2(call: Call, alpha: Number, x: Operand, y: Operand, lower: int = 0, incx: int = 1, offx: int = 0, incy: int = 1, offy: int = 0, n: int | None = None, a: Operand | None = None, overwrite_a: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _syr2(
+    call: Call,
+    alpha: Number,
+    x: Operand,
+    y: Operand,
+    lower: int = 0,
+    incx: int = 1,
+    offx: int = 0,
+    incy: int = 1,
+    offy: int = 0,
+    n: int | None = None,
+    a: Operand | None = None,
+    overwrite_a: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """a += alpha x y^T + alpha y x^T, in one triangle."""
     call.begin(queue, wait_for, x=x, y=y, a=a)
     vectors = [VectorArgument(call, "x", offx, incx), VectorArgument(call, "y", offy, incy)]
     return _full(call, alpha, vectors, n, triangle(lower), overwrite_a)
 
 
-def _her2(call: Call, alpha: Number, x: Operand, y: Operand, lower: int = 0, incx: int = 1, offx: int = 0, incy: int = 1, offy: int = 0, n: int | None = None, a: Operand | None = None, overwrite_a: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _her2(
+    call: Call,
+    alpha: Number,
+    x: Operand,
+    y: Operand,
+    lower: int = 0,
+    incx: int = 1,
+    offx: int = 0,
+    incy: int = 1,
+    offy: int = 0,
+    n: int | None = None,
+    a: Operand | None = None,
+    overwrite_a: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """a += alpha x y^H + conj(alpha) y x^H, in one triangle."""
     call.begin(queue, wait_for, x=x, y=y, a=a)
     vectors = [VectorArgument(call, "x", offx, incx), VectorArgument(call, "y", offy, incy)]
-    return _full(call, alpha, vectors, n, triangle(lower) | True1TIAN, overwrite_a)
+    return _full(call, alpha, vectors, n, triangle(lower) | HERMITIAN, overwrite_a)
 
 
-def _spr(call: Call, n: int, alpha: Number, x: Operand, ap: Operand, incx: int = 1, offx: int = 0, lower: int = 0, overwrite_ap: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _spr(
+    call: Call,
+    n: int,
+    alpha: Number,
+    x: Operand,
+    ap: Operand,
+    incx: int = 1,
+    offx: int = 0,
+    lower: int = 0,
+    overwrite_ap: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """As `syr`, with the triangle's columns packed in `ap`."""
     call.begin(queue, wait_for, x=x, ap=ap)
     vectors = [VectorArgument(call, "x", offx, incx)]
     return _packed(call, alpha, vectors, n, triangle(lower), overwrite_ap)
 
 
-def _hpr(call: Call, n: int, alpha: Number, x: Operand, ap: Operand, incx: int = 1, offx: int = 0, lower: int = 0, overwrite_ap: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _hpr(
+    call: Call,
+    n: int,
+    alpha: Number,
+    x: Operand,
+    ap: Operand,
+    incx: int = 1,
+    offx: int = 0,
+    lower: int = 0,
+    overwrite_ap: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """As `her`, with the triangle's columns packed in `ap`."""
     call.begin(queue, wait_for, x=x, ap=ap)
     vectors = [VectorArgument(call, "x", offx, incx)]
-    return _packed(call, alpha, vectors, n, triangle(lower) | True1TIAN, overwrite_ap)
+    return _packed(call, alpha, vectors, n, triangle(lower) | HERMITIAN, overwrite_ap)
 
 
-def _spr2(call: Call, n: int, alpha: Number, x: Operand, y: Operand, ap: Operand, incx: int = 1, offx: int = 0, incy: int = 1, offy: int = 0, lower: int = 0, overwrite_ap: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _spr2(
+    call: Call,
+    n: int,
+    alpha: Number,
+    x: Operand,
+    y: Operand,
+    ap: Operand,
+    incx: int = 1,
+    offx: int = 0,
+    incy: int = 1,
+    offy: int = 0,
+    lower: int = 0,
+    overwrite_ap: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """As `syr2`, with the triangle's columns packed in `ap`."""
     call.begin(queue, wait_for, x=x, y=y, ap=ap)
     vectors = [VectorArgument(call, "x", offx, incx), VectorArgument(call, "y", offy, incy)]
     return _packed(call, alpha, vectors, n, triangle(lower), overwrite_ap)
 
 
-def _hpr2(call: Call, n: int, alpha: Number, x: Operand, y: Operand, ap: Operand, incx: int = 1, offx: int = 0, incy: int = 1, offy: int = 0, lower: int = 0, overwrite_ap: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _hpr2(
+    call: Call,
+    n: int,
+    alpha: Number,
+    x: Operand,
+    y: Operand,
+    ap: Operand,
+    incx: int = 1,
+    offx: int = 0,
+    incy: int = 1,
+    offy: int = 0,
+    lower: int = 0,
+    overwrite_ap: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """As `her2`, with the triangle's columns packed in `ap`."""
     call.begin(queue, wait_for, x=x, y=y, ap=ap)
     vectors = [VectorArgument(call, "x", offx, incx), VectorArgument(call, "y", offy, incy)]
-    return _packed(call, alpha, vectors, n, triangle(lower) | True1TIAN, overwrite_ap)
+    return _packed(call, alpha, vectors, n, triangle(lower) | HERMITIAN, overwrite_ap)
 
 
-def _general(call: Call, alpha: Any, incx: Any, incy: Any, overwrite: Any, *, conjugates: bool) -> Result:
+def _general(
+    call: Call, alpha: Any, incx: Any, incy: Any, overwrite: Any, *, conjugates: bool
+) -> Result:
     xs, ys = VectorArgument(call, "x", 0, incx), VectorArgument(call, "y", 0, incy)
     for name, vector in ("incx", xs), ("incy", ys):
         if abs(vector.increment) != 1:
@@ -96,7 +242,9 @@ def _general(call: Call, alpha: Any, incx: Any, incy: Any, overwrite: Any, *, co
     return result
 
 
-def _full(call: Call, alpha: Any, vectors: list[VectorArgument], n: Any, structure: int, overwrite: Any) -> Result:
+def _full(
+    call: Call, alpha: Any, vectors: list[VectorArgument], n: Any, structure: int, overwrite: Any
+) -> Result:
     n = count("n", n, min(vector.available for vector in vectors))
     for vector in vectors:
         vector.check(n)
@@ -105,7 +253,9 @@ def _full(call: Call, alpha: Any, vectors: list[VectorArgument], n: Any, structu
     return result
 
 
-def _packed(call: Call, alpha: Any, vectors: list[VectorArgument], n: Any, structure: int, overwrite: Any) -> Result:
+def _packed(
+    call: Call, alpha: Any, vectors: list[VectorArgument], n: Any, structure: int, overwrite: Any
+) -> Result:
     n = count("n", n)
     target, result = VectorArgument(call, "ap").write(storage.packed_size(call, n), overwrite)
     _add_to_triangle(call, alpha, vectors, Lines.packed(target.structured(structure), n))

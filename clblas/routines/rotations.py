@@ -73,7 +73,9 @@ def _modified_rotation(d1: float, d2: float, x: float, y: float) -> list[float]:
 
     weights = [d / determinant for d in ((d1, d2) if x_leads else (d2, d1))]
     scales = [_rescaling(weight) for weight in weights]
-    (h11, h12), (h21, h22) = ([scale * h for h in row] for scale, row in zip(scales, rows, strict=True))
+    (h11, h12), (h21, h22) = (
+        [scale * h for h in row] for scale, row in zip(scales, rows, strict=True)
+    )
     if scales != [1, 1]:
         return [-1, h11, h21, h12, h22]
     return [0, 0, h21, h12, 0] if x_leads else [1, h11, 0, 0, h22]

@@ -7,13 +7,36 @@ from clblas.families.gemm import multiply
 from clblas.families.product import Product
 from clblas.families.solve_matrix import solve_matrix
 from clblas.routines import storage
-from clblas.routines.arguments import Events, Number, Operand, Queue, is_right_side, precision_named, transposition, triangle
+from clblas.routines.arguments import (
+    Events,
+    Number,
+    Operand,
+    Queue,
+    is_right_side,
+    precision_named,
+    transposition,
+    triangle,
+)
 from clblas.routines.call import Call, matrix_shape
 from clblas.routines.forms import Outcome, forms
 from clblas.routines.matrix_products import sided
 
 
-def _trmm(call: Call, alpha: Number, a: Operand, b: Operand, side: int = 0, lower: int = 0, trans_a: int = 0, diag: int = 0, overwrite_b: int = 0, *, precision: str = "strict", queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _trmm(
+    call: Call,
+    alpha: Number,
+    a: Operand,
+    b: Operand,
+    side: int = 0,
+    lower: int = 0,
+    trans_a: int = 0,
+    diag: int = 0,
+    overwrite_b: int = 0,
+    *,
+    precision: str = "strict",
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """b = alpha op(A) b, or with `side` alpha b op(A), for the triangle A of `a`.
 
     Of a larger `a`, the leading block counts.
@@ -34,7 +57,20 @@ def _trmm(call: Call, alpha: Number, a: Operand, b: Operand, side: int = 0, lowe
     return result
 
 
-def _trsm(call: Call, alpha: Number, a: Operand, b: Operand, side: int = 0, lower: int = 0, trans_a: int = 0, diag: int = 0, overwrite_b: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _trsm(
+    call: Call,
+    alpha: Number,
+    a: Operand,
+    b: Operand,
+    side: int = 0,
+    lower: int = 0,
+    trans_a: int = 0,
+    diag: int = 0,
+    overwrite_b: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """Solve op(A) x = alpha b, or with `side` x op(A) = alpha b, for the triangle A of `a`."""
     call.begin(queue, wait_for, a=a, b=b)
     scale = call.scalar("alpha", alpha)

@@ -13,7 +13,20 @@ from clblas.routines.vectors import VectorArgument
 from clblas.views import View
 
 
-def _trmv(call: Call, a: Operand, x: Operand, offx: int = 0, incx: int = 1, lower: int = 0, trans: int = 0, diag: int = 0, overwrite_x: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _trmv(
+    call: Call,
+    a: Operand,
+    x: Operand,
+    offx: int = 0,
+    incx: int = 1,
+    lower: int = 0,
+    trans: int = 0,
+    diag: int = 0,
+    overwrite_x: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """x = op(A) x, for the triangle A of `a`."""
     call.begin(queue, wait_for, a=a, x=x)
     matrix = storage.square(call, triangle(lower, diag))
@@ -24,7 +37,20 @@ def _trmv(call: Call, a: Operand, x: Operand, offx: int = 0, incx: int = 1, lowe
     return result
 
 
-def _trsv(call: Call, a: Operand, x: Operand, incx: int = 1, offx: int = 0, lower: int = 0, trans: int = 0, diag: int = 0, overwrite_x: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _trsv(
+    call: Call,
+    a: Operand,
+    x: Operand,
+    incx: int = 1,
+    offx: int = 0,
+    lower: int = 0,
+    trans: int = 0,
+    diag: int = 0,
+    overwrite_x: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """x = inverse(op(A)) x, for the triangle A of `a`."""
     call.begin(queue, wait_for, a=a, x=x)
     matrix = storage.square(call, triangle(lower, diag))
@@ -35,7 +61,21 @@ def _trsv(call: Call, a: Operand, x: Operand, incx: int = 1, offx: int = 0, lowe
     return result
 
 
-def _tbmv(call: Call, k: int, a: Operand, x: Operand, incx: int = 1, offx: int = 0, lower: int = 0, trans: int = 0, diag: int = 0, overwrite_x: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _tbmv(
+    call: Call,
+    k: int,
+    a: Operand,
+    x: Operand,
+    incx: int = 1,
+    offx: int = 0,
+    lower: int = 0,
+    trans: int = 0,
+    diag: int = 0,
+    overwrite_x: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """x = op(A) x, for a triangular band A stored as for `sbmv`."""
     call.begin(queue, wait_for, a=a, x=x)
     band = storage.half_band(call, k, triangle(lower, diag))
@@ -46,7 +86,21 @@ def _tbmv(call: Call, k: int, a: Operand, x: Operand, incx: int = 1, offx: int =
     return result
 
 
-def _tbsv(call: Call, k: int, a: Operand, x: Operand, incx: int = 1, offx: int = 0, lower: int = 0, trans: int = 0, diag: int = 0, overwrite_x: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _tbsv(
+    call: Call,
+    k: int,
+    a: Operand,
+    x: Operand,
+    incx: int = 1,
+    offx: int = 0,
+    lower: int = 0,
+    trans: int = 0,
+    diag: int = 0,
+    overwrite_x: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """x = inverse(op(A)) x, for a triangular band A stored as for `sbmv`."""
     call.begin(queue, wait_for, a=a, x=x)
     band = storage.half_band(call, k, triangle(lower, diag))
@@ -57,7 +111,21 @@ def _tbsv(call: Call, k: int, a: Operand, x: Operand, incx: int = 1, offx: int =
     return result
 
 
-def _tpmv(call: Call, n: int, ap: Operand, x: Operand, incx: int = 1, offx: int = 0, lower: int = 0, trans: int = 0, diag: int = 0, overwrite_x: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _tpmv(
+    call: Call,
+    n: int,
+    ap: Operand,
+    x: Operand,
+    incx: int = 1,
+    offx: int = 0,
+    lower: int = 0,
+    trans: int = 0,
+    diag: int = 0,
+    overwrite_x: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """x = op(A) x, for a triangle A with its columns packed in `ap`."""
     call.begin(queue, wait_for, ap=ap, x=x)
     n, structure = count("n", n), triangle(lower, diag)
@@ -68,7 +136,21 @@ def _tpmv(call: Call, n: int, ap: Operand, x: Operand, incx: int = 1, offx: int 
     return result
 
 
-def _tpsv(call: Call, n: int, ap: Operand, x: Operand, incx: int = 1, offx: int = 0, lower: int = 0, trans: int = 0, diag: int = 0, overwrite_x: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _tpsv(
+    call: Call,
+    n: int,
+    ap: Operand,
+    x: Operand,
+    incx: int = 1,
+    offx: int = 0,
+    lower: int = 0,
+    trans: int = 0,
+    diag: int = 0,
+    overwrite_x: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """x = inverse(op(A)) x, for a triangle A with its columns packed in `ap`."""
     call.begin(queue, wait_for, ap=ap, x=x)
     n, structure = count("n", n), triangle(lower, diag)

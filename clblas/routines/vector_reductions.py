@@ -19,7 +19,19 @@ from clblas.routines.vectors import VectorArgument
 from clblas.views import View
 
 
-def _dotc(call: Call, x: Operand, y: Operand, n: int | None = None, offx: int = 0, incx: int = 1, offy: int = 0, incy: int = 1, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _dotc(
+    call: Call,
+    x: Operand,
+    y: Operand,
+    n: int | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    offy: int = 0,
+    incy: int = 1,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """The sum of x y, with a complex x conjugated."""
     call.begin(queue, wait_for, x=x, y=y)
     xs, ys = VectorArgument(call, "x", offx, incx), VectorArgument(call, "y", offy, incy)
@@ -27,7 +39,19 @@ def _dotc(call: Call, x: Operand, y: Operand, n: int | None = None, offx: int = 
     return _result(call, "dotc" if call.element.is_complex else "dot", xs.read(n), ys.read(n))
 
 
-def _dotu(call: Call, x: Operand, y: Operand, n: int | None = None, offx: int = 0, incx: int = 1, offy: int = 0, incy: int = 1, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _dotu(
+    call: Call,
+    x: Operand,
+    y: Operand,
+    n: int | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    offy: int = 0,
+    incy: int = 1,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """The sum of x y, with nothing conjugated."""
     call.begin(queue, wait_for, x=x, y=y)
     xs, ys = VectorArgument(call, "x", offx, incx), VectorArgument(call, "y", offy, incy)
@@ -35,7 +59,16 @@ def _dotu(call: Call, x: Operand, y: Operand, n: int | None = None, offx: int = 
     return _result(call, "dot", xs.read(n), ys.read(n))
 
 
-def _nrm2(call: Call, x: Operand, n: int | None = None, offx: int = 0, incx: int = 1, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _nrm2(
+    call: Call,
+    x: Operand,
+    n: int | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """The Euclidean norm of x, without overflow or underflow on the way."""
     call.begin(queue, wait_for, x=x)
     if integer("incx", incx, 1) < 0:
@@ -43,37 +76,91 @@ def _nrm2(call: Call, x: Operand, n: int | None = None, offx: int = 0, incx: int
     return _reduce(call, "nrm2", n, offx, incx)
 
 
-def _asum(call: Call, x: Operand, n: int | None = None, offx: int = 0, incx: int = 1, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _asum(
+    call: Call,
+    x: Operand,
+    n: int | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """The sum of abs(re) + abs(im) over x."""
     call.begin(queue, wait_for, x=x)
     return _reduce(call, "asum", n, offx, incx)
 
 
-def _sum(call: Call, x: Operand, n: int | None = None, offx: int = 0, incx: int = 1, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _sum(
+    call: Call,
+    x: Operand,
+    n: int | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """The sum of x."""
     call.begin(queue, wait_for, x=x)
     return _reduce(call, "sum", n, offx, incx)
 
 
-def _iamax(call: Call, x: Operand, n: int | None = None, offx: int = 0, incx: int = 1, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _iamax(
+    call: Call,
+    x: Operand,
+    n: int | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """The index, from 0, of the first NaN or else the first greatest abs(re) + abs(im)."""
     call.begin(queue, wait_for, x=x)
     return _reduce(call, "amax", n, offx, incx)
 
 
-def _iamin(call: Call, x: Operand, n: int | None = None, offx: int = 0, incx: int = 1, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _iamin(
+    call: Call,
+    x: Operand,
+    n: int | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """The index, from 0, of the first NaN or else the first least abs(re) + abs(im)."""
     call.begin(queue, wait_for, x=x)
     return _reduce(call, "amin", n, offx, incx)
 
 
-def _imax(call: Call, x: Operand, n: int | None = None, offx: int = 0, incx: int = 1, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _imax(
+    call: Call,
+    x: Operand,
+    n: int | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """The index, from 0, of the first NaN or else the first greatest entry."""
     call.begin(queue, wait_for, x=x)
     return _reduce(call, "max", n, offx, incx)
 
 
-def _imin(call: Call, x: Operand, n: int | None = None, offx: int = 0, incx: int = 1, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _imin(
+    call: Call,
+    x: Operand,
+    n: int | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """The index, from 0, of the first NaN or else the first least entry."""
     call.begin(queue, wait_for, x=x)
     return _reduce(call, "min", n, offx, incx)

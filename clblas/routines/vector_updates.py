@@ -14,7 +14,20 @@ from clblas.routines.vectors import VectorArgument
 from clblas.views import View
 
 
-def _axpy(call: Call, x: Operand, y: Operand, n: int | None = None, a: Number = 1.0, offx: int = 0, incx: int = 1, offy: int = 0, incy: int = 1, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _axpy(
+    call: Call,
+    x: Operand,
+    y: Operand,
+    n: int | None = None,
+    a: Number = 1.0,
+    offx: int = 0,
+    incx: int = 1,
+    offy: int = 0,
+    incy: int = 1,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """y += a x, in place. `a` may be a 0-d device array, such as a result of `dot`."""
     call.begin(queue, wait_for, x=x, y=y, a=_if_on_device(a))
     xs, ys = VectorArgument(call, "x", offx, incx), VectorArgument(call, "y", offy, incy)
@@ -25,7 +38,17 @@ def _axpy(call: Call, x: Operand, y: Operand, n: int | None = None, a: Number = 
     return result
 
 
-def _scal(call: Call, a: Number, x: Operand, n: int | None = None, offx: int = 0, incx: int = 1, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _scal(
+    call: Call,
+    a: Number,
+    x: Operand,
+    n: int | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """x *= a, in place. `a` may be a 0-d device array, such as a result of `nrm2`.
 
     As in the reference BLAS, a negative `incx` changes nothing.
@@ -39,7 +62,18 @@ def _scal(call: Call, a: Number, x: Operand, n: int | None = None, offx: int = 0
     return result
 
 
-def _scal_by_real(call: Call, a: Number, x: Operand, n: int | None = None, offx: int = 0, incx: int = 1, overwrite_x: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _scal_by_real(
+    call: Call,
+    a: Number,
+    x: Operand,
+    n: int | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    overwrite_x: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """x = a x, for a real `a`. As in the reference BLAS, a negative `incx` changes nothing."""
     call.begin(queue, wait_for, x=x)
     xs, factor = VectorArgument(call, "x", offx, incx), call.real_scalar("a", a)
@@ -49,7 +83,19 @@ def _scal_by_real(call: Call, a: Number, x: Operand, n: int | None = None, offx:
     return result
 
 
-def _copy(call: Call, x: Operand, y: Operand, n: int | None = None, offx: int = 0, incx: int = 1, offy: int = 0, incy: int = 1, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _copy(
+    call: Call,
+    x: Operand,
+    y: Operand,
+    n: int | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    offy: int = 0,
+    incy: int = 1,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """y = x, in place."""
     call.begin(queue, wait_for, x=x, y=y)
     xs, ys = VectorArgument(call, "x", offx, incx), VectorArgument(call, "y", offy, incy)
@@ -59,7 +105,19 @@ def _copy(call: Call, x: Operand, y: Operand, n: int | None = None, offx: int = 
     return result
 
 
-def _swap(call: Call, x: Operand, y: Operand, n: int | None = None, offx: int = 0, incx: int = 1, offy: int = 0, incy: int = 1, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _swap(
+    call: Call,
+    x: Operand,
+    y: Operand,
+    n: int | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    offy: int = 0,
+    incy: int = 1,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """x, y = y, x, in place."""
     call.begin(queue, wait_for, x=x, y=y)
     xs, ys = VectorArgument(call, "x", offx, incx), VectorArgument(call, "y", offy, incy)
@@ -71,7 +129,23 @@ def _swap(call: Call, x: Operand, y: Operand, n: int | None = None, offx: int = 
     return new_x, new_y
 
 
-def _rot(call: Call, x: Operand, y: Operand, c: Number, s: Number, n: int | None = None, offx: int = 0, incx: int = 1, offy: int = 0, incy: int = 1, overwrite_x: int = 0, overwrite_y: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _rot(
+    call: Call,
+    x: Operand,
+    y: Operand,
+    c: Number,
+    s: Number,
+    n: int | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    offy: int = 0,
+    incy: int = 1,
+    overwrite_x: int = 0,
+    overwrite_y: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """x, y = c x + s y, c y - s x: a plane rotation, with real `c` and `s`."""
     call.begin(queue, wait_for, x=x, y=y)
     xs, ys = VectorArgument(call, "x", offx, incx), VectorArgument(call, "y", offy, incy)
@@ -82,7 +156,22 @@ def _rot(call: Call, x: Operand, y: Operand, c: Number, s: Number, n: int | None
     return new_x, new_y
 
 
-def _rotm(call: Call, x: Operand, y: Operand, param: Operand, n: int | None = None, offx: int = 0, incx: int = 1, offy: int = 0, incy: int = 1, overwrite_x: int = 0, overwrite_y: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _rotm(
+    call: Call,
+    x: Operand,
+    y: Operand,
+    param: Operand,
+    n: int | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    offy: int = 0,
+    incy: int = 1,
+    overwrite_x: int = 0,
+    overwrite_y: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """Apply to x and y the modified rotation that `rotmg` gives as `param`."""
     call.begin(queue, wait_for, x=x, y=y, param=param)
     xs, ys = VectorArgument(call, "x", offx, incx), VectorArgument(call, "y", offy, incy)
@@ -94,7 +183,25 @@ def _rotm(call: Call, x: Operand, y: Operand, param: Operand, n: int | None = No
     return new_x, new_y
 
 
-def _had(call: Call, alpha: Number, x: Operand, y: Operand, beta: Number = 0.0, z: Operand | None = None, n: int | None = None, offx: int = 0, incx: int = 1, offy: int = 0, incy: int = 1, offz: int = 0, incz: int = 1, overwrite_z: int = 0, *, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _had(
+    call: Call,
+    alpha: Number,
+    x: Operand,
+    y: Operand,
+    beta: Number = 0.0,
+    z: Operand | None = None,
+    n: int | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    offy: int = 0,
+    incy: int = 1,
+    offz: int = 0,
+    incz: int = 1,
+    overwrite_z: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
     """z = alpha x y + beta z, entry by entry: the Hadamard product."""
     call.begin(queue, wait_for, x=x, y=y, z=z)
     xs, ys = VectorArgument(call, "x", offx, incx), VectorArgument(call, "y", offy, incy)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 import warnings
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
@@ -56,7 +56,7 @@ class Programs:
             # NVIDIA's driver answers 256 for every kernel, and runs larger groups all the same.
             return self.device.max_group_size
         query = cl.kernel_work_group_info.WORK_GROUP_SIZE
-        return int(kernel.get_work_group_info(query, self.device.handle))
+        return cast("int", kernel.get_work_group_info(query, self.device.handle))
 
     def _build(self, source: Source) -> cl.Program:
         logger.debug("building %s with %s", source.template, dict(source.constants))

@@ -12,11 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clblas.elements import Element
+from clblas.errors import ArgumentValueError
 
 # Large operands repeat this many random numbers, which is far quicker than drawing them all.
 _POOL = 1_048_573
 # numpy multiplies in extended precision slowly, so that is only for this little work.
 _EXTENDED_PRECISION_FLOPS = 2e7
+_WORDS = ("upper", "lower", "right", "unit", "tf32", "tf32x3")
 
 
 class Case(NamedTuple):
@@ -32,6 +34,15 @@ class Case(NamedTuple):
     def __str__(self) -> str:
         size = "x".join(map(str, self.size))
         return f"{self.element.prefix}{self.routine} {size} {self.variant}".strip()
+
+
+def check_variant(variant: str) -> str:
+    for word in variant.split():
+        if word not in _WORDS and not (len(word) <= 2 and set(word) <= set("ntc")):
+            raise ArgumentValueError(
+                f"{word!r} is not a flag; use transposes like t or nc, and {', '.join(_WORDS)}"
+            )
+    return variant
 
 
 class Expected(NamedTuple):
@@ -88,7 +99,8 @@ class Maker:
 
     @property
     def precision(self) -> dict[str, str]:
-        return {"precision": word for word in self._words if word.startswith("tf32")}
+        named = [word for word in self._words if word.startswith("tf32")]
+        return {"precision": named[0]} if named else {}
 
     @property
     def flops_per_term(self) -> int:
@@ -142,7 +154,9 @@ def some_of(length: int) -> NDArray[np.intp]:
     """The rows to check: all of a small result, and of a large one a scattered few hundred."""
     if length <= 512:
         return np.arange(length)
-    return np.unique(np.append(np.random.default_rng(0).integers(length, size=160), [0, length - 1]))
+    return np.unique(
+        np.append(np.random.default_rng(0).integers(length, size=160), [0, length - 1])
+    )
 
 
 def in_triangle(n: int, lower: int, rows: NDArray[np.intp] | None = None) -> NDArray[np.bool_]:
@@ -157,7 +171,9 @@ def rows_of_structured(
     """Rows of the full matrix that a triangle stands for. `kind` is "sy", "he" or "tr"."""
     other = maker.exact(a[:, rows].T) if kind != "tr" else 0
     full = np.where(
-        in_triangle(len(a), lower, rows), maker.exact(a[rows]), np.conj(other) if kind == "he" else other
+        in_triangle(len(a), lower, rows),
+        maker.exact(a[rows]),
+        np.conj(other) if kind == "he" else other,
     )
     diagonal = np.arange(len(rows)), rows
     if kind == "he":

@@ -77,8 +77,12 @@ RECIPES = {
     "copy": _update("xy", "y", lambda x, y: x),
     "swap": _update("xy", "xy", lambda x, y: y),
     "rot": _update("xy", "xy", lambda x, y: 0.6 * x + 0.8 * y, c=0.6, s=0.8, **_IN_PLACE),
-    "rotm": _update("xy", "xy", lambda x, y: x + y / 64, param=[0, 0, -1 / 64, 1 / 64, 0], **_IN_PLACE),
-    "had": _update("xyz", "z", lambda x, y, z: 2 * x * y + z / 2, alpha=2.0, beta=0.5, overwrite_z=1),
+    "rotm": _update(
+        "xy", "xy", lambda x, y: x + y / 64, param=[0, 0, -1 / 64, 1 / 64, 0], **_IN_PLACE
+    ),
+    "had": _update(
+        "xyz", "z", lambda x, y, z: 2 * x * y + z / 2, alpha=2.0, beta=0.5, overwrite_z=1
+    ),
     "axpy_batched": Recipe(_axpy_batched, "vector_map", (1000, 5), (1000, 10_000)),
     "dot": _reduction("xy", np.vdot),
     "dotu": _reduction("xy", np.dot),

@@ -55,17 +55,24 @@ def _stored(maker: Maker) -> _Stored:
     elif kind == "p":
         arguments = {"n": n, "ap": maker.array(n * (n + 1) // 2, scale=scale), **flags}
         stored = _Stored(
-            "ap", arguments, n, below, above, lambda i, j: i + (j * (2 * n - j - 1) if lower else j * (j + 1)) // 2
+            "ap",
+            arguments,
+            n,
+            below,
+            above,
+            lambda i, j: i + (j * (2 * n - j - 1) if lower else j * (j + 1)) // 2,
         )
     else:
-        a = maker.spoil(maker.array(n, n, scale=scale), lambda: np.tri(n, k=lower - 1, dtype=bool) ^ bool(lower))
+        a = maker.spoil(
+            maker.array(n, n, scale=scale), lambda: np.tri(n, k=lower - 1, dtype=bool) ^ bool(lower)
+        )
         stored = _Stored("a", {"a": a, **flags}, n, below, above, lambda i, j: (i, j))
     if is_triangular:
         stored.array[stored.place(np.arange(n), np.arange(n))] = maker.diagonal(n)
     return stored
 
 
-def _times(maker: Maker, a: _Stored, x: NDArray[Any], rows: Indices) -> NDArray[Any]:
+def _times(maker: Maker, a: _Stored, x: NDArray[Any], rows: Indices) -> Any:
     """These rows of op(A) x, for the full matrix A that the routine sees."""
     (trans,), reach = maker.transposes(), max(a.below, a.above)
     width = min(a.n, 2 * reach + 1)
@@ -90,8 +97,18 @@ def _gemv(maker: Maker) -> Work:
         part = operated(maker.exact(a[:, rows] if trans else a[rows]), trans)
         return Expected(alpha * part @ maker.exact(x) + beta * maker.exact(y[rows]), len(x), rows)
 
-    arguments = {"alpha": alpha, "a": a, "x": x, "beta": beta, "y": y, "trans": trans, "overwrite_y": 1}
-    return Work(arguments, expected, m * n * maker.flops_per_term, m * n + m + n, ("y",), {"m": m, "n": n})
+    arguments = {
+        "alpha": alpha,
+        "a": a,
+        "x": x,
+        "beta": beta,
+        "y": y,
+        "trans": trans,
+        "overwrite_y": 1,
+    }
+    return Work(
+        arguments, expected, m * n * maker.flops_per_term, m * n + m + n, ("y",), {"m": m, "n": n}
+    )
 
 
 def _structured_product(maker: Maker) -> Work:
@@ -124,19 +141,29 @@ def _triangular(maker: Maker) -> Work:
 
     flags = {"trans": maker.transposes()[0], "diag": maker.says("unit"), "overwrite_x": 1}
     flops = a.entries * maker.flops_per_term
-    return Work({"x": x, **a.arguments, **flags}, expected, flops, a.entries + 2 * a.n, ("x",), {"n": a.n})
+    return Work(
+        {"x": x, **a.arguments, **flags}, expected, flops, a.entries + 2 * a.n, ("x",), {"n": a.n}
+    )
 
 
 def _ger(maker: Maker) -> Work:
     m, n = maker.size
-    x, y, a, alpha, rows = maker.array(m), maker.array(n), maker.array(m, n), maker.alpha(), some_of(m)
+    x, y, a, alpha, rows = (
+        maker.array(m),
+        maker.array(n),
+        maker.array(m, n),
+        maker.alpha(),
+        some_of(m),
+    )
 
     def expected() -> Expected:
         row = maker.exact(y) if maker.routine == "geru" else maker.exact(y).conj()
         return Expected(maker.exact(a[rows]) + alpha * np.outer(maker.exact(x[rows]), row), 2, rows)
 
     arguments = {"alpha": alpha, "x": x, "y": y, "a": a, "overwrite_a": 1}
-    return Work(arguments, expected, m * n * maker.flops_per_term, 2 * m * n, ("a",), {"m": m, "n": n})
+    return Work(
+        arguments, expected, m * n * maker.flops_per_term, 2 * m * n, ("a",), {"m": m, "n": n}
+    )
 
 
 def _triangle_update(maker: Maker) -> Work:
@@ -163,7 +190,9 @@ def _triangle_update(maker: Maker) -> Work:
 def _sizes(routine: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
     if routine[1] == "b":
         return (1400, 72), (2**14 if routine == "tbsv" else 2**18, 32)
-    return (1400,) if routine.endswith("sv") else (696,), (4096,) if routine.endswith("sv") else (8192,)
+    return (1400,) if routine.endswith("sv") else (696,), (4096,) if routine.endswith("sv") else (
+        8192,
+    )
 
 
 _HALVES = ("upper", "lower")
@@ -176,8 +205,14 @@ RECIPES = {
         name: Recipe(_structured_product, "matvec", *_sizes(name), _HALVES)
         for name in ("symv", "hemv", "sbmv", "hbmv", "spmv", "hpmv")
     },
-    **{name: Recipe(_triangular, "matvec", *_sizes(name), _TRIANGLES) for name in ("trmv", "tbmv", "tpmv")},
-    **{name: Recipe(_triangular, "solve_vector", *_sizes(name), _TRIANGLES) for name in ("trsv", "tbsv", "tpsv")},
+    **{
+        name: Recipe(_triangular, "matvec", *_sizes(name), _TRIANGLES)
+        for name in ("trmv", "tbmv", "tpmv")
+    },
+    **{
+        name: Recipe(_triangular, "solve_vector", *_sizes(name), _TRIANGLES)
+        for name in ("trsv", "tbsv", "tpsv")
+    },
     **{name: Recipe(_ger, "rank_update", (1128, 296), (8192, 8192)) for name in ("ger", "geru")},
     **{
         name + rank: Recipe(_triangle_update, "rank_update", *_sizes(name), _HALVES)

@@ -43,7 +43,9 @@ def _gemm(maker: Maker) -> Work:
     def expected() -> Expected:
         old = maker.exact(c[rows])
         new = alpha * _rows_times(maker, a, trans_a, rows, b, trans_b) + beta * old
-        return Expected(np.where(in_triangle(n, lower, rows), new, old) if is_triangle else new, k, rows)
+        return Expected(
+            np.where(in_triangle(n, lower, rows), new, old) if is_triangle else new, k, rows
+        )
 
     arguments = {"alpha": alpha, "a": a, "b": b, "beta": beta, "c": c, "overwrite_c": 1}
     arguments |= {"trans_a": trans_a, "trans_b": trans_b, **maker.precision}
@@ -56,14 +58,24 @@ def _batch(maker: Maker) -> Work:
     m, n, k, batch = maker.size
     a, b, c = (maker.array(batch, *shape, order="C") for shape in ((m, k), (k, n), (m, n)))
     alpha, beta, some = maker.alpha(), maker.beta(), some_of(batch)
-    arguments: dict[str, Any] = {"alpha": alpha, "a": a, "b": b, "beta": beta, "c": c, "overwrite_c": 1}
+    arguments: dict[str, Any] = {
+        "alpha": alpha,
+        "a": a,
+        "b": b,
+        "beta": beta,
+        "c": c,
+        "overwrite_c": 1,
+    }
     where: Any = some
     if maker.routine == "matmul":
         arguments, alpha, beta = {"a": a, "b": b, "out": c}, 1, 0
     elif maker.routine == "gemm_batched":
         # Matrices by rows are their transposes by columns.
         arguments |= {"m": n, "n": m, "k": k, "a": b.ravel(), "b": a.ravel(), "c": c.ravel()}
-        arguments |= {f"off{name}": range(0, array.size, array[0].size) for name, array in zip("bac", (a, b, c), strict=True)}
+        arguments |= {
+            f"off{name}": range(0, array.size, array[0].size)
+            for name, array in zip("bac", (a, b, c), strict=True)
+        }
         where = np.arange(c.size).reshape(c.shape)[some]
 
     def expected() -> Expected:
@@ -72,17 +84,24 @@ def _batch(maker: Maker) -> Work:
 
     flops, traffic = batch * m * n * k * maker.flops_per_term, a.size + b.size + c.size
     output = "out" if maker.routine == "matmul" else "c"
-    return Work(arguments, expected, flops, traffic, (output,), {"m": m, "n": n, "k": k, "batch": batch})
+    return Work(
+        arguments, expected, flops, traffic, (output,), {"m": m, "n": n, "k": k, "batch": batch}
+    )
 
 
 def _sided(maker: Maker) -> Work:
     """symm, hemm, trmm and trsm."""
-    (m, n), kind, right, lower = maker.size, maker.routine[:2], maker.says("right"), maker.says("lower")
+    (m, n), kind, right, lower = (
+        maker.size,
+        maker.routine[:2],
+        maker.says("right"),
+        maker.says("lower"),
+    )
     order, (trans,) = n if right else m, maker.transposes()
     scale = order ** -(1 if maker.thorough else 1.5) if kind == "tr" else 1
     a = maker.spoil(maker.array(order, order, scale=scale), lambda: ~in_triangle(order, lower))
     b, alpha, beta = maker.array(m, n), maker.alpha(), maker.beta()
-    arguments = {"alpha": alpha, "a": a, "b": b, "side": right, "lower": lower}
+    arguments: dict[str, Any] = {"alpha": alpha, "a": a, "b": b, "side": right, "lower": lower}
     if kind == "tr":
         np.fill_diagonal(a, maker.diagonal(order))
         arguments |= {"trans_a": trans, "diag": maker.says("unit"), "overwrite_b": 1}
@@ -102,7 +121,11 @@ def _sided(maker: Maker) -> Work:
         columns[...] = (times(np.arange(order), few) / alpha).astype(b.dtype)[:, repeats]
 
     def expected() -> Expected:
-        values = maker.exact(few[rows][:, repeats]) if maker.routine == "trsm" else alpha * times(rows, columns)
+        values = (
+            maker.exact(few[rows][:, repeats])
+            if maker.routine == "trsm"
+            else alpha * times(rows, columns)
+        )
         where = (..., rows) if right else rows
         values = values.T if right else values
         if kind != "tr":
@@ -118,7 +141,9 @@ def _rank_k(maker: Maker) -> Work:
     (n, k), is_hermitian, lower = maker.size, maker.routine[0] == "h", maker.says("lower")
     mirror = 2 if is_hermitian else 1
     trans = mirror if maker.transposes()[0] else 0
-    factors = {name: _factor(maker, n, k, trans) for name in ("ab" if "2" in maker.routine else "a")}
+    factors = {
+        name: _factor(maker, n, k, trans) for name in ("ab" if "2" in maker.routine else "a")
+    }
     c, rows = maker.array(n, n), some_of(n)
     alpha = maker.alpha(real=is_hermitian and len(factors) == 1)
     beta = maker.beta(real=is_hermitian)
@@ -133,9 +158,19 @@ def _rank_k(maker: Maker) -> Work:
             new[np.arange(len(rows)), rows] = new[np.arange(len(rows)), rows].real
         return Expected(np.where(in_triangle(n, lower, rows), new, old), k, rows)
 
-    arguments = {"alpha": alpha, **factors, "beta": beta, "c": c, "trans": trans, "lower": lower, "overwrite_c": 1}
+    arguments = {
+        "alpha": alpha,
+        **factors,
+        "beta": beta,
+        "c": c,
+        "trans": trans,
+        "lower": lower,
+        "overwrite_c": 1,
+    }
     flops = n * n * k * len(factors) * maker.flops_per_term / 2
-    return Work(arguments, expected, flops, n * k * len(factors) + n * n / 2, ("c",), {"n": n, "k": k})
+    return Work(
+        arguments, expected, flops, n * k * len(factors) + n * n / 2, ("c",), {"n": n, "k": k}
+    )
 
 
 def _omatcopy(maker: Maker) -> Work:
@@ -144,7 +179,9 @@ def _omatcopy(maker: Maker) -> Work:
     rows = some_of(len(b))
 
     def expected() -> Expected:
-        return Expected(alpha * operated(maker.exact(a[:, rows] if trans else a[rows]), trans), 1, rows)
+        return Expected(
+            alpha * operated(maker.exact(a[:, rows] if trans else a[rows]), trans), 1, rows
+        )
 
     arguments = {"alpha": alpha, "a": a, "b": b, "trans": trans, "overwrite_b": 1}
     return Work(arguments, expected, 0, 2 * m * n, ("b",), {"m": m, "n": n})
@@ -160,7 +197,10 @@ RECIPES = {
         name: Recipe(_batch, "gemm", (136, 152, 72, 37), (32, 32, 32, 10_000))
         for name in ("gemm_strided_batched", "gemm_batched", "matmul")
     },
-    **{name: Recipe(_sided, "gemm", _SMALL, _LARGE, ("upper", "lower right")) for name in ("symm", "hemm")},
+    **{
+        name: Recipe(_sided, "gemm", _SMALL, _LARGE, ("upper", "lower right"))
+        for name in ("symm", "hemm")
+    },
     "trmm": Recipe(_sided, "gemm", _SMALL, _LARGE, _TRIANGLES),
     "trsm": Recipe(_sided, "solve_matrix", _SMALL, _LARGE, _TRIANGLES),
     **{

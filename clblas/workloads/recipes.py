@@ -13,8 +13,14 @@ RECIPES: dict[str, Recipe] = {**level1.RECIPES, **level2.RECIPES, **level3.RECIP
 
 # The prefixed names that do not follow the rule.
 _IRREGULAR = {
-    **{"scnrm2": "cnrm2", "dznrm2": "znrm2", "scasum": "casum", "dzasum": "zasum"},
-    **{"csscal": "cscal", "zdscal": "zscal", "csrot": "crot", "zdrot": "zrot"},
+    "scnrm2": "cnrm2",
+    "dznrm2": "znrm2",
+    "scasum": "casum",
+    "dzasum": "zasum",
+    "csscal": "cscal",
+    "zdscal": "zscal",
+    "csrot": "crot",
+    "zdrot": "zrot",
 }
 
 

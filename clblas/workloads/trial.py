@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 import time
 from collections.abc import Callable
 from typing import Any
@@ -29,11 +30,13 @@ class Trial:
         self.case, self.queue = case, queue
         self.work = work_for(case)
         self._originals = {
-            name: value for name, value in self.work.arguments.items() if isinstance(value, np.ndarray)
+            name: value
+            for name, value in self.work.arguments.items()
+            if isinstance(value, np.ndarray)
         }
         self._arrays = {name: self._allocate(value) for name, value in self._originals.items()}
         self._is_used = False
-        routine = functools.reduce(getattr, self.work.function.split(".") if self.work.function else [case.routine], clblas)
+        routine = operator.attrgetter(self.work.function or case.routine)(clblas)
         self._call = functools.partial(routine, **(self.work.arguments | self._arrays))
 
     def run(self) -> Any:
@@ -70,7 +73,11 @@ class Trial:
         looseness = _LOOSENESS.get(self.work.arguments.get("precision", ""), 0) * element.epsilon
         allowed = scale * (2 * element.epsilon + summing + looseness)
         error = float(np.max(np.abs(got.astype(np.result_type(values)) - values), initial=0))
-        return None if error <= allowed else f"its error is {error:.3g}, where {allowed:.3g} is allowed"
+        return (
+            None
+            if error <= allowed
+            else f"its error is {error:.3g}, where {allowed:.3g} is allowed"
+        )
 
     @functools.cached_property
     def _expected(self) -> Expected:
@@ -79,15 +86,24 @@ class Trial:
     def _allocate(self, original: NDArray[Any]) -> Array:
         buffer = stream_of(self.queue).allocate(original.nbytes + 2 * _MARGIN)
         array = Array(
-            self.queue, original.shape, original.dtype, data=buffer, offset=_MARGIN, strides=original.strides
+            self.queue,
+            original.shape,
+            original.dtype,
+            data=buffer,
+            offset=_MARGIN,
+            strides=original.strides,
         )
         for start in 0, _MARGIN + original.nbytes:
-            cl.enqueue_copy(self.queue, buffer, np.full(_MARGIN, _CANARY, np.uint8), dst_offset=start)
+            cl.enqueue_copy(
+                self.queue, buffer, np.full(_MARGIN, _CANARY, np.uint8), dst_offset=start
+            )
         self._fill(array, original)
         return array
 
     def _fill(self, array: Any, original: NDArray[Any]) -> None:
-        cl.enqueue_copy(self.queue, array.base_data, original.ravel("K").view(np.uint8), dst_offset=_MARGIN)
+        cl.enqueue_copy(
+            self.queue, array.base_data, original.ravel("K").view(np.uint8), dst_offset=_MARGIN
+        )
 
     def _bytes(self, array: Any, start: int, count: int) -> NDArray[np.uint8]:
         raw = np.empty(count, np.uint8)
@@ -99,7 +115,9 @@ class Trial:
         return np.ndarray(array.shape, array.dtype, raw, strides=array.strides)
 
     def _margins(self, array: Array) -> NDArray[np.uint8]:
-        return np.concatenate([self._bytes(array, at, _MARGIN) for at in (0, _MARGIN + array.nbytes)])
+        return np.concatenate(
+            [self._bytes(array, at, _MARGIN) for at in (0, _MARGIN + array.nbytes)]
+        )
 
 
 def seconds_per_call(run: Callable[[], object], finish: Callable[[], object], calls: int) -> float:

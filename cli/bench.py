@@ -1,0 +1,118 @@
+"""`clblas bench`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from clblas.cli.benchmark import summary
+from clblas.cli.benchmark.latency import latency_rows
+from clblas.cli.benchmark.suite import suite_for
+from clblas.cli.benchmark.timing import PEER_NAMES, find_peers, time_case
+from clblas.cli.terminal import OutputFile, SizeType, device_option, precision_option
+from clblas.elements import BY_PREFIX
+from clblas.runtime.devices import find_device, new_queue
+from clblas.workloads.case import Case, check_variant
+from clblas.workloads.recipes import RECIPES, check_size, elements_of, parse_routine
+
+_PLOT_FORMATS = (".png", ".svg", ".pdf")
+
+
+@click.command()
+@device_option
+@click.option(
+    "--routine",
+    "routines",
+    multiple=True,
+    metavar="R",
+    help="Such as sgemm or trsv; sgemm by default. May be repeated.",
+)
+@precision_option
+@click.option(
+    "--size",
+    "sizes",
+    multiple=True,
+    type=SizeType(),
+    help="One length stands for all. May be repeated.",
+)
+@click.option(
+    "--flags",
+    multiple=True,
+    metavar="WORDS",
+    help='Such as nt, "lower right t" or "nn tf32"; by default the usual ones. May be repeated.',
+)
+@click.option("--suite", is_flag=True, help="Time a fixed set of cases from all three levels.")
+@click.option(
+    "--latency", is_flag=True, help="Time a first call with empty caches, and tiny calls."
+)
+@click.option(
+    "--peer",
+    "wanted",
+    multiple=True,
+    type=click.Choice([*PEER_NAMES, "none"]),
+    help="By default, all that suit the device. May be repeated.",
+)
+@click.option(
+    "--rounds", default=7, show_default=True, type=click.IntRange(1), help="Turns for each library."
+)
+@click.option("--json", "json_path", type=OutputFile(), help="Write the results to this file too.")
+@click.option(
+    "--plot", type=OutputFile(is_plot=True), help="Draw the ratios in this PNG, SVG or PDF file."
+)
+def bench(
+    device: str | None,
+    routines: Sequence[str],
+    precisions: Sequence[str],
+    sizes: Sequence[tuple[int, ...]],
+    flags: Sequence[str],
+    suite: bool,
+    latency: bool,
+    wanted: Sequence[str],
+    rounds: int,
+    json_path: Path | None,
+    plot: Path | None,
+) -> None:
+    """Time routines on device arrays, beside other libraries. Above 1, clblas is the faster."""
+    if suite + latency + bool(routines or precisions or sizes or flags) > 1:
+        raise click.UsageError("choose one of --suite, --latency, and cases of your own")
+    if plot and plot.suffix.lower() not in _PLOT_FORMATS:
+        raise click.UsageError(f"the name of a plot must end in one of {', '.join(_PLOT_FORMATS)}")
+    chosen = find_device(device)
+    cases = suite_for(chosen) if suite else _cases(routines, precisions, sizes, flags)
+    queue = new_queue(chosen)
+    peers = find_peers(queue, wanted)
+    click.echo(f"{chosen.name}, {chosen.driver}\n")
+    if latency:
+        rows = latency_rows(queue, rounds, with_clblast=any(p.name == "CLBlast" for p in peers))
+    else:
+        with click.progressbar(cases, file=sys.stderr, hidden=not sys.stderr.isatty()) as progress:
+            rows = [time_case(case, queue, peers, rounds) for case in progress]
+    click.echo(summary.as_text(rows, with_peak=suite))
+    if json_path:
+        json_path.write_text(json.dumps(summary.as_json(chosen, rows, with_peak=suite), indent=1))
+    if plot:
+        summary.plot(chosen, rows, plot)
+
+
+def _cases(
+    routines: Sequence[str],
+    precisions: Sequence[str],
+    sizes: Sequence[tuple[int, ...]],
+    flags: Sequence[str],
+) -> list[Case]:
+    cases: list[Case] = []
+    for routine, own in map(parse_routine, routines or ["gemm"]):
+        recipe = RECIPES[routine]
+        for element in [own] if own else [BY_PREFIX[prefix] for prefix in precisions or "s"]:
+            if element not in elements_of(routine):
+                raise click.UsageError(f"{routine} does not take {element}")
+            cases += (
+                Case(routine, element, check_size(routine, size), check_variant(variant))
+                for size in sizes or [recipe.large]
+                for variant in flags or recipe.variants
+            )
+    return cases

@@ -1,0 +1,1 @@
+"""Times routines beside their peers."""

@@ -1,0 +1,98 @@
+"""Times one case: clblas and its peers take turns, after each one's result has been checked."""
+
+from __future__ import annotations
+
+import logging
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import pyopencl as cl
+
+from clblas.cli.peers.clblast import ClBlast
+from clblas.cli.peers.cublas import CuBlas
+from clblas.cli.peers.openblas import OpenBlas
+from clblas.cli.peers.peer import Contestant, Peer
+from clblas.errors import DeviceError
+from clblas.runtime.devices import describe
+from clblas.runtime.trace import trace
+from clblas.workloads.case import Case
+from clblas.workloads.trial import Trial, calls_to_fill, seconds_per_call
+
+logger = logging.getLogger("clblas")
+
+OURS = "clblas"
+PEER_NAMES = ("openblas", "cublas", "clblast")
+_BATCH_SECONDS = 0.02
+# A peer that has used this long has been timed well enough.
+_PATIENCE_SECONDS = 2.0
+
+
+@dataclass
+class Row:
+    case: Case
+    families: list[str]
+    flops: float
+    bytes: float
+    seconds: dict[str, float]
+
+    @property
+    def ratios(self) -> dict[str, float]:
+        """Our speed over each peer's."""
+        return {name: t / self.seconds[OURS] for name, t in self.seconds.items() if name != OURS}
+
+
+def find_peers(queue: cl.CommandQueue, wanted: Sequence[str]) -> list[Peer]:
+    device = describe(queue.device)
+    makers: dict[str, Callable[[], Peer]] = {}
+    if device.is_cpu or "openblas" in wanted:
+        makers["openblas"] = OpenBlas
+    if device.compute_capability or "cublas" in wanted:
+        makers["cublas"] = lambda: CuBlas(device.name)
+    makers["clblast"] = lambda: ClBlast(queue)
+    peers = []
+    for name, make in makers.items():
+        if not wanted or name in wanted:
+            try:
+                peers.append(make())
+            except (ImportError, OSError, RuntimeError, ValueError) as error:
+                logger.warning("%s is not available: %s", name, error)
+    return peers
+
+
+def time_case(case: Case, queue: cl.CommandQueue, peers: Sequence[Peer], rounds: int) -> Row:
+    trial = Trial(case, queue)
+    with trace() as launches:
+        if fault := trial.fault():
+            raise DeviceError(f"{case} is wrong, so it was not timed: {fault}")
+    contestants = {OURS: Contestant(trial.run, queue.finish)}
+    for peer in peers:
+        try:
+            if contestant := peer.contestant(case, trial.work):
+                contestant.run()
+                contestant.finish()
+                if contestant.output and (fault := trial.mismatch(contestant.output())):
+                    raise RuntimeError(fault)
+                contestants[peer.name] = contestant
+        except RuntimeError as error:
+            logger.warning("%s is left out of %s: %s", peer.name, case, error)
+    families = list(dict.fromkeys(launch.family for launch in launches))
+    traffic = trial.work.traffic * case.element.size
+    return Row(case, families, trial.work.flops, traffic, interleaved(contestants, rounds))
+
+
+def interleaved(contestants: Mapping[str, Contestant], rounds: int) -> dict[str, float]:
+    """The median seconds per call of each."""
+    times: dict[str, list[float]] = {name: [] for name in contestants}
+    for _ in range(rounds):
+        for name, (run, finish, _, rest) in reversed(list(contestants.items())):
+            if name != OURS and sum(times[name]) > _PATIENCE_SECONDS:
+                continue
+            # The first call also wakes threads and warms caches.
+            one = times[name][-1] if times[name] else 0
+            if one < _BATCH_SECONDS:
+                one = seconds_per_call(run, finish, 1)
+            times[name].append(seconds_per_call(run, finish, calls_to_fill(_BATCH_SECONDS, one)))
+            time.sleep(rest)
+    return {name: statistics.median(each) for name, each in times.items()}

@@ -1,0 +1,132 @@
+"""`clblas db`: inspect, share and reset tuned parameters."""
+
+from __future__ import annotations
+
+import itertools
+import logging
+from pathlib import Path
+
+import click
+
+from clblas.cli.terminal import OutputFile, database_option, device_option, duration, table
+from clblas.database.derive import write_derived
+from clblas.database.entries import DatabaseError, Entry
+from clblas.database.files import DatabaseFile, read_file, write_file
+from clblas.database.lookup import SHIPPED_FOLDER, Catalogue, user_file
+from clblas.families.registry import entry_fault, is_of_use_at
+from clblas.runtime.devices import find_device
+from clblas.tuning.results import store
+
+
+@click.group()
+def db() -> None:
+    """Inspect, share and reset tuned parameters."""
+
+
+@db.command()
+@device_option
+@database_option
+@click.option("--family", help="Only this family, or this operation's choices.")
+def show(device: str | None, database: Path | None, family: str | None) -> None:
+    """List the entries in use for a device."""
+    chosen = find_device(device)
+    path = user_file(chosen.identity, database)
+    click.echo(f"{chosen.name}\nyour file: {path}{'' if path.exists() else ' (none yet)'}\n")
+    rows: dict[tuple[str, ...], list[str]] = {}
+    catalogue = Catalogue(chosen.identity, database)
+    for found in catalogue:
+        entry = found.entry
+        if fault := entry_fault(entry, chosen):
+            catalogue.reject(found, fault)
+        elif family in (None, entry.family):
+            parameters = " ".join(f"{name}={value}" for name, value in entry.parameters.items())
+            rows.setdefault(
+                entry.key, [*entry.key, found.origin, duration(entry.seconds), parameters]
+            )
+    header = ["family", "dtype", "shape class", "origin", "time", "parameters"]
+    click.echo(table([header, *rows.values()]) if rows else "no entries")
+
+
+@db.command()
+@click.argument("file", type=OutputFile(), required=False)
+@device_option
+@database_option
+def export(file: Path | None, device: str | None, database: Path | None) -> None:
+    """Write all that was tuned on a device to FILE, or print it."""
+    chosen = find_device(device)
+    own: dict[tuple[str, ...], Entry] = {}
+    for found in Catalogue(chosen.identity, database):
+        if found.origin in ("user", "device") and not entry_fault(found.entry, chosen):
+            own.setdefault(found.entry.key, found.entry)
+    if not own:
+        raise click.ClickException(f"nothing has been tuned on {chosen.name}; run clblas-tune")
+    contents = DatabaseFile.empty(chosen.identity)
+    contents.put(own.values())
+    if file is None:
+        click.echo(contents.text(), nl=False)
+    elif file.resolve() == user_file(chosen.identity, database).resolve():
+        raise click.ClickException(f"{file} is your own tuned file; choose another name")
+    else:
+        write_file(file, contents)
+        click.echo(f"wrote {len(own)} entries to {file}")
+
+
+@db.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@device_option
+@database_option
+@click.option("--force", is_flag=True, help="Take a file that was tuned on another kind of device.")
+def import_(file: Path, device: str | None, database: Path | None, force: bool) -> None:
+    """Merge an exported FILE into your own."""
+    chosen = find_device(device)
+    try:
+        contents = read_file(file)
+        tuned_on = chosen.identity.device if force else contents.identity.device
+    except DatabaseError as error:
+        raise click.ClickException(f"cannot import {file}: {error}") from None
+    if tuned_on != chosen.identity.device:
+        raise click.ClickException(
+            f"{file} was tuned on {tuned_on}, and this device is {chosen.identity.device}; "
+            "choose another with --device, or insist with --force"
+        )
+    entries, faults = contents.entries()
+    verdicts = [(entry, entry_fault(entry, chosen)) for entry in entries]
+    for fault in faults + [f"{str(entry)!r}: {fault}" for entry, fault in verdicts if fault]:
+        logging.getLogger("clblas").warning("skipping part of %s: %s", file, fault)
+    usable = [entry for entry, fault in verdicts if not fault]
+    if not usable:
+        raise click.ClickException(f"{file} has no entry that {chosen.name} can use")
+    path = user_file(chosen.identity, database)
+    store(path, chosen, usable)
+    click.echo(f"merged {len(usable)} entries into {path}")
+
+
+@db.command()
+@device_option
+@database_option
+def reset(device: str | None, database: Path | None) -> None:
+    """Go back to the shipped parameters. Your file is kept under another name."""
+    path = user_file(find_device(device).identity, database)
+    for journal in path.parent.glob(f"{path.stem}.*.journal"):
+        journal.unlink()
+    if not path.exists():
+        click.echo(f"there is no {path}, so nothing to reset")
+        return
+    names = (path.with_name(f"{path.name}.old{number}") for number in itertools.count(1))
+    kept = path.rename(next(name for name in names if not name.exists()))
+    click.echo(f"moved your entries to {kept}; `clblas db import` brings them back")
+
+
+@db.command()
+@click.argument(
+    "folder", default=SHIPPED_FOLDER, type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
+def derive(folder: Path) -> None:
+    """Rewrite the architecture, vendor and default files from those in FOLDER/devices."""
+    try:
+        written = write_derived(folder, is_of_use_at)
+    except DatabaseError as error:
+        raise click.ClickException(str(error)) from None
+    if not written:
+        raise click.ClickException(f"there are no files in {folder / 'devices'}")
+    click.echo("\n".join(f"wrote {path}" for path in written))

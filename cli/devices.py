@@ -1,0 +1,40 @@
+"""`clblas devices`."""
+
+from __future__ import annotations
+
+import logging
+
+import click
+
+from clblas.cli.terminal import printable, table
+from clblas.database.lookup import files_for
+from clblas.errors import DeviceError
+from clblas.runtime.devices import Device, all_devices, find_device
+
+
+@click.command()
+def devices() -> None:
+    """List the OpenCL devices, and what clblas can use on each."""
+    found = all_devices()
+    try:
+        default = find_device()
+    except DeviceError as error:
+        # The list is what someone needs to correct the setting.
+        logging.getLogger("clblas").warning("%s", error)
+        default = None
+    for index, device in enumerate(found):
+        click.echo(f"{index}: {printable(device.name)}{' (default)' if device == default else ''}")
+        click.echo(table([["  ", name, value] for name, value in facts_about(device).items()]))
+
+
+def facts_about(device: Device) -> dict[str, str]:
+    kind = f"CPU with {8 * device.vector_bytes}-bit vectors" if device.is_cpu else "GPU"
+    files = [f"{origin} ({path.name})" for origin, path in files_for(device.identity)]
+    return {
+        "driver": device.driver,
+        "type": f"{kind}, {device.compute_units} compute units",
+        "memory": f"{device.memory_bytes / 2**30:.1f} GiB, "
+        f"at most {device.max_buffer_bytes / 2**30:.1f} GiB an array",
+        "float64": "yes" if device.has_float64 else "no",
+        "parameters": ", ".join(files) or "built-in defaults",
+    }

@@ -1,0 +1,49 @@
+"""The host's BLAS, through SciPy and numpy. Their wheels bring OpenBLAS."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from clblas.cli.peers.peer import Contestant, arrays_of, prefixed_name
+from clblas.workloads.case import Case, Work, operated
+
+_SPIN_SECONDS = 0.15
+
+
+class OpenBlas:
+    name = "OpenBLAS"
+
+    def contestant(self, case: Case, work: Work) -> Contestant | None:
+        if case.element.is_narrow:
+            return None
+        given = work.arguments | {name: a.copy("K") for name, a in arrays_of(work).items()}
+        run = _through_scipy(case, given) or _through_numpy(case, given)
+        if run is None:
+            return None
+        # Its peer for any omatcopy is a plain copy.
+        is_checked = work.outputs and case.routine != "omatcopy"
+        output = (lambda: given[work.outputs[0]]) if is_checked else None
+        return Contestant(run, lambda: None, output, _SPIN_SECONDS)
+
+
+def _through_scipy(case: Case, given: dict[str, Any]) -> Callable[[], object] | None:
+    with contextlib.suppress(ImportError, AttributeError):
+        from scipy.linalg import blas
+
+        arguments = {name: value for name, value in given.items() if name != "precision"}
+        return functools.partial(getattr(blas, prefixed_name(case)), **arguments)
+    return None
+
+
+def _through_numpy(case: Case, given: dict[str, Any]) -> Callable[[], object] | None:
+    if case.routine in ("gemm", "gemm_strided_batched", "matmul"):
+        a, b = (operated(given[name], given.get(f"trans_{name}", 0)) for name in "ab")
+        return functools.partial(np.matmul, a, b, out=given.get("c", given.get("out")))
+    if case.routine == "omatcopy":
+        return functools.partial(np.copyto, given["b"].ravel("K"), given["a"].ravel("K"))
+    return None

@@ -1,0 +1,74 @@
+"""What a tuning run found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from clblas.database.entries import DatabaseError, Entry
+from clblas.database.files import store_entries
+from clblas.database.lookup import user_file
+from clblas.errors import ArgumentValueError
+from clblas.families.operation import catalogue_of, set_catalogue
+from clblas.runtime.devices import Device
+
+
+class Measurement(NamedTuple):
+    """A candidate's time, or else why it has none."""
+
+    family: str
+    parameters: dict[str, int]
+    seconds: float | None
+    failure: str | None = None
+
+
+@dataclass
+class Outcome:
+    """How one problem fared. Times are in seconds, and None where none could be taken."""
+
+    problem: str
+    before: float | None = None
+    after: float | None = None
+    family: str | None = None
+    entries: list[Entry] = field(default_factory=list)
+    measurements: list[Measurement] = field(default_factory=list)
+    note: str = ""
+
+
+@dataclass
+class Results:
+    _device: Device = field(repr=False)
+    outcomes: list[Outcome] = field(default_factory=list)
+    # The problems that the budget did not reach.
+    unreached: list[str] = field(default_factory=list)
+
+    @property
+    def device_name(self) -> str:
+        return self._device.name
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for outcome in self.outcomes for entry in outcome.entries]
+
+    def apply(self) -> None:
+        """Use the winners in this process, until `clblas.clear_cache()`."""
+        catalogue = catalogue_of(self._device)
+        catalogue.prefer(self.entries)
+        set_catalogue(self._device, catalogue)
+
+    def save(self, database: Path | str | None = None) -> Path:
+        """Merge the winners into the device's file in a folder, by default the user's."""
+        path = user_file(self._device.identity, None if database is None else Path(database))
+        store(path, self._device, self.entries)
+        return path
+
+
+def store(path: Path, device: Device, entries: list[Entry]) -> None:
+    try:
+        store_entries(path, device.identity, entries)
+    except (DatabaseError, OSError) as error:
+        raise ArgumentValueError(
+            f"cannot write to {path}: {error}. It is left as it is; mend it, move it away, or "
+            "choose another folder"
+        ) from None

@@ -1,0 +1,95 @@
+"""What there is to tune on a device, the most valuable first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from clblas.elements import BY_PREFIX, ELEMENTS, Element
+from clblas.errors import ArgumentValueError
+from clblas.families.family import Family, Size
+from clblas.families.operation import Operation, Sample
+from clblas.families.registry import BY_OPERATION, FAMILIES, OPERATIONS
+from clblas.runtime.devices import Device
+from clblas.workloads.case import Case
+from clblas.workloads.recipes import RECIPES, check_size, elements_of, parse_routine
+
+
+class Task(NamedTuple):
+    """Find the fastest way for an operation to serve a sample call."""
+
+    operation: Operation[Any]
+    element: Element
+    sample: Sample
+    # The families to try, if not all that suit the call.
+    families: tuple[Family[Any], ...] = ()
+
+    @property
+    def cases(self) -> list[Case]:
+        routine, size, _, variants = self.sample
+        return [Case(routine, self.element, size, variant) for variant in variants]
+
+    def __str__(self) -> str:
+        first, *others = self.cases
+        shared = [
+            word
+            for word in first.variant.split()
+            if all(word in case.variant.split() for case in others)
+        ]
+        return str(first._replace(variant=" ".join(shared)))
+
+
+def select_tasks(
+    device: Device,
+    routines: Sequence[str] = (),
+    precisions: Sequence[str] = (),
+    sizes: Sequence[Size] = (),
+    families: Sequence[str] = (),
+) -> list[Task]:
+    elements = [_known(BY_PREFIX, "precision", prefix) for prefix in precisions] or ELEMENTS
+    wanted = [_known(FAMILIES, "family", name)[1] for name in families]
+    tasks: list[Task] = []
+    for name in routines or ["gemm" if sizes else ""]:
+        routine, own = parse_routine(name) if name else ("", None)
+        for element in [own] if own else elements:
+            if device.has_float64 or not element.is_double:
+                tasks += _tasks_for(device, routine, element, sizes)
+    if wanted:
+        tasks = [
+            task._replace(families=own_families)
+            for task in tasks
+            if (
+                own_families := tuple(
+                    f
+                    for f in wanted
+                    if f in task.operation.families and not f.missing(device, task.element)
+                )
+            )
+        ]
+    if not tasks:
+        raise ArgumentValueError(f"{device.name} can run nothing that matches these options")
+    return sorted(dict.fromkeys(tasks), key=lambda task: -task.sample.weight)
+
+
+def _tasks_for(
+    device: Device, routine: str, element: Element, sizes: Sequence[Size]
+) -> Iterator[Task]:
+    if not routine:
+        for operation in OPERATIONS:
+            yield from (Task(operation, element, s) for s in operation.samples(device, element))
+    elif element in elements_of(routine):
+        recipe = RECIPES[routine]
+        operation = BY_OPERATION[recipe.operation]
+        # Routines share their operation's entries, and the samples that those are tuned on.
+        samples = list(operation.samples(device, element))
+        if sizes:
+            samples = [
+                Sample(routine, check_size(routine, size), 1, recipe.variants) for size in sizes
+            ]
+        yield from (Task(operation, element, sample) for sample in samples)
+
+
+def _known(options: dict[str, Any], what: str, name: str) -> Any:
+    if name not in options:
+        raise ArgumentValueError(f"{what} is {name!r}, but must be one of {', '.join(options)}")
+    return options[name]

@@ -1,0 +1,157 @@
+"""A process that builds, checks and times candidates, so that their faults stay out of the tuner.
+
+It reads pickled requests from standard input and writes pickled answers to standard output.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import pickle
+import queue
+import statistics
+import sys
+import threading
+from pathlib import Path
+from typing import Any, ClassVar
+
+from clblas.database.entries import Entry, shape_class_of
+from clblas.database.lookup import Catalogue
+from clblas.elements import Element
+from clblas.errors import BuildError
+from clblas.families.family import Family, Parameters, Problem, Space
+from clblas.families.operation import Override, catalogue_of, overriding, set_catalogue
+from clblas.families.registry import BY_OPERATION
+from clblas.runtime.devices import Device, all_devices, new_queue
+from clblas.runtime.plan import Plan
+from clblas.runtime.trace import trace
+from clblas.tuning.jobs import Candidate, Failure, Job
+from clblas.workloads.case import Case
+from clblas.workloads.trial import Trial, calls_to_fill, seconds_per_call
+
+# Long enough for the clock and the wait for the device to be lost in.
+_BATCH_SECONDS = 0.002
+# A candidate this many times slower than the best is not timed any further.
+_HOPELESS = 1.5
+
+
+class Bench:
+    """The requests that a worker serves."""
+
+    def open(self, device_index: int, folder: Path | None) -> None:
+        self._device, self._folder = all_devices()[device_index], folder
+        self._queue = new_queue(self._device)
+        self._trials: dict[Case, Trial] = {}
+
+    def reset(self, entries: list[Entry]) -> None:
+        """Drop all operands, and run with the winners so far."""
+        self._trials.clear()
+        catalogue = Catalogue(self._device.identity, self._folder)
+        catalogue.prefer(entries)
+        set_catalogue(self._device, catalogue)
+
+    def probe(self, case: Case, operation_name: str) -> tuple[str, str] | Failure:
+        """The family that serves a case now, and the shape class that it is looked up by.
+
+        Nothing is built or run, because the entry in use may be the very thing that is broken.
+        """
+        operation = BY_OPERATION[operation_name]
+        spy = _Spy()
+        with overriding(Override(operation_name, spy, None, ())), contextlib.suppress(_SeenError):
+            self._trial(case).run()
+        if spy.problem is None:
+            return Failure(f"{operation_name} has no part in it")
+        element, size = spy.problem.element, spy.problem.size
+        ranked = operation.ranked_families(self._device, element, size, catalogue_of(self._device))
+        family = next(each for each in ranked if each.accepts(spy.problem, self._device))
+        return family.name, shape_class_of(size)
+
+    def prepare(self, job: Job, checks: list[Case]) -> Failure | None:
+        """Check a candidate on some cases, and build what its own case needs."""
+        with _forcing(job.candidate):
+            for case in checks:
+                if fault := self._trial(case).fault():
+                    return Failure(f"wrong on {case}: {fault}")
+            with trace() as launches:
+                self._trial(job.case).run()
+            self._queue.finish()
+        if all(launch.family != job.candidate.family.name for launch in launches):
+            return Failure(f"it does not take {job.case}")
+        return None
+
+    def time(self, job: Job, rounds: int, best: float) -> float:
+        """The wall time of the whole public routine."""
+        trial = self._trial(job.case)
+        with _forcing(job.candidate):
+            first = seconds_per_call(trial.run, self._queue.finish, 1)
+            calls = calls_to_fill(_BATCH_SECONDS, first)
+            times = [first] if first > 10 * _BATCH_SECONDS else []
+            while len(times) < rounds and not (times and min(times) > _HOPELESS * best):
+                times.append(seconds_per_call(trial.run, self._queue.finish, calls))
+        return statistics.median(times)
+
+    def _trial(self, case: Case) -> Trial:
+        if case not in self._trials:
+            if not case.thorough:
+                # One large set of operands at a time.
+                self._trials = {key: kept for key, kept in self._trials.items() if key.thorough}
+            self._trials[case] = Trial(case, self._queue)
+        return self._trials[case]
+
+
+class _SeenError(Exception):
+    """Ends a call once its problem has been seen."""
+
+
+class _Spy(Family[Any]):
+    """Takes an operation's problem, only to look at it."""
+
+    name = "spy"
+    space: ClassVar[Space] = {}
+    problem: Problem | None = None
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        return Parameters()
+
+    def run(self, plan: Plan, problem: Problem, p: Parameters) -> None:
+        self.problem = problem
+        raise _SeenError
+
+
+def _forcing(candidate: Candidate) -> contextlib.AbstractContextManager[None]:
+    return overriding(Override(candidate.operation, candidate.family, None, candidate.parameters))
+
+
+def _listen(requests: queue.SimpleQueue[Any]) -> None:
+    # The pipe closes however the tuner ends, and that ends this process even inside a kernel.
+    try:
+        while True:
+            requests.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)
+
+
+def main() -> None:
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    # Drivers print, and their words must not land among the answers.
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    logging.disable()
+    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    bench = Bench()
+    while True:
+        name, arguments = requests.get()
+        is_healthy = True
+        try:
+            answer = getattr(bench, name)(*arguments)
+            # A kernel that gave wrong values may have written anywhere.
+            is_healthy = not isinstance(answer, Failure) or not answer.cause.startswith("wrong")
+        except Exception as error:
+            answer, is_healthy = Failure(str(error).strip()), isinstance(error, BuildError)
+        pickle.dump((answer, is_healthy), answers)
+        answers.flush()
+
+
+if __name__ == "__main__":
+    main()
