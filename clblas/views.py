@@ -76,6 +76,11 @@ class View(NamedTuple):
             return column_stride == 1 or self.columns == 1
         return row_stride != 1 if self.columns == 1 else column_stride <= row_stride
 
+    @property
+    def zero_triangle(self) -> int:
+        """The flag of its stored triangle, if the other one is zero."""
+        return 0 if self.flags & MIRRORED else self.flags & TRIANGLE
+
     def transposed(self) -> View:
         """The last two axes swapped."""
         *batch, rows, columns = self.shape

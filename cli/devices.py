@@ -9,6 +9,8 @@ import click
 from clblas.cli.terminal import printable, table
 from clblas.database.lookup import files_for
 from clblas.errors import DeviceError
+from clblas.families.gemm_hopper import CLUSTER_PATH, WGMMA_PATH
+from clblas.families.gemm_mma import MMA_PATH
 from clblas.runtime.devices import Device, all_devices, find_device
 
 
@@ -30,6 +32,11 @@ def devices() -> None:
 def facts_about(device: Device) -> dict[str, str]:
     kind = f"CPU with {8 * device.vector_bytes}-bit vectors" if device.is_cpu else "GPU"
     files = [f"{origin} ({path.name})" for origin, path in files_for(device.identity)]
+    paths = {}
+    for path, capabilities in (MMA_PATH, range(80, 1000)), (WGMMA_PATH, [90]), (CLUSTER_PATH, [90]):
+        if device.compute_capability in capabilities:
+            failure = path.failure(device)
+            paths[path.name] = f"off: {failure}" if failure else "on"
     return {
         "driver": device.driver,
         "type": f"{kind}, {device.compute_units} compute units",
@@ -37,4 +44,5 @@ def facts_about(device: Device) -> dict[str, str]:
         f"at most {device.max_buffer_bytes / 2**30:.1f} GiB an array",
         "float64": "yes" if device.has_float64 else "no",
         "parameters": ", ".join(files) or "built-in defaults",
+        **(paths or {"tensor cores": "none that clblas can use"}),
     }

@@ -46,19 +46,24 @@ INLINE bool is_whole_block(Output c, long row, long rows, long column, long colu
         && is_within_triangle(c.flags, row, rows, column, columns);
 }
 
-INLINE void write_whole_vector(Output c, long row, long column, vector sums)
+// Separate from the store, so that a kernel can have many of these loads in flight.
+INLINE vector previous_vector(Output c, long row, long column)
 {
-    global output_t *address = c.entries + row * c.row_stride + column;
+    return is_zero(c.beta) ? 0 : load_output_vector(c.entries + row * c.row_stride + column);
+}
+
+INLINE void write_whole_vector(Output c, long row, long column, vector sums, vector previous)
+{
     vector result = PARTS == 2 && is_one(c.alpha) ? sums : scale(c.alpha, sums);
-    if (!is_zero(c.beta)) result = scale_add(c.beta, load_output_vector(address), result);
-    store_output_vector(address, result);
+    if (!is_zero(c.beta)) result = scale_add(c.beta, previous, result);
+    store_output_vector(c.entries + row * c.row_stride + column, result);
 }
 
 // WIDTH neighbours in a row, from a column that is a multiple of WIDTH.
 INLINE void write_vector(Output c, long row, long column, vector sums)
 {
     if (is_whole_block(c, row, 1, column, WIDTH)) {
-        write_whole_vector(c, row, column, sums);
+        write_whole_vector(c, row, column, sums, previous_vector(c, row, column));
     } else if (row < c.rows) {
         const Lanes lanes = {sums};
         #pragma unroll 1
@@ -72,7 +77,8 @@ INLINE void write_block(Output c, long row, long column, vector block[WIDTH])
 {
     if (is_whole_block(c, row, WIDTH, column, WIDTH)) {
         #pragma unroll
-        for (int i = 0; i < WIDTH; i++) write_whole_vector(c, row + i, column, block[i]);
+        for (int i = 0; i < WIDTH; i++)
+            write_whole_vector(c, row + i, column, block[i], previous_vector(c, row + i, column));
     } else {
         // A loop that is not unrolled can index only a copy: the block must stay in registers.
         vector copy[WIDTH];

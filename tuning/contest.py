@@ -18,7 +18,7 @@ from clblas.families.family import Family, Parameters
 from clblas.runtime.devices import Device
 from clblas.tuning.jobs import OUT_OF_TIME, Candidate, Failure, candidate
 from clblas.tuning.journal import Journal
-from clblas.tuning.measure import PREPARE_SECONDS, compare_finalists, time_candidates
+from clblas.tuning.measure import PREPARE_SECONDS, compare_finalists, final_rounds, time_candidates
 from clblas.tuning.pool import Pool
 from clblas.tuning.results import Measurement, Outcome
 from clblas.tuning.space import Point, SearchSpace
@@ -95,9 +95,9 @@ class Contest:
 
         # The final builds other variants of each finalist, and times every one several times.
         best = min(self._times.values(), default=math.inf)
-        cases = len(self._task.cases)
-        final = 2 * look + 0.5 + (cases * 3 * 12 * best if best < math.inf else 0)
-        end = min(start + seconds, context.pool.deadline - 0.5 * final) - final
+        runs = 3 * len(self._task.cases) * (final_rounds(self._task.cases) + 2)
+        final = 2 * look + 0.5 + (runs * best if best < math.inf else 0)
+        end = min(start + max(seconds - final, 0.6 * seconds), context.pool.deadline - 1.2 * final)
         contenders = [
             family
             for family in families

@@ -14,7 +14,11 @@ from clblas.workloads.recipes import awkward, shrunk
 # Some compilers never return.
 PREPARE_SECONDS = 60.0
 _SEARCH_ROUNDS = 3
-_FINAL_ROUNDS = 5
+
+
+def final_rounds(cases: Sequence[Case]) -> int:
+    """A round over several cases already averages out some noise."""
+    return 5 if len(cases) == 1 else 3
 
 
 def time_candidates(
@@ -68,7 +72,7 @@ def compare_finalists(
         failures |= {
             job.candidate: failure for job, failure in zip(jobs, prepared, strict=True) if failure
         }
-        for _ in range(_FINAL_ROUNDS):
+        for _ in range(final_rounds(cases)):
             for index, job in enumerate(jobs):
                 if job.candidate not in failures:
                     answer = _time(

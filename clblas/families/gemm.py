@@ -6,10 +6,16 @@ from collections.abc import Iterator
 
 from clblas.elements import FLOAT32, Element
 from clblas.errors import ArgumentValueError
+from clblas.families.copy_matrix import dense_copy
+from clblas.families.gemm_direct import DirectGemm
+from clblas.families.gemm_hopper import HopperGemm
+from clblas.families.gemm_mma import MmaGemm
 from clblas.families.gemm_packed import PackedGemm
 from clblas.families.gemm_tiled import TiledGemm
+from clblas.families.matvec import Matvec, multiply_vector
 from clblas.families.operation import Operation, Sample
 from clblas.families.product import Product
+from clblas.lines import Lines
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.scalars import Scalar
@@ -19,15 +25,50 @@ MAX_LENGTH = 2**31 - 2**16
 
 TRANSPOSES = ("nn", "nt", "tn", "tt")
 
+_WEIGHTS, _LARGE = (1, 1, 0.5, 0.5), (4096, 4096, 4096, 1)
+_LEAST_FOR_MATVEC = 256
+
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
-    large = 4096 if not device.is_cpu else 1000 if element.is_complex else 2000
-    yield Sample("gemm", (large,) * 3, 30 if element is FLOAT32 else 8, TRANSPOSES)
+    weight = 1 if element is FLOAT32 else 0.3
+    if device.is_cpu:
+        large = 1000 if element.is_complex else 2000
+        sides, long = [256], 2048
+    else:
+        large = 4096
+        sides, long = [2048, 1024, 512, 256], 4096
+    yield Sample("gemm", (large,) * 3, 30 * weight, TRANSPOSES)
+    for side in sides:
+        yield Sample("gemm", (side,) * 3, 3 * weight, TRANSPOSES[::3])
+    shapes = [(long, long, 128), (64, 64, 2**17)]
+    shapes += [shape for thin in (16, 64) for shape in ((long, thin, long), (thin, long, long))]
+    for shape in shapes:
+        yield Sample("gemm", shape, 1.5 * weight, TRANSPOSES[::3])
+    for side in (8, 16, 32, 64, 128):
+        batch = min(2**16, (2**22 if device.is_cpu else 2**25) // side**2)
+        yield Sample("gemm_strided_batched", (side, side, side, batch), 1.2 * weight)
 
 
-GEMM = Operation(
-    "gemm", (PackedGemm(), TiledGemm()), (1, 1, 0.5, 1), (4096, 4096, 4096, 1), _samples
+def _loose_operation(precision: str) -> Operation[Product]:
+    families = HopperGemm(precision), MmaGemm(precision)
+
+    def samples(device: Device, element: Element) -> Iterator[Sample]:
+        if not families[-1].missing(device, element):
+            variants = tuple(f"{transposes} {precision}" for transposes in ("tn", "nt"))
+            for side, weight in (4096, 2), (1024, 0.5):
+                yield Sample("gemm", (side,) * 3, weight / element.parts**2, variants)
+
+    return Operation(f"gemm_{precision}", families, _WEIGHTS, _LARGE, samples)
+
+
+GEMM: Operation[Product] = Operation(
+    "gemm",
+    (DirectGemm(), HopperGemm(), MmaGemm(), PackedGemm(), TiledGemm()),
+    _WEIGHTS,
+    _LARGE,
+    _samples,
 )
+LOOSE_GEMMS = {precision: _loose_operation(precision) for precision in ("tf32", "tf32x3")}
 
 
 def multiply(plan: Plan, product: Product, precision: str = "strict") -> None:
@@ -43,10 +84,32 @@ def multiply(plan: Plan, product: Product, precision: str = "strict") -> None:
             return
         product = product._replace(
             alpha=Scalar(0, product.alpha.element),
-            a=product.a.sliced(-1, 0, 0),
-            b=product.b.sliced(-2, 0, 0),
+            a=product.a.sliced(-1, 0, 0).general(),
+            b=product.b.sliced(-2, 0, 0).general(),
         )
     # Kernels store vectors along the rows of C.
     if not product.c.runs_along_rows:
         product = product.transposed()
-    GEMM(plan, product)
+    loose = LOOSE_GEMMS.get(precision)
+    if _is_matrix_times_vector(product):
+        _multiply_vector(plan, product.transposed() if product.c.rows == 1 else product)
+    elif loose and product.depth and not loose.families[-1].missing(plan.device, product.element):
+        loose(plan, product)
+    else:
+        GEMM(plan, product)
+
+
+def _is_matrix_times_vector(product: Product) -> bool:
+    m, n, k, batch = product.size
+    is_plain = batch == 1 and product.table is None and not product.c.flags
+    return is_plain and min(m, n) == 1 and min(max(m, n), k) >= _LEAST_FOR_MATVEC
+
+
+def _multiply_vector(plan: Plan, product: Product) -> None:
+    a, x, y = (
+        view._replace(shape=view.shape[-2:], strides=view.strides[-2:])
+        for view in (product.a, product.b, product.c)
+    )
+    x, y = (view._replace(shape=view.shape[:1], strides=view.strides[:1]) for view in (x, y))
+    x = dense_copy(plan, x) if x.flags else x
+    multiply_vector(plan, Matvec(product.alpha, Lines.full(a), x, product.beta, y))

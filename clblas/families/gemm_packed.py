@@ -16,7 +16,8 @@ from clblas.families.family import (
     ceil_div,
     round_up,
 )
-from clblas.families.product import Product
+from clblas.families.gemm_slices import in_slices
+from clblas.families.product import SMALLEST_CPU_TASK, Product
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -24,8 +25,8 @@ from clblas.runtime.templates import source
 _CACHE_LINE = 64
 # Packing an entry takes about as long as this many of the multiplications it is used in.
 _PACKING_COST = 24
-# Waking another core takes about as long as this many multiplications.
-_SMALLEST_TASK = 2**18
+# Rather than make tiles smaller than this, cores share a long sum.
+_SMALLEST_GOOD_TILE = 256
 # However small the operands are, a worker may have this much scratch memory.
 SCRATCH_FLOOR_PER_WORKER = 2**18
 
@@ -83,13 +84,20 @@ class PackedGemm(Family[Product]):
         return device.is_cpu
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
+        m, n, k, batch = problem.size
+        tiles = batch * ceil_div(m, _SMALLEST_GOOD_TILE) * ceil_div(n, _SMALLEST_GOOD_TILE)
+        is_long = k >= 8 * max(m, n) and m * n * k >= 16 * SMALLEST_CPU_TASK
+        with in_slices(plan, problem, tiles, 2 if is_long else 0) as part:
+            self._launch(plan, part, p)
+
+    def _launch(self, plan: Plan, problem: Product, p: Parameters) -> None:
         device, element, width = plan.device, problem.element, p.vector_width
         vector_bytes = width * element.wide.size
         blocking = _fit_scratch(problem, p, device.compute_units, vector_bytes)
         program = source(
             "gemm/packed.cl",
             **vectors.vector_constants(device, element, width),
-            output=problem.c.element,
+            **problem.output_constants(),
             items_m=p.items_m,
             vectors_n=p.vectors_n,
             unroll=p.unroll,
@@ -137,7 +145,7 @@ def _blocking(
     m, n, k, batch = problem.size
     width, parts = p.vector_width, problem.element.parts
     items = p.items_m, p.vectors_n * width
-    cores = max(1, min(cores, m * n * k * batch * parts**2 // _SMALLEST_TASK))
+    cores = max(1, min(cores, m * n * k * batch * parts**2 // SMALLEST_CPU_TASK))
     # Uneven tiles balance only if there are several for each core.
     shares = 4 * cores if problem.is_uneven and cores > 1 else cores
     largest = ceil_div(p.tile_m, shrink), ceil_div(p.tile_n, shrink)

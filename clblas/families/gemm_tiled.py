@@ -17,6 +17,8 @@ from clblas.families.family import (
     fits_local_memory,
     powers_of_two,
 )
+from clblas.families.gemm_operands import filled_in
+from clblas.families.gemm_slices import SPLITS, in_slices
 from clblas.families.product import Product
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
@@ -24,6 +26,8 @@ from clblas.runtime.templates import source
 from clblas.views import TRIANGLE, View
 
 _REGISTERS_PER_UNIT = 65536  # on every NVIDIA GPU since Kepler
+# A structured operand that is used this many times over is quicker read from a full copy.
+_WORTH_FILLING_IN = 256
 
 
 class _Access(NamedTuple):
@@ -47,6 +51,7 @@ class TiledGemm(Family[Product]):
         "band": powers_of_two(1, 16),
         # A limit that makes room for more work-groups; 0 is none. Only NVIDIA's driver takes one.
         "max_registers": (0, 64, 96, 128, 168),
+        "split": SPLITS,
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
@@ -62,6 +67,7 @@ class TiledGemm(Family[Product]):
             lanes_n=4,
             band=8,
             max_registers=0,
+            split=2,
         )
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
@@ -102,35 +108,40 @@ class TiledGemm(Family[Product]):
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         device, width = plan.device, p.vector_width
         m, n, _, batch = problem.size
+        a, b = problem.a, problem.b
+        a = filled_in(plan, a) if a.flags & TRIANGLE and n >= _WORTH_FILLING_IN else a
+        b = filled_in(plan, b) if b.flags & TRIANGLE and m >= _WORTH_FILLING_IN else b
         limit = p.max_registers if device.compute_capability else 0
-        program = source(
-            "gemm/tiled.cl",
-            (f"-cl-nv-maxrregcount={limit}",) if limit else (),
-            **vectors.vector_constants(device, problem.element, width),
-            **{name: p[name] for name in p if name not in ("vector_width", "max_registers")},
-            output=problem.c.element,
-            a_access=_access(problem.a, width, problem, device),
-            b_access=_access(problem.b.transposed(), width, problem, device),
-            # A CPU's compiler takes minutes over the unrolled loop, and gains nothing.
-            unroll=1 if device.is_cpu else p.tile_k,
-        )
-        flagged = problem._replace(c=vectors.for_writing(problem.c, width, device))
-        groups = batch * ceil_div(m, p.tile_m) * ceil_div(n, p.tile_n)
-        plan.launch(program, "multiply", groups, _threads(p), *flagged.arguments(plan))
+        tiles = ceil_div(m, p.tile_m) * ceil_div(n, p.tile_n)
+        with in_slices(plan, problem._replace(a=a, b=b), batch * tiles, p.split) as part:
+            program = source(
+                "gemm/tiled.cl",
+                (f"-cl-nv-maxrregcount={limit}",) if limit else (),
+                **vectors.vector_constants(device, problem.element, width),
+                **{
+                    name: p[name]
+                    for name in p
+                    if name not in ("vector_width", "max_registers", "split")
+                },
+                **part.output_constants(),
+                a_access=_access(a, width, device, is_copy=a is not problem.a),
+                b_access=_access(b.transposed(), width, device, is_copy=b is not problem.b),
+                # A CPU's compiler takes minutes over the unrolled loop, and gains nothing.
+                unroll=1 if device.is_cpu else p.tile_k,
+            )
+            flagged = part._replace(c=vectors.for_writing(part.c, width, device))
+            groups = part.c.batch * tiles
+            plan.launch(program, "multiply", groups, _threads(p), *flagged.arguments(plan))
 
 
 def _threads(p: Parameters) -> int:
     return (p.tile_m // p.items_m) * (p.tile_n // p.items_n)
 
 
-def _access(operand: View, width: int, problem: Product, device: Device) -> _Access:
+def _access(operand: View, width: int, device: Device, *, is_copy: bool) -> _Access:
     along_depth = operand.runs_along_rows
-    if operand.flags & TRIANGLE:
+    if operand.flags & TRIANGLE and not is_copy:
         return _Access(along_depth, 1, structured=True)
     dense = operand if along_depth else operand.transposed()
-    whole_vectors = (
-        vectors.has_vector_rows(dense, width, device)
-        and dense.columns % width == 0
-        and problem.slice_depth % width == 0
-    )
+    whole_vectors = vectors.has_vector_rows(dense, width, device) and dense.columns % width == 0
     return _Access(along_depth, width if whole_vectors else 1, structured=False)

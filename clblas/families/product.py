@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,10 @@ from clblas.elements import Element
 from clblas.families.family import Size
 from clblas.runtime.plan import Argument, Plan
 from clblas.scalars import Scalar
-from clblas.views import MIRRORED, TRIANGLE, View
+from clblas.views import TRIANGLE, View
+
+# Waking another of a CPU's cores takes about as long as this many multiplications.
+SMALLEST_CPU_TASK = 2**18
 
 
 class Table(NamedTuple):
@@ -52,12 +56,13 @@ class Product(NamedTuple):
         return self.c.rows, self.c.columns, self.depth, self.c.batch
 
     @property
+    def has_triangular_operand(self) -> bool:
+        return bool(self.a.zero_triangle or self.b.zero_triangle)
+
+    @property
     def is_uneven(self) -> bool:
         """Whether some tiles of C take much less work than others."""
-        return bool(self.c.flags & TRIANGLE) or any(
-            operand.flags & TRIANGLE and not operand.flags & MIRRORED
-            for operand in (self.a, self.b)
-        )
+        return bool(self.c.flags & TRIANGLE) or self.has_triangular_operand
 
     def transposed(self) -> Product:
         """The same work, as C' = B' A'."""
@@ -75,6 +80,13 @@ class Product(NamedTuple):
         return [
             *(self.a.memory, self.a.layout()),
             *(self.b.memory, self.b.transposed().layout()),
-            *(self.c.memory, self.c.layout()),
-            *(self.alpha, self.beta, *tables, self.c.batch // self.a.batch, self.depth),
+            *self.output_arguments(),
+            *(*tables, self.c.batch // self.a.batch, self.depth),
         ]
+
+    def output_arguments(self) -> list[Argument]:
+        return [self.c.memory, self.c.layout(), self.alpha, self.beta]
+
+    def output_constants(self) -> dict[str, Hashable]:
+        """What `write_matrix.cl` needs."""
+        return {"output": self.c.element}

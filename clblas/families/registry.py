@@ -8,7 +8,7 @@ from clblas.database.entries import Entry
 from clblas.elements import BY_NAME
 from clblas.families.copy_matrix import COPY_MATRIX
 from clblas.families.family import Family
-from clblas.families.gemm import GEMM
+from clblas.families.gemm import GEMM, LOOSE_GEMMS
 from clblas.families.matvec import MATVEC
 from clblas.families.operation import Operation
 from clblas.families.rank_update import RANK_UPDATE
@@ -20,6 +20,7 @@ from clblas.runtime.devices import Device
 
 OPERATIONS: tuple[Operation[Any], ...] = (
     GEMM,
+    *LOOSE_GEMMS.values(),
     COPY_MATRIX,
     VECTOR_MAP,
     VECTOR_REDUCE,

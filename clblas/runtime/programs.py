@@ -12,6 +12,7 @@ import pyopencl as cl
 
 from clblas.errors import BuildError
 from clblas.runtime.devices import Device
+from clblas.runtime.retarget import needs_retargeting, retargeted
 from clblas.runtime.templates import Source, render
 
 logger = logging.getLogger("clblas")
@@ -60,8 +61,14 @@ class Programs:
 
     def _build(self, source: Source) -> cl.Program:
         logger.debug("building %s with %s", source.template, dict(source.constants))
+        code, handle = render(source), self.device.handle
         try:
-            return self._compile(cl.Program(self.context, render(source)), source.options)
+            program = self._compile(cl.Program(self.context, code), source.options)
+            if not needs_retargeting(code):
+                return program
+            cluster = cast("int", dict(source.constants).get("cluster", 1))
+            ptx = retargeted(program.binaries[program.devices.index(handle)], cluster)
+            return self._compile(cl.Program(self.context, [handle], [ptx]), source.options)
         except cl.RuntimeError as error:
             raise BuildError(
                 f"{self.device.driver} failed to build {source.template} for {self.device.name}. "

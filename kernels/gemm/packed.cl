@@ -93,7 +93,8 @@ static __attribute__((noinline)) void write_sums(const Output *output, int row, 
         for (int i = 0; i < ITEMS_M; i++)
             #pragma unroll
             for (int j = 0; j < VECTORS_N; j++)
-                write_whole_vector(c, row + i, column + j * WIDTH, sums[i * VECTORS_N + j]);
+                write_whole_vector(c, row + i, column + j * WIDTH, sums[i * VECTORS_N + j],
+                                   previous_vector(c, row + i, column + j * WIDTH));
     } else {
         #pragma unroll 1
         for (int i = 0; i < ITEMS_M * VECTORS_N; i++)

@@ -161,9 +161,14 @@ void multiply(PRODUCT_ARGUMENTS)
     #define COLUMN(j) (column + (j) * THREADS_N * WIDTH)
     if (is_whole_block(c, tile.row, TILE_M, tile.column, TILE_N)) {
         #pragma unroll
-        for (int i = 0; i < ITEMS_M; i++)
-            #pragma unroll
-            for (int j = 0; j < VECTORS_N; j++) write_whole_vector(c, ROW(i), COLUMN(j), sums[i][j]);
+        for (int i = 0; i < ITEMS_M; i += WIDTH) {
+            vector previous[WIDTH][VECTORS_N];
+            #define FOR_EACH_VECTOR(r, j)                               \
+                _Pragma("unroll") for (int r = 0; r < WIDTH; r++)       \
+                    _Pragma("unroll") for (int j = 0; j < VECTORS_N; j++)
+            FOR_EACH_VECTOR(r, j) previous[r][j] = previous_vector(c, ROW(i + r), COLUMN(j));
+            FOR_EACH_VECTOR(r, j) write_whole_vector(c, ROW(i + r), COLUMN(j), sums[i + r][j], previous[r][j]);
+        }
     } else if (!is_beyond_triangle(c.flags, tile.row, TILE_M, tile.column, TILE_N)) {
         // A loop that is not unrolled can index only a copy: the sums must stay in registers.
         vector copy[ITEMS_M * VECTORS_N];

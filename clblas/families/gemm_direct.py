@@ -1,0 +1,93 @@
+"""The GEMM design for small matrices and batches of them: one launch, and no staging."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from clblas.elements import Element
+from clblas.families import vectors
+from clblas.families.family import (
+    Constraints,
+    Family,
+    Parameters,
+    Size,
+    Space,
+    ceil_div,
+    fits_group,
+    powers_of_two,
+)
+from clblas.families.product import SMALLEST_CPU_TASK, Product
+from clblas.families.streaming import largest_group
+from clblas.runtime.devices import Device
+from clblas.runtime.plan import Plan
+from clblas.runtime.templates import source
+from clblas.views import TRIANGLE
+
+_SHARES_PER_CORE = 8
+
+
+class DirectGemm(Family[Product]):
+    name = "gemm_direct"
+    space: ClassVar[Space] = {
+        "vector_width": vectors.WIDTHS,
+        "items_m": (1, 2, 3, 4, 6, 8),
+        "vectors_n": (1, 2, 3, 4),
+        "unroll": (1, 2, 4, 8),
+        "threads": powers_of_two(1, 256),
+    }
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        return Parameters(
+            vector_width=vectors.native_width(device, element.wide),
+            items_m=4 if device.is_cpu else 2,
+            vectors_n=2 if device.is_cpu else 1,
+            unroll=2 if device.is_cpu else 4,
+            threads=1 if device.is_cpu else largest_group(device, 128),
+        )
+
+    def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
+        yield vectors.fits_vector(p.vector_width, element)
+        yield fits_group(p.threads, device)
+
+    def search_space(self, device: Device, element: Element) -> Space:
+        widest = vectors.native_width(device, element.wide)
+        return {
+            **self.space,
+            "vector_width": powers_of_two(max(1, widest // 4), widest),
+            "threads": (1,) if device.is_cpu else powers_of_two(64, 256),
+        }
+
+    def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
+        return p.items_m * p.vectors_n <= (24 if device.vector_bytes == 64 else 12)
+
+    def suits(self, device: Device, element: Element, size: Size) -> bool:
+        m, n, k, _ = size
+        return max(m, n, k) <= (180 if device.is_cpu else 45)
+
+    def accepts(self, problem: Product, device: Device) -> bool:
+        is_structured = (problem.a.flags | problem.b.flags) & TRIANGLE
+        return not is_structured and problem.c.size < 2**32
+
+    def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
+        device, width = plan.device, p.vector_width
+        m, n, k, batch = problem.size
+        slides_evenly = n >= width if device.is_cpu else n % width == 0
+        program = source(
+            "gemm/direct.cl",
+            **vectors.vector_constants(device, problem.element, width),
+            **{name: p[name] for name in p if name != "vector_width"},
+            **problem.output_constants(),
+            b_vectors=slides_evenly and vectors.has_vector_rows(problem.b, width, device),
+        )
+        blocks = batch * ceil_div(m, p.items_m) * ceil_div(n, p.vectors_n * width)
+        rounds = 1
+        if p.threads == 1:
+            shares = min(
+                _SHARES_PER_CORE * device.compute_units, m * n * k * batch // SMALLEST_CPU_TASK
+            )
+            rounds = ceil_div(blocks, max(1, shares))
+        flagged = problem._replace(c=vectors.for_writing(problem.c, width, device))
+        groups = ceil_div(blocks, rounds * p.threads)
+        plan.launch(
+            program, "multiply", groups, p.threads, *flagged.arguments(plan), blocks, rounds
+        )

@@ -1,0 +1,192 @@
+"""GEMM on Hopper's tensor cores, fed by its tensor copy engine."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from clblas.elements import FLOAT32, Element
+from clblas.families import vectors
+from clblas.families.family import (
+    Constraints,
+    Family,
+    Parameters,
+    Size,
+    Space,
+    ceil_div,
+    powers_of_two,
+    round_up,
+)
+from clblas.families.gemm_mma import is_aligned, local_limit, tensor_arithmetic
+from clblas.families.gemm_operands import distinct_members, filled_in
+from clblas.families.gemm_slices import SPLITS, in_slices
+from clblas.families.product import Product
+from clblas.families.self_check import Path
+from clblas.runtime.devices import Device
+from clblas.runtime.plan import Plan
+from clblas.runtime.templates import source
+from clblas.views import TRIANGLE, VECTORS, View
+
+_MAP_BYTES = 128
+_PATCH_COLUMNS, _PATCH_PITCH = 32, 40
+# What a tile costs besides its columns, in columns: fetching A is as much work for a narrow one.
+_TILE_OVERHEAD = 40
+
+
+class HopperGemm(Family[Product]):
+    portable = False
+    space: ClassVar[Space] = {
+        "tile_m": (64, 128),
+        # The widest. A narrower tile is taken where that keeps all multiprocessors busy to the end.
+        "tile_n": (64, 128, 192, 256),
+        "stages": (2, 3, 4, 5, 6, 8),
+        "cluster": (1, 2),
+        # Local memory for each warp's finished sums, on their way out.
+        "outbox_kib": (4, 8),
+        "band": powers_of_two(1, 16),
+        "split": SPLITS[:3],
+    }
+
+    def __init__(self, precision: str = "strict") -> None:
+        self.precision = precision
+        self.name = "gemm_hopper" if precision == "strict" else f"gemm_hopper_{precision}"
+        self._planes = 2 if precision == "tf32x3" else 1
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        tile_n, stages = (128, 3) if self._planes == 2 else (256, 4)
+        return Parameters(
+            tile_m=128, tile_n=tile_n, stages=stages, cluster=1, outbox_kib=4, band=8, split=1
+        )
+
+    def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
+        limit = local_limit(device)
+        yield f"at most {limit} bytes of local memory", self._local_bytes(p) <= limit
+        yield "registers for all sums", self._planes * p.tile_n <= 256
+        if p.cluster > 1:
+            yield (
+                CLUSTER_PATH.name,
+                device.compute_capability == 90 and not CLUSTER_PATH.failure(device),
+            )
+
+    def missing(self, device: Device, element: Element) -> str | None:
+        if device.compute_capability != 90:
+            return "an NVIDIA GPU of compute capability 9.0"
+        if not (element.is_narrow if self.precision == "strict" else element is FLOAT32):
+            return "float16 or bfloat16" if self.precision == "strict" else "float32"
+        return WGMMA_PATH.failure(device) and f"{WGMMA_PATH.name}, which is off"
+
+    def suits(self, device: Device, element: Element, size: Size) -> bool:
+        m, n, k, batch = size
+        # TF32 operands may have to be copied first, which only a large product pays for.
+        return min(m, n, k) >= (64 if element.is_narrow else 512) and m * n * batch >= 2**18
+
+    def accepts(self, problem: Product, device: Device) -> bool:
+        return problem.depth > 0 and problem.table is None
+
+    def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
+        device, element = plan.device, problem.element
+        a = self._operand(plan, problem.a)
+        b = self._operand(plan, problem.b.transposed())
+        resident = device.compute_units * min(
+            2, local_limit(device) // (self._local_bytes(p) + 1024)
+        )
+        clusters = max(device.compute_units, resident) // p.cluster
+        tile_n = _best_width(problem, p, clusters)
+        m, n, _, batch = problem.size
+        tiles = ceil_div(m, p.cluster * p.tile_m) * ceil_div(n, tile_n)
+
+        prepared = problem._replace(a=a, b=b.transposed())
+        with in_slices(plan, prepared, batch * tiles * p.cluster, p.split) as part:
+            width = 16 // part.c.element.size
+            part = part._replace(c=vectors.for_writing(part.c, width, device))
+            program = source(
+                "gemm/hopper.cl",
+                **vectors.vector_constants(device, element, width),
+                **part.output_constants(),
+                arithmetic=tensor_arithmetic(element, self.precision),
+                compensated=self._planes == 2,
+                tensor_rank=3,
+                consumers=p.tile_m // 64,
+                tile_n=tile_n,
+                b_rows=tile_n if b.runs_along_rows else round_up(tile_n, 64),
+                stages=p.stages,
+                cluster=p.cluster,
+                band=p.band,
+                a_along_depth=a.runs_along_rows,
+                b_along_depth=b.runs_along_rows,
+                stores_boxes=_can_store_boxes(part),
+                box_columns=32 if tile_n % 64 else 64,
+                outbox_bytes=1024 * p.outbox_kib,
+                patch_columns=_PATCH_COLUMNS,
+                patch_pitch=_PATCH_PITCH,
+                local_bytes=self._local_bytes(p),
+            )
+            tiles *= part.c.batch
+            # Tiles of unequal length are better dealt out by the hardware.
+            groups = p.cluster * (tiles if part.is_uneven else min(tiles, clusters))
+            maps = plan.scratch_bytes(groups * 3 * _MAP_BYTES)
+            threads = 128 + 2 * p.tile_m
+            plan.launch(
+                program, "multiply", groups, threads, *part.arguments(plan), tiles, batch, maps
+            )
+
+    def _operand(self, plan: Plan, operand: View) -> View:
+        """An operand whose columns are the terms of the sum, as the copy engine can fetch it."""
+        if self._planes == 2:
+            return _split(plan, operand)
+        # The multiplier can transpose only 16-bit entries.
+        along_rows = operand.runs_along_rows or not operand.element.is_narrow
+        if _is_fetchable(operand) and along_rows == operand.runs_along_rows:
+            return operand
+        return filled_in(plan, operand, along_rows=along_rows)
+
+    def _local_bytes(self, p: Parameters) -> int:
+        stages = p.stages * self._planes * (p.tile_m + p.tile_n) * 128
+        alignment_and_barriers = 1024 + 16 * p.stages
+        return stages + p.tile_m // 16 * p.outbox_kib * 1024 + alignment_and_barriers
+
+
+def _is_fetchable(view: View) -> bool:
+    members = distinct_members(view)
+    axes = zip(members.shape, members.strides, strict=True)
+    steps_forward = all(stride > 0 or length == 1 for length, stride in axes)
+    return steps_forward and is_aligned(view) and not view.flags & TRIANGLE
+
+
+def _can_store_boxes(problem: Product) -> bool:
+    c = problem.c
+    is_plain = bool(c.flags & VECTORS) and c.runs_along_rows and _is_fetchable(c)
+    # At an edge the engine stores whole vectors of 16 bytes.
+    return is_plain and c.element.is_narrow and c.columns % 8 == 0 and problem.beta.is_zero
+
+
+def _best_width(problem: Product, p: Parameters, clusters: int) -> int:
+    m, n, _, batch = problem.size
+
+    def duration(width: int) -> int:
+        tiles = batch * ceil_div(m, p.cluster * p.tile_m) * ceil_div(n, width)
+        return ceil_div(tiles, clusters) * (width + _TILE_OVERHEAD)
+
+    widths = range(p.tile_n, p.tile_n // 2, -32)
+    return p.tile_n if problem.is_uneven else min(widths, key=duration)
+
+
+def _split(plan: Plan, operand: View) -> View:
+    """Each matrix as two: the rounded one, and one batch stride after it the rest."""
+    device, width, side = plan.device, 4, 8
+    planes = plan.scratch(FLOAT32, (2 * operand.batch, operand.rows, operand.columns), 32)
+    constants = vectors.vector_constants(device, FLOAT32, width)
+    down, across = (ceil_div(length, side * width) for length in operand.shape[-2:])
+    plan.launch(
+        source("gemm/split_tf32.cl", **constants, output=FLOAT32, side=side),
+        "split",
+        operand.batch * down * across,
+        side * side,
+        *(operand.memory, vectors.for_reading_blocks(operand, width, device).layout()),
+        *(planes.memory, planes.structured(VECTORS).layout(), down, across),
+    )
+    return planes.sliced(0, 0, operand.batch).structured(operand.zero_triangle)
+
+
+_CHECKED = Parameters(tile_m=128, tile_n=128, stages=4, cluster=1, outbox_kib=4, band=8, split=0)
+WGMMA_PATH = Path("wgmma with tensor copies", HopperGemm(), _CHECKED)
+CLUSTER_PATH = Path("clusters of work-groups", HopperGemm(), Parameters(_CHECKED, cluster=2))

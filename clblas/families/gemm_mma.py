@@ -1,0 +1,210 @@
+"""GEMM on the tensor cores of NVIDIA GPUs from compute capability 8.0 on.
+
+Strict float32 goes through the float64 tensor cores. Where those are fast, as on the A100 and the
+H100, that beats the float32 units, and each sum is rounded only once.
+"""
+
+from __future__ import annotations
+
+from typing import ClassVar, NamedTuple
+
+from clblas.elements import FLOAT16, FLOAT32, Element
+from clblas.families import vectors
+from clblas.families.family import (
+    Constraints,
+    Family,
+    Parameters,
+    Size,
+    Space,
+    ceil_div,
+    powers_of_two,
+)
+from clblas.families.gemm_operands import filled_in
+from clblas.families.gemm_slices import SPLITS, in_slices
+from clblas.families.product import Product
+from clblas.families.self_check import Path
+from clblas.runtime.devices import Device
+from clblas.runtime.plan import Plan
+from clblas.runtime.templates import source
+from clblas.views import TRIANGLE, View
+
+# The local memory that a work-group can really have, by compute capability. The driver reports
+# 48 KiB everywhere.
+_LOCAL_KIB = {80: 163, 87: 163, 90: 227, 100: 227}
+_LEAST_LOCAL_KIB = 99
+_FAST_FLOAT64 = (80, 90, 100)
+
+
+class _Access(NamedTuple):
+    """How the kernel copies an operand whose columns are the terms of the sum."""
+
+    along_depth: bool
+    chunk: int
+
+
+def local_limit(device: Device) -> int:
+    return 1024 * _LOCAL_KIB.get(device.compute_capability, _LEAST_LOCAL_KIB)
+
+
+def tensor_arithmetic(element: Element, precision: str) -> str:
+    """PTX's name for the type that tensor cores multiply in."""
+    if element.is_narrow:
+        return "f16" if element is FLOAT16 else "bf16"
+    return "f64" if precision == "strict" else "tf32"
+
+
+class MmaGemm(Family[Product]):
+    portable = False
+    space: ClassVar[Space] = {
+        "tile_m": powers_of_two(16, 256),
+        "tile_n": powers_of_two(16, 256),
+        "warp_m": (16, 32, 64),
+        "warp_n": (16, 32, 64),
+        # Of each row of an operand, in one stage.
+        "stage_bytes": (64, 128, 256),
+        "stages": (2, 3, 4, 5),
+        # The terms in one float64 instruction. The other types have no choice.
+        "mma_k": (4, 8, 16),
+        "load_ahead": (0, 1),
+        "band": powers_of_two(1, 16),
+        "split": SPLITS,
+    }
+
+    def __init__(self, precision: str = "strict") -> None:
+        self.precision = precision
+        self.name = "gemm_mma" if precision == "strict" else f"gemm_mma_{precision}"
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        words = self._sum_words(element)
+        return Parameters(
+            tile_m=64 if element.is_complex else 128,
+            tile_n=128 if words == 1 and self.precision != "tf32x3" else 64,
+            warp_m=32 if element.is_complex else 64,
+            warp_n=64 if words == 1 and self.precision != "tf32x3" else 32,
+            stage_bytes=64 if element.size <= 4 else 128,
+            stages=3,
+            mma_k=8,
+            load_ahead=int(element.is_narrow),
+            band=8,
+            split=2,
+        )
+
+    def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
+        yield "warps that fit the tile", p.warp_m <= p.tile_m and p.warp_n <= p.tile_n
+        yield "at most 16 warps", _warps(p) <= 16
+        terms = p.stage_bytes // element.size
+        yield "a stage of whole instructions", terms >= 4 * self._mma_registers(p, element)
+        yield "a stage of at most 64 terms", terms <= 64
+        limit = local_limit(device)
+        yield f"at most {limit} bytes of local memory", _local_bytes(p, element) <= limit
+
+    def search_space(self, device: Device, element: Element) -> Space:
+        has_choice = self._arithmetic(element) == "f64" and device.compute_capability >= 90
+        return self.space if has_choice else {**self.space, "mma_k": (8,)}
+
+    def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
+        sums = p.warp_m * p.warp_n // 32 * self._sum_words(element)
+        own_bytes = (
+            8 if element.is_narrow else max(16, self._mma_registers(p, element) * element.size)
+        )
+        held = (1 + p.load_ahead) * (p.warp_m + p.warp_n) // 8 * own_bytes // 4
+        return sums + held + 24 <= min(255, 2048 // _warps(p))
+
+    def missing(self, device: Device, element: Element) -> str | None:
+        if device.compute_capability < 80:
+            return "an NVIDIA GPU of compute capability 8.0 or more"
+        if self.precision != "strict" and element.real is not FLOAT32:
+            return "single precision"
+        return MMA_PATH.failure(device) and f"{MMA_PATH.name}, which is off"
+
+    def suits(self, device: Device, element: Element, size: Size) -> bool:
+        return self._arithmetic(element) != "f64" or device.compute_capability in _FAST_FLOAT64
+
+    def accepts(self, problem: Product, device: Device) -> bool:
+        # The copy that an unaligned narrow operand needs cannot follow a table.
+        needs_copy = problem.element.is_narrow and not all(map(is_aligned, (problem.a, problem.b)))
+        return problem.depth > 0 and not (problem.table and needs_copy)
+
+    def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
+        element = problem.element
+        a, b = (
+            filled_in(plan, operand)
+            if operand.flags & TRIANGLE or (element.is_narrow and not is_aligned(operand))
+            else operand
+            for operand in (problem.a, problem.b)
+        )
+        m, n, _, batch = problem.size
+        tiles = ceil_div(m, p.tile_m) * ceil_div(n, p.tile_n)
+        with in_slices(plan, problem._replace(a=a, b=b), batch * tiles, p.split) as part:
+            width = 16 // part.c.element.size
+            program = source(
+                "gemm/mma.cl",
+                **vectors.vector_constants(plan.device, element, width),
+                **{name: p[name] for name in p if name not in ("stage_bytes", "mma_k", "split")},
+                **part.output_constants(),
+                tile_k=p.stage_bytes // element.size,
+                arithmetic=self._arithmetic(element),
+                compensated=self.precision == "tf32x3",
+                mma_registers=self._mma_registers(p, element),
+                capability=plan.device.compute_capability,
+                a_access=_access(a),
+                b_access=_access(b.transposed()),
+                patch_columns=p.warp_n,
+                patch_pitch=_patch_pitch(p, element),
+                local_bytes=_local_bytes(p, element),
+            )
+            flagged = part._replace(c=vectors.for_writing(part.c, width, plan.device))
+            groups = part.c.batch * tiles
+            plan.launch(program, "multiply", groups, 32 * _warps(p), *flagged.arguments(plan))
+
+    def _arithmetic(self, element: Element) -> str:
+        return tensor_arithmetic(element, self.precision)
+
+    def _mma_registers(self, p: Parameters, element: Element) -> int:
+        return p.mma_k // 4 if self._arithmetic(element) == "f64" else 2
+
+    def _sum_words(self, element: Element) -> int:
+        return element.parts * (2 if self._arithmetic(element) == "f64" else 1)
+
+
+def is_aligned(operand: View) -> bool:
+    """Whether the lines that its memory runs along start on multiples of 16 bytes."""
+    lines = operand if operand.runs_along_rows else operand.transposed()
+    return lines.rows_are_aligned(16 // operand.element.size)
+
+
+def _access(operand: View) -> _Access:
+    return _Access(
+        operand.runs_along_rows, 16 // operand.element.size if is_aligned(operand) else 1
+    )
+
+
+def _warps(p: Parameters) -> int:
+    return (p.tile_m // p.warp_m) * (p.tile_n // p.warp_n)
+
+
+def _patch_pitch(p: Parameters, element: Element) -> int:
+    return p.warp_n + (8 if element.is_narrow else 16 // element.size)
+
+
+def _local_bytes(p: Parameters, element: Element) -> int:
+    patches = _warps(p) * 16 * _patch_pitch(p, element) * element.wide.size
+    return max(p.stages * (p.tile_m + p.tile_n) * p.stage_bytes, patches)
+
+
+MMA_PATH = Path(
+    "mma.sync with large local memory",
+    MmaGemm(),
+    Parameters(
+        tile_m=128,
+        tile_n=64,
+        warp_m=32,
+        warp_n=32,
+        stage_bytes=128,
+        stages=4,
+        mma_k=8,
+        load_ahead=0,
+        band=8,
+        split=0,
+    ),
+)

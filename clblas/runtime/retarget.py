@@ -1,0 +1,27 @@
+"""Makes NVIDIA's OpenCL run the instructions that only the target sm_90a has.
+
+Its compiler aims at sm_90 and rejects them, but its output is PTX text, and it builds such text
+as it is given. So kernels hide those instructions in comments, and this uncovers them. The driver
+promises none of this: `families/self_check.py` tries it before any routine relies on it.
+"""
+
+from __future__ import annotations
+
+import re
+
+_OPENING, _CLOSING = b"/*sm90a ", b" sm90a*/"
+
+
+def needs_retargeting(code: str) -> bool:
+    return _OPENING.decode() in code
+
+
+def retargeted(ptx: bytes, cluster: int) -> bytes:
+    """PTX for sm_90a, whose work-groups run in clusters of this size."""
+    ptx = re.sub(rb"\.target sm_90\b", b".target sm_90a", ptx)
+    # Without a promise of one group to a multiprocessor, requests for registers are ignored.
+    directives = b"\n.minnctapersm 1"
+    if cluster > 1:
+        directives += b"\n.reqnctapercluster %d, 1, 1" % cluster
+    ptx = re.sub(rb"\.reqntid [^\n]*", lambda found: found.group() + directives, ptx)
+    return ptx.replace(_OPENING, b"").replace(_CLOSING, b"")

@@ -1,0 +1,241 @@
+// GEMM on Hopper's tensor cores. A work-group stays on its multiprocessor and takes one tile after
+// another. One work-item, the producer, has the copy engine fill a ring of STAGES stages; each of
+// the CONSUMERS groups of four warps multiplies 64 rows of the tile straight from local memory.
+// The two work-groups of a cluster have tiles one above the other, and each fetches half of B for
+// both.
+//
+// With COMPENSATED each operand comes as two matrices, a rounded one and what rounding left out.
+<%include file="/gemm/product.cl"/>
+<%include file="/nvidia/hopper.cl"/>
+<%include file="/gemm/write_patch.cl"/>
+<%namespace file="/nvidia/wgmma.cl" import="wgmma"/>
+${wgmma("multiply_async", tile_n, not a_along_depth, not b_along_depth)}
+
+#define TILE_M (64 * CONSUMERS)
+#define TILE_K ${128 // element.size}
+#define PLANES (1 + COMPENSATED)
+// An operand whose memory runs across the terms comes in blocks of 64 x 64.
+#define BLOCK_BYTES 8192
+#define A_BYTES (TILE_M * 128)
+#define B_BYTES (B_ROWS * 128)
+#define STAGE_BYTES (PLANES * (A_BYTES + B_BYTES))
+#define SUMS_EACH (TILE_N / 2)
+
+typedef struct {
+    uint stages, full, empty;
+} Ring;
+
+INLINE Tensor tensor_of(global const void *buffer, Layout layout, uint batch, bool along_rows,
+                        uint box_length, uint box_lines)
+{
+    const Tensor tensor = {
+        (global const input_t *)buffer + layout.offset,
+        {along_rows ? layout.columns : layout.rows, along_rows ? layout.rows : layout.columns,
+         layout.batch_stride ? batch : 1},
+        {(along_rows ? layout.row_stride : layout.column_stride) * sizeof(input_t),
+         layout.batch_stride * sizeof(input_t)},
+        {box_length, box_lines},
+    };
+    return tensor;
+}
+
+// Fetches part `share` of `shares` of one stage's `rows` rows of an operand.
+INLINE void fetch(uint to, global const void *map, bool along_depth, int top, int rows, int k,
+                  int member, uint share, uint shares, uint barrier)
+{
+    const int boxes = along_depth ? shares : rows / 64, box_rows = rows / boxes;
+    #pragma unroll
+    for (int own = 0; own < (boxes + shares - 1) / shares; own++) {
+        const int box = own * shares + share, row = top + box * box_rows;
+        const int4 at = along_depth ? (int4)(k, row, member, 0) : (int4)(row, k, member, 0);
+        if (shares == 1) load_box(to + box * box_rows * 128, map, at, barrier);
+        else if (box < boxes) load_box_for_both(to + box * box_rows * 128, map, at, barrier);
+    }
+}
+
+INLINE void release(Ring ring, uint stage)
+{
+    const uint thread = get_local_id(0) % 128;
+    if (CLUSTER == 1 && thread == 0) arrive(ring.empty + 8 * stage);
+    if (CLUSTER > 1 && thread < CLUSTER) arrive_at(ring.empty + 8 * stage, thread);
+}
+
+INLINE void multiply_stage(float *sums, uint a, uint b, bool keep)
+{
+    #pragma unroll
+    for (int step = 0; step < 4; step++)
+        multiply_async(sums, describe_operand(a, BLOCK_BYTES) + step * (A_ALONG_DEPTH ? 2 : 128),
+                       describe_operand(b, BLOCK_BYTES) + step * (B_ALONG_DEPTH ? 2 : 128),
+                       keep || step > 0);
+}
+
+// `depth` is not empty: only a tile beyond the triangle of C has no terms.
+INLINE Turn consume(Ring ring, Turn turn, uint consumer, Range depth, float sums[SUMS_EACH])
+{
+    #pragma unroll
+    for (int i = 0; i < SUMS_EACH && COMPENSATED; i++) sums[i] = 0;
+    int previous = -1, k = depth.begin;
+    #pragma unroll 1
+    do {
+        const uint stage = ring.stages + turn.stage * STAGE_BYTES;
+        const uint a = stage + consumer * BLOCK_BYTES, b = stage + PLANES * A_BYTES;
+        wait_barrier(ring.full + 8 * turn.stage, turn.phase);
+% if compensated:
+        // Tensor cores round towards zero, so the long sum is kept outside them.
+        float terms[SUMS_EACH];
+        begin_multiplies();
+        multiply_stage(terms, a + A_BYTES, b, false);
+        multiply_stage(terms, a, b + B_BYTES, true);
+        multiply_stage(terms, a, b, true);
+        commit_multiplies();
+        WAIT_FOR_MULTIPLIES(0);
+        PIN(terms, SUMS_EACH);
+        release(ring, turn.stage);
+        #pragma unroll
+        for (int i = 0; i < SUMS_EACH; i++) sums[i] += terms[i];
+% else:
+        begin_multiplies();
+        multiply_stage(sums, a, b, previous >= 0);
+        commit_multiplies();
+        WAIT_FOR_MULTIPLIES(1);
+        if (previous >= 0) release(ring, previous);
+        previous = turn.stage;
+% endif
+        turn = next_turn(turn, STAGES);
+    } while ((k += TILE_K) < depth.end);
+    WAIT_FOR_MULTIPLIES(0);
+    PIN(sums, SUMS_EACH);
+    if (previous >= 0) release(ring, previous);
+    return turn;
+}
+
+// A lane's sum 4 j + e is in row lane / 4 + 8 (e / 2) and column 8 j + 2 (lane % 4) + e % 2.
+% if stores_boxes:
+
+// The copy engine stores a warp's 16 rows, BOX_COLUMNS at a time, while the warp goes on.
+INLINE void write_sums(Output c, global const void *map, local uchar *outbox, int top, int left,
+                       int member, float sums[SUMS_EACH])
+{
+    const uint lane = get_local_id(0) % 32, line = lane % 16;
+    const uint twist = BOX_COLUMNS == 64 ? line % 8 : line / 2 % 4;
+    #define BOXES (OUTBOX_BYTES / (32 * BOX_COLUMNS))
+    #pragma unroll
+    for (int box = 0; box < TILE_N / BOX_COLUMNS; box++) {
+        const uint from = local_address(outbox) + box % BOXES * 32 * BOX_COLUMNS;
+        if (box == 0) WAIT_FOR_STORES(0);
+        if (box >= BOXES) WAIT_FOR_STORES(BOXES - 1);
+        sync_warp();
+        #pragma unroll
+        for (int j = 0; j < BOX_COLUMNS / 8; j += 2) {
+            uint pairs[4];
+            #pragma unroll
+            for (int i = 0; i < 4; i++) {
+                const float *pair = sums + (box * BOX_COLUMNS / 8 + j) * 4 + 2 * i;
+                pairs[i] = pack_pair(c.alpha * pair[0], c.alpha * pair[1]);
+            }
+            store_matrices(from + line * 2 * BOX_COLUMNS + ((j + lane / 16) ^ twist) * 16,
+                           pairs[0], pairs[1], pairs[2], pairs[3]);
+        }
+        publish_local();
+        sync_warp();
+        if (lane == 0) store_box(from, map, (int4)(left + box * BOX_COLUMNS, top, member, 0));
+    }
+}
+% else:
+
+INLINE void write_sums(Output c, global const void *map, local uchar *outbox, int top, int left,
+                       int member, float sums[SUMS_EACH])
+{
+    const uint lane = get_local_id(0) % 32;
+    local float *patch = (local float *)outbox;
+    #pragma unroll
+    for (int column = 0; column < TILE_N; column += PATCH_COLUMNS) {
+        #pragma unroll
+        for (int i = 0; i < PATCH_COLUMNS / 2; i += 2)
+            *(local float2 *)(patch + (lane / 4 + i % 4 * 4) * PATCH_PITCH + i / 4 * 8 + lane % 4 * 2) =
+                (float2)(sums[column / 2 + i], sums[column / 2 + i + 1]);
+        write_patch(c, patch, top, 1, 8, left + column);
+    }
+}
+% endif
+
+// `maps` has room for three tensor maps for each work-group. Making them here saves a launch.
+kernel __attribute__((reqd_work_group_size(128 * (CONSUMERS + 1), 1, 1)))
+void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
+{
+    local uchar unaligned[LOCAL_BYTES] __attribute__((aligned(16)));
+    local uchar *memory = unaligned + (-local_address(unaligned) & 1023);
+    local uchar *outboxes = memory + STAGES * STAGE_BYTES;
+    const uint barriers = local_address(outboxes + 4 * CONSUMERS * OUTBOX_BYTES);
+    const Ring ring = {local_address(memory), barriers, barriers + 8 * STAGES};
+    const uint thread = get_local_id(0), warp = uniform(thread / 32), rank = get_group_id(0) % CLUSTER;
+    maps += get_group_id(0) * 3 * 128;
+
+    local uint *draft = (local uint *)outboxes + 32 * warp;
+    if (warp == 0)
+        write_map(maps, draft, tensor_of(a_buffer, a_layout, PLANES * batch, A_ALONG_DEPTH, TILE_K,
+                                         A_ALONG_DEPTH ? TILE_M : 64), false);
+    if (warp == 1)
+        write_map(maps + 128, draft, tensor_of(b_buffer, b_layout, PLANES * batch, B_ALONG_DEPTH, TILE_K,
+                                               B_ALONG_DEPTH ? TILE_N / CLUSTER : 64), false);
+    if (warp == 2 && STORES_BOXES)
+        write_map(maps + 256, draft, tensor_of(c_buffer, c_layout, batch, true, BOX_COLUMNS, 16),
+                  BOX_COLUMNS == 32);
+    if (thread == 96) {
+        for (int stage = 0; stage < STAGES; stage++) {
+            init_barrier(ring.full + 8 * stage, 1);
+            init_barrier(ring.empty + 8 * stage, CONSUMERS * CLUSTER);
+        }
+        publish_local();
+    }
+    if (CLUSTER > 1) sync_cluster();
+    else barrier(CLK_LOCAL_MEM_FENCE);
+
+    #define FOR_EACH_TILE \
+        for (uint index = get_group_id(0) / CLUSTER; index < tiles; index += get_num_groups(0) / CLUSTER)
+    #define LOCATE()                                                                             \
+        const Tile tile = tile_at(index, a_layout, b_layout, CLUSTER * TILE_M, TILE_N, BAND);    \
+        const Product product = PRODUCT(tile.product);                                           \
+        const Range depth = depth_for_block(product, product.depth, tile.row, CLUSTER * TILE_M,  \
+                                            tile.column, TILE_N);                                \
+        const int top = tile.row + rank * TILE_M;                                                \
+        if (depth.end <= depth.begin) continue
+
+    Turn turn = {0, 0};
+    if (warp < 4) {
+        if (thread == 0) acquire_map(maps);
+        if (thread == 0) acquire_map(maps + 128);
+        if (thread == 0) FOR_EACH_TILE {
+            LOCATE();
+            const uint member = tile.product / (uint)slices * PLANES;
+            #pragma unroll 1
+            for (int k = depth.begin; k < depth.end; k += TILE_K) {
+                const uint stage = ring.stages + turn.stage * STAGE_BYTES, full = ring.full + 8 * turn.stage;
+                wait_barrier(ring.empty + 8 * turn.stage, turn.phase ^ 1);
+                expect_bytes(full, STAGE_BYTES);
+                #pragma unroll
+                for (int plane = 0; plane < PLANES; plane++) {
+                    fetch(stage + plane * A_BYTES, maps, A_ALONG_DEPTH, top, TILE_M, k,
+                          a_layout.batch_stride ? member + plane : 0, 0, 1, full);
+                    fetch(stage + PLANES * A_BYTES + plane * B_BYTES, maps + 128, B_ALONG_DEPTH,
+                          tile.column, B_ROWS, k, b_layout.batch_stride ? member + plane : 0, rank,
+                          CLUSTER, full);
+                }
+                turn = next_turn(turn, STAGES);
+            }
+        }
+    } else {
+        if (STORES_BOXES && thread % 32 == 0) acquire_map(maps + 256);
+        FOR_EACH_TILE {
+            LOCATE();
+            float sums[SUMS_EACH];
+            turn = consume(ring, turn, warp / 4 - 1, depth, sums);
+            if (!is_beyond_triangle(c_layout.flags, top, TILE_M, tile.column, TILE_N))
+                write_sums(product.c, maps + 256, outboxes + (warp - 4) * OUTBOX_BYTES,
+                           top + (warp - 4) * 16, tile.column, tile.product, sums);
+        }
+        if (STORES_BOXES) WAIT_FOR_STORES(0);
+    }
+    // The other work-group may still be signalling this one's barriers.
+    if (CLUSTER > 1) sync_cluster();
+}

@@ -1,0 +1,268 @@
+// GEMM on the tensor cores of NVIDIA GPUs from compute capability 8.0 on. A work-group computes a
+// TILE_M x TILE_N tile of C, and each warp WARP_M x WARP_N of that. Asynchronous copies keep STAGES
+// stages of TILE_K terms in flight to local memory, in the order that each operand has in memory.
+//
+// A sum may take its terms, and a tile its rows, in any order. So a lane takes whichever ones it
+// can load as one vector, and the store at the end puts the rows back in their places.
+<%include file="/gemm/product.cl"/>
+<%include file="/nvidia/ampere.cl"/>
+<%include file="/nvidia/mma.cl"/>
+<%include file="/gemm/write_patch.cl"/>
+<%
+    per_vector = 16 // element.size
+    # A step is what one fragment covers: the terms of one instruction, or of one vector load.
+    own_terms = 4 if element.is_narrow else max(per_vector, mma_registers)
+    registers = 2 if element.is_narrow else own_terms
+    threads = 32 * (tile_m // warp_m) * (tile_n // warp_n)
+%>
+#define THREADS ${threads}
+#define OWN_TERMS ${own_terms}
+#define STEPS (TILE_K / (4 * OWN_TERMS))
+#define REGISTERS ${registers}
+#define PER_VECTOR ${per_vector}
+#define STAGE_BYTES ((TILE_M + TILE_N) * TILE_K * ${element.size})
+
+typedef ${"uint" if element.is_narrow else "number"} held_t;
+
+% for name, tile, warp, (along_depth, chunk) in [("a", tile_m, warp_m, a_access), ("b", tile_n, warp_n, b_access)]:
+<%
+    fast, slow = (tile_k, tile) if along_depth else (tile, tile_k)
+    line_vectors = fast // per_vector
+    if element.is_narrow:
+        twist = f"line / {max(1, 8 // line_vectors)} % {min(8, line_vectors)}"
+    else:
+        twist = ("line % 2 * 4" if along_depth else "line / PER_VECTOR % 4 * 2") + f" % {line_vectors}"
+    across = min(fast // chunk, threads)
+    down = min(slow, threads // across)
+    places = [(s, f) for s in range(0, slow, down) for f in range(0, fast, across * chunk)]
+    line_stride, position_stride = ("matrix.row_stride", "matrix.column_stride")[:: 1 if along_depth else -1]
+    if chunk > 1:
+        position_stride = "1"
+    groups = warp // 8
+    woven = 1 if along_depth or element.is_narrow else min(per_vector, groups)
+%>
+// Where an entry is in a stage. Twisting each line's vectors spreads a warp's loads over the banks.
+INLINE uint place_in_${name}(uint line, uint position)
+{
+    return line * ${fast * element.size} + (position * ${element.size} ^ (${twist}) * 16);
+}
+
+// A warp's rows come in groups of 8, and WOVEN groups alternate row by row.
+#define WOVEN_${name.upper()} ${woven}
+INLINE int row_of_${name}(int group, int row)
+{
+    return group / ${woven} * ${8 * woven} + row * ${woven} + group % ${woven};
+}
+
+INLINE global const input_t *first_of_${name}(Matrix matrix, uint thread, int top, int k)
+{
+    return matrix.entries + (long)(${"top" if along_depth else "k"} + thread / ${across}) * ${line_stride}
+         + (long)(${"k" if along_depth else "top"} + thread % ${across} * ${chunk}) * ${position_stride};
+}
+
+// Starts copying this work-item's part of a stage, which has `rows` rows and `terms` terms left.
+INLINE global const input_t *copy_${name}(Matrix matrix, global const input_t *next, uint thread,
+                                    int rows, int terms, uint stage)
+{
+    const int line = thread / ${across}, position = thread % ${across} * ${chunk};
+    const int lines = ${"rows" if along_depth else "terms"} - line, positions = ${"terms" if along_depth else "rows"} - position;
+    if (${"true" if across * down == threads else f"thread < {across * down}"}) {
+    % for s, f in places:
+        copy_async_${chunk * element.size}(stage + place_in_${name}(line + ${s}, position + ${f}),
+                      next + ${s} * ${line_stride} + ${f} * ${position_stride},
+                      ${s} < lines ? clamp(positions - ${f}, 0, ${chunk}) * ${element.size} : 0);
+    % endfor
+    }
+    return next + TILE_K * ${position_stride if along_depth else line_stride};
+}
+
+INLINE void load_${name}(local const uchar *stage, uint top, uint step, held_t held[${groups}][REGISTERS])
+{
+    const uint lane = get_local_id(0) % 32, k = step * 4 * OWN_TERMS;
+    % if element.is_narrow:
+    #pragma unroll
+    for (int group = 0; group < ${groups}; group += 2) {
+        <% second_group, second_half = ("lane / 8 % 2", "lane / 16")[:: 1 if name == "a" else -1] %>
+        const uint row = top + (group + ${second_group}) * 8, term = k + ${second_half} * 8;
+        % if along_depth:
+        const uint4 v = load_matrices(local_address(stage) + place_in_${name}(row + lane % 8, term));
+        % else:
+        const uint4 v = load_matrices_transposed(local_address(stage) + place_in_${name}(term + lane % 8, row));
+        % endif
+        held[group][0] = v.x;
+        held[group][1] = v.${"z" if name == "a" else "y"};
+        held[group + 1][0] = v.${"y" if name == "a" else "z"};
+        held[group + 1][1] = v.w;
+    }
+    % else:
+    <% count = per_vector if along_depth else woven %>
+    typedef ${"double" if element.is_double else "float"}${count * element.parts if count * element.parts > 1 else ""} Run;
+    #pragma unroll
+    for (int group = 0; group < ${groups}; group += ${woven})
+        #pragma unroll
+        for (int j = 0; j < OWN_TERMS; j += ${count if along_depth else 1}) {
+            const uint row = top + row_of_${name}(group, lane / 4);
+            const uint term = k + (j / PER_VECTOR * 4 + lane % 4) * PER_VECTOR + j % PER_VECTOR;
+            const union { Run whole; number entry[${count}]; } loaded = {
+                *(local const Run *)(stage + place_in_${name}(${"row, term" if along_depth else "term, row"}))};
+            #pragma unroll
+            for (int i = 0; i < ${count}; i++) held[${"group][j + i" if along_depth else "group + i][j"}] = loaded.entry[i];
+        }
+    % endif
+}
+% endfor
+
+typedef struct {
+    held_t a[WARP_M / 8][REGISTERS], b[WARP_N / 8][REGISTERS];
+} Fragment;
+
+// One row's, or one column's, factors for an instruction: by real and imaginary part.
+typedef struct {
+    factor_t main[PARTS][MMA_REGISTERS], rest[PARTS][MMA_REGISTERS];
+} Factors;
+
+INLINE Factors factors_of(const held_t *held, bool conjugated)
+{
+    Factors factors;
+    #pragma unroll
+    for (int j = 0; j < MMA_REGISTERS; j++)
+        #pragma unroll
+        for (int part = 0; part < PARTS; part++) {
+            const factor_t x = ${"part == 0 ? held[j].x : conjugated ? -held[j].y : held[j].y" if element.is_complex else "held[j]"};
+            factors.main[part][j] = ${"round_to_tf32(x)" if arithmetic == "tf32" else "x"};
+            factors.rest[part][j] = ${"tf32_remainder(x, factors.main[part][j])" if compensated else 0};
+        }
+    return factors;
+}
+
+INLINE void add_product(sum_t sums[4], Factors upper, Factors lower, int a_part, Factors b,
+                        int b_part, bool negated)
+{
+    #pragma unroll
+    for (int j = 0; j < MMA_REGISTERS && negated; j++) {
+        b.main[b_part][j] = -b.main[b_part][j];
+        b.rest[b_part][j] = -b.rest[b_part][j];
+    }
+% if compensated:
+    // Tensor cores round towards zero, so the long sum is kept outside them.
+    sum_t terms[4] = {0, 0, 0, 0};
+    mma(terms, upper.rest[a_part], lower.rest[a_part], b.main[b_part]);
+    mma(terms, upper.main[a_part], lower.main[a_part], b.rest[b_part]);
+    mma(terms, upper.main[a_part], lower.main[a_part], b.main[b_part]);
+    #pragma unroll
+    for (int i = 0; i < 4; i++) sums[i] += terms[i];
+% else:
+    mma(sums, upper.main[a_part], lower.main[a_part], b.main[b_part]);
+% endif
+}
+
+typedef sum_t Sums[WARP_M / 16][WARP_N / 8][PARTS][4];
+
+INLINE void accumulate(const Fragment *fragment, int a_flags, int b_flags, Sums sums)
+{
+    #pragma unroll
+    for (int r = 0; r < REGISTERS; r += MMA_REGISTERS)
+        #pragma unroll
+        for (int i = 0; i < WARP_M / 16; i++) {
+            const Factors upper = factors_of(fragment->a[2 * i] + r, a_flags & CONJUGATE);
+            const Factors lower = factors_of(fragment->a[2 * i + 1] + r, a_flags & CONJUGATE);
+            #pragma unroll
+            for (int a_part = 0; a_part < PARTS; a_part++)
+                #pragma unroll
+                for (int j = 0; j < WARP_N / 8; j++) {
+                    const Factors b = factors_of(fragment->b[j] + r, b_flags & CONJUGATE);
+                    #pragma unroll
+                    for (int b_part = 0; b_part < PARTS; b_part++)
+                        add_product(sums[i][j][a_part ^ b_part], upper, lower, a_part, b, b_part, a_part & b_part);
+                }
+        }
+}
+
+kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
+void multiply(PRODUCT_ARGUMENTS)
+{
+    local uchar memory[LOCAL_BYTES] __attribute__((aligned(128)));
+    const Tile tile = tile_at(get_group_id(0), a_layout, b_layout, TILE_M, TILE_N, BAND);
+    if (is_beyond_triangle(c_layout.flags, tile.row, TILE_M, tile.column, TILE_N)) return;
+    const Product product = PRODUCT(tile.product);
+    const Range depth = depth_for_block(product, product.depth, tile.row, TILE_M, tile.column, TILE_N);
+    const uint thread = get_local_id(0), warp = thread / 32;
+    const uint top = warp / (TILE_N / WARP_N) * WARP_M, left = warp % (TILE_N / WARP_N) * WARP_N;
+    const int rows = product.a.rows - tile.row, columns = product.b.rows - tile.column;
+
+    global const input_t *a = first_of_a(product.a, thread, tile.row, depth.begin);
+    global const input_t *b = first_of_b(product.b, thread, tile.column, depth.begin);
+    int uncopied = depth.end - depth.begin;
+    uint filling = 0, reading = 0;
+    #define B_START (TILE_M * TILE_K * ${element.size})
+    #define ADVANCE(stage) stage = stage == (STAGES - 1) * STAGE_BYTES ? 0 : stage + STAGE_BYTES
+    #define COPY_STAGE()                                                                           \
+        if (uncopied > 0) {                                                                        \
+            a = copy_a(product.a, a, thread, rows, uncopied, local_address(memory) + filling);     \
+            b = copy_b(product.b, b, thread, columns, uncopied, local_address(memory) + filling + B_START); \
+        }                                                                                          \
+        commit_copies();                                                                           \
+        uncopied -= TILE_K;                                                                        \
+        ADVANCE(filling)
+    #define LOAD(fragment, step)                           \
+        load_a(memory + reading, top, step, fragment.a);   \
+        load_b(memory + reading + B_START, left, step, fragment.b)
+
+    #pragma unroll 1
+    for (int stage = 0; stage < STAGES - 1; stage++) {
+        COPY_STAGE();
+    }
+    Sums sums = {0};
+    Fragment fragment;
+
+% if load_ahead:
+    WAIT_FOR_COPIES(STAGES - 2);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    LOAD(fragment, 0);
+    #pragma unroll 1
+    for (int k = depth.begin; k < depth.end; k += TILE_K) {
+        COPY_STAGE();
+        #pragma unroll
+        for (int step = 1; step <= STEPS; step++) {
+            if (step == STEPS) {
+                WAIT_FOR_COPIES(STAGES - 2);
+                barrier(CLK_LOCAL_MEM_FENCE);
+                ADVANCE(reading);
+            }
+            Fragment next;
+            LOAD(next, step % STEPS);
+            accumulate(&fragment, product.a.flags, product.b.flags, sums);
+            fragment = next;
+        }
+    }
+% else:
+    #pragma unroll 1
+    for (int k = depth.begin; k < depth.end; k += TILE_K) {
+        WAIT_FOR_COPIES(STAGES - 2);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        COPY_STAGE();
+        #pragma unroll
+        for (int step = 0; step < STEPS; step++) {
+            LOAD(fragment, step);
+            accumulate(&fragment, product.a.flags, product.b.flags, sums);
+        }
+        ADVANCE(reading);
+    }
+% endif
+    WAIT_FOR_COPIES(0);
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    const Output c = PRODUCT(tile.product).c;
+    local number *patch = (local number *)memory + warp * 16 * PATCH_PITCH;
+    const uint lane = thread % 32;
+    #pragma unroll
+    for (int i = 0; i < WARP_M / 16; i++) {
+        #pragma unroll
+        for (int j = 0; j < WARP_N / 8; j++)
+            #pragma unroll
+            for (int e = 0; e < 4; e++)
+                patch[(lane / 4 + e / 2 * 8) * PATCH_PITCH + row_of_b(j, lane % 4 * 2 + e % 2)] =
+                    (number)(${", ".join(f"(real)sums[i][j][{part}][e]" for part in range(element.parts))});
+        write_patch(c, patch, tile.row + top + row_of_a(2 * i, 0), WOVEN_A, row_of_a(1, 0), tile.column + left);
+    }
+}

@@ -1,0 +1,35 @@
+// Tensor cores leave a warp's sums scattered over its lanes. The warp puts 16 x PATCH_COLUMNS of
+// them in local memory, and from there they go through the store seam as whole vectors.
+
+#define PATCH_ACROSS (PATCH_COLUMNS / WIDTH)
+#define PATCH_VECTORS ((16 * PATCH_ACROSS + 31) / 32)
+
+// Row r of the patch is row `top + r % 8 * row_step + r / 8 * half_step` of C.
+INLINE void write_patch(Output c, local const number *patch, int top, int row_step, int half_step,
+                        int left)
+{
+    const uint lane = get_local_id(0) % 32;
+    #define PATCH_ROW(i) ((lane + 32 * (i)) / PATCH_ACROSS)
+    #define PATCH_COLUMN(i) ((lane + 32 * (i)) % PATCH_ACROSS * WIDTH)
+    #define PLACE(i) top + PATCH_ROW(i) % 8 * row_step + PATCH_ROW(i) / 8 * half_step, left + PATCH_COLUMN(i)
+    #define SUMS(i) *(local const vector *)(patch + PATCH_ROW(i) * PATCH_PITCH + PATCH_COLUMN(i))
+
+    sync_warp();
+    if (is_whole_block(c, top, 7 * row_step + half_step + 1, left, PATCH_COLUMNS)) {
+        vector previous[PATCH_VECTORS];
+        #pragma unroll
+        for (int i = 0; i < PATCH_VECTORS; i++)
+            if (PATCH_ROW(i) < 16) previous[i] = previous_vector(c, PLACE(i));
+        #pragma unroll
+        for (int i = 0; i < PATCH_VECTORS; i++)
+            if (PATCH_ROW(i) < 16) write_whole_vector(c, PLACE(i), SUMS(i), previous[i]);
+    } else if (top < c.rows && left < c.columns) {
+        // Entry by entry, with neighbouring lanes on neighbouring entries.
+        #pragma unroll 2
+        for (uint i = 0; i < 16 * PATCH_COLUMNS; i += 32) {
+            const uint r = (i + lane) / PATCH_COLUMNS, j = (i + lane) % PATCH_COLUMNS;
+            write_entry(c, top + r % 8 * row_step + r / 8 * half_step, left + j, patch[r * PATCH_PITCH + j]);
+        }
+    }
+    sync_warp();
+}

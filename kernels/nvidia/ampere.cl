@@ -1,0 +1,47 @@
+// Instructions that NVIDIA GPUs have from compute capability 8.0 on.
+
+INLINE uint local_address(local const void *pointer) { return (uint)(size_t)pointer; }
+INLINE void sync_warp(void) { asm volatile("bar.warp.sync 0xffffffff;" ::: "memory"); }
+
+// Starts a copy to local memory. Only `bytes` are read; the rest becomes zero.
+% for size in (4, 8, 16):
+INLINE void copy_async_${size}(uint to, global const void *from, int bytes)
+{
+    asm volatile("cp.async.${"cg" if size == 16 else "ca"}.shared.global.L2::128B [%0], [%1], ${size}, %2;"
+                 :: "r"(to), "l"(from), "r"(bytes) : "memory");
+}
+% endfor
+
+INLINE void commit_copies(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
+#define WAIT_FOR_COPIES(pending) asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory")
+
+// Four 8 x 8 matrices of 16-bit entries. Each lane gives the address of one row.
+% for name, suffix in (("load_matrices", ""), ("load_matrices_transposed", ".trans")):
+INLINE uint4 ${name}(uint row)
+{
+    uint a, b, c, d;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4${suffix}.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "r"(row) : "memory");
+    return (uint4)(a, b, c, d);
+}
+% endfor
+
+INLINE float round_to_tf32(float x)
+{
+    uint rounded;
+    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(x));
+    return as_float(rounded);
+}
+
+// What `round_to_tf32` left out, itself rounded.
+INLINE float tf32_remainder(float x, float rounded)
+{
+    return isfinite(rounded) ? round_to_tf32(x - rounded) : 0;
+}
+
+// A value that all lanes of a warp have. Knowing that, the compiler keeps it in a shared register.
+INLINE uint uniform(uint x)
+{
+    asm volatile("shfl.sync.idx.b32 %0, %0, 0, 31, 0xffffffff;" : "+r"(x));
+    return x;
+}
