@@ -10,10 +10,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from clblas import families
 from clblas.database.entries import Entry
+from clblas.families.fingerprint import fingerprint
 from clblas.runtime.devices import Device
-from clblas.runtime.templates import KERNEL_FOLDER
 from clblas.tuning.results import Measurement, Outcome
 
 
@@ -70,11 +69,3 @@ def open_journal(folder: Path, device: Device, options: object) -> Journal:
     folder.mkdir(parents=True, exist_ok=True)
     name = hashlib.sha256(repr(options).encode()).hexdigest()[:12]
     return Journal(folder / f"{device.identity.device}.{name}.journal", fingerprint(device))
-
-
-def fingerprint(device: Device) -> str:
-    digest = hashlib.sha256(device.driver.encode())
-    sources = [*KERNEL_FOLDER.rglob("*.cl"), *Path(families.__file__).parent.glob("*.py")]
-    for path in sorted(sources):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()

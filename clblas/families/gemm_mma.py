@@ -26,7 +26,7 @@ from clblas.families.self_check import Path
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
-from clblas.views import TRIANGLE, View
+from clblas.views import CONJUGATE, TRIANGLE, View
 
 # The local memory that a work-group can really have, by compute capability. The driver reports
 # 48 KiB everywhere.
@@ -81,10 +81,10 @@ class MmaGemm(Family[Product]):
             tile_n=128 if words == 1 and self.precision != "tf32x3" else 64,
             warp_m=32 if element.is_complex else 64,
             warp_n=64 if words == 1 and self.precision != "tf32x3" else 32,
-            stage_bytes=64 if element.size <= 4 else 128,
+            stage_bytes=64 if words == 1 else 128,
             stages=3,
-            mma_k=8,
-            load_ahead=int(element.is_narrow),
+            mma_k=4 if self._arithmetic(element) == "f64" else 8,
+            load_ahead=int(self.precision != "tf32x3"),
             band=8,
             split=2,
         )
@@ -99,14 +99,12 @@ class MmaGemm(Family[Product]):
         yield f"at most {limit} bytes of local memory", _local_bytes(p, element) <= limit
 
     def search_space(self, device: Device, element: Element) -> Space:
-        has_choice = self._arithmetic(element) == "f64" and device.compute_capability >= 90
+        has_choice = self._arithmetic(element) == "f64"
         return self.space if has_choice else {**self.space, "mma_k": (8,)}
 
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
         sums = p.warp_m * p.warp_n // 32 * self._sum_words(element)
-        own_bytes = (
-            8 if element.is_narrow else max(16, self._mma_registers(p, element) * element.size)
-        )
+        own_bytes = 8 if element.is_narrow else self._mma_registers(p, element) * element.size
         held = (1 + p.load_ahead) * (p.warp_m + p.warp_n) // 8 * own_bytes // 4
         return sums + held + 24 <= min(255, 2048 // _warps(p))
 
@@ -149,6 +147,8 @@ class MmaGemm(Family[Product]):
                 capability=plan.device.compute_capability,
                 a_access=_access(a),
                 b_access=_access(b.transposed()),
+                a_conjugated=bool(a.flags & CONJUGATE),
+                b_conjugated=bool(b.flags & CONJUGATE),
                 patch_columns=p.warp_n,
                 patch_pitch=_patch_pitch(p, element),
                 local_bytes=_local_bytes(p, element),

@@ -1,22 +1,32 @@
-"""Tries, once on each device, the paths that go beyond what its driver promises."""
+"""Tries the paths that go beyond what a driver promises, before any routine relies on them.
+
+After a fault on an NVIDIA GPU, no context of that process works again. So each check runs in a
+process of its own, and a pass is remembered on disk for that device, driver and source.
+"""
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
 import logging
+import os
+import pickle
+import subprocess
+import sys
 import threading
 from typing import NamedTuple
 
 import numpy as np
+import platformdirs
 import pyopencl as cl
 
 from clblas.elements import FLOAT16
-from clblas.errors import Error
 from clblas.families.family import Family, Parameters
+from clblas.families.fingerprint import fingerprint
 from clblas.families.product import Product
-from clblas.runtime.devices import Device, new_queue
+from clblas.runtime.devices import Device, all_devices, new_queue
 from clblas.runtime.plan import Plan
-from clblas.runtime.programs import Programs
-from clblas.runtime.streams import Stream
+from clblas.runtime.streams import stream_of
 from clblas.scalars import Scalar
 from clblas.views import View
 
@@ -24,6 +34,7 @@ logger = logging.getLogger("clblas")
 
 # Several tiles and stages, none of them whole.
 _M, _N, _K = 328, 296, 392
+_TIME_LIMIT = 60
 
 _failures: dict[tuple[Device, str], str | None] = {}
 _lock = threading.Lock()
@@ -40,36 +51,58 @@ class Path(NamedTuple):
         """Why the path is off on this device, if it is."""
         with _lock:
             if (device, self.name) not in _failures:
-                failure = _failures[device, self.name] = self._try(device)
+                failure = _failures[device, self.name] = self._check(device)
                 if failure:
-                    logger.warning(
-                        "%s is off on %s, so slower kernels serve: %s",
-                        self.name,
-                        device.name,
-                        failure,
-                    )
+                    message = "%s is off on %s, so slower kernels serve: %s"
+                    logger.warning(message, self.name, device.name, failure)
             return _failures[device, self.name]
 
-    def _try(self, device: Device) -> str | None:
-        # Small integers make the right result exact.
-        generator = np.random.default_rng(0)
-        a, b = (
-            generator.integers(-1, 2, shape).astype(np.float32) for shape in ((_M, _K), (_K, _N))
-        )
+    def _check(self, device: Device) -> str | None:
+        key = hashlib.sha256(f"{self.name} {device.name} {fingerprint(device)}".encode())
+        passed = platformdirs.user_cache_path("clblas") / f"passed-{key.hexdigest()[:24]}"
+        if os.path.exists(passed):
+            return None
         try:
-            c = self._multiply(device, a.astype(np.float16), b.astype(np.float16))
-        except (Error, cl.Error) as error:
-            return f"its self-check did not run ({error})"
-        return None if np.array_equal(c, a @ b) else "its self-check gave a wrong result"
+            done = subprocess.run(
+                [sys.executable, "-P", "-c", f"import {__name__} as check; check.main()"],
+                input=pickle.dumps((all_devices().index(device), self)),
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                capture_output=True,
+                timeout=_TIME_LIMIT,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return f"its self-check did not finish ({error})"
+        if done.returncode != 0:
+            words = done.stderr.decode(errors="replace").strip() or f"status {done.returncode}"
+            return f"its self-check failed: {words}"
+        with contextlib.suppress(OSError):
+            passed.parent.mkdir(parents=True, exist_ok=True)
+            passed.touch()
+        return None
 
-    def _multiply(self, device: Device, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        # A context of its own, because a fault kills every queue of the context it happens in.
-        queue = new_queue(device)
-        plan = Plan(Stream(queue, Programs(queue.context, device)))
-        c = np.full((_M, _N), np.nan, np.float16)
-        views = [View(plan.upload(x), FLOAT16, 0, x.shape, (x.shape[1], 1)) for x in (a, b, c)]
-        product = Product(Scalar(1, FLOAT16), views[0], views[1], Scalar(0, FLOAT16), views[2])
-        self.family.run(plan, product, self.parameters)
-        plan.submit(plan.values, [])
-        cl.enqueue_copy(queue, c, plan.values[views[2].memory.slot])
-        return c
+
+def main() -> None:
+    try:
+        index, path = pickle.load(sys.stdin.buffer)
+        is_right = _multiplies_rightly(all_devices()[index], path)
+    except Exception as error:
+        sys.exit(str(error))
+    sys.exit(None if is_right else "the result was wrong")
+
+
+def _multiplies_rightly(device: Device, path: Path) -> bool:
+    # Small integers make the right result exact.
+    generator = np.random.default_rng(0)
+    a, b = (generator.integers(-1, 2, shape).astype(np.float32) for shape in ((_M, _K), (_K, _N)))
+    c = np.full((_M, _N), np.nan, np.float16)
+    plan = Plan(stream_of(new_queue(device)))
+    left, right, target = (
+        View(plan.upload(x.astype(np.float16)), FLOAT16, 0, x.shape, (x.shape[1], 1))
+        for x in (a, b, c)
+    )
+    path.family.run(
+        plan, Product(Scalar(1, FLOAT16), left, right, Scalar(0, FLOAT16), target), path.parameters
+    )
+    plan.submit(plan.values, [])
+    cl.enqueue_copy(plan.stream.queue, c, plan.values[target.memory.slot])
+    return np.array_equal(c, a @ b)

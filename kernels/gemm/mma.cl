@@ -10,16 +10,15 @@
 <%include file="/gemm/write_patch.cl"/>
 <%
     per_vector = 16 // element.size
-    # A step is what one fragment covers: the terms of one instruction, or of one vector load.
-    own_terms = 4 if element.is_narrow else max(per_vector, mma_registers)
-    registers = 2 if element.is_narrow else own_terms
+    # A step is the terms of one instruction. A lane has `own_terms` of them, in runs of `run`.
+    own_terms = 4 if element.is_narrow else mma_registers
+    run = min(per_vector, own_terms)
     threads = 32 * (tile_m // warp_m) * (tile_n // warp_n)
 %>
 #define THREADS ${threads}
 #define OWN_TERMS ${own_terms}
 #define STEPS (TILE_K / (4 * OWN_TERMS))
-#define REGISTERS ${registers}
-#define PER_VECTOR ${per_vector}
+#define RUN ${run}
 #define STAGE_BYTES ((TILE_M + TILE_N) * TILE_K * ${element.size})
 
 typedef ${"uint" if element.is_narrow else "number"} held_t;
@@ -28,11 +27,15 @@ typedef ${"uint" if element.is_narrow else "number"} held_t;
 <%
     fast, slow = (tile_k, tile) if along_depth else (tile, tile_k)
     line_vectors = fast // per_vector
-    if element.is_narrow:
-        twist = f"line / {max(1, 8 // line_vectors)} % {min(8, line_vectors)}"
+    # The lines that one pass over the banks reads, and the vectors that it takes from each.
+    if element.is_narrow or along_depth:
+        apart = 1 if element.is_narrow else run * element.size // 4
+        together = max(1, 8 // line_vectors)
     else:
-        twist = ("line % 2 * 4" if along_depth else "line / PER_VECTOR % 4 * 2") + f" % {line_vectors}"
-    across = min(fast // chunk, threads)
+        apart, together = 2, run
+    twist = f"line / {together} * {apart} % {min(8, line_vectors)}"
+    period = together * max(1, min(8, line_vectors) // apart)
+    across = min(fast // chunk, threads, max(128 // (chunk * element.size), threads // slow))
     down = min(slow, threads // across)
     places = [(s, f) for s in range(0, slow, down) for f in range(0, fast, across * chunk)]
     line_stride, position_stride = ("matrix.row_stride", "matrix.column_stride")[:: 1 if along_depth else -1]
@@ -65,18 +68,30 @@ INLINE global const input_t *copy_${name}(Matrix matrix, global const input_t *n
                                     int rows, int terms, uint stage)
 {
     const int line = thread / ${across}, position = thread % ${across} * ${chunk};
-    const int lines = ${"rows" if along_depth else "terms"} - line, positions = ${"terms" if along_depth else "rows"} - position;
-    if (${"true" if across * down == threads else f"thread < {across * down}"}) {
+    if (${"false" if across * down == threads else f"thread >= {across * down}"}) return next;
+    global const input_t *from = next;
+    if (rows >= ${tile} && terms >= TILE_K) {
     % for s, f in places:
-        copy_async_${chunk * element.size}(stage + place_in_${name}(line + ${s}, position + ${f}),
-                      next + ${s} * ${line_stride} + ${f} * ${position_stride},
-                      ${s} < lines ? clamp(positions - ${f}, 0, ${chunk}) * ${element.size} : 0);
+        % if s and not f:
+        from += ${down} * ${line_stride};
+        % endif
+        <% near, beyond = f % (128 // element.size), f - f % (128 // element.size) %>
+        copy_async_${chunk * element.size}(stage + place_in_${name}(line + ${s % period}, position + ${near}) + ${((s - s % period) * fast + beyond) * element.size},
+                      from + ${f} * ${position_stride}, ${chunk * element.size});
     % endfor
+    } else {
+        const int lines = ${"rows" if along_depth else "terms"}, positions = ${"terms" if along_depth else "rows"};
+        #pragma unroll 1
+        for (int l = line; l < ${slow}; l += ${down}, from += ${down} * ${line_stride})
+            #pragma unroll 1
+            for (int p = position; p < ${fast}; p += ${across * chunk})
+                copy_async_${chunk * element.size}(stage + place_in_${name}(l, p), from + (p - position) * ${position_stride},
+                              l < lines ? clamp(positions - p, 0, ${chunk}) * ${element.size} : 0);
     }
     return next + TILE_K * ${position_stride if along_depth else line_stride};
 }
 
-INLINE void load_${name}(local const uchar *stage, uint top, uint step, held_t held[${groups}][REGISTERS])
+INLINE void load_${name}(local const uchar *stage, uint top, uint step, held_t held[${groups}][MMA_REGISTERS])
 {
     const uint lane = get_local_id(0) % 32, k = step * 4 * OWN_TERMS;
     % if element.is_narrow:
@@ -95,14 +110,14 @@ INLINE void load_${name}(local const uchar *stage, uint top, uint step, held_t h
         held[group + 1][1] = v.w;
     }
     % else:
-    <% count = per_vector if along_depth else woven %>
+    <% count = run if along_depth else woven %>
     typedef ${"double" if element.is_double else "float"}${count * element.parts if count * element.parts > 1 else ""} Run;
     #pragma unroll
     for (int group = 0; group < ${groups}; group += ${woven})
         #pragma unroll
         for (int j = 0; j < OWN_TERMS; j += ${count if along_depth else 1}) {
             const uint row = top + row_of_${name}(group, lane / 4);
-            const uint term = k + (j / PER_VECTOR * 4 + lane % 4) * PER_VECTOR + j % PER_VECTOR;
+            const uint term = k + (j / RUN * 4 + lane % 4) * RUN + j % RUN;
             const union { Run whole; number entry[${count}]; } loaded = {
                 *(local const Run *)(stage + place_in_${name}(${"row, term" if along_depth else "term, row"}))};
             #pragma unroll
@@ -113,7 +128,7 @@ INLINE void load_${name}(local const uchar *stage, uint top, uint step, held_t h
 % endfor
 
 typedef struct {
-    held_t a[WARP_M / 8][REGISTERS], b[WARP_N / 8][REGISTERS];
+    held_t a[WARP_M / 8][MMA_REGISTERS], b[WARP_N / 8][MMA_REGISTERS];
 } Fragment;
 
 // One row's, or one column's, factors for an instruction: by real and imaginary part.
@@ -121,14 +136,14 @@ typedef struct {
     factor_t main[PARTS][MMA_REGISTERS], rest[PARTS][MMA_REGISTERS];
 } Factors;
 
-INLINE Factors factors_of(const held_t *held, bool conjugated)
+INLINE Factors factors_of(const held_t *held)
 {
     Factors factors;
     #pragma unroll
     for (int j = 0; j < MMA_REGISTERS; j++)
         #pragma unroll
         for (int part = 0; part < PARTS; part++) {
-            const factor_t x = ${"part == 0 ? held[j].x : conjugated ? -held[j].y : held[j].y" if element.is_complex else "held[j]"};
+            const factor_t x = ${"part == 0 ? held[j].x : held[j].y" if element.is_complex else "held[j]"};
             factors.main[part][j] = ${"round_to_tf32(x)" if arithmetic == "tf32" else "x"};
             factors.rest[part][j] = ${"tf32_remainder(x, factors.main[part][j])" if compensated else 0};
         }
@@ -158,24 +173,23 @@ INLINE void add_product(sum_t sums[4], Factors upper, Factors lower, int a_part,
 
 typedef sum_t Sums[WARP_M / 16][WARP_N / 8][PARTS][4];
 
-INLINE void accumulate(const Fragment *fragment, int a_flags, int b_flags, Sums sums)
+INLINE void accumulate(const Fragment *fragment, Sums sums)
 {
     #pragma unroll
-    for (int r = 0; r < REGISTERS; r += MMA_REGISTERS)
+    for (int i = 0; i < WARP_M / 16; i++) {
+        const Factors upper = factors_of(fragment->a[2 * i]), lower = factors_of(fragment->a[2 * i + 1]);
         #pragma unroll
-        for (int i = 0; i < WARP_M / 16; i++) {
-            const Factors upper = factors_of(fragment->a[2 * i] + r, a_flags & CONJUGATE);
-            const Factors lower = factors_of(fragment->a[2 * i + 1] + r, a_flags & CONJUGATE);
+        for (int a_part = 0; a_part < PARTS; a_part++)
             #pragma unroll
-            for (int a_part = 0; a_part < PARTS; a_part++)
+            for (int j = 0; j < WARP_N / 8; j++)
                 #pragma unroll
-                for (int j = 0; j < WARP_N / 8; j++) {
-                    const Factors b = factors_of(fragment->b[j] + r, b_flags & CONJUGATE);
-                    #pragma unroll
-                    for (int b_part = 0; b_part < PARTS; b_part++)
-                        add_product(sums[i][j][a_part ^ b_part], upper, lower, a_part, b, b_part, a_part & b_part);
+                for (int b_part = 0; b_part < PARTS; b_part++) {
+                    // i i = -1, and each conjugation is another change of sign.
+                    const bool negated = (a_part & b_part) ^ (a_part & A_CONJUGATED) ^ (b_part & B_CONJUGATED);
+                    add_product(sums[i][j][a_part ^ b_part], upper, lower, a_part,
+                                factors_of(fragment->b[j]), b_part, negated);
                 }
-        }
+    }
 }
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
@@ -231,7 +245,7 @@ void multiply(PRODUCT_ARGUMENTS)
             }
             Fragment next;
             LOAD(next, step % STEPS);
-            accumulate(&fragment, product.a.flags, product.b.flags, sums);
+            accumulate(&fragment, sums);
             fragment = next;
         }
     }
@@ -244,7 +258,7 @@ void multiply(PRODUCT_ARGUMENTS)
         #pragma unroll
         for (int step = 0; step < STEPS; step++) {
             LOAD(fragment, step);
-            accumulate(&fragment, product.a.flags, product.b.flags, sums);
+            accumulate(&fragment, sums);
         }
         ADVANCE(reading);
     }
