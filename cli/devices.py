@@ -9,7 +9,7 @@ import click
 from clblas.cli.terminal import printable, table
 from clblas.database.lookup import files_for
 from clblas.errors import DeviceError
-from clblas.families.gemm_hopper import CLUSTER_PATH, WGMMA_PATH
+from clblas.families.gemm_hopper import WGMMA_PATH
 from clblas.families.gemm_mma import MMA_PATH
 from clblas.runtime.devices import Device, all_devices, find_device
 
@@ -33,7 +33,7 @@ def facts_about(device: Device) -> dict[str, str]:
     kind = f"CPU with {8 * device.vector_bytes}-bit vectors" if device.is_cpu else "GPU"
     files = [f"{origin} ({path.name})" for origin, path in files_for(device.identity)]
     paths = {}
-    for path, capabilities in (MMA_PATH, range(80, 1000)), (WGMMA_PATH, [90]), (CLUSTER_PATH, [90]):
+    for path, capabilities in (MMA_PATH, range(80, 1000)), (WGMMA_PATH, [90]):
         if device.compute_capability in capabilities:
             failure = path.failure(device)
             paths[path.name] = f"off: {failure}" if failure else "on"

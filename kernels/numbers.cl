@@ -56,3 +56,6 @@ INLINE number conjugate_if(bool wanted, number x) { return wanted ? conjugate(x)
 #else
 #define PREFETCH(address)
 #endif
+
+// A CPU's own prefetcher stops at the end of each page, and a driver's buffers have small pages.
+#define PREFETCH_AHEAD(address) PREFETCH((global const char *)(address) + 1024)

@@ -39,7 +39,6 @@ class HopperGemm(Family[Product]):
         # The widest. A narrower tile is taken where that keeps all multiprocessors busy to the end.
         "tile_n": (64, 128, 192, 256),
         "stages": (2, 3, 4, 5, 6, 8),
-        "cluster": (1, 2),
         # Local memory for each warp's finished sums, on their way out.
         "outbox_kib": (4, 8),
         "band": powers_of_two(1, 16),
@@ -53,19 +52,12 @@ class HopperGemm(Family[Product]):
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         tile_n, stages = (128, 3) if self._planes == 2 else (256, 4)
-        return Parameters(
-            tile_m=128, tile_n=tile_n, stages=stages, cluster=1, outbox_kib=4, band=8, split=1
-        )
+        return Parameters(tile_m=128, tile_n=tile_n, stages=stages, outbox_kib=4, band=8, split=1)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         limit = local_limit(device)
         yield f"at most {limit} bytes of local memory", self._local_bytes(p) <= limit
         yield "registers for all sums", self._planes * p.tile_n <= 256
-        if p.cluster > 1:
-            yield (
-                CLUSTER_PATH.name,
-                device.compute_capability == 90 and not CLUSTER_PATH.failure(device),
-            )
 
     def missing(self, device: Device, element: Element) -> str | None:
         if device.compute_capability != 90:
@@ -89,13 +81,13 @@ class HopperGemm(Family[Product]):
         resident = device.compute_units * min(
             2, local_limit(device) // (self._local_bytes(p) + 1024)
         )
-        clusters = max(device.compute_units, resident) // p.cluster
-        tile_n = _best_width(problem, p, clusters)
+        places = max(device.compute_units, resident)
+        tile_n = _best_width(problem, p, places)
         m, n, _, batch = problem.size
-        tiles = ceil_div(m, p.cluster * p.tile_m) * ceil_div(n, tile_n)
+        tiles = ceil_div(m, p.tile_m) * ceil_div(n, tile_n)
 
         prepared = problem._replace(a=a, b=b.transposed())
-        with in_slices(plan, prepared, batch * tiles * p.cluster, p.split) as part:
+        with in_slices(plan, prepared, batch * tiles, p.split) as part:
             width = 16 // part.c.element.size
             part = part._replace(c=vectors.for_writing(part.c, width, device))
             program = source(
@@ -109,7 +101,6 @@ class HopperGemm(Family[Product]):
                 tile_n=tile_n,
                 b_rows=tile_n if b.runs_along_rows else round_up(tile_n, 64),
                 stages=p.stages,
-                cluster=p.cluster,
                 band=p.band,
                 a_along_depth=a.runs_along_rows,
                 b_along_depth=b.runs_along_rows,
@@ -122,7 +113,7 @@ class HopperGemm(Family[Product]):
             )
             tiles *= part.c.batch
             # Tiles of unequal length are better dealt out by the hardware.
-            groups = p.cluster * (tiles if part.is_uneven else min(tiles, clusters))
+            groups = tiles if part.is_uneven else min(tiles, places)
             maps = plan.scratch_bytes(groups * 3 * _MAP_BYTES)
             threads = 128 + 2 * p.tile_m
             plan.launch(
@@ -159,12 +150,12 @@ def _can_store_boxes(problem: Product) -> bool:
     return is_plain and c.element.is_narrow and c.columns % 8 == 0 and problem.beta.is_zero
 
 
-def _best_width(problem: Product, p: Parameters, clusters: int) -> int:
+def _best_width(problem: Product, p: Parameters, places: int) -> int:
     m, n, _, batch = problem.size
 
     def duration(width: int) -> int:
-        tiles = batch * ceil_div(m, p.cluster * p.tile_m) * ceil_div(n, width)
-        return ceil_div(tiles, clusters) * (width + _TILE_OVERHEAD)
+        tiles = batch * ceil_div(m, p.tile_m) * ceil_div(n, width)
+        return ceil_div(tiles, places) * (width + _TILE_OVERHEAD)
 
     widths = range(p.tile_n, p.tile_n // 2, -32)
     return p.tile_n if problem.is_uneven else min(widths, key=duration)
@@ -187,6 +178,5 @@ def _split(plan: Plan, operand: View) -> View:
     return planes.sliced(0, 0, operand.batch).structured(operand.zero_triangle)
 
 
-_CHECKED = Parameters(tile_m=128, tile_n=128, stages=4, cluster=1, outbox_kib=4, band=8, split=0)
+_CHECKED = Parameters(tile_m=128, tile_n=128, stages=4, outbox_kib=4, band=8, split=0)
 WGMMA_PATH = Path("wgmma with tensor copies", HopperGemm(), _CHECKED)
-CLUSTER_PATH = Path("clusters of work-groups", HopperGemm(), Parameters(_CHECKED, cluster=2))

@@ -66,8 +66,7 @@ class Programs:
             program = self._compile(cl.Program(self.context, code), source.options)
             if not needs_retargeting(code):
                 return program
-            cluster = cast("int", dict(source.constants).get("cluster", 1))
-            ptx = retargeted(program.binaries[program.devices.index(handle)], cluster)
+            ptx = retargeted(program.binaries[program.devices.index(handle)])
             return self._compile(cl.Program(self.context, [handle], [ptx]), source.options)
         except cl.RuntimeError as error:
             raise BuildError(

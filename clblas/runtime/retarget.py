@@ -16,12 +16,8 @@ def needs_retargeting(code: str) -> bool:
     return _OPENING.decode() in code
 
 
-def retargeted(ptx: bytes, cluster: int) -> bytes:
-    """PTX for sm_90a, whose work-groups run in clusters of this size."""
+def retargeted(ptx: bytes) -> bytes:
     ptx = re.sub(rb"\.target sm_90\b", b".target sm_90a", ptx)
     # Without a promise of one group to a multiprocessor, requests for registers are ignored.
-    directives = b"\n.minnctapersm 1"
-    if cluster > 1:
-        directives += b"\n.reqnctapercluster %d, 1, 1" % cluster
-    ptx = re.sub(rb"\.reqntid [^\n]*", lambda found: found.group() + directives, ptx)
+    ptx = re.sub(rb"(\.reqntid [^\n]*)", rb"\1\n.minnctapersm 1", ptx)
     return ptx.replace(_OPENING, b"").replace(_CLOSING, b"")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -33,7 +34,9 @@ class Case(NamedTuple):
 
     def __str__(self) -> str:
         size = "x".join(map(str, self.size))
-        return f"{self.element.prefix}{self.routine} {size} {self.variant}".strip()
+        # The routines that give an index keep their "i" in front.
+        name = re.sub(r"^(?=[^i])|(?<=^i)", self.element.prefix, self.routine)
+        return f"{name} {size} {self.variant}".strip()
 
 
 def check_variant(variant: str) -> str:

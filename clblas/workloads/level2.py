@@ -137,7 +137,7 @@ def _triangular(maker: Maker) -> Work:
 
     def expected() -> Expected:
         values = maker.exact(solution[rows]) if x is not solution else _times(maker, a, x, rows)
-        return Expected(values, 16, rows)
+        return Expected(values, a.below + a.above + 1, rows)
 
     flags = {"trans": maker.transposes()[0], "diag": maker.says("unit"), "overwrite_x": 1}
     flops = a.entries * maker.flops_per_term

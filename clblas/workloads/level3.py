@@ -130,7 +130,7 @@ def _sided(maker: Maker) -> Work:
         values = values.T if right else values
         if kind != "tr":
             values += beta * maker.exact(arguments["c"][where])
-        return Expected(values, 16 if kind == "tr" else order, where)
+        return Expected(values, order, where)
 
     flops = m * n * order * maker.flops_per_term / (2 if kind == "tr" else 1)
     output = "b" if kind == "tr" else "c"

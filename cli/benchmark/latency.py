@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import warnings
 
 import pyopencl as cl
 
@@ -28,7 +29,8 @@ def latency_rows(queue: cl.CommandQueue, rounds: int, *, with_clblast: bool) -> 
     first = {name: _first_call(index, name) for name in [OURS, *[ClBlast.name] * with_clblast]}
     rows = [Row(_FIRST._replace(variant="first call"), [], 0, 0, first)]
 
-    kernel = cl.Kernel(cl.Program(queue.context, _BARE_SOURCE).build(["-w"]), "bare")
+    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+        kernel = cl.Kernel(cl.Program(queue.context, _BARE_SOURCE).build(), "bare")
     x, y = (cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4) for _ in range(2))
     bare = Contestant(lambda: kernel(queue, (1,), (1,), x, y), queue.finish)
     for case in _TINY:

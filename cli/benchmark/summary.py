@@ -38,13 +38,18 @@ def shares_of_peak(rows: Sequence[Row]) -> list[float]:
 
 
 def overall(rows: Sequence[Row]) -> dict[str, dict[str, Any]]:
-    """For each peer, the geometric mean of the ratios and the worst case."""
+    """For each peer, the geometric mean and the median of the ratios, and the worst case."""
     summary = {}
     for name in peer_names(rows):
         ratios = {str(row.case): row.ratios[name] for row in rows if name in row.ratios}
         worst = min(ratios, key=ratios.__getitem__)
         mean = statistics.geometric_mean(ratios.values())
-        summary[name] = {"geometric_mean": mean, "worst": ratios[worst], "worst_case": worst}
+        summary[name] = {
+            "geometric_mean": mean,
+            "median": statistics.median(ratios.values()),
+            "worst": ratios[worst],
+            "worst_case": worst,
+        }
     return summary
 
 
@@ -64,7 +69,7 @@ def as_text(rows: Sequence[Row], *, with_peak: bool) -> str:
         )
     footer = [
         f"\nvs {name}: geometric mean {s['geometric_mean']:.2f}, "
-        f"worst {s['worst']:.2f} ({s['worst_case']})"
+        f"median {s['median']:.2f}, worst {s['worst']:.2f} ({s['worst_case']})"
         for name, s in overall(rows).items()
     ]
     return table(lines) + ("\n" + "".join(footer) if len(rows) > 1 and footer else "")
@@ -111,6 +116,8 @@ def plot(device: Device, rows: Sequence[Row], path: Path) -> None:
 
 
 def _rate(row: Row) -> str:
+    if not row.bytes:
+        return "-"
     # With so little arithmetic for each byte, memory sets the pace.
     if row.flops < 4 * row.bytes:
         return f"{row.bytes / row.seconds[OURS] / 1e9:,.1f} GB/s"

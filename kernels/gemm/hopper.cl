@@ -1,8 +1,7 @@
 // GEMM on Hopper's tensor cores. A work-group stays on its multiprocessor and takes one tile after
 // another. One work-item, the producer, has the copy engine fill a ring of STAGES stages; each of
 // the CONSUMERS groups of four warps multiplies 64 rows of the tile straight from local memory.
-// The two work-groups of a cluster have tiles one above the other, and each fetches half of B for
-// both.
+// Work-groups cannot share their fetches: OpenCL launches no clusters.
 //
 // With COMPENSATED each operand comes as two matrices, a rounded one and what rounding left out.
 <%include file="/gemm/product.cl"/>
@@ -39,25 +38,20 @@ INLINE Tensor tensor_of(global const void *buffer, Layout layout, uint batch, bo
     return tensor;
 }
 
-// Fetches part `share` of `shares` of one stage's `rows` rows of an operand.
+// Fetches one stage of `rows` rows of an operand.
 INLINE void fetch(uint to, global const void *map, bool along_depth, int top, int rows, int k,
-                  int member, uint share, uint shares, uint barrier)
+                  int member, uint barrier)
 {
-    const int boxes = along_depth ? shares : rows / 64, box_rows = rows / boxes;
-    #pragma unroll
-    for (int own = 0; own < (boxes + shares - 1) / shares; own++) {
-        const int box = own * shares + share, row = top + box * box_rows;
-        const int4 at = along_depth ? (int4)(k, row, member, 0) : (int4)(row, k, member, 0);
-        if (shares == 1) load_box(to + box * box_rows * 128, map, at, barrier);
-        else if (box < boxes) load_box_for_both(to + box * box_rows * 128, map, at, barrier);
-    }
+    if (along_depth) load_box(to, map, (int4)(k, top, member, 0), barrier);
+    else
+        #pragma unroll
+        for (int row = 0; row < rows; row += 64)
+            load_box(to + row * 128, map, (int4)(top + row, k, member, 0), barrier);
 }
 
 INLINE void release(Ring ring, uint stage)
 {
-    const uint thread = get_local_id(0) % 128;
-    if (CLUSTER == 1 && thread == 0) arrive(ring.empty + 8 * stage);
-    if (CLUSTER > 1 && thread < CLUSTER) arrive_at(ring.empty + 8 * stage, thread);
+    if (get_local_id(0) % 128 == 0) arrive(ring.empty + 8 * stage);
 }
 
 INLINE void multiply_stage(float *sums, uint a, uint b, bool keep)
@@ -168,7 +162,7 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
     local uchar *outboxes = memory + STAGES * STAGE_BYTES;
     const uint barriers = local_address(outboxes + 4 * CONSUMERS * OUTBOX_BYTES);
     const Ring ring = {local_address(memory), barriers, barriers + 8 * STAGES};
-    const uint thread = get_local_id(0), warp = uniform(thread / 32), rank = get_group_id(0) % CLUSTER;
+    const uint thread = get_local_id(0), warp = uniform(thread / 32);
     maps += get_group_id(0) * 3 * 128;
 
     local uint *draft = (local uint *)outboxes + 32 * warp;
@@ -177,30 +171,27 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
                                          A_ALONG_DEPTH ? TILE_M : 64), false);
     if (warp == 1)
         write_map(maps + 128, draft, tensor_of(b_buffer, b_layout, PLANES * batch, B_ALONG_DEPTH, TILE_K,
-                                               B_ALONG_DEPTH ? TILE_N / CLUSTER : 64), false);
+                                               B_ALONG_DEPTH ? TILE_N : 64), false);
     if (warp == 2 && STORES_BOXES)
         write_map(maps + 256, draft, tensor_of(c_buffer, c_layout, batch, true, BOX_COLUMNS, 16),
                   BOX_COLUMNS == 32);
     if (thread == 96) {
         for (int stage = 0; stage < STAGES; stage++) {
             init_barrier(ring.full + 8 * stage, 1);
-            init_barrier(ring.empty + 8 * stage, CONSUMERS * CLUSTER);
+            init_barrier(ring.empty + 8 * stage, CONSUMERS);
         }
         publish_local();
     }
-    if (CLUSTER > 1) sync_cluster();
-    else barrier(CLK_LOCAL_MEM_FENCE);
+    barrier(CLK_LOCAL_MEM_FENCE);
 
-    #define FOR_EACH_TILE \
-        for (uint index = get_group_id(0) / CLUSTER; index < tiles; index += get_num_groups(0) / CLUSTER)
-    #define LOCATE()                                                                             \
-        const Tile tile = tile_at(index, a_layout, b_layout, CLUSTER * TILE_M, TILE_N, BAND);    \
-        const Product product = PRODUCT(tile.product);                                           \
-        const Range depth = depth_for_block(product, product.depth, tile.row, CLUSTER * TILE_M,  \
-                                            tile.column, TILE_N);                                \
-        const int top = tile.row + rank * TILE_M;                                                \
+    #define FOR_EACH_TILE for (uint index = get_group_id(0); index < tiles; index += get_num_groups(0))
+    #define LOCATE()                                                                                    \
+        const Tile tile = tile_at(index, a_layout, b_layout, TILE_M, TILE_N, BAND);                     \
+        const Product product = PRODUCT(tile.product);                                                  \
+        const Range depth = depth_for_block(product, product.depth, tile.row, TILE_M, tile.column, TILE_N); \
         if (depth.end <= depth.begin) continue
 
+    // The roles must part on a value that a whole warp shares, or the compiler serialises wgmma.
     Turn turn = {0, 0};
     if (warp < 4) {
         if (thread == 0) acquire_map(maps);
@@ -215,11 +206,10 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
                 expect_bytes(full, STAGE_BYTES);
                 #pragma unroll
                 for (int plane = 0; plane < PLANES; plane++) {
-                    fetch(stage + plane * A_BYTES, maps, A_ALONG_DEPTH, top, TILE_M, k,
-                          a_layout.batch_stride ? member + plane : 0, 0, 1, full);
+                    fetch(stage + plane * A_BYTES, maps, A_ALONG_DEPTH, tile.row, TILE_M, k,
+                          a_layout.batch_stride ? member + plane : 0, full);
                     fetch(stage + PLANES * A_BYTES + plane * B_BYTES, maps + 128, B_ALONG_DEPTH,
-                          tile.column, B_ROWS, k, b_layout.batch_stride ? member + plane : 0, rank,
-                          CLUSTER, full);
+                          tile.column, B_ROWS, k, b_layout.batch_stride ? member + plane : 0, full);
                 }
                 turn = next_turn(turn, STAGES);
             }
@@ -230,12 +220,9 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
             LOCATE();
             float sums[SUMS_EACH];
             turn = consume(ring, turn, warp / 4 - 1, depth, sums);
-            if (!is_beyond_triangle(c_layout.flags, top, TILE_M, tile.column, TILE_N))
-                write_sums(product.c, maps + 256, outboxes + (warp - 4) * OUTBOX_BYTES,
-                           top + (warp - 4) * 16, tile.column, tile.product, sums);
+            write_sums(product.c, maps + 256, outboxes + (warp - 4) * OUTBOX_BYTES,
+                       tile.row + (warp - 4) * 16, tile.column, tile.product, sums);
         }
         if (STORES_BOXES) WAIT_FOR_STORES(0);
     }
-    // The other work-group may still be signalling this one's barriers.
-    if (CLUSTER > 1) sync_cluster();
 }

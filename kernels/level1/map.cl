@@ -85,6 +85,7 @@ void map(long n, long start, long dense, long rounds, long groups_each, number a
             #pragma unroll
             for (int i = 0; i < UNROLL; i++) {
 % for name in reads:
+                PREFETCH_AHEAD(${name} + ${name}_offset + first + i * THREADS * WIDTH);
                 v[i].${name} = reads_${name} ? load_input_vector(${name} + ${name}_offset + first + i * THREADS * WIDTH) : 0;
 % endfor
             }

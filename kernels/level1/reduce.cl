@@ -34,6 +34,8 @@ void reduce(long n, long start, long dense, long rounds,
             #pragma unroll
             for (int i = 0; i < UNROLL; i++) {
                 const long at = run + own + i * GAP;
+                PREFETCH_AHEAD(x + at);
+                if (READS_Y) PREFETCH_AHEAD(y + at);
                 running[i % CHAINS] = absorb(running[i % CHAINS], load_input_vector(x + at),
                                              READS_Y ? load_input_vector(y + at) : 0,
                                              round * UNROLL + i);

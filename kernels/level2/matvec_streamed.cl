@@ -72,18 +72,19 @@ void accumulate(MATVEC_ARGUMENTS, long height, long span, long spans, long windo
         for (long chunk = max(left, begin / CHUNK * CHUNK); chunk < min(right, end); chunk += CHUNK) {
             const long first = chunk + own, last = first + (WIDTH - 1) * GAP;
             if (last < begin || first >= end) continue;
-            vector block[LINES], xs[LINES];
             if (first >= inner_begin && last < inner_end) {
-                const vector x_part = ROWS ? load_lanes_of_operand(x + x_offset, x_stride, first) : 0;
+                const vector x_part = conjugate_vector_if(
+                    flip_rows, ROWS ? load_lanes_of_operand(x + x_offset, x_stride, first) : 0);
+                vector block[LINES];
                 #pragma unroll
                 for (int l = 0; l < LINES; l++) {
+                    PREFETCH_AHEAD(starts[l] + first);
                     block[l] = load_lanes_of_input(starts[l], a.stride, first);
-                    xs[l] = conjugate_vector_if(flip_rows, x_part);
                 }
                 vector across = COLUMNS ? COLUMN_SUMS(chunk) : 0;
                 #pragma unroll
                 for (int l = 0; l < LINES; l++) {
-                    if (ROWS) sums[l] = times_add(xs[l], block[l], sums[l]);
+                    if (ROWS) sums[l] = times_add(x_part, block[l], sums[l]);
                     if (COLUMNS) across = scale_add(factors[l], block[l], across);
                 }
                 if (COLUMNS) COLUMN_SUMS(chunk) = across;

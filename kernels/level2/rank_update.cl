@@ -64,8 +64,10 @@ void update(global input_t *entries, Lines a, number alpha, number beta,
                 const vector xs = LANES(x, first), ys = TERMS == 2 ? LANES(y, first) : 0;
                 vector block[LINES];
                 #pragma unroll
-                for (int l = 0; l < LINES; l++)
+                for (int l = 0; l < LINES; l++) {
+                    PREFETCH_AHEAD(entries + line_start(a, line + l) + first);
                     block[l] = load_lanes(entries + line_start(a, line + l), a.stride, first, DENSE);
+                }
                 #pragma unroll
                 for (int l = 0; l < LINES; l++) {
                     block[l] = scale_add(us[l], xs, block[l]);

@@ -1,5 +1,5 @@
 // Instructions of compute capability 9.0: barriers that count bytes, the tensor copy engine,
-// clusters, and the matrix multiplier that four warps share.
+// and the matrix multiplier that four warps share.
 //
 // The OpenCL compiler rejects some of them, so they pass through it as comments.
 // `runtime/retarget.py` uncovers them in its output.
@@ -46,18 +46,6 @@ INLINE void expect_bytes(uint barrier, uint bytes)
 INLINE void arrive(uint barrier)
 {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(barrier) : "memory");
-}
-
-// At the same barrier of the cluster's work-group `rank`.
-INLINE void arrive_at(uint barrier, uint rank)
-{
-    asm volatile(SM90A("{ .reg .b32 a; mapa.shared::cluster.u32 a, %0, %1; mbarrier.arrive.shared::cluster.b64 _, [a]; }")
-                 :: "r"(barrier), "r"(rank) : "memory");
-}
-
-INLINE void sync_cluster(void)
-{
-    asm volatile(SM90A("barrier.cluster.arrive; barrier.cluster.wait;") ::: "memory");
 }
 
 // Lets the copy engine and the multiplier see what this work-item wrote to local memory.
@@ -137,13 +125,6 @@ INLINE void load_box(uint to, global const void *map, int4 at, uint barrier)
 {
     asm volatile(SM90A("${load} [%0], [%1, ${coordinates}], [%${2 + tensor_rank}];")
                  :: "r"(to), "l"(map), ${values}, "r"(barrier) : "memory");
-}
-
-// To the same place in both work-groups of a cluster.
-INLINE void load_box_for_both(uint to, global const void *map, int4 at, uint barrier)
-{
-    asm volatile(SM90A("${load}.multicast::cluster [%0], [%1, ${coordinates}], [%${2 + tensor_rank}], %${3 + tensor_rank};")
-                 :: "r"(to), "l"(map), ${values}, "r"(barrier), "h"((ushort)3) : "memory");
 }
 
 INLINE void store_box(uint from, global const void *map, int4 at)
