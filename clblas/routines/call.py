@@ -231,7 +231,7 @@ class Call:
             self.copy(*copy_back)
         arrays = self.device_arrays
         awaited = [*self._wait_for, *(event for array in arrays.values() for event in array.events)]
-        event = self.plan.submit(self.plan.values, awaited)
+        event = self.plan.submit(self.plan.values.copy(), awaited)
         # Out of order, whoever writes an input next must wait until it has been read.
         marked = [result.argument for result in wanted] if self.plan.stream.in_order else arrays
         results.record_event((arrays[name] for name in marked if name in arrays), awaited, event)

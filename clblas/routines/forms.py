@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Concatenate, ParamSpec, TypeAlias
 
 import pyopencl as cl
@@ -12,7 +12,7 @@ from clblas.elements import BY_PREFIX, ELEMENTS, Element
 from clblas.errors import ArgumentTypeError, DeviceError, Error, OutOfMemoryError
 from clblas.families.operation import active_overrides
 from clblas.routines.call import Call
-from clblas.routines.replay import PLANS_KEPT_PER_QUEUE, Replay, signature_of
+from clblas.routines.replay import PLANS_KEPT_PER_QUEUE, Replay, describe_call
 from clblas.routines.results import Result
 from clblas.runtime.streams import stream_of
 
@@ -46,14 +46,13 @@ def form(definition: Definition[P], name: str, *elements: Element) -> Callable[P
     scalar_names = frozenset(p.name for p in parameters if p.annotation.startswith("Number"))
 
     def routine(*args: P.args, **kwargs: P.kwargs) -> Any:
-        given = dict(zip(positional, args, strict=False), **kwargs)
-        is_plain = len(given) == len(args) + len(kwargs)
+        given = (*args, *kwargs.values())
+        description: list[Hashable] = [name, active_overrides.get(), tuple(kwargs)]
         try:
-            found = signature_of(given, scalar_names) if is_plain else None
-            if found is not None:
-                queue, key = found[0], (name, found[1], active_overrides.get())
-                replays = stream_of(queue).replays
-                if replay := replays.get(key):
+            queue = describe_call(given, description)
+            if queue is not None:
+                key, replays = tuple(description), stream_of(queue).replays
+                if (replay := replays.get(key)) is not None:
                     return replay(queue, given)
             try:
                 signature.bind(*args, **kwargs)
@@ -62,10 +61,11 @@ def form(definition: Definition[P], name: str, *elements: Element) -> Callable[P
             call = Call(elements)
             outcome = definition(call, *args, **kwargs)
             returned = call.finish(outcome)
-            if found is not None and Replay.is_possible(call, given):
+            by_name = dict(zip(positional, args, strict=False), **kwargs)
+            if queue is not None and Replay.is_possible(call, by_name, scalar_names):
                 if len(replays) >= PLANS_KEPT_PER_QUEUE:
                     replays.clear()
-                replays[key] = Replay(call, outcome, given)
+                replays[key] = Replay(call, outcome, by_name)
         except Error as error:
             raise type(error)(f"{name}: {error}") from None
         except cl.Error as error:

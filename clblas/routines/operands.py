@@ -86,11 +86,9 @@ def queue_for(queue: Any, arrays: Mapping[str, Array]) -> cl.CommandQueue:
 
 def origin_of(buffer: Any) -> tuple[object, int]:
     """What a buffer is part of, and how many bytes into that it starts."""
-    if buffer is None:
-        return None, 0
-    if isinstance(buffer, cl.SVMPointer):
-        return "shared virtual memory", buffer.svm_ptr
-    parent = buffer.get_info(_PARENT)
+    if type(buffer) is not cl.Buffer and not isinstance(buffer, cl.MemoryObjectHolder):
+        return (None, 0) if buffer is None else ("shared virtual memory", buffer.svm_ptr)
+    parent: Any = buffer.get_info(_PARENT)
     return (buffer.int_ptr, 0) if parent is None else (parent.int_ptr, buffer.offset)
 
 

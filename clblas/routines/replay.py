@@ -1,12 +1,13 @@
 """The short way for a repeated call on device arrays: its plan is kept, and run again.
 
 A plan depends on the arrays' dtypes, shapes, strides and offsets, on which of them share a
-buffer, on the flags, and on which scalars are zero or one. Those make the key.
+buffer, on the flags, and on which scalars are zero or one. Those make the key. Every microsecond
+here shows in a small call, so arguments go by their positions and few functions are called.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,97 +21,115 @@ from clblas.routines.results import Result
 
 PLANS_KEPT_PER_QUEUE = 256
 
-_FLAG_TYPES = frozenset((int, bool, str))
-_SCALAR_TYPES = frozenset(
-    (int, float, complex, np.float32, np.float64, np.complex64, np.complex128)
-)
+_FLAG_TYPES = frozenset((int, bool, str, type(None)))
+_SCALAR_TYPES = frozenset((float, complex, np.float32, np.float64, np.complex64, np.complex128))
 # Outside these limits, rounding to single precision may give zero, infinity or one.
 _TINY, _HUGE, _CLOSE = 1e-37, 1e38, 1e-7
 
 
-def signature_of(
-    given: dict[str, Any], scalar_names: frozenset[str]
-) -> tuple[cl.CommandQueue, Hashable] | None:
-    """The queue and the key of a call, or None if it is not one to replay."""
-    key: list[Hashable] = list(given)
+def describe_call(given: Sequence[Any], key: list[Hashable]) -> cl.CommandQueue | None:
+    """Add a call's arguments to `key`, and return its queue; None if it is not one to replay."""
+    queue = None
     roots: list[object] = []
-    queues: list[Any] = []
-    for name, value in given.items():
+    for value in given:
         kind = type(value)
         if kind is Array:
             root, start = origin_of(value.base_data)
             roots.append(root)
-            queues.append(value.queue)
             key += value.dtype, value.shape, value.strides, value.offset, start, roots.index(root)
-        elif name in scalar_names and kind in _SCALAR_TYPES:
+            value = value.queue
+        elif kind in _FLAG_TYPES:
+            key.append(value)
+            continue
+        elif kind in _SCALAR_TYPES:
             if value == 0 or value == 1:
-                key.append(value)
+                key.append("zero" if value == 0 else "one")
             elif _TINY < abs(value) < _HUGE and abs(value - 1) > _CLOSE:
-                key.append("real" if value.imag == 0 else "complex")
+                key.append("complex" if value.imag else "real")
             else:
                 return None
-        elif value is None or (kind in _FLAG_TYPES and name not in scalar_names):
-            key.append(value)
-        elif name not in ("queue", "wait_for"):
+            key.append(float)
+            continue
+        elif kind is list and all(isinstance(each, cl.Event) for each in value):
+            key.append(())
+            continue
+        elif kind is cl.CommandQueue:
+            key.append("queue")
+        else:
             return None
-    if not queues:
-        return None
-    queue = given.get("queue") or queues[0]
-    for other in queues:
-        # Sharing the queue shows, at little cost, that the arrays share its context.
-        if other is not queue and (other is None or other != queue):
+        # Sharing one queue shows, at little cost, that the arrays share its context.
+        if value is None or (queue is not None and value is not queue and value != queue):
             return None
-    return queue, tuple(key)
+        queue = value
+    return queue if roots else None
 
 
 class Replay:
     """A finished call's plan, without the buffers and scalars that it ran on."""
 
-    def __init__(self, call: Call, outcome: Result | tuple[Result, ...], given: dict[str, Any]):
-        self._plan = call.plan
-        self._single = isinstance(outcome, Result)
-        self._results = (outcome,) if isinstance(outcome, Result) else outcome
-        self._names = list(call.device_arrays)
-        self._operands = [(memory.slot, name) for name, memory in call.operand_memory().items()]
+    def __init__(
+        self, call: Call, outcome: Result | tuple[Result, ...], given: dict[str, Any]
+    ) -> None:
+        place = {name: position for position, name in enumerate(given)}
+        wanted = (outcome,) if isinstance(outcome, Result) else outcome
+        self._plan, self._single = call.plan, isinstance(outcome, Result)
+        self._results = [(result.view, place.get(result.argument or "")) for result in wanted]
+        self._arrays = [place[name] for name in call.device_arrays]
+        self._written = [position for _, position in self._results if position is not None]
+        self._wait_for = place.get("wait_for")
         self._new_views = call.new_views()
-        self._scalars = [
-            (slot, scalar.argument, scalar.is_conjugated, scalar.element.is_complex)
-            for slot, scalar in call.plan.scalars.items()
-            if scalar.argument in given and given[scalar.argument] is not None
+        self._operands = [
+            (memory.slot, place[name]) for name, memory in call.operand_memory().items()
         ]
-        in_place = [result.argument for result in self._results if result.argument]
-        self._marked = in_place if call.plan.stream.in_order else self._names
-        self._values = call.plan.values
-        for slot, _ in self._operands:
-            self._values[slot] = None
-        for view in self._new_views:
-            self._values[view.memory.slot] = None
+        self._scalars = [
+            (slot, place[name], scalar.is_conjugated, scalar.element.is_complex)
+            for slot, scalar in call.plan.scalars.items()
+            if (name := scalar.argument or "") in place
+            and type(given[name]) in _SCALAR_TYPES
+            and not (scalar.is_zero or scalar.is_one)
+        ]
+        for slot in [slot for slot, _ in self._operands] + [v.memory.slot for v in self._new_views]:
+            call.plan.values[slot] = None
 
     @staticmethod
-    def is_possible(call: Call, given: dict[str, Any]) -> bool:
-        """False if the call read a device array's value as a scalar: that is not in the key."""
-        return all(name in call.device_arrays for name in given if type(given[name]) is Array)
+    def is_possible(call: Call, given: dict[str, Any], scalar_names: frozenset[str]) -> bool:
+        """Whether the key holds all that the call's plan depends on."""
+        return all(
+            name in call.device_arrays
+            if type(value) is Array
+            else name in scalar_names
+            if type(value) in _SCALAR_TYPES
+            else type(value) is not list or name == "wait_for"
+            for name, value in given.items()
+        ) and all(name in call.device_arrays for name in call.operand_memory())
 
-    def __call__(self, queue: cl.CommandQueue, given: dict[str, Any]) -> Any:
-        values = self._values.copy()
-        for slot, name in self._operands:
-            values[slot] = given[name].base_data
-        for slot, argument, is_conjugated, is_complex in self._scalars:
-            value = given[argument] if is_complex else given[argument].real
-            values[slot] = value.conjugate() if is_conjugated else value
-        allocator = given[self._names[0]].allocator
+    def __call__(self, queue: cl.CommandQueue, given: Sequence[Any]) -> Any:
+        plan = self._plan
+        values = plan.values.copy()
+        for slot, position in self._operands:
+            values[slot] = given[position].base_data
+        for slot, position, is_conjugated, is_complex in self._scalars:
+            value = given[position].conjugate() if is_conjugated else given[position]
+            values[slot] = value if is_complex else value.real
+        allocator = given[self._arrays[0]].allocator
         for view in self._new_views:
-            values[view.memory.slot] = results.allocate(self._plan.stream, view, allocator)
+            values[view.memory.slot] = results.allocate(plan.stream, view, allocator)
+        awaited = [] if self._wait_for is None else arguments.events(given[self._wait_for])
+        for position in self._arrays:
+            awaited += given[position].events
 
-        awaited = arguments.events(given.get("wait_for"))
-        for name in self._names:
-            awaited += given[name].events
-        event = self._plan.submit(values, awaited)
-        results.record_event([given[name] for name in self._marked], awaited, event)
+        event = plan.submit(values, awaited)
+        if plan.stream.in_order:
+            for position in self._written:
+                given[position].events[:] = (event,)
+        else:
+            results.record_event([given[position] for position in self._arrays], awaited, event)
+        if self._single and self._written:
+            return given[self._written[0]]
         returned = [
-            given[name]
-            if name
-            else results.device_array(queue, view, values[view.memory.slot], allocator, event)
-            for view, name, _ in self._results
+            results.device_array(queue, view, values[view.memory.slot], allocator, event)
+            if position is None
+            else given[position]
+            for view, position in self._results
         ]
         return returned[0] if self._single else tuple(returned)

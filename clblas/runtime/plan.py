@@ -34,7 +34,8 @@ class Step(NamedTuple):
     group_size: tuple[int]
     arguments: list[Any]
     # (position among the arguments, slot of the value that belongs there)
-    blanks: list[tuple[int, int]]
+    buffers: list[tuple[int, int]]
+    scalars: list[tuple[int, int]]
     record: Launch
 
 
@@ -96,38 +97,52 @@ class Plan:
         self, source: Source, name: str, groups: int, group_size: int, *arguments: Argument
     ) -> None:
         """Add a launch of `groups` work-groups of the kernel `name`."""
-        blanks = []
+        buffers, scalars = [], []
         for position, argument in enumerate(arguments):
             if isinstance(argument, Memory):
-                blanks.append((position, argument.slot))
+                buffers.append((position, argument.slot))
             elif isinstance(argument, Scalar):
                 value = argument.value if argument.element.is_complex else argument.value.real
                 slot = self.attach(value).slot
                 self.scalars[slot] = argument
-                blanks.append((position, slot))
+                scalars.append((position, slot))
         types = [_kernel_type(argument) for argument in arguments]
         kernel = self.stream.programs.kernel(source, name, types, group_size)
         sizes = (groups * group_size,), (group_size,)
-        self.steps.append(Step(kernel, *sizes, list(arguments), blanks, self._record))
+        self.steps.append(Step(kernel, *sizes, list(arguments), buffers, scalars, self._record))
 
     def submit(self, values: list[Any], wait_for: Sequence[cl.Event]) -> cl.Event:
-        """Enqueue the launches with `values` in their slots, and return the last one's event."""
+        """Enqueue the launches with `values` in their slots, and return the last one's event.
+
+        It puts the scratch buffers in `values`, so give it a list of its own.
+        """
         stream = self.stream
         queue = stream.queue
         if not self.steps:
             return cl.enqueue_marker(queue, wait_for=wait_for)
         takes_turns = not stream.in_order and (self._scratch or self._uses_counters)
-        values = values.copy()
-        with stream.programs.lock:
+        programs = stream.programs
+        with programs.lock:
             for level, (slot, size) in enumerate(self._scratch):
                 values[slot] = stream.scratch_buffer(level, size)
             if takes_turns and stream.last_scratch_user is not None:
                 wait_for = [*wait_for, stream.last_scratch_user]
-            for kernel, global_size, group_size, arguments, blanks, _ in self.steps:
-                arguments = arguments.copy()
-                for position, slot in blanks:
-                    arguments[position] = values[slot]
-                event = kernel(queue, global_size, group_size, *arguments, wait_for=wait_for)
+            for kernel, global_size, group_size, arguments, buffers, scalars, _ in self.steps:
+                numbers = [values[slot] for _, slot in scalars]
+                last, last_numbers = programs.last_arguments.pop(id(kernel), (None, None))
+                if last is arguments and last_numbers == numbers:
+                    # The kernel still has the rest. Setting one scalar costs more than all do.
+                    for position, slot in buffers:
+                        kernel.set_arg(position, values[slot])
+                else:
+                    filled = arguments.copy()
+                    for position, slot in buffers + scalars:
+                        filled[position] = values[slot]
+                    kernel.set_args(*filled)
+                programs.last_arguments[id(kernel)] = arguments, numbers
+                event = cl.enqueue_nd_range_kernel(
+                    queue, kernel, global_size, group_size, None, wait_for
+                )
                 wait_for = () if stream.in_order else (event,)
             if takes_turns:
                 stream.last_scratch_user = event

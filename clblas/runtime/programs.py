@@ -28,6 +28,8 @@ class Programs:
         self.context = context
         self.device = device
         self.lock = threading.Lock()
+        # By the id of a kernel, the arguments and the scalars that it was last launched with.
+        self.last_arguments: dict[int, tuple[object, object]] = {}
         self._building = threading.Lock()
         self._programs: dict[Source, cl.Program] = {}
         self._kernels: dict[tuple[Source, str], tuple[cl.Kernel, int]] = {}
@@ -40,10 +42,11 @@ class Programs:
             with self._building:
                 if source not in self._programs:
                     self._programs[source] = self._build(source)
-                kernel = cl.Kernel(self._programs[source], name)
-                # Undeclared scalars make a launch twenty times as slow.
-                kernel.set_scalar_arg_dtypes(types)
-                self._kernels[source, name] = kernel, self._group_limit(kernel)
+                if (source, name) not in self._kernels:
+                    kernel = cl.Kernel(self._programs[source], name)
+                    # Undeclared scalars make a launch twenty times as slow.
+                    kernel.set_scalar_arg_dtypes(types)
+                    self._kernels[source, name] = kernel, self._group_limit(kernel)
         kernel, limit = self._kernels[source, name]
         if group_size > limit:
             raise BuildError(
