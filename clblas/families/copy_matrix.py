@@ -52,7 +52,7 @@ class MatrixCopy(Family[Copy]):
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        side, squares = (1, 16) if device.is_cpu else (8, 1)
+        side, squares = (1, 8) if device.is_cpu else (8, 1)
         return Parameters(
             vector_width=vectors.native_width(device, element.wide),
             threads_m=min(side, max(1, device.max_group_size // side)),

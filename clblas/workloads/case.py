@@ -97,7 +97,9 @@ class Maker:
         return int(word in self._words)
 
     def transposes(self, count: int = 1) -> list[int]:
-        letters = next((word for word in self._words if set(word) <= set("ntc")), "")
+        is_symmetric = re.fullmatch("[sh].m[vm]", self.routine)
+        words = [] if is_symmetric else self._words
+        letters = next((word for word in words if set(word) <= set("ntc")), "")
         return ["ntc".index(letter) for letter in letters.ljust(count, "n")[:count]]
 
     @property
