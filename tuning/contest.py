@@ -31,6 +31,8 @@ _MARGIN = 0.01
 _OUTCLASSED = 2.5
 # The families that end within this factor of the best go to the final.
 _CONTENDING = 1.3
+# A candidate has hung if it takes these seconds, and this many times as long as the first did.
+LEAST_PATIENCE, PATIENCE_FACTOR = 15.0, 10.0
 
 
 @dataclass
@@ -91,7 +93,7 @@ class Contest:
         looked = time.monotonic()
         self._measure(list(holders.values()))
         look = time.monotonic() - looked
-        self._limit = min(PREPARE_SECONDS, 10 + 10 * (time.monotonic() - start))
+        self._limit = min(PREPARE_SECONDS, LEAST_PATIENCE + PATIENCE_FACTOR * look)
 
         # The final builds other variants of each finalist, and times every one several times.
         best = min(self._times.values(), default=math.inf)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import re
 
 from clblas.elements import BY_PREFIX, ELEMENTS, REALS, Element
@@ -10,6 +12,9 @@ from clblas.workloads import level1, level2, level3
 from clblas.workloads.case import Case, Maker, Recipe, Work
 
 RECIPES: dict[str, Recipe] = {**level1.RECIPES, **level2.RECIPES, **level3.RECIPES}
+
+# The host holds a copy of each operand.
+MAX_OPERAND = 2**31
 
 # The prefixed names that do not follow the rule.
 _IRREGULAR = {
@@ -55,6 +60,12 @@ def check_size(routine: str, size: tuple[int, ...]) -> tuple[int, ...]:
         raise ArgumentValueError(
             f"the size of {routine} is {'x'.join(map(str, size))}, but must be positive lengths "
             f"like {'x'.join(map(str, example))}"
+        )
+    matrices = [a * b for a, b in itertools.combinations(size[:3], 2)] or [size[0] ** (1 + (routine in level2.RECIPES))]
+    if max(matrices) * math.prod(size[3:]) > MAX_OPERAND:
+        raise ArgumentValueError(
+            f"{routine} of size {'x'.join(map(str, size))} takes too much memory: an operand may "
+            f"have at most {MAX_OPERAND:,} entries"
         )
     return size
 

@@ -1,0 +1,116 @@
+import ctypes.util
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from clblas.cli.benchmark.suite import suite_for
+from clblas.cli.main import main
+from clblas.cli.tune import tune
+from clblas.database.entries import Entry
+from clblas.database.files import read_file, store_entries
+from clblas.database.lookup import user_file
+from clblas.workloads.recipes import check_size
+from clblas.workloads.trial import Trial
+
+ENTRY = Entry("vector_map", "float32", "2", {"unroll": 8}, 0.5, "saxpy 2", "a driver")
+
+
+def run(*arguments, command=main, status=0):
+    result = CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+def test_devices(device):
+    assert f"{device.name} (default)" in run("devices")
+
+
+def test_bench_writes_ratios_and_a_plot(tmp_path):
+    table = run("bench", "--size", 64, "--flags", "nt", "--routine", "sgemm", "--routine", "cherk", "--rounds", 1,
+                "--peer", "openblas", "--json", tmp_path / "out.json", "--plot", tmp_path / "out.png")  # fmt: skip
+    assert "sgemm 64x64x64 nt" in table
+    assert "vs OpenBLAS: geometric mean" in table
+    for case in json.loads((tmp_path / "out.json").read_text())["cases"]:
+        assert case["ratios"] == {"OpenBLAS": case["seconds"]["OpenBLAS"] / case["seconds"]["clblas"]}
+    assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.skipif(not ctypes.util.find_library("clblast"), reason="CLBlast is not installed")
+def test_bench_beside_clblast():
+    assert "vs CLBlast" in run("bench", "--routine", "saxpy", "--size", 1000, "--peer", "clblast", "--rounds", 1)
+
+
+def test_bench_does_not_time_a_wrong_result(monkeypatch):
+    monkeypatch.setattr(Trial, "fault", lambda _: "it is off by one")
+    assert "wrong, so it was not timed" in run("bench", "--size", 8, "--peer", "none", status=1)
+
+
+def test_the_suite_is_well_formed(device):
+    cases = suite_for(device)
+    assert len(cases) >= 25
+    assert all(check_size(case.routine, case.size) == case.size for case in cases)
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments", "message"),
+    [
+        (main, "bench --routine sgemn", "no routine 'sgemn'"),
+        (main, "bench --size 4x4", "like 2048x2048x2048"),
+        (main, "bench --size big", "not a size"),
+        (main, "bench --flags sideways", "not a flag"),
+        (main, "bench --suite --size 4", "choose one"),
+        (main, "bench --json no/such/folder.json", "does not exist"),
+        (main, "bench --size 9999999 --peer none", "memory"),
+        (tune, "--budget 0", "positive number"),
+        (tune, "--budget nan", "positive number"),
+        (tune, "--device 99", "no device matches"),
+        (tune, "--size 0x4x4", "positive lengths"),
+        (tune, "--size 9999999", "memory"),
+        (tune, "--family gemm_tilde", "must be one of"),
+        (tune, "--precision q", "not one of"),
+    ],
+)
+def test_bad_options(command, arguments, message):
+    result = CliRunner().invoke(command, arguments.split(), catch_exceptions=False)
+    assert result.exit_code != 0
+    assert message in result.output
+
+
+def test_the_tuner_will_not_start_over_a_damaged_file(database, device):
+    path = user_file(device.identity, database)
+    path.write_text("{")
+    assert "left as it is" in run(command=tune, status=1)
+    assert path.read_text() == "{"
+
+
+def test_export_reset_and_import(database, device, tmp_path):
+    path, shared = user_file(device.identity, database), tmp_path / "shared.json"
+    store_entries(path, device.identity, [ENTRY])
+    assert "unroll=8" in next(line for line in run("db", "show").splitlines() if " user " in line)
+    run("db", "export", shared)
+    assert run("db", "export") == shared.read_text()
+
+    assert "moved" in run("db", "reset")
+    assert " user " not in run("db", "show")
+    assert read_file(next(database.glob("*.old1"))).entries()[0] == [ENTRY]
+    run("db", "import", shared)
+    assert ENTRY in read_file(path).entries()[0]
+
+
+def test_import_checks_the_device_and_the_entries(database, device, tmp_path, caplog):
+    other = tmp_path / "other.json"
+    broken = Entry("vector_map", "float32", "4", {"unroll": 3})
+    store_entries(other, device.identity._replace(device="another-chip"), [ENTRY, broken])
+    assert "tuned on another-chip" in run("db", "import", other, status=1)
+    assert "merged 1 entries" in run("db", "import", other, "--force")
+    assert "unroll is 3" in caplog.text
+    other.write_text("not JSON")
+    assert "not valid JSON" in run("db", "import", other, status=1)
+
+
+def test_derive(device, tmp_path):
+    store_entries(tmp_path / "devices" / "chip.json", device.identity, [ENTRY])
+    run("db", "derive", tmp_path)
+    (entry,), _ = read_file(tmp_path / "defaults" / f"{device.identity.default}.json").entries()
+    assert (entry.parameters, entry.seconds) == (ENTRY.parameters, None)

@@ -1,0 +1,64 @@
+import dataclasses
+import os
+import tempfile
+import zlib
+
+import numpy as np
+import pytest
+
+import clblas
+from clblas.families.operation import forget_catalogues
+from clblas.runtime.devices import describe
+from clblas.runtime.streams import forget_plans, stream_of
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_user_database():
+    """Whatever the person who runs the tests has tuned stays out of them, and safe from them."""
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CLBLAS_DATABASE", folder)
+        yield
+
+
+@pytest.fixture
+def queue():
+    return clblas.default_queue()
+
+
+@pytest.fixture
+def device(queue):
+    return describe(queue.device)
+
+
+@pytest.fixture
+def rng(request):
+    """Seeded by the test's name, so that each has its own numbers and keeps them."""
+    seed = zlib.crc32(request.node.name.encode())
+    return np.random.default_rng([seed, int(os.environ.get("CLBLAS_TEST_SEED", "0"))])
+
+
+@pytest.fixture
+def database(tmp_path, monkeypatch):
+    """An empty user folder, which this process reads at its next call."""
+    folder = tmp_path / "database"
+    folder.mkdir()
+    monkeypatch.setenv("CLBLAS_DATABASE", str(folder))
+    forget_catalogues()
+    forget_plans()
+    yield folder
+    forget_catalogues()
+    forget_plans()
+
+
+@pytest.fixture
+def pretend(queue, monkeypatch):
+    """Makes the default queue's device claim other properties for one test."""
+
+    def change(**properties):
+        stream = stream_of(queue)
+        monkeypatch.setattr(stream, "device", dataclasses.replace(stream.device, **properties))
+        forget_plans()
+        return stream.device
+
+    yield change
+    forget_plans()

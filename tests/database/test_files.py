@@ -1,0 +1,137 @@
+import codecs
+import dataclasses
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from clblas.database.derive import derive
+from clblas.database.entries import DatabaseError, Entry, shape_class_of
+from clblas.database.files import MAX_FILE_BYTES, DatabaseFile, read_file, store_entries, write_file
+from clblas.database.identity import Identity, identify
+from clblas.database.lookup import SHIPPED_FOLDER, SHIPPED_LEVELS, Catalogue, user_file
+from clblas.families.registry import entry_fault, is_of_use_at
+
+IDENTITY = Identity("chip", "generation", "maker", "kind")
+ENTRY = Entry("vector_map", "float32", "1024", {"unroll": 2}, 1e-3, "saxpy 1000", "a driver")
+FIXTURE = Path(__file__).with_name("format-1.json")
+
+
+def capable_of(device, identity):
+    if identity.default.startswith("cpu"):
+        return dataclasses.replace(device, is_cpu=True, max_group_size=4096, local_bytes=2**19, compute_capability=0)
+    return dataclasses.replace(device, is_cpu=False, vector_bytes=16, max_group_size=1024, local_bytes=49152, compute_capability=90)
+
+
+def test_a_format_1_file_opens_whole(device):
+    contents = read_file(FIXTURE)
+    entries, faults = contents.entries()
+    assert (len(entries), faults) == (len(json.loads(FIXTURE.read_text())["entries"]), [])
+    assert len(entries) > 10
+    assert [entry_fault(entry, capable_of(device, contents.identity)) for entry in entries] == [None] * len(entries)
+
+
+@pytest.mark.parametrize("path", sorted((SHIPPED_FOLDER / "devices").glob("*.json")), ids=lambda path: path.stem)
+def test_shipped_files_are_usable_and_were_measured(path, device):
+    contents = read_file(path)
+    entries, faults = contents.entries()
+    assert (faults, contents.identity.device, contents.text()) == ([], path.stem, path.read_text())
+    for entry in entries:
+        assert entry_fault(entry, capable_of(device, contents.identity)) is None
+        assert None not in (entry.seconds, entry.problem, entry.driver)
+
+
+def test_wider_files_are_derived_from_the_devices():
+    derived = derive(SHIPPED_FOLDER, is_of_use_at)
+    assert {"gpu", "cpu-256bit", "cpu-512bit", "nvidia-sm90"} <= {path.stem for path in derived}
+    for path, contents in derived.items():
+        assert path.read_text() == contents.text()
+    assert "hopper" not in (SHIPPED_FOLDER / "defaults" / "gpu.json").read_text()
+
+
+@pytest.mark.parametrize(("mark", "encoding"), [(codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le")])
+def test_a_file_from_a_windows_editor_reads_the_same(tmp_path, mark, encoding):
+    (tmp_path / "saved.json").write_bytes(mark + FIXTURE.read_text().replace("\n", "\r\n").encode(encoding))
+    assert read_file(tmp_path / "saved.json") == read_file(FIXTURE)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "not valid JSON"),
+        (b'{"format": 1, "entr', "not valid JSON"),
+        (b"\xff\xfe\xfd", "not valid JSON"),
+        (b"[" * 100_000, "not valid JSON"),
+        (b"[]", "not a clblas database"),
+        (b'{"format": 2, "entries": []}', "format 2.*upgrade"),
+        (b'{"format": 1, "entries": 7}', "must be a list"),
+        (b" " * (MAX_FILE_BYTES + 1), "larger than the limit of 4 MiB"),
+    ],
+    ids=range(8),
+)
+def test_an_unusable_file_gives_one_warning_and_is_left_alone(tmp_path, caplog, content, cause):
+    path = user_file(IDENTITY, tmp_path)
+    path.write_bytes(content)
+    assert list(Catalogue(IDENTITY, tmp_path)) == []
+    (message,) = caplog.messages
+    assert str(path) in message
+    with pytest.raises(DatabaseError, match=cause):
+        store_entries(path, IDENTITY, [ENTRY])
+    assert path.read_bytes() == content
+
+
+def test_storing_keeps_what_it_does_not_understand(tmp_path):
+    path, odd = tmp_path / "file.json", [{"family": "from the future"}, 7]
+    path.write_text(json.dumps({"format": 1, "note": "mine", "entries": [*odd, ENTRY.to_json()]}))
+    better = dataclasses.replace(ENTRY, parameters={"unroll": 4})
+    store_entries(path, IDENTITY, [better])
+    contents = read_file(path)
+    assert contents.entries()[0] == [better]
+    assert contents.header["note"] == "mine"
+    assert all(record in contents.records for record in odd)
+
+
+def test_writers_at_the_same_time_lose_nothing(tmp_path):
+    script = """
+import sys, pathlib
+from clblas.database.files import *
+for size in range(1, 26):
+    store_entries(pathlib.Path(sys.argv[1]), Identity(*"abcd"), [Entry(sys.argv[2], "float32", str(size), {})])
+"""
+    path = tmp_path / "file.json"
+    writers = [subprocess.Popen([sys.executable, "-c", script, path, name]) for name in "xyz"]
+    assert [writer.wait() for writer in writers] == [0, 0, 0]
+    assert len(read_file(path).records) == 75
+
+
+def test_look_up_order_and_nearest_class(tmp_path, monkeypatch):
+    monkeypatch.setattr("clblas.database.lookup.SHIPPED_FOLDER", tmp_path)
+    paths = {"user": user_file(IDENTITY, tmp_path)}
+    paths |= {level: tmp_path / SHIPPED_LEVELS[level] / f"{name}.json" for level, name in IDENTITY._asdict().items()}
+    for path in paths.values():
+        path.parent.mkdir(exist_ok=True)
+        write_file(path, DatabaseFile({"format": 1}, [ENTRY.to_json()]))
+    store_entries(paths["default"], IDENTITY, [dataclasses.replace(ENTRY, shape_class="1048576")])
+
+    def origins(length):
+        ranked = Catalogue(IDENTITY, tmp_path).ranked("vector_map", "float32", shape_class_of([length]), [1])
+        return [found.origin for found in ranked]
+
+    assert origins(1000)[:5] == origins(3)[:5] == list(paths)
+    assert origins(1_000_000)[0] == "default"
+
+
+@pytest.mark.parametrize(
+    ("names", "bits", "expected"),
+    [
+        (["pthread-AMD EPYC 7B13 64-Core Processor", "pthread-znver3-AMD EPYC 7B13", "AMD EPYC 7B13   "], 256, "amd-epyc-7b13-256bit"),
+        (["cpu-skylake-avx512-Intel(R) Xeon(R) Gold 6148 CPU @ 2.40GHz", "Intel(R) Xeon(R) Gold 6148"], 512, "intel-xeon-gold-6148-512bit"),
+        (["NVIDIA GeForce RTX 3080", "GeForce RTX 3080"], None, "nvidia-geforce-rtx-3080"),
+        (["../../etc"], None, "nvidia-etc"),
+    ],
+)
+def test_one_device_has_one_name(names, bits, expected):
+    vendor = "NVIDIA Corporation" if bits is None else "Intel(R) Corporation"
+    assert {identify(name, vendor, bits).device for name in names} == {expected}

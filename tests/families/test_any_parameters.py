@@ -1,0 +1,103 @@
+"""Any valid point may win on someone's device, so random ones must all be right."""
+
+import dataclasses
+
+import pytest
+
+import clblas
+from clblas.elements import BFLOAT16, COMPLEX64, COMPLEX128, ELEMENTS, FLOAT16, FLOAT32, FLOAT64
+from clblas.families.registry import FAMILIES
+from clblas.tuning.contest import space_of
+from clblas.workloads.case import Case
+from clblas.workloads.recipes import RECIPES, awkward, elements_of
+from clblas.workloads.trial import Trial
+from tests.support import assert_close, exact, random_array, skip_unless_supported
+
+PORTABLE = [name for name, (_, family) in FAMILIES.items() if family.portable]
+
+
+def as_gpu(device):
+    """So that a CPU runs the points, and the aligned accesses, that a GPU would."""
+    limits = {"max_group_size": min(256, device.max_group_size), "local_bytes": 32768}
+    return {"is_cpu": False, "vector_bytes": 16, **limits} if device.is_cpu else {}
+
+
+def check_random_point(name, element, device, queue, rng, routines=1):
+    skip_unless_supported(element)
+    operation, family = FAMILIES[name]
+    if missing := family.missing(device, element):
+        pytest.skip(f"{name} needs {missing}")
+    space = space_of(family, device, element)
+    parameters = space.parameters(space.random(rng, ()))
+    served = [r for r in RECIPES if RECIPES[r].operation == operation.name and element in elements_of(r)]
+    if not served:
+        pytest.skip(f"no routine gives {name} {element}")
+    for routine in rng.choice(served, routines):
+        recipe = RECIPES[routine]
+        case = Case(str(routine), element, recipe.small, str(rng.choice(recipe.variants)), True)
+        for each in case, *awkward(case):
+            with clblas.override_parameters(name, parameters):
+                assert Trial(each, queue).fault() is None, (str(each), parameters)
+
+
+@pytest.mark.parametrize("element", [FLOAT32, COMPLEX128, FLOAT16], ids=str)
+@pytest.mark.parametrize("name", PORTABLE)
+def test_a_random_point_for_this_device(name, element, device, queue, rng):
+    check_random_point(name, element, device, queue, rng)
+
+
+@pytest.mark.parametrize("element", [FLOAT64, COMPLEX64, BFLOAT16], ids=str)
+@pytest.mark.parametrize("name", PORTABLE)
+def test_a_random_point_for_a_gpu(name, element, device, queue, rng, pretend):
+    check_random_point(name, element, pretend(**as_gpu(device)), queue, rng)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"is_cpu": False, "vector_bytes": 16, "max_group_size": 64, "local_bytes": 16384},
+        {"is_cpu": True, "vector_bytes": 16, "max_group_size": 1, "local_bytes": 32768},
+        {"is_cpu": True, "vector_bytes": 64, "max_group_size": 4096, "local_bytes": 32768},
+    ],
+    ids=["small GPU", "small CPU", "wide CPU"],
+)
+def test_defaults_fit_any_device(name, limits, device):
+    family, other = FAMILIES[name][1], dataclasses.replace(device, compute_capability=0, **limits)
+    for element in ELEMENTS:
+        size = FAMILIES[name][0].large_size
+        if family.portable and (other.max_group_size > 1 or family.suits(other, element, size)):
+            assert family.fault(family.defaults(other, element), other, element) is None
+        assert set(family.defaults(other, element)) == set(family.space)
+
+
+@pytest.mark.parametrize("routine", ["gemm", "symm", "hemm", "trmm", "herk", "gemm_batched"])
+def test_the_gpu_design_serves_all_of_level_three(routine, queue):
+    recipe, element = RECIPES[routine], COMPLEX64 if routine[0] == "h" else FLOAT32
+    for variant in recipe.variants[:2]:
+        case = Case(routine, element, recipe.small, variant, True)
+        with clblas.override_parameters("gemm_tiled"), clblas.trace() as launches:
+            assert Trial(case, queue).fault() is None
+        assert "gemm_tiled" in {launch.family for launch in launches}
+
+
+def test_unequal_tiles(rng):
+    a, b = random_array(rng, (40, 60), FLOAT32), random_array(rng, (60, 80), FLOAT32)
+    tiles = {"tile_m": 16, "tile_n": 64, "tile_k": 8, "items_m": 4, "items_n": 4, "lanes_n": 4, "max_registers": 0}
+    with clblas.override_parameters("gemm_tiled", tiles):
+        assert_close(clblas.sgemm(1, a, b), exact(a) @ b, FLOAT32, 60)
+
+
+@pytest.mark.parametrize("name", ["gemm_tiled", "gemm_packed"])
+@pytest.mark.parametrize("element", [FLOAT16, COMPLEX64], ids=str)
+def test_a_long_sum_is_cut_into_slices(name, element, queue):
+    for routine, size, variant in ("gemm", (21, 30, 9001), "nt"), ("herk", (30, 9001), "lower"):
+        parameters = {"split": 8} if name == "gemm_tiled" else {}
+        with clblas.override_parameters(name, parameters), clblas.trace() as launches:
+            assert Trial(Case(routine, element, size, variant, True), queue).fault() is None
+        assert len(launches) == 2
+
+
+def test_the_trial_catches_a_wrong_result(queue, monkeypatch):
+    monkeypatch.setattr(clblas, "axpy", lambda x, y, a: clblas.saxpy(x, y, a=a, n=x.size - 1))
+    assert "error" in Trial(Case("axpy", FLOAT32, (1000,)), queue).fault()

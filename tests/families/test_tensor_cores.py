@@ -1,0 +1,147 @@
+"""Selection, rendering and fallback are tested everywhere; results only where the hardware is."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+import clblas
+from clblas.elements import BFLOAT16, COMPLEX64, COMPLEX128, ELEMENTS, FLOAT16, FLOAT32, FLOAT64
+from clblas.families import self_check
+from clblas.families.gemm_mma import MMA_PATH
+from clblas.families.registry import FAMILIES
+from clblas.runtime.plan import Plan
+from clblas.runtime.programs import Programs
+from clblas.runtime.retarget import needs_retargeting, retargeted
+from clblas.runtime.templates import render
+from clblas.tuning.contest import space_of
+from clblas.workloads.case import Case
+from clblas.workloads.recipes import RECIPES, awkward
+from clblas.workloads.trial import Trial
+from tests.support import DEVICE_LAYOUTS, check_call, exact, random_array
+
+ON_HARDWARE = [
+    *(("gemm_mma", element, "") for element in ELEMENTS),
+    *(("gemm_hopper", element, "") for element in (FLOAT16, BFLOAT16)),
+    *((f"gemm_{design}_{p}", FLOAT32, p) for design in ("mma", "hopper") for p in ("tf32", "tf32x3")),
+    *((f"gemm_mma_{p}", COMPLEX64, p) for p in ("tf32", "tf32x3")),
+]
+
+
+@pytest.fixture
+def rendered_for(pretend, device, monkeypatch):
+    """The GEMM kernel that an NVIDIA card would get. Nothing is built or run."""
+
+    def plan(capability, element, variant="nn", *, checks_pass=True):
+        sources = []
+        monkeypatch.setattr(self_check.Path, "failure", lambda *_: None if checks_pass else "no")
+        monkeypatch.setattr(Programs, "kernel", lambda _, source, *rest: sources.append(source))
+        monkeypatch.setattr(Plan, "submit", lambda *_: None)
+        identity = device.identity._make(["unknown"] * 4)
+        limits = {"max_group_size": 1024, "local_bytes": 49152, "compute_units": 100, "has_float64": True}
+        pretend(is_cpu=False, vector_bytes=16, compute_capability=capability, identity=identity, **limits)
+        Trial(Case("gemm", element, (1024, 1024, 512), variant), clblas.default_queue()).run()
+        source = next(s for s in sources if s.template.split("/")[-1] in ("mma.cl", "hopper.cl", "tiled.cl"))
+        return source.template, render(source)
+
+    return plan
+
+
+@pytest.mark.parametrize(
+    ("capability", "element", "variant", "template", "instruction"),
+    [
+        (90, FLOAT16, "nn", "hopper", "k16.f32.f16.f16"),
+        (90, BFLOAT16, "tt", "hopper", "k16.f32.bf16.bf16"),
+        (90, FLOAT32, "nt tf32x3", "hopper", "k8.f32.tf32.tf32"),
+        (90, COMPLEX128, "nc", "mma", "m16n8k4.row.col.f64"),
+        (90, FLOAT32, "nn", "mma", "m16n8k4.row.col.f64"),
+        (80, FLOAT64, "nn", "mma", "m8n8k4.row.col.f64"),
+        (86, FLOAT16, "nn", "mma", "m16n8k16.row.col.f32.f16"),
+        (86, FLOAT32, "nn tf32", "mma", "m16n8k8.row.col.f32.tf32"),
+        (86, FLOAT32, "nn", "tiled", "barrier"),
+        (75, FLOAT16, "nn", "tiled", "barrier"),
+        (75, FLOAT32, "nn tf32", "tiled", "barrier"),
+    ],
+)
+def test_each_card_gets_only_instructions_it_has(rendered_for, capability, element, variant, template, instruction):
+    name, code = rendered_for(capability, element, variant)
+    assert name == f"gemm/{template}.cl"
+    assert instruction in code
+    assert needs_retargeting(code) == (template == "hopper")
+    assert ("asm" in code) == (template != "tiled")
+    assert capability >= 90 or "m16n8k4" not in code
+
+
+def test_the_portable_kernel_serves_when_self_checks_fail(rendered_for):
+    assert rendered_for(90, FLOAT16, checks_pass=False)[0] == "gemm/tiled.cl"
+
+
+def test_a_failed_self_check_says_why_once(device, caplog):
+    if device.compute_capability:
+        pytest.skip("it needs a device that cannot run PTX")
+    path = MMA_PATH._replace(name="a path that cannot work here")
+    assert "self-check failed" in path.failure(device)
+    assert "failed to build gemm/mma.cl" in path.failure(device)
+    assert len(caplog.messages) == 1
+
+
+def test_local_memory_is_limited_by_the_card(device):
+    family = FAMILIES["gemm_mma"][1]
+    large = family.defaults(device, FLOAT64) | {"tile_n": 128, "stages": 4}
+    assert family.fault(large, dataclasses.replace(device, compute_capability=80), FLOAT64) is None
+    assert "local memory" in family.fault(large, dataclasses.replace(device, compute_capability=86), FLOAT64)
+
+
+def test_retargeting():
+    ptx = b".target sm_90, x\n.reqntid 384, 1, 1\n/*sm90a wgmma.fence; sm90a*/"
+    assert retargeted(ptx) == b".target sm_90a, x\n.reqntid 384, 1, 1\n.minnctapersm 1\nwgmma.fence;"
+
+
+def test_without_the_hardware_every_precision_is_strict(device, rng):
+    if device.compute_capability >= 80:
+        pytest.skip("the device has tensor cores")
+    a = random_array(rng, (70, 70), FLOAT32)
+    assert len({clblas.sgemm(1, a, a, precision=p).tobytes() for p in ("strict", "tf32", "tf32x3")}) == 1
+
+
+def needs(name, device, element):
+    if missing := FAMILIES[name][1].missing(device, element):
+        pytest.skip(f"{name} needs {missing}")
+
+
+@pytest.mark.parametrize(("name", "element", "precision"), ON_HARDWARE, ids=str)
+def test_random_points_on_every_product(name, element, precision, device, queue, rng):
+    needs(name, device, element)
+    space = space_of(FAMILIES[name][1], device, element)
+    others = ["hemm", "trmm", "her2k", "gemm_strided_batched", "gemm_batched"] if not precision else []
+    cases = [Case("gemm", element, (296, 280, 328), f"{t} {precision}", True) for t in ("nc", "tn")]
+    cases.append(Case("gemm", element, (40, 72, 9000), f"nn {precision}", True))
+    cases += [Case(r, element, RECIPES[r].small, RECIPES[r].variants[-1], True) for r in others]
+    for case in cases:
+        parameters = space.parameters(space.random(rng, ()))
+        for each in case, awkward(case)[0]:
+            with clblas.override_parameters(name, parameters):
+                assert Trial(each, queue).fault() is None, (str(each), parameters)
+
+
+@pytest.mark.parametrize(("name", "element"), [("gemm_hopper", FLOAT16), ("gemm_mma", BFLOAT16), ("gemm_mma", FLOAT64)])
+def test_any_layout_gets_a_route(name, element, device, rng):
+    needs(name, device, element)
+    a, b = random_array(rng, (3, 136, 200), element), random_array(rng, (200, 264), element)
+    arguments = {"alpha": 2, "a": a, "b": b, "c": np.full((3, 136, 264), np.nan, a.dtype), "overwrite_c": 1}
+    for layouts in ["C"], *[DEVICE_LAYOUTS] * 4:
+        with clblas.override_parameters(name):
+            check_call(clblas.gemm_strided_batched, arguments, 2 * exact(a) @ exact(b), rng, 200, layouts, "c")
+
+
+def test_tf32x3_is_nearly_as_exact_as_float32(device, rng):
+    needs("gemm_mma_tf32x3", device, FLOAT32)
+    a, b = rng.standard_normal((2, 2048, 2048), np.float32)
+    right = exact(a) @ exact(b)
+
+    def error(precision):
+        return np.linalg.norm(clblas.sgemm(1, a, b, precision=precision) - right)
+
+    with clblas.override_parameters("gemm_tiled"):
+        in_float32 = error("strict")
+    assert error("tf32x3") < 4 * in_float32 < error("tf32")

@@ -1,0 +1,81 @@
+"""Scratch memory and caches stay bounded."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pyopencl as cl
+import pytest
+from pyopencl.array import zeros
+
+import clblas
+from clblas.families.gemm_packed import SCRATCH_FLOOR_PER_WORKER
+from clblas.runtime import programs, streams
+
+
+def scratch_bytes(queue):
+    return sum(buffer.size for buffer in streams.stream_of(queue).scratch.values())
+
+
+@pytest.mark.parametrize("size", [(512, 8, 50_000), (900, 900, 900), (2000, 2000, 8), (48, 48, 99_999)])
+def test_scratch_is_within_the_operands_and_is_reused(queue, device, size):
+    own, (m, n, k) = cl.CommandQueue(queue.context), size
+    a, b, c = (zeros(own, shape, "f") for shape in ((m, k), (k, n), (m, n)))
+    clblas.sgemm(1, a, b, 0, c, overwrite_c=1)
+    buffers = dict(streams.stream_of(own).scratch)
+    for _ in range(10):
+        clblas.sgemm(1, a, b, 0, c, overwrite_c=1)
+    own.finish()
+    assert streams.stream_of(own).scratch == buffers
+    floor = device.compute_units * SCRATCH_FLOOR_PER_WORKER if device.is_cpu else 0
+    assert scratch_bytes(own) <= max(a.nbytes + b.nbytes + c.nbytes, floor)
+
+
+def test_a_band_is_never_made_dense(queue):
+    own, n = cl.CommandQueue(queue.context), 200_000
+    band, x = zeros(own, (71, n), "f", order="F"), zeros(own, n, "f")
+    clblas.ssbmv(70, 1, band, x)
+    clblas.stbsv(70, band, x, diag=1).finish()
+    assert scratch_bytes(own) < band.nbytes
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the process's size from /proc")
+def test_dropped_contexts_and_many_calls_leave_memory_flat():
+    script = """
+import resource, numpy as np, pyopencl as cl, pyopencl.array, clblas
+device, sizes = clblas.default_queue().device, []
+for round in range(24):
+    queue = cl.CommandQueue(cl.Context([device]))
+    a = pyopencl.array.to_device(queue, np.ones((2000, 1000), "f"))
+    clblas.sgemm(1, a, a[:200], trans_b=1)
+    for _ in range(200):
+        clblas.sdot(a[0], a[1])
+    queue.finish()
+    sizes.append(int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize())
+print(min(sizes[-4:]) - max(sizes[6:12]))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert done.stderr == ""
+    # Keeping each round's operands would add 8 MB a round.
+    assert int(done.stdout) < 30e6
+
+
+def test_a_new_size_builds_nothing_and_precompile_builds_ahead(queue, monkeypatch):
+    own = cl.CommandQueue(cl.Context([queue.device]))
+    clblas.precompile(["axpy", "sdot"], size=[5000], queue=own)
+    monkeypatch.setattr(programs.Programs, "_build", None)
+    for n in 4999, 5000, 5100:
+        assert clblas.sdot(np.ones(n), clblas.saxpy(np.ones(n), np.ones(n), queue=own), queue=own) == 2 * n
+
+
+def test_precompile_refuses_an_unknown_routine():
+    with pytest.raises(clblas.Error, match="precompile: there is no routine 'gemn'"):
+        clblas.precompile("gemn")
+
+
+def test_clear_cache_lets_go_and_calls_still_work(queue):
+    clblas.strmv(np.eye(300), np.ones(300))
+    assert scratch_bytes(queue) > 0
+    clblas.clear_cache()
+    assert scratch_bytes(queue) == 0
+    assert clblas.strmv(np.eye(300), np.ones(300)).sum() == 300

@@ -1,0 +1,138 @@
+"""Operands in every layout with canaries round them, and the comparison with a reference."""
+
+import math
+
+import numpy as np
+import pyopencl as cl
+import pytest
+from pyopencl.array import Array
+
+import clblas
+from clblas.elements import BY_DTYPE, ELEMENTS
+from clblas.runtime.devices import describe
+
+DEVICE_LAYOUTS = ("C", "F", "padded C", "padded F", "strided", "reversed")
+LAYOUTS = ("host C", "host F", "host strided", *DEVICE_LAYOUTS)
+
+every_element = pytest.mark.parametrize("element", ELEMENTS, ids=str)
+
+
+def skip_unless_supported(element):
+    if element.is_double and not describe(clblas.default_queue().device).has_float64:
+        pytest.skip("the device has no float64")
+
+
+def random_array(rng, shape, element):
+    skip_unless_supported(element)
+    values = rng.uniform(-1, 1, shape)
+    if element.is_complex:
+        values = values + 1j * rng.uniform(-1, 1, shape)
+    return np.asarray(values).astype(element.dtype)
+
+
+def exact(array):
+    array = np.asarray(array)
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+
+
+class Placed:
+    """An array on the host or on a device, inside a larger block whose other bytes are NaN."""
+
+    def __init__(self, values, layout="C", queue=None):
+        self.queue = queue or clblas.default_queue()
+        self.original = values = np.asarray(values)
+        kind = layout.removeprefix("host ")
+        step = {"strided": 2, "reversed": -1}.get(kind, 1)
+        gap = 3 if kind.startswith("padded") else 0
+        outer = [length * abs(step) + gap for length in values.shape]
+        # 64 entries keep a plain array aligned; one more puts the others off every boundary.
+        start = 64 if kind in "CF" else 65
+        self._raw = np.full((start + math.prod(outer) + 64) * values.itemsize, 0xFF, np.uint8)
+        self._shape_block = lambda raw: raw.view(values.dtype)[start:-64].reshape(
+            outer, order="F" if kind.endswith("F") else "C"
+        )[(..., *(slice(None, None if step != 1 else length, step) for length in values.shape))]
+        inner = self._shape_block(self._raw)
+        inner[...] = values
+        self.on_host = layout.startswith("host")
+        if self.on_host:
+            self.array = inner
+        else:
+            flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+            self.array = Array(
+                self.queue,
+                inner.shape,
+                inner.dtype,
+                data=cl.Buffer(self.queue.context, flags, hostbuf=self._raw),
+                offset=inner.ctypes.data - self._raw.ctypes.data if inner.size else 0,
+                strides=inner.strides,
+            )
+
+    def values(self):
+        """The array's entries now, after checking that no canary has changed."""
+        raw = self._raw.copy()
+        if not self.on_host:
+            cl.enqueue_copy(self.queue, raw, self.array.base_data, wait_for=self.array.events)
+        inner = self._shape_block(raw)
+        values = inner.copy()
+        inner[...] = np.full(inner.itemsize, 0xFF, np.uint8).view(inner.dtype)[0]
+        assert (raw == 0xFF).all(), "memory outside the array was written"
+        return values
+
+    def assert_unchanged(self):
+        assert self.values().tobytes() == self.original.tobytes(), "an input was changed"
+
+
+def on_device(values, dtype=None, layout="C", queue=None):
+    return Placed(np.asarray(values, dtype), layout, queue).array
+
+
+def to_host(result):
+    """Any result as a numpy array, whatever its strides."""
+    if not isinstance(result, Array):
+        return np.asarray(result)
+    if result.size == 0:
+        return np.empty(result.shape, result.dtype)
+    raw = np.empty(result.base_data.size, np.uint8)
+    cl.enqueue_copy(result.queue, raw, result.base_data, wait_for=result.events)
+    return np.ndarray(result.shape, result.dtype, raw, result.offset, result.strides).copy()
+
+
+def assert_close(result, expected, element, terms=1):
+    """Within the rounding of `element`, and of a sum of `terms` products of numbers below one."""
+    got, expected = exact(to_host(result)), exact(expected)
+    assert got.shape == expected.shape
+    scale = max(np.abs(expected[np.isfinite(expected)]).max(initial=0), math.sqrt(terms) / 2)
+    allowed = scale * (element.epsilon + element.wide.epsilon * 4 * (1 + math.sqrt(terms)))
+    np.testing.assert_allclose(got, expected, rtol=0, atol=allowed, equal_nan=True)
+
+
+def check_call(routine, arguments, expected, rng, terms=1, layouts=LAYOUTS, written=()):
+    """Call a routine with its arrays in random layouts, and check all that it did.
+
+    `written` names the arguments that it must update in place, in the order of its results.
+    """
+    placed = {
+        name: Placed(value, rng.choice(layouts))
+        for name, value in arguments.items()
+        if isinstance(value, np.ndarray)
+    }
+    element = BY_DTYPE[next(iter(placed.values())).original.dtype]
+    results = routine(**arguments | {name: each.array for name, each in placed.items()})
+    if not isinstance(expected, tuple):
+        results, expected = (results,), (expected,)
+    is_on_device = not all(each.on_host for each in placed.values())
+
+    for position, (result, values) in enumerate(zip(results, expected, strict=True)):
+        assert isinstance(result, Array) == is_on_device
+        if np.asarray(values).dtype.kind == "i":
+            assert to_host(result) == values
+            continue
+        if np.ndim(values):
+            assert result.dtype == element.dtype
+        assert_close(result, values, element, terms)
+        if position < len(written) and written[position]:
+            target = placed.pop(written[position])
+            assert result is target.array or (target.on_host and is_on_device)
+            assert_close(target.values(), values, element, terms)
+    for each in placed.values():
+        each.assert_unchanged()

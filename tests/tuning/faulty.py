@@ -1,0 +1,55 @@
+"""A real kernel family whose `fault` parameter makes it misbehave. Workers import it from here."""
+
+import os
+from typing import ClassVar
+
+from clblas.families.family import Parameters
+from clblas.families.vector_map import VectorMap
+from clblas.runtime import programs
+from clblas.runtime.templates import source
+
+NONE, WRONG, WRONG_WHEN_ODD, HANGS, DIES, FAILS_TO_BUILD, CRASHES = range(7)
+
+_KERNELS = {
+    HANGS: "kernel void fault(volatile global int *x) { while (true) x[0] = 1; }",
+    CRASHES: "kernel void fault(global int *x) { *(volatile global int *)8 = 1; }",
+    FAILS_TO_BUILD: "this is not OpenCL C",
+}
+
+
+class FaultyMap(VectorMap):
+    name = "faulty_map"
+    space: ClassVar = {"fault": tuple(range(7))}
+
+    def defaults(self, device, element):
+        return Parameters(fault=NONE)
+
+    def constraints(self, p, device, element):
+        yield from ()
+
+    def search_space(self, device, element):
+        return self.space
+
+    def run(self, plan, problem, p):
+        n = problem.size[0]
+        if p.fault == DIES:
+            os._exit(1)
+        if p.fault in _KERNELS:
+            real_render = programs.render
+            programs.render = lambda _: _KERNELS[p.fault]
+            try:
+                plan.launch(source(f"fault {p.fault}"), "fault", 1, 1, problem.operands[1].memory)
+            finally:
+                programs.render = real_render
+            return
+        repeats = 1
+        if p.fault == WRONG or (p.fault == WRONG_WHEN_ODD and n % 2):
+            # Fast, because it does next to nothing.
+            problem = problem._replace(operands=tuple(v.sliced(0, 0, 1) for v in problem.operands))
+        elif p.fault == NONE:
+            # Slower than the others, so that only their faults keep them from winning.
+            repeats = 8
+        own = VectorMap().defaults(plan.device, problem.element)
+        super().run(plan, problem, own)
+        for _ in range(repeats - 1):
+            super().run(plan, problem._replace(a=problem.a._replace(value=0, argument=None)), own)
