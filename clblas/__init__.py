@@ -1,5 +1,8 @@
 """BLAS on any OpenCL device, with the interface of `scipy.linalg.blas`."""
 
+from clblas import elementwise as elementwise
+from clblas import nn as nn
+from clblas import reductions as reductions
 from clblas.caches import clear_cache as clear_cache
 from clblas.caches import precompile as precompile
 from clblas.errors import Error as Error
@@ -20,3 +23,4 @@ from clblas.routines.vector_reductions import *
 from clblas.routines.vector_updates import *
 from clblas.runtime.devices import default_queue as default_queue
 from clblas.runtime.trace import trace as trace
+from clblas.subgroups import sub_group_header as sub_group_header

@@ -8,8 +8,7 @@ from numpy.typing import DTypeLike
 
 from clblas.errors import ArgumentValueError, Error
 from clblas.families.operation import forget_catalogues
-from clblas.parameters import element_for
-from clblas.routines.arguments import Queue, count
+from clblas.routines.arguments import Queue, count, element_for
 from clblas.routines.operands import queue_for
 from clblas.runtime.streams import forget_streams
 from clblas.workloads.case import Case

@@ -54,6 +54,11 @@ class Element:
     def epsilon(self) -> float:
         return float(ml_dtypes.finfo(self.real.dtype).eps)
 
+    @property
+    def tiny(self) -> float:
+        """The least normal number."""
+        return float(ml_dtypes.finfo(self.real.dtype).tiny)
+
 
 FLOAT32 = Element("float32", "s", np.dtype(np.float32), 4)
 FLOAT64 = Element("float64", "d", np.dtype(np.float64), 8)

@@ -6,15 +6,13 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import DTypeLike
 
-from clblas.elements import BY_DTYPE, BY_NAME, Element
-from clblas.errors import ArgumentTypeError, ArgumentValueError
+from clblas.errors import ArgumentValueError
 from clblas.families.family import Family
 from clblas.families.operation import Operation, Override, overriding
 from clblas.families.registry import FAMILIES
-from clblas.routines.arguments import Queue, count, describe, integer
+from clblas.routines.arguments import Queue, count, describe, element_for, integer
 from clblas.routines.operands import queue_for
 from clblas.runtime.streams import stream_of
 
@@ -49,15 +47,6 @@ def retrieve_parameters(
     device = stream_of(queue_for(queue, {})).device
     padded = (*lengths, *[1] * len(operation.weights))[: len(operation.weights)]
     return dict(operation.parameters(found, device, element_for(dtype), padded)[0])
-
-
-def element_for(dtype: Any) -> Element:
-    try:
-        return BY_DTYPE[np.dtype(dtype)]
-    except (KeyError, TypeError):
-        raise ArgumentTypeError(
-            f"dtype is {describe(dtype)}, but must be one of {', '.join(BY_NAME)}"
-        ) from None
 
 
 def _family_named(name: str) -> tuple[Operation[Any], Family[Any]]:

@@ -16,7 +16,10 @@ MIRRORED = 8  # the other triangle is the transpose of the stored one, rather th
 HERMITIAN = 16  # the mirror image is conjugated, and the diagonal is real
 UNIT = 32  # the diagonal is all ones, and is not stored
 VECTORS = 64  # every row starts on a vector boundary; set by the family that launches
+WINDOW_ROWS = 128  # each row is a window of an image, found through a convolution's geometry
+WINDOW_COLUMNS = 256
 TRIANGLE = LOWER | UPPER
+WINDOWS = WINDOW_ROWS | WINDOW_COLUMNS
 
 FLAGS = {
     "CONJUGATE": CONJUGATE,
@@ -26,6 +29,8 @@ FLAGS = {
     "HERMITIAN": HERMITIAN,
     "UNIT": UNIT,
     "VECTORS": VECTORS,
+    "WINDOW_ROWS": WINDOW_ROWS,
+    "WINDOW_COLUMNS": WINDOW_COLUMNS,
 }
 
 _LAYOUT = struct.Struct("7q")
@@ -88,7 +93,13 @@ class View(NamedTuple):
         return self._replace(
             shape=(*batch, columns, rows),
             strides=(*batch_strides, column_stride, row_stride),
-            flags=self.flags ^ TRIANGLE if self.flags & TRIANGLE else self.flags,
+            flags=self.flags ^ sum(pair for pair in (TRIANGLE, WINDOWS) if self.flags & pair),
+        )
+
+    def permuted(self, axes: list[int]) -> View:
+        return self._replace(
+            shape=tuple(self.shape[axis] for axis in axes),
+            strides=tuple(self.strides[axis] for axis in axes),
         )
 
     def conjugated(self) -> View:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import click
 
 from clblas.cli.bench import bench
+from clblas.cli.check import check
 from clblas.cli.db import db
 from clblas.cli.devices import devices
 from clblas.cli.terminal import plain_errors
@@ -14,10 +15,11 @@ from clblas.cli.terminal import plain_errors
 @click.version_option(package_name="clblas")
 @click.pass_context
 def main(context: click.Context) -> None:
-    """Look at devices, benchmark routines, and manage tuned parameters."""
+    """Look at devices, check and benchmark routines, and manage tuned parameters."""
     context.with_resource(plain_errors())
 
 
 main.add_command(bench)
+main.add_command(check)
 main.add_command(db)
 main.add_command(devices)

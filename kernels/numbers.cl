@@ -11,6 +11,7 @@ typedef float real;
 #define INLINE static inline __attribute__((always_inline))
 #define PARTS ${element.parts}
 #define TRIANGLE (LOWER | UPPER)
+#define WINDOWS (WINDOW_ROWS | WINDOW_COLUMNS)
 #define ZERO ((number)(0))
 #define ONE from_real(1)
 

@@ -29,6 +29,14 @@ INLINE void read_block(Matrix matrix, long row, long column, vector block[WIDTH]
     if (row >= matrix.rows || column >= matrix.columns || (beyond && !(matrix.flags & MIRRORED))) {
         #pragma unroll
         for (int i = 0; i < WIDTH; i++) block[i] = 0;
+% if "convolves" in context.keys():
+    } else if (inside && (matrix.flags & WINDOWS) && (matrix.flags & VECTORS)) {
+        const bool by_rows = matrix.flags & WINDOW_ROWS;
+        #pragma unroll
+        for (int i = 0; i < WIDTH; i++)
+            block[i] = read_channels(matrix, (by_rows ? row : column) + i, by_rows ? column : row);
+        if (!by_rows) transpose_block(block);
+% endif
     } else if (inside && !crosses && (matrix.flags & VECTORS)) {
         const long row_stride = beyond ? matrix.column_stride : matrix.row_stride;
         const long column_stride = beyond ? matrix.row_stride : matrix.column_stride;

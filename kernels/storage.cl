@@ -5,7 +5,7 @@
 
 <%def name="storage(name, stored)">
 <%
-    kind = "ushort" if stored.is_narrow else "double" if stored.is_double else "float"
+    kind = "uchar" if stored.name == "bool" else "ushort" if stored.is_narrow else "double" if stored.is_double else "float"
     real = "double" if element.is_double else "float"
     suffix = lambda count: count if count > 1 else ""
 %>
@@ -43,6 +43,8 @@ INLINE ${kind}${n} encode_${function}(${value} x)
     const uint${n} bits = as_uint${n}(single);
     const uint${n} rounded = (bits + 0x7fffu + ((bits >> 16) & 1u)) >> 16;
     return convert_ushort${n}(single != single ? (uint${n})(0x7fc0u) : rounded);
+    % elif kind == "uchar":
+    return convert_uchar${n}(convert_int${n}(x));
     % elif kind != real:
     return convert_${kind}${n}(x);
     % else:

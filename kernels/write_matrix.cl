@@ -1,7 +1,30 @@
 // The store seam. A kernel hands over sums, and C becomes alpha sum + beta C wherever C has an
 // entry: not past its edges, nor in an unused triangle. With beta = 0, C is not read.
+//
+// An epilogue adds a bias that varies along "rows" or down "columns", and applies an activation.
+// It may also say that the columns of C lie in segments, one for each image of a convolution.
 <%namespace file="/storage.cl" import="storage"/>
+<%namespace file="/elementwise/apply.cl" import="define_function"/>
+<% has_epilogue, (bias, activation, segmented) = "epilogue" in context.keys(), context.get("epilogue", (None, None, False)) %>
 ${storage("output", output)}
+% if activation:
+${define_function("activate", activation, 1, output)}
+${define_function("activate_vector", activation, width, output)}
+% endif
+% if has_epilogue:
+<%include file="/divisor.cl"/>
+
+typedef struct {
+    long bias_offset, bias_stride, bias_batch_stride, segment_stride;
+    Divisor segment;
+} Epilogue;
+
+#define EPILOGUE_ARGUMENTS , global const output_t *bias, Epilogue epilogue
+#define EPILOGUE_VALUES , bias, epilogue
+% else:
+#define EPILOGUE_ARGUMENTS
+#define EPILOGUE_VALUES
+% endif
 
 typedef struct {
     global output_t *entries;
@@ -9,18 +32,40 @@ typedef struct {
     long rows, columns;
     int flags;
     number alpha, beta;
+% if has_epilogue:
+    global const output_t *bias;
+    Epilogue epilogue;
+% endif
 } Output;
 
 INLINE Output output_at(global output_t *buffer, Layout layout, long batch, number alpha,
-                        number beta)
+                        number beta EPILOGUE_ARGUMENTS)
 {
     const Output c = {
         buffer + layout.offset + batch * layout.batch_stride,
         layout.row_stride, layout.column_stride, layout.rows, layout.columns, layout.flags,
         alpha, beta,
+% if has_epilogue:
+        bias + epilogue.bias_offset + batch * epilogue.bias_batch_stride, epilogue,
+% endif
     };
     return c;
 }
+
+INLINE global output_t *address_in(Output c, long row, long column, long column_stride)
+{
+% if segmented:
+    const uint segment = quotient(column, c.epilogue.segment);
+    return c.entries + row * c.row_stride + segment * c.epilogue.segment_stride
+         + ((uint)column - segment * c.epilogue.segment.value);
+% else:
+    return c.entries + row * c.row_stride + column * column_stride;
+% endif
+}
+
+% if bias:
+INLINE number bias_at(Output c, long index) { return load_output(c.bias + index * c.epilogue.bias_stride); }
+% endif
 
 // A factor of one must not turn an infinite complex number into NaN.
 INLINE bool is_one(number x) { return is_zero(x - ONE); }
@@ -29,19 +74,30 @@ INLINE void write_entry(Output c, long row, long column, number sum)
 {
     if (row >= c.rows || column >= c.columns || is_beyond_triangle(c.flags, row, 1, column, 1))
         return;
-    global output_t *address = c.entries + row * c.row_stride + column * c.column_stride;
+    global output_t *address = address_in(c, row, column, c.column_stride);
     const bool is_real = (c.flags & HERMITIAN) && row == column;
     number result = PARTS == 2 && is_one(c.alpha) ? sum : times(c.alpha, sum);
     if (!is_zero(c.beta)) {
         const number old = load_output(address);
         result += times(c.beta, is_real ? from_real(real_part(old)) : old);
     }
+% if bias:
+    result += bias_at(c, ${"column" if bias == "rows" else "row"});
+% endif
+% if activation:
+    result = activate(result, 0);
+% endif
     store_output(address, is_real ? from_real(real_part(result)) : result);
 }
 
 // Whether every vector of this block can go through `write_whole_vector`.
 INLINE bool is_whole_block(Output c, long row, long rows, long column, long columns)
 {
+% if segmented:
+    const Divisor segment = c.epilogue.segment;
+    if (segment.value % WIDTH && quotient(column, segment) != quotient(column + columns - 1, segment))
+        return false;
+% endif
     return (c.flags & VECTORS) && row + rows <= c.rows && column + columns <= c.columns
         && is_within_triangle(c.flags, row, rows, column, columns);
 }
@@ -49,14 +105,23 @@ INLINE bool is_whole_block(Output c, long row, long rows, long column, long colu
 // Separate from the store, so that a kernel can have many of these loads in flight.
 INLINE vector previous_vector(Output c, long row, long column)
 {
-    return is_zero(c.beta) ? 0 : load_output_vector(c.entries + row * c.row_stride + column);
+    return is_zero(c.beta) ? 0 : load_output_vector(address_in(c, row, column, 1));
 }
 
 INLINE void write_whole_vector(Output c, long row, long column, vector sums, vector previous)
 {
     vector result = PARTS == 2 && is_one(c.alpha) ? sums : scale(c.alpha, sums);
     if (!is_zero(c.beta)) result = scale_add(c.beta, previous, result);
-    store_output_vector(c.entries + row * c.row_stride + column, result);
+% if bias:
+    Lanes offsets;
+    #pragma unroll
+    for (int j = 0; j < WIDTH; j++) offsets.lane[j] = bias_at(c, ${"column + j" if bias == "rows" else "row"});
+    result += offsets.whole;
+% endif
+% if activation:
+    result = activate_vector(result, 0);
+% endif
+    store_output_vector(address_in(c, row, column, 1), result);
 }
 
 // WIDTH neighbours in a row, from a column that is a multiple of WIDTH.

@@ -67,6 +67,18 @@ class Bench:
         family = next(each for each in ranked if each.accepts(spy.problem, self._device))
         return family.name, shape_class_of(size)
 
+    def check(self, cases: list[Case]) -> Failure | None:
+        """Check cases with the parameters in use."""
+        for case in cases:
+            with trace() as launches:
+                fault = Trial(case, self._queue).fault()
+            if fault:
+                used = dict.fromkeys(
+                    f"{each.family} ({each.origin}) {each.parameters}" for each in launches
+                )
+                return Failure("\n  ".join([f"wrong on {case}: {fault}", *used]))
+        return None
+
     def prepare(self, job: Job, checks: list[Case]) -> Failure | None:
         """Check a candidate on some cases, and build what its own case needs."""
         with _forcing(job.candidate):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import ClassVar, Generic, Protocol, TypeVar
+from typing import ClassVar, Generic, Protocol, Self, TypeVar
 
 from clblas.elements import Element
 from clblas.runtime.devices import Device
@@ -47,6 +48,12 @@ class Family(ABC, Generic[P_contra]):
     space: ClassVar[Space]
     # Whether it is plain OpenCL C 1.2.
     portable: ClassVar[bool] = True
+
+    def renamed(self, name: str) -> Self:
+        """The same design, with database entries of its own."""
+        family = copy.copy(self)
+        family.name = name
+        return family
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Family) and other.name == self.name

@@ -71,14 +71,18 @@ GEMM: Operation[Product] = Operation(
 LOOSE_GEMMS = {precision: _loose_operation(precision) for precision in ("tf32", "tf32x3")}
 
 
-def multiply(plan: Plan, product: Product, precision: str = "strict") -> None:
-    """Add the launches that compute `product`."""
-    if product.c.size == 0:
-        return
+def check_lengths(product: Product) -> None:
     if max(product.size) > MAX_LENGTH:
         raise ArgumentValueError(
             f"the product has m, n, k and batch {product.size}; none may exceed {MAX_LENGTH:,}"
         )
+
+
+def multiply(plan: Plan, product: Product, precision: str = "strict") -> None:
+    """Add the launches that compute `product`."""
+    if product.c.size == 0:
+        return
+    check_lengths(product)
     if product.alpha.is_zero or product.depth == 0:
         if product.beta.is_one and product.table is None:
             return
@@ -101,7 +105,7 @@ def multiply(plan: Plan, product: Product, precision: str = "strict") -> None:
 
 def _is_matrix_times_vector(product: Product) -> bool:
     m, n, k, batch = product.size
-    is_plain = batch == 1 and product.table is None and not product.c.flags
+    is_plain = batch == 1 and not (product.table or product.epilogue or product.c.flags)
     return is_plain and min(m, n) == 1 and min(max(m, n), k) >= _LEAST_FOR_MATVEC
 
 

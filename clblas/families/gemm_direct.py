@@ -76,7 +76,7 @@ class DirectGemm(Family[Product]):
             "gemm/direct.cl",
             **vectors.vector_constants(device, problem.element, width),
             **{name: p[name] for name in p if name != "vector_width"},
-            **problem.output_constants(),
+            **problem.seam_constants(),
             b_vectors=slides_evenly and vectors.has_vector_rows(problem.b, width, device),
         )
         blocks = batch * ceil_div(m, p.items_m) * ceil_div(n, p.vectors_n * width)

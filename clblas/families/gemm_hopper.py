@@ -26,7 +26,7 @@ from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 from clblas.views import TRIANGLE, VECTORS, View
 
-_MAP_BYTES = 128
+MAP_BYTES = 128
 _PATCH_COLUMNS, _PATCH_PITCH = 32, 40
 # What a tile costs besides its columns, in columns: fetching A is as much work for a narrow one.
 _TILE_OVERHEAD = 40
@@ -93,7 +93,7 @@ class HopperGemm(Family[Product]):
             program = source(
                 "gemm/hopper.cl",
                 **vectors.vector_constants(device, element, width),
-                **part.output_constants(),
+                **part.seam_constants(),
                 arithmetic=tensor_arithmetic(element, self.precision),
                 compensated=self._planes == 2,
                 tensor_rank=3,
@@ -114,7 +114,7 @@ class HopperGemm(Family[Product]):
             tiles *= part.c.batch
             # Tiles of unequal length are better dealt out by the hardware.
             groups = tiles if part.is_uneven else min(tiles, places)
-            maps = plan.scratch_bytes(groups * 3 * _MAP_BYTES)
+            maps = plan.scratch_bytes(groups * 3 * MAP_BYTES)
             threads = 128 + 2 * p.tile_m
             plan.launch(
                 program, "multiply", groups, threads, *part.arguments(plan), tiles, batch, maps

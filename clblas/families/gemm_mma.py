@@ -26,7 +26,7 @@ from clblas.families.self_check import Path
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
-from clblas.views import CONJUGATE, TRIANGLE, View
+from clblas.views import CONJUGATE, TRIANGLE, WINDOWS, View
 
 # The local memory that a work-group can really have, by compute capability. The driver reports
 # 48 KiB everywhere.
@@ -40,6 +40,7 @@ class _Access(NamedTuple):
 
     along_depth: bool
     chunk: int
+    is_windows: bool
 
 
 def local_limit(device: Device) -> int:
@@ -119,9 +120,9 @@ class MmaGemm(Family[Product]):
         return self._arithmetic(element) != "f64" or device.compute_capability in _FAST_FLOAT64
 
     def accepts(self, problem: Product, device: Device) -> bool:
-        # The copy that an unaligned narrow operand needs cannot follow a table.
+        # The copy that an unaligned narrow operand needs cannot follow a table, or windows.
         needs_copy = problem.element.is_narrow and not all(map(is_aligned, (problem.a, problem.b)))
-        return problem.depth > 0 and not (problem.table and needs_copy)
+        return problem.depth > 0 and not ((problem.table or problem.geometry) and needs_copy)
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         element = problem.element
@@ -139,7 +140,7 @@ class MmaGemm(Family[Product]):
                 "gemm/mma.cl",
                 **vectors.vector_constants(plan.device, element, width),
                 **{name: p[name] for name in p if name not in ("stage_bytes", "mma_k", "split")},
-                **part.output_constants(),
+                **part.seam_constants(),
                 tile_k=p.stage_bytes // element.size,
                 arithmetic=self._arithmetic(element),
                 compensated=self.precision == "tf32x3",
@@ -174,9 +175,8 @@ def is_aligned(operand: View) -> bool:
 
 
 def _access(operand: View) -> _Access:
-    return _Access(
-        operand.runs_along_rows, 16 // operand.element.size if is_aligned(operand) else 1
-    )
+    chunk = 16 // operand.element.size if is_aligned(operand) else 1
+    return _Access(operand.runs_along_rows, chunk, bool(operand.flags & WINDOWS))
 
 
 def _warps(p: Parameters) -> int:

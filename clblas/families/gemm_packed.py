@@ -97,7 +97,7 @@ class PackedGemm(Family[Product]):
         program = source(
             "gemm/packed.cl",
             **vectors.vector_constants(device, element, width),
-            **problem.output_constants(),
+            **problem.seam_constants(),
             items_m=p.items_m,
             vectors_n=p.vectors_n,
             unroll=p.unroll,

@@ -45,6 +45,7 @@ def in_slices(plan: Plan, problem: Product, tiles: int, split: int) -> Iterator[
         Scalar(0, wide),
         partial.structured(problem.c.flags & TRIANGLE),
         slice_depth=depth,
+        geometry=problem.geometry,
     )
 
     threads = 1 if device.is_cpu else largest_group(device, 256)
@@ -54,7 +55,7 @@ def in_slices(plan: Plan, problem: Product, tiles: int, split: int) -> Iterator[
     program = source(
         "gemm/sum_slices.cl",
         **vectors.vector_constants(device, wide, width),
-        **problem.output_constants(),
+        **problem._replace(geometry=None).seam_constants(),
         threads=threads,
         shares=shares,
     )

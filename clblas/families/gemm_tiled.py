@@ -23,7 +23,7 @@ from clblas.families.product import Product
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
-from clblas.views import TRIANGLE, View
+from clblas.views import TRIANGLE, WINDOWS, View
 
 _REGISTERS_PER_UNIT = 65536  # on every NVIDIA GPU since Kepler
 # A structured operand that is used this many times over is quicker read from a full copy.
@@ -123,7 +123,7 @@ class TiledGemm(Family[Product]):
                     for name in p
                     if name not in ("vector_width", "max_registers", "split")
                 },
-                **part.output_constants(),
+                **part.seam_constants(),
                 a_access=_access(a, width, device, is_copy=a is not problem.a),
                 b_access=_access(b.transposed(), width, device, is_copy=b is not problem.b),
                 # A CPU's compiler takes minutes over the unrolled loop, and gains nothing.
@@ -144,4 +144,4 @@ def _access(operand: View, width: int, device: Device, *, is_copy: bool) -> _Acc
         return _Access(along_depth, 1, structured=True)
     dense = operand if along_depth else operand.transposed()
     whole_vectors = vectors.has_vector_rows(dense, width, device) and dense.columns % width == 0
-    return _Access(along_depth, width if whole_vectors else 1, structured=False)
+    return _Access(along_depth, width if whole_vectors else 1, bool(operand.flags & WINDOWS))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -10,9 +11,12 @@ from numpy.typing import NDArray
 
 from clblas.elements import Element
 from clblas.families.family import Size
+from clblas.families.vectors import strided_arguments
+from clblas.functions import Function
 from clblas.runtime.plan import Argument, Plan
 from clblas.scalars import Scalar
 from clblas.views import TRIANGLE, View
+from clblas.windows import divisor
 
 # Waking another of a CPU's cores takes about as long as this many multiplications.
 SMALLEST_CPU_TASK = 2**18
@@ -25,6 +29,29 @@ class Table(NamedTuple):
     offsets: NDArray[np.int64]
     # Its own alpha and beta.
     scalars: NDArray[Any] | None = None
+
+
+class Epilogue(NamedTuple):
+    """What happens to each entry of C as it is stored."""
+
+    bias: View | None = None
+    # Whether the bias has an entry for each column, rather than for each row.
+    along_rows: bool = True
+    activation: Function | None = None
+    # Each product of a batch has its bias this many entries further on.
+    batch_step: int = 0
+    # If C's columns lie in segments: their length, and the stride between them.
+    segments: tuple[int, int] | None = None
+
+    def constant(self) -> tuple[str | None, str | None, bool]:
+        bias = None if self.bias is None else "rows" if self.along_rows else "columns"
+        return bias, self.activation.definition if self.activation else None, bool(self.segments)
+
+    def arguments(self) -> list[Argument]:
+        memory, offset, stride = strided_arguments(self.bias)
+        length, between = self.segments or (1, 0)
+        fields = offset, stride, self.batch_step * stride, between, *divisor(length)
+        return [memory, struct.pack("4q3I4x", *fields)]
 
 
 class Product(NamedTuple):
@@ -41,6 +68,9 @@ class Product(NamedTuple):
     table: Table | None = None
     # The sum is cut into slices of this many terms, each with its own matrix in C's batch.
     slice_depth: int = 0
+    epilogue: Epilogue | None = None
+    # Of an operand that has a WINDOWS flag.
+    geometry: bytes | None = None
 
     @property
     def element(self) -> Element:
@@ -67,8 +97,13 @@ class Product(NamedTuple):
     def transposed(self) -> Product:
         """The same work, as C' = B' A'."""
         table = self.table and self.table._replace(offsets=self.table.offsets[:, [1, 0, 2]])
+        epilogue = self.epilogue and self.epilogue._replace(along_rows=not self.epilogue.along_rows)
         return self._replace(
-            a=self.b.transposed(), b=self.a.transposed(), c=self.c.transposed(), table=table
+            a=self.b.transposed(),
+            b=self.a.transposed(),
+            c=self.c.transposed(),
+            table=table,
+            epilogue=epilogue,
         )
 
     def arguments(self, plan: Plan) -> list[Argument]:
@@ -82,11 +117,18 @@ class Product(NamedTuple):
             *(self.b.memory, self.b.transposed().layout()),
             *self.output_arguments(),
             *(*tables, self.c.batch // self.a.batch, self.depth),
+            *([self.geometry] if self.geometry else []),
         ]
 
     def output_arguments(self) -> list[Argument]:
-        return [self.c.memory, self.c.layout(), self.alpha, self.beta]
+        epilogue = self.epilogue.arguments() if self.epilogue else []
+        return [self.c.memory, self.c.layout(), self.alpha, self.beta, *epilogue]
 
-    def output_constants(self) -> dict[str, Hashable]:
-        """What `write_matrix.cl` needs."""
-        return {"output": self.c.element}
+    def seam_constants(self) -> dict[str, Hashable]:
+        """What the seams need. Each looks whether its optional constant is there at all."""
+        constants: dict[str, Hashable] = {"output": self.c.element}
+        if self.epilogue:
+            constants["epilogue"] = self.epilogue.constant()
+        if self.geometry:
+            constants["convolves"] = True
+        return constants

@@ -6,6 +6,10 @@ from typing import Any
 
 from clblas.database.entries import Entry
 from clblas.elements import BY_NAME
+from clblas.families.along_axis import ALONG_AXIS
+from clblas.families.apply_function import APPLY_FUNCTION
+from clblas.families.attention import ATTENTION
+from clblas.families.convolution import CONVOLUTION
 from clblas.families.copy_matrix import COPY_MATRIX
 from clblas.families.family import Family
 from clblas.families.gemm import GEMM, LOOSE_GEMMS
@@ -14,6 +18,7 @@ from clblas.families.operation import Operation
 from clblas.families.rank_update import RANK_UPDATE
 from clblas.families.solve_matrix import SOLVE_MATRIX
 from clblas.families.solve_vector import SOLVE_VECTOR
+from clblas.families.unfold import UNFOLD
 from clblas.families.vector_map import VECTOR_MAP
 from clblas.families.vector_reduce import VECTOR_REDUCE
 from clblas.runtime.devices import Device
@@ -28,6 +33,11 @@ OPERATIONS: tuple[Operation[Any], ...] = (
     RANK_UPDATE,
     SOLVE_VECTOR,
     SOLVE_MATRIX,
+    APPLY_FUNCTION,
+    ALONG_AXIS,
+    CONVOLUTION,
+    UNFOLD,
+    ATTENTION,
 )
 
 FAMILIES: dict[str, tuple[Operation[Any], Family[Any]]] = {

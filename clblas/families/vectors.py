@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 from clblas.elements import Element
 from clblas.runtime.devices import Device
-from clblas.views import VECTORS, Memory, View
+from clblas.views import VECTORS, WINDOWS, Memory, View
 
 WIDTHS = (1, 2, 4, 8, 16)
 
@@ -54,6 +54,9 @@ def common_start(operands: list[View], width: int, device: Device) -> int | None
 
 
 def has_vector_rows(view: View, width: int, device: Device) -> bool:
+    if view.flags & WINDOWS and view.scatter % width:
+        # A vector must not run from one pixel into the next.
+        return False
     return view.rows_are_aligned(1 if device.is_cpu else width)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import numbers
 import operator
 import reprlib
@@ -13,8 +14,9 @@ import pyopencl as cl
 from numpy.typing import ArrayLike
 from pyopencl.array import Array
 
-from clblas.elements import BY_DTYPE, Element
+from clblas.elements import BY_DTYPE, ELEMENTS, Element
 from clblas.errors import ArgumentTypeError, ArgumentValueError
+from clblas.functions import FUNCTIONS, Function
 from clblas.views import LOWER, UNIT, UPPER
 
 Operand: TypeAlias = ArrayLike | Array
@@ -76,6 +78,22 @@ def precision_named(value: Any) -> str:
     if not isinstance(value, str) or value not in PRECISIONS:
         raise ArgumentValueError(f"precision is {describe(value)}, but must be one of {PRECISIONS}")
     return value
+
+
+def activation_named(value: Any) -> Function | None:
+    if value is not None and (not isinstance(value, str) or value not in FUNCTIONS):
+        raise ArgumentValueError(
+            f"activation is {describe(value)}, but must be None or one of {', '.join(FUNCTIONS)}"
+        )
+    return None if value is None else FUNCTIONS[value]
+
+
+def element_for(dtype: Any, allowed: Sequence[Element] = ELEMENTS) -> Element:
+    with contextlib.suppress(TypeError):
+        if dtype is not None and (element := BY_DTYPE.get(np.dtype(dtype))) in allowed and element:
+            return element
+    names = ", ".join(map(str, allowed))
+    raise ArgumentTypeError(f"dtype is {describe(dtype)}, but must be one of {names}")
 
 
 def triangle(lower: Any, diag: Any = 0) -> int:

@@ -40,16 +40,30 @@ class Call:
         self.device_arrays = {
             name: array for name, array in self._arrays.items() if isinstance(array, Array)
         }
-        self.element = operands.element_of(self._arrays, self._elements)
+        # An `out` is checked against the result's dtype, and a mask need not be of numbers.
+        deciding = {
+            name: array
+            for name, array in self._arrays.items()
+            if name != "out"
+            and (name != "mask" or (isinstance(array, Array) and array.dtype != np.bool_))
+        }
+        self.element = operands.element_of(deciding, self._elements)
         self._wait_for = arguments.events(wait_for)
         self._queue = operands.queue_for(queue, self.device_arrays)
         self._allocator = next((array.allocator for array in self.device_arrays.values()), None)
         self.plan = Plan(stream_of(self._queue))
-        if self.element.is_double and not self.plan.device.has_float64:
+        self.supported(self.element)
+
+    def supported(self, element: Element) -> Element:
+        if element.is_double and not self.plan.device.has_float64:
             raise DeviceError(
-                f"{self.plan.device.name} cannot compute in {self.element}; "
+                f"{self.plan.device.name} cannot compute in {element}; "
                 "use single precision, or another device (see `clblas devices`)"
             )
+        return element
+
+    def dtype(self, name: str) -> np.dtype[Any]:
+        return self._arrays[name].dtype
 
     def has(self, name: str) -> bool:
         return name in self._arrays
@@ -74,15 +88,15 @@ class Call:
     def constant(self, value: complex) -> Scalar:
         return Scalar(value, self.element)
 
-    def array(self, name: str, order: str | None = None) -> View:
+    def array(self, name: str, order: str | None = None, element: Element | None = None) -> View:
         """An operand in its own shape. `order` is for the copy of one that is on the host."""
         self.shape(name)
         if name not in self._views:
-            array = self._arrays[name]
+            array, element = self._arrays[name], element or self.element
             self._views[name] = (
-                operands.device_view(self.plan, name, array, self.element)
+                operands.device_view(self.plan, name, array, element)
                 if isinstance(array, Array)
-                else operands.uploaded_view(self.plan, array, self.element, order)
+                else operands.uploaded_view(self.plan, array, element, order)
             )
         return self._views[name]
 
@@ -143,12 +157,12 @@ class Call:
         return self.writes(name, as_matrix(name, result.view)), result
 
     def output_array(
-        self, name: str, shape: tuple[int, ...], element: Element | None = None
+        self, name: str, shape: tuple[int, ...], element: Element | None = None, order: str = "C"
     ) -> Result:
-        """An output by numpy's rules: a new array in C order, or exactly the one given."""
+        """An output by numpy's rules: a new array of `order`, or exactly the one given."""
         element = element or self.element
         if not self.has(name):
-            return Result(self.new(shape, "C", element))
+            return Result(self.new(shape, order, element))
         array = self._arrays[name]
         if self.shape(name) != shape:
             raise ArgumentValueError(f"{name} has shape {self.shape(name)}, but must be {shape}")
@@ -161,7 +175,7 @@ class Call:
         if not array.flags.writeable:
             raise ArgumentValueError(f"{name} is read-only, but the result must be written to it")
         _check_host_strides(name, array)
-        return Result(self.new(shape, "C", element), name)
+        return Result(self.new(shape, order, element), name)
 
     def zeros(self, shape: tuple[int, ...]) -> View:
         view = self.new(shape)
@@ -171,10 +185,8 @@ class Call:
     def copy(self, name: str, source: View, target: View) -> None:
         """Copy between two arrays of one shape, which stand for the operand `name`."""
         axes = sorted(range(len(target.shape)), key=lambda axis: -abs(target.strides[axis]))
-        shape, strides = merge_axes(
-            tuple(target.shape[axis] for axis in axes),
-            [tuple(view.strides[axis] for axis in axes) for view in (source, target)],
-        )
+        source, target = source.permuted(axes), target.permuted(axes)
+        shape, strides = merge_axes(target.shape, [source.strides, target.strides])
         if len(shape) > 3:
             raise ArgumentValueError(f"{name} has more than three strided axes; flatten it first")
         copy_matrix(
@@ -211,8 +223,11 @@ class Call:
         self._written[name] = view
         return view
 
-    def is_written(self, view: View) -> bool:
-        return any(overlap(view, written) for written in self._written.values())
+    def is_written(self, view: View, *, unless_in_place: bool = False) -> bool:
+        return any(
+            overlap(view, written) and not (unless_in_place and same_elements(view, written))
+            for written in self._written.values()
+        )
 
     def apart(self, view: View) -> View:
         """An input as it is before the call writes anything: a copy, if an output overlaps it."""

@@ -38,7 +38,9 @@ def forms(
     return *prefixed, form(definition, stem, *elements)
 
 
-def form(definition: Definition[P], name: str, *elements: Element) -> Callable[P, Any]:
+def form(
+    definition: Definition[P], name: str, *elements: Element, module: str = "clblas"
+) -> Callable[P, Any]:
     """The routine `name`: for one element, or for whichever of several its operands have."""
     _, *parameters = inspect.signature(definition).parameters.values()
     signature = inspect.Signature(parameters)
@@ -47,7 +49,7 @@ def form(definition: Definition[P], name: str, *elements: Element) -> Callable[P
 
     def routine(*args: P.args, **kwargs: P.kwargs) -> Any:
         given = (*args, *kwargs.values())
-        description: list[Hashable] = [name, active_overrides.get(), tuple(kwargs)]
+        description: list[Hashable] = [routine, active_overrides.get(), tuple(kwargs)]
         try:
             queue = describe_call(given, description)
             if queue is not None:
@@ -72,7 +74,7 @@ def form(definition: Definition[P], name: str, *elements: Element) -> Callable[P
             raise _explained(name, error) from error
         return returned
 
-    return published(routine, definition, name, elements)
+    return published(routine, definition, name, elements, module)
 
 
 def published(
@@ -80,11 +82,12 @@ def published(
     definition: Callable[..., Any],
     name: str,
     elements: Sequence[Element],
+    module: str = "clblas",
 ) -> Callable[P, Any]:
     """Name `routine`, and give it the help and the public arguments of `definition`."""
     _, *parameters = inspect.signature(definition).parameters.values()
     routine.__name__ = routine.__qualname__ = name
-    routine.__module__ = "clblas"
+    routine.__module__ = module
     routine.__doc__ = f"{inspect.getdoc(definition)}\n\n{_about_elements(elements)}"
     vars(routine)["__signature__"] = inspect.Signature(parameters, return_annotation="Any")
     if len(elements) == 1:

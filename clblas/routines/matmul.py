@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clblas.elements import ELEMENTS
-from clblas.errors import ArgumentValueError
+from clblas.elements import ELEMENTS, REALS
+from clblas.errors import ArgumentTypeError, ArgumentValueError
 from clblas.families.gemm import multiply
-from clblas.families.product import Product, Table
-from clblas.routines.arguments import Events, Operand, Queue, precision_named
+from clblas.families.product import Epilogue, Product, Table
+from clblas.routines.arguments import Events, Operand, Queue, activation_named, precision_named
 from clblas.routines.call import Call
 from clblas.routines.forms import Outcome, form
 from clblas.views import View, merge_axes
@@ -23,15 +24,19 @@ def _matmul(
     b: Operand,
     out: Operand | None = None,
     *,
+    bias: Operand | None = None,
+    activation: str | None = None,
     precision: str = "strict",
     queue: Queue = None,
     wait_for: Events = None,
 ) -> Outcome:
     """a @ b, with numpy's rules for vectors, stacks of matrices and broadcasting.
 
-    A new result is in C order. With `out`, the product is written there.
+    A new result is in C order. With `out`, the product is written there. `bias` has an entry for
+    each place along the result's last axis, and `activation` names a function of
+    `clblas.elementwise`; they are applied, in that order, as the result is stored.
     """
-    call.begin(queue, wait_for, a=a, b=b, out=out)
+    call.begin(queue, wait_for, a=a, b=b, out=out, bias=bias)
     precision = precision_named(precision)
     shapes = f"a has shape {call.shape('a')} and b has shape {call.shape('b')}"
     left, right = call.array("a"), call.array("b")
@@ -54,14 +59,39 @@ def _matmul(
     target = result.view.as_column() if b_is_vector else result.view
     target = target.as_column().transposed() if a_is_vector else target
     left, right = (call.apart(view).broadcast(stack) for view in (left, right))
-    product = Product(call.constant(1), left, right, call.constant(0), target)
+    product = Product(
+        call.constant(1),
+        left,
+        right,
+        call.constant(0),
+        target,
+        epilogue=_epilogue(call, shape, activation, along_rows=not b_is_vector),
+    )
     multiply(call.plan, _one_batch_axis(call, product), precision)
     return result
 
 
+def _epilogue(
+    call: Call, shape: tuple[int, ...], activation: Any, *, along_rows: bool
+) -> Epilogue | None:
+    function = activation_named(activation)
+    if function and call.element.is_complex:
+        raise ArgumentTypeError(
+            f"the operands are {call.element}, but an activation needs "
+            f"{' or '.join(map(str, REALS))}"
+        )
+    if not call.has("bias"):
+        return Epilogue(activation=function) if function else None
+    if call.shape("bias") != shape[-1:]:
+        raise ArgumentValueError(f"bias has shape {call.shape('bias')}, but must be {shape[-1:]}")
+    bias = call.apart(call.flattened("bias", call.array("bias")))
+    return Epilogue(bias, along_rows, function)
+
+
 def _one_batch_axis(call: Call, product: Product) -> Product:
     a, b, c = product.a, product.b, product.c
-    if not any(b.strides[:-2]):
+    has_bias_by_row = product.epilogue and not product.epilogue.along_rows
+    if not any(b.strides[:-2]) and not has_bias_by_row:
         # One matrix serves the whole stack, which may then be a single tall matrix.
         rows, (a_steps, c_steps) = merge_axes(c.shape[:-1], [a.strides[:-1], c.strides[:-1]])
         if len(rows) == 1:

@@ -38,7 +38,11 @@ def render(program: Source) -> str:
         for name, value in constants.items()
         if isinstance(value, int)
     )
-    return macros + str(_templates().get_template(f"/{program.template}").render(**constants))
+    return macros + rendered_template(program.template, **constants)
+
+
+def rendered_template(name: str, /, **constants: Hashable) -> str:
+    return str(_templates().get_template(f"/{name}").render(**constants))
 
 
 @functools.cache

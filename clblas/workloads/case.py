@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clblas.elements import Element
+from clblas.elements import ELEMENTS, Element
 from clblas.errors import ArgumentValueError
 
 # Large operands repeat this many random numbers, which is far quicker than drawing them all.
 _POOL = 1_048_573
 # numpy multiplies in extended precision slowly, so that is only for this little work.
 _EXTENDED_PRECISION_FLOPS = 2e7
-_WORDS = ("upper", "lower", "right", "unit", "tf32", "tf32x3")
+_WORDS = ("upper", "lower", "right", "unit", "causal", "tf32", "tf32x3")
 
 
 class Case(NamedTuple):
@@ -35,7 +35,9 @@ class Case(NamedTuple):
     def __str__(self) -> str:
         size = "x".join(map(str, self.size))
         # The routines that give an index keep their "i" in front.
-        name = re.sub(r"^(?=[^i])|(?<=^i)", self.element.prefix, self.routine)
+        name = re.sub(
+            r"^(?!ia?m[ai][xn])|(?<=^i)(?=a?m[ai][xn])", self.element.prefix, self.routine
+        )
         return f"{name} {size} {self.variant}".strip()
 
 
@@ -81,7 +83,7 @@ class Recipe(NamedTuple):
     small: tuple[int, ...]
     large: tuple[int, ...]
     variants: tuple[str, ...] = ("",)
-    real_only: bool = False
+    elements: tuple[Element, ...] = ELEMENTS
 
 
 class Maker:

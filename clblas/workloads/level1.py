@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clblas.elements import ELEMENTS, REALS, Element
 from clblas.workloads.case import Expected, Maker, Recipe, Work
 
 _SMALL, _LARGE = (70_008,), (2**25,)
@@ -31,10 +32,12 @@ def _update(names: str, outputs: str, formula: Formula, **extra: Any) -> Recipe:
             lengths={"n": n},
         )
 
-    return Recipe(make, "vector_map", _SMALL, _LARGE, real_only="param" in extra)
+    return Recipe(
+        make, "vector_map", _SMALL, _LARGE, elements=REALS if "param" in extra else ELEMENTS
+    )
 
 
-def _reduction(names: str, formula: Formula, *, real_only: bool = False) -> Recipe:
+def _reduction(names: str, formula: Formula, elements: tuple[Element, ...] = ELEMENTS) -> Recipe:
     def make(maker: Maker) -> Work:
         (n,) = maker.size
         # Small enough for the sums to fit a float16.
@@ -48,7 +51,7 @@ def _reduction(names: str, formula: Formula, *, real_only: bool = False) -> Reci
             lengths={"n": n},
         )
 
-    return Recipe(make, "vector_reduce", _SMALL, _LARGE, real_only=real_only)
+    return Recipe(make, "vector_reduce", _SMALL, _LARGE, elements=elements)
 
 
 def _magnitudes(x: NDArray[Any]) -> Any:
@@ -91,6 +94,6 @@ RECIPES = {
     "sum": _reduction("x", np.sum),
     "iamax": _reduction("x", lambda x: _magnitudes(x).argmax()),
     "iamin": _reduction("x", lambda x: _magnitudes(x).argmin()),
-    "imax": _reduction("x", np.argmax, real_only=True),
-    "imin": _reduction("x", np.argmin, real_only=True),
+    "imax": _reduction("x", np.argmax, REALS),
+    "imin": _reduction("x", np.argmin, REALS),
 }

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import itertools
-import math
 import re
 
-from clblas.elements import BY_PREFIX, ELEMENTS, REALS, Element
+from clblas.elements import BY_PREFIX, Element
 from clblas.errors import ArgumentValueError
-from clblas.workloads import level1, level2, level3
+from clblas.workloads import arrays, level1, level2, level3
 from clblas.workloads.case import Case, Maker, Recipe, Work
 
-RECIPES: dict[str, Recipe] = {**level1.RECIPES, **level2.RECIPES, **level3.RECIPES}
+RECIPES: dict[str, Recipe] = {
+    **level1.RECIPES,
+    **level2.RECIPES,
+    **level3.RECIPES,
+    **arrays.RECIPES,
+}
 
 # The host holds a copy of each operand.
 MAX_OPERAND = 2**31
@@ -34,7 +38,7 @@ def work_for(case: Case) -> Work:
 
 
 def elements_of(routine: str) -> tuple[Element, ...]:
-    return REALS if RECIPES[routine].real_only else ELEMENTS
+    return RECIPES[routine].elements
 
 
 def parse_routine(name: str) -> tuple[str, Element | None]:
@@ -61,8 +65,8 @@ def check_size(routine: str, size: tuple[int, ...]) -> tuple[int, ...]:
             f"the size of {routine} is {'x'.join(map(str, size))}, but must be positive lengths "
             f"like {'x'.join(map(str, example))}"
         )
-    matrices = [a * b for a, b in itertools.combinations(size[:3], 2)] or [size[0] ** (1 + (routine in level2.RECIPES))]
-    if max(matrices) * math.prod(size[3:]) > MAX_OPERAND:
+    pairs = [a * b for a, b in itertools.combinations(size, 2)]
+    if max(pairs or [size[0] ** (1 + (routine in level2.RECIPES))]) > MAX_OPERAND:
         raise ArgumentValueError(
             f"{routine} of size {'x'.join(map(str, size))} takes too much memory: an operand may "
             f"have at most {MAX_OPERAND:,} entries"
@@ -81,5 +85,5 @@ def awkward(case: Case) -> list[Case]:
     """Thorough cases like `case`, of sizes that divide nothing."""
     small = shrunk(case)
     odd = tuple(max(1, n - n % 2 - 1 - 2 * axis) for axis, n in enumerate(small.size))
-    tiny = (3, 1, 5, 2)[: len(odd)] if case.routine != "gbmv" else (5, 1)
+    tiny = (3, 1, 5, 2, 1)[: len(odd)] if case.routine != "gbmv" else (5, 1)
     return [small._replace(size=size) for size in (odd, tiny)]

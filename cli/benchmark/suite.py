@@ -6,7 +6,7 @@ from clblas.runtime.devices import Device
 from clblas.workloads.case import Case
 from clblas.workloads.recipes import parse_routine
 
-# Routine, its size on a GPU, its size on a CPU, and flags. The tuner uses none of these sizes.
+# Routine, its size on a GPU, its size on a CPU, and flags.
 _CASES = """
 saxpy    100000000         30000000
 ddot     50000000          15000000
@@ -52,6 +52,13 @@ zher2k   3072x2048         900x700            lower
 strmm    5120x5120         1900x1900          upper
 strsm    5120x5120         1900x1900          lower
 dtrsm    5120x5120         1900x1900          upper right t
+srelu    100000000         30000000
+sispositive 100000000      30000000
+ssum_along 16000x16000     8000x8000          n
+smax_along 16000x16000     8000x8000          t
+hlinear  8192x4096x1024    1000x1000x1000
+sconv2d  32x128x28x128x3   8x128x28x128x3
+hattention 32x4096x4096x128 4x1000x1000x64    causal
 """
 
 

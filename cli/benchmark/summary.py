@@ -101,7 +101,7 @@ def plot(device: Device, rows: Sequence[Row], path: Path) -> None:
 
     figure = Figure(figsize=(8, 1.2 + 0.2 * len(rows)), dpi=90, layout="constrained")
     axes = figure.add_subplot(title=device.name, xlabel="speed of clblas over the peer's")
-    for name, marker in zip(peer_names(rows), "osD", strict=False):
+    for name, marker in zip(peer_names(rows), "osD^vP", strict=False):
         points = [(row.ratios[name], place) for place, row in enumerate(rows) if name in row.ratios]
         axes.scatter(*zip(*points, strict=True), label=name, marker=marker, s=18)  # type: ignore[misc]
     axes.axvline(1, color="black", linewidth=0.8)

@@ -11,9 +11,12 @@ from dataclasses import dataclass
 import pyopencl as cl
 
 from clblas.cli.peers.clblast import ClBlast
+from clblas.cli.peers.copy import PlainCopy
 from clblas.cli.peers.cublas import CuBlas
 from clblas.cli.peers.openblas import OpenBlas
 from clblas.cli.peers.peer import Contestant, Peer
+from clblas.cli.peers.pytorch import PyTorch
+from clblas.cli.peers.with_numpy import Numpy
 from clblas.errors import DeviceError
 from clblas.runtime.devices import describe
 from clblas.runtime.trace import trace
@@ -23,7 +26,7 @@ from clblas.workloads.trial import Trial, calls_to_fill, seconds_per_call
 logger = logging.getLogger("clblas")
 
 OURS = "clblas"
-PEER_NAMES = ("openblas", "cublas", "clblast")
+PEER_NAMES = ("openblas", "numpy", "cublas", "pytorch", "copy", "clblast")
 _BATCH_SECONDS = 0.02
 # A peer that has used this long has been timed well enough.
 _PATIENCE_SECONDS = 2.0
@@ -45,15 +48,18 @@ class Row:
 
 def find_peers(queue: cl.CommandQueue, wanted: Sequence[str]) -> list[Peer]:
     device = describe(queue.device)
-    makers: dict[str, Callable[[], Peer]] = {}
-    if device.is_cpu or "openblas" in wanted:
-        makers["openblas"] = OpenBlas
-    if device.compute_capability or "cublas" in wanted:
-        makers["cublas"] = lambda: CuBlas(device.name)
-    makers["clblast"] = lambda: ClBlast(queue)
+    is_nvidia = bool(device.compute_capability)
+    makers: dict[str, tuple[bool, Callable[[], Peer]]] = {
+        "openblas": (device.is_cpu, OpenBlas),
+        "numpy": (device.is_cpu, Numpy),
+        "cublas": (is_nvidia, lambda: CuBlas(device.name)),
+        "pytorch": (is_nvidia, lambda: PyTorch(device.name)),
+        "copy": (not device.is_cpu, lambda: PlainCopy(queue)),
+        "clblast": (True, lambda: ClBlast(queue)),
+    }
     peers = []
-    for name, make in makers.items():
-        if not wanted or name in wanted:
+    for name, (suits_device, make) in makers.items():
+        if name in wanted if wanted else suits_device:
             try:
                 peers.append(make())
             except (ImportError, OSError, RuntimeError, ValueError) as error:

@@ -12,7 +12,7 @@ import numpy as np
 from clblas.cli.peers.peer import Contestant, arrays_of, prefixed_name
 from clblas.workloads.case import Case, Work, operated
 
-_SPIN_SECONDS = 0.15
+SPIN_SECONDS = 0.15
 
 
 class OpenBlas:
@@ -28,7 +28,7 @@ class OpenBlas:
         # Its peer for any omatcopy is a plain copy.
         is_checked = work.outputs and case.routine != "omatcopy"
         output = (lambda: given[work.outputs[0]]) if is_checked else None
-        return Contestant(run, lambda: None, output, _SPIN_SECONDS)
+        return Contestant(run, lambda: None, output, SPIN_SECONDS)
 
 
 def _through_scipy(case: Case, given: dict[str, Any]) -> Callable[[], object] | None:

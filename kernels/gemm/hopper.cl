@@ -112,6 +112,16 @@ INLINE void write_sums(Output c, global const void *map, local uchar *outbox, in
 {
     const uint lane = get_local_id(0) % 32, line = lane % 16;
     const uint twist = BOX_COLUMNS == 64 ? line % 8 : line / 2 % 4;
+    <% bias, activation, _ = context.get("epilogue", (None, None, False)) %>
+    % if bias == "rows":
+    // One load for each 32 columns, all in flight at once; shuffles then deal the entries out.
+    float biases[TILE_N / 32];
+    #pragma unroll
+    for (int i = 0; i < TILE_N / 32; i++) biases[i] = bias_at(c, min(left + 32 * i + (int)lane, (int)c.columns - 1));
+    % elif bias:
+    const float biases[2] = {bias_at(c, min(top + (int)lane / 4, (int)c.rows - 1)),
+                             bias_at(c, min(top + (int)lane / 4 + 8, (int)c.rows - 1))};
+    % endif
     #define BOXES (OUTBOX_BYTES / (32 * BOX_COLUMNS))
     #pragma unroll
     for (int box = 0; box < TILE_N / BOX_COLUMNS; box++) {
@@ -122,10 +132,25 @@ INLINE void write_sums(Output c, global const void *map, local uchar *outbox, in
         #pragma unroll
         for (int j = 0; j < BOX_COLUMNS / 8; j += 2) {
             uint pairs[4];
+            float dealt[2];
             #pragma unroll
             for (int i = 0; i < 4; i++) {
-                const float *pair = sums + (box * BOX_COLUMNS / 8 + j) * 4 + 2 * i;
-                pairs[i] = pack_pair(c.alpha * pair[0], c.alpha * pair[1]);
+                const int column = box * BOX_COLUMNS + (j + i / 2) * 8;
+                float pair[2];
+                #pragma unroll
+                for (int e = 0; e < 2; e++) {
+                    pair[e] = c.alpha * sums[column / 2 + i % 2 * 2 + e];
+    % if bias == "rows":
+                    if (i % 2 == 0) dealt[e] = from_lane(biases[column / 32], column % 32 + lane % 4 * 2 + e);
+                    pair[e] += dealt[e];
+    % elif bias:
+                    pair[e] += biases[i % 2];
+    % endif
+    % if activation:
+                    pair[e] = activate(pair[e], 0);
+    % endif
+                }
+                pairs[i] = pack_pair(pair[0], pair[1]);
             }
             store_matrices(from + line * 2 * BOX_COLUMNS + ((j + lane / 16) ^ twist) * 16,
                            pairs[0], pairs[1], pairs[2], pairs[3]);

@@ -23,7 +23,7 @@
 
 typedef ${"uint" if element.is_narrow else "number"} held_t;
 
-% for name, tile, warp, (along_depth, chunk) in [("a", tile_m, warp_m, a_access), ("b", tile_n, warp_n, b_access)]:
+% for name, tile, warp, (along_depth, chunk, is_windows) in [("a", tile_m, warp_m, a_access), ("b", tile_n, warp_n, b_access)]:
 <%
     fast, slow = (tile_k, tile) if along_depth else (tile, tile_k)
     line_vectors = fast // per_vector
@@ -63,12 +63,24 @@ INLINE global const input_t *first_of_${name}(Matrix matrix, uint thread, int to
          + (long)(${"k" if along_depth else "top"} + thread % ${across} * ${chunk}) * ${position_stride};
 }
 
-// Starts copying this work-item's part of a stage, which has `rows` rows and `terms` terms left.
+// Starts copying this work-item's part of a stage, which has `rows` rows left, and `terms`
+// terms from term k on.
 INLINE global const input_t *copy_${name}(Matrix matrix, global const input_t *next, uint thread,
-                                    int rows, int terms, uint stage)
+                                    int rows, int k, int terms, uint stage)
 {
     const int line = thread / ${across}, position = thread % ${across} * ${chunk};
     if (${"false" if across * down == threads else f"thread >= {across * down}"}) return next;
+    % if is_windows:
+        % for s, f in places:
+    {
+        long offset;
+        const bool exists = find_pixel(matrix.geometry, (int)matrix.rows - rows + line + ${s}, k + position + ${f}, &offset)
+                          & (line + ${s} < rows) & (position + ${f} < terms);
+        copy_async_${chunk * element.size}(stage + place_in_${name}(line + ${s}, position + ${f}), matrix.entries + offset,
+                      exists ? ${chunk * element.size} : 0);
+    }
+        % endfor
+    % else:
     global const input_t *from = next;
     if (rows >= ${tile} && terms >= TILE_K) {
     % for s, f in places:
@@ -88,6 +100,7 @@ INLINE global const input_t *copy_${name}(Matrix matrix, global const input_t *n
                 copy_async_${chunk * element.size}(stage + place_in_${name}(l, p), from + (p - position) * ${position_stride},
                               l < lines ? clamp(positions - p, 0, ${chunk}) * ${element.size} : 0);
     }
+    % endif
     return next + TILE_K * ${position_stride if along_depth else line_stride};
 }
 
@@ -212,8 +225,8 @@ void multiply(PRODUCT_ARGUMENTS)
     #define ADVANCE(stage) stage = stage == (STAGES - 1) * STAGE_BYTES ? 0 : stage + STAGE_BYTES
     #define COPY_STAGE()                                                                           \
         if (uncopied > 0) {                                                                        \
-            a = copy_a(product.a, a, thread, rows, uncopied, local_address(memory) + filling);     \
-            b = copy_b(product.b, b, thread, columns, uncopied, local_address(memory) + filling + B_START); \
+            a = copy_a(product.a, a, thread, rows, depth.end - uncopied, uncopied, local_address(memory) + filling);     \
+            b = copy_b(product.b, b, thread, columns, depth.end - uncopied, uncopied, local_address(memory) + filling + B_START); \
         }                                                                                          \
         commit_copies();                                                                           \
         uncopied -= TILE_K;                                                                        \

@@ -77,7 +77,7 @@ INLINE void prefetch_output(Output c, int row, int column)
 {
     #pragma unroll 1
     for (int i = 0; i < ITEMS_M; i++) {
-        global output_t *first = c.entries + (row + i) * c.row_stride + column * c.column_stride;
+        global output_t *first = address_in(c, row + i, column, c.column_stride);
         #pragma unroll
         for (int j = 0; j < ITEMS_N; j += 64 / sizeof(output_t)) PREFETCH(first + j);
         PREFETCH(first + ITEMS_N - 1);
@@ -104,8 +104,13 @@ static __attribute__((noinline)) void write_sums(const Output *output, int row, 
 
 INLINE Matrix transposed(Matrix m)
 {
-    const int flags = m.flags & TRIANGLE ? m.flags ^ TRIANGLE : m.flags;
-    const Matrix result = {m.entries, m.column_stride, m.row_stride, m.columns, m.rows, flags};
+    Matrix result = m;
+    result.row_stride = m.column_stride;
+    result.column_stride = m.row_stride;
+    result.rows = m.columns;
+    result.columns = m.rows;
+    if (m.flags & TRIANGLE) result.flags ^= TRIANGLE;
+    if (m.flags & WINDOWS) result.flags ^= WINDOWS;
     return result;
 }
 

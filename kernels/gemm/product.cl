@@ -7,15 +7,17 @@
 // B comes transposed, so that both operands have the depth of the sum as their columns.
 // A batch may have tables: three offsets and two scalars for each product. Each product's sum is
 // cut into `slices` of `slice_depth` terms, and each slice has its own matrix in C's batch.
-#define PRODUCT_ARGUMENTS                                                        \
-    global const input_t *a_buffer, Layout a_layout,                             \
-    global const input_t *b_buffer, Layout b_layout,                             \
-    global output_t *c_buffer, Layout c_layout, number alpha, number beta,       \
-    global const long *offsets, global const number *scalars, long slices, long slice_depth
+<% geometry = "convolves" in context.keys() %>
+#define PRODUCT_ARGUMENTS                                                                       \
+    global const input_t *a_buffer, Layout a_layout,                                            \
+    global const input_t *b_buffer, Layout b_layout,                                            \
+    global output_t *c_buffer, Layout c_layout, number alpha, number beta EPILOGUE_ARGUMENTS,   \
+    global const long *offsets, global const number *scalars, long slices, long slice_depth     \
+    ${", Geometry geometry" * geometry}
 
-#define PRODUCT(index)                                                           \
-    product_at(a_buffer, a_layout, b_buffer, b_layout, c_buffer, c_layout, alpha, beta, \
-               offsets, scalars, slices, slice_depth, index)
+#define PRODUCT(index)                                                                          \
+    product_at(a_buffer, a_layout, b_buffer, b_layout, c_buffer, c_layout, alpha,               \
+               beta EPILOGUE_VALUES, offsets, scalars, slices, slice_depth${", geometry" * geometry}, index)
 
 typedef struct {
     int begin, end;
@@ -33,9 +35,12 @@ INLINE Product product_at(PRODUCT_ARGUMENTS, uint index)
     Product product = {
         matrix_at(a_buffer, a_layout, batch),
         matrix_at(b_buffer, b_layout, batch),
-        output_at(c_buffer, c_layout, index, alpha, beta),
+        output_at(c_buffer, c_layout, index, alpha, beta EPILOGUE_VALUES),
         {slice * slice_depth, min((slice + 1) * slice_depth, a_layout.columns)},
     };
+% if geometry:
+    product.a.geometry = product.b.geometry = geometry;
+% endif
     if (offsets) {
         product.a.entries += offsets[3 * (long)batch];
         product.b.entries += offsets[3 * (long)batch + 1];

@@ -48,7 +48,7 @@ INLINE global const input_t *fetch_${name}(Matrix matrix, global const input_t *
     chunks[${index}] = 0;
     if (${i} < rows_left && ${p} < terms_left)
         % if structured:
-        chunks[${index}] = read_entry(matrix, row + ${i}, term + ${p});
+        chunks[${index}] = ${"read_channels" if chunk > 1 else "read_entry"}(matrix, row + ${i}, term + ${p});
         % else:
         chunks[${index}] = load_input${"_vector" if chunk > 1 else ""}(next + ${i} * ${row_stride} + ${p} * ${term_stride});
         % endif

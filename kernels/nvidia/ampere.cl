@@ -39,9 +39,11 @@ INLINE float tf32_remainder(float x, float rounded)
     return isfinite(rounded) ? round_to_tf32(x - rounded) : 0;
 }
 
-// A value that all lanes of a warp have. Knowing that, the compiler keeps it in a shared register.
-INLINE uint uniform(uint x)
+INLINE float from_lane(float x, uint lane)
 {
-    asm volatile("shfl.sync.idx.b32 %0, %0, 0, 31, 0xffffffff;" : "+r"(x));
+    asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, 0xffffffff;" : "+f"(x) : "r"(lane));
     return x;
 }
+
+// A value that all lanes of a warp have. Knowing that, the compiler keeps it in a shared register.
+INLINE uint uniform(uint x) { return as_uint(from_lane(as_float(x), 0)); }

@@ -27,18 +27,23 @@ def test_devices(device):
 
 
 def test_bench_writes_ratios_and_a_plot(tmp_path):
-    table = run("bench", "--size", 64, "--flags", "nt", "--routine", "sgemm", "--routine", "cherk", "--rounds", 1,
-                "--peer", "openblas", "--json", tmp_path / "out.json", "--plot", tmp_path / "out.png")  # fmt: skip
+    options = "--size 64 --flags nt --routine sgemm --routine cherk --rounds 1 --peer openblas"
+    files = "--json", tmp_path / "out.json", "--plot", tmp_path / "out.png"
+    table = run("bench", *options.split(), *files)
     assert "sgemm 64x64x64 nt" in table
     assert "vs OpenBLAS: geometric mean" in table
     for case in json.loads((tmp_path / "out.json").read_text())["cases"]:
-        assert case["ratios"] == {"OpenBLAS": case["seconds"]["OpenBLAS"] / case["seconds"]["clblas"]}
+        assert case["ratios"] == {
+            "OpenBLAS": case["seconds"]["OpenBLAS"] / case["seconds"]["clblas"]
+        }
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.skipif(not ctypes.util.find_library("clblast"), reason="CLBlast is not installed")
 def test_bench_beside_clblast():
-    assert "vs CLBlast" in run("bench", "--routine", "saxpy", "--size", 1000, "--peer", "clblast", "--rounds", 1)
+    assert "vs CLBlast" in run(
+        "bench", "--routine", "saxpy", "--size", 1000, "--peer", "clblast", "--rounds", 1
+    )
 
 
 def test_bench_does_not_time_a_wrong_result(monkeypatch):
@@ -114,3 +119,17 @@ def test_derive(device, tmp_path):
     run("db", "derive", tmp_path)
     (entry,), _ = read_file(tmp_path / "defaults" / f"{device.identity.default}.json").entries()
     assert (entry.parameters, entry.seconds) == (ENTRY.parameters, None)
+
+
+def test_check_passes_and_prints_what_a_report_needs(device):
+    output = run("check", "--routine", "axpy", "--routine", "sgemv")
+    assert device.driver in output
+    assert "3 passed and 0 failed" in output
+
+
+def test_check_fails_when_the_driver_does(monkeypatch, device):
+    if "Portable" not in device.driver:
+        pytest.skip("it breaks the build with a setting of PoCL's")
+    monkeypatch.setenv("POCL_EXTRA_BUILD_FLAGS", "-Dscale_add=42")
+    output = run("check", "--routine", "saxpy", status=1)
+    assert "FAILED axpy in float32" in output

@@ -21,8 +21,17 @@ FIXTURE = Path(__file__).with_name("format-1.json")
 
 def capable_of(device, identity):
     if identity.default.startswith("cpu"):
-        return dataclasses.replace(device, is_cpu=True, max_group_size=4096, local_bytes=2**19, compute_capability=0)
-    return dataclasses.replace(device, is_cpu=False, vector_bytes=16, max_group_size=1024, local_bytes=49152, compute_capability=90)
+        return dataclasses.replace(
+            device, is_cpu=True, max_group_size=4096, local_bytes=2**19, compute_capability=0
+        )
+    return dataclasses.replace(
+        device,
+        is_cpu=False,
+        vector_bytes=16,
+        max_group_size=1024,
+        local_bytes=49152,
+        compute_capability=90,
+    )
 
 
 def test_a_format_1_file_opens_whole(device):
@@ -30,10 +39,14 @@ def test_a_format_1_file_opens_whole(device):
     entries, faults = contents.entries()
     assert (len(entries), faults) == (len(json.loads(FIXTURE.read_text())["entries"]), [])
     assert len(entries) > 10
-    assert [entry_fault(entry, capable_of(device, contents.identity)) for entry in entries] == [None] * len(entries)
+    assert [entry_fault(entry, capable_of(device, contents.identity)) for entry in entries] == [
+        None
+    ] * len(entries)
 
 
-@pytest.mark.parametrize("path", sorted((SHIPPED_FOLDER / "devices").glob("*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted((SHIPPED_FOLDER / "devices").glob("*.json")), ids=lambda path: path.stem
+)
 def test_shipped_files_are_usable_and_were_measured(path, device):
     contents = read_file(path)
     entries, faults = contents.entries()
@@ -51,9 +64,13 @@ def test_wider_files_are_derived_from_the_devices():
     assert "hopper" not in (SHIPPED_FOLDER / "defaults" / "gpu.json").read_text()
 
 
-@pytest.mark.parametrize(("mark", "encoding"), [(codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le")])
+@pytest.mark.parametrize(
+    ("mark", "encoding"), [(codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le")]
+)
 def test_a_file_from_a_windows_editor_reads_the_same(tmp_path, mark, encoding):
-    (tmp_path / "saved.json").write_bytes(mark + FIXTURE.read_text().replace("\n", "\r\n").encode(encoding))
+    (tmp_path / "saved.json").write_bytes(
+        mark + FIXTURE.read_text().replace("\n", "\r\n").encode(encoding)
+    )
     assert read_file(tmp_path / "saved.json") == read_file(FIXTURE)
 
 
@@ -98,7 +115,8 @@ def test_writers_at_the_same_time_lose_nothing(tmp_path):
 import sys, pathlib
 from clblas.database.files import *
 for size in range(1, 26):
-    store_entries(pathlib.Path(sys.argv[1]), Identity(*"abcd"), [Entry(sys.argv[2], "float32", str(size), {})])
+    entry = Entry(sys.argv[2], "float32", str(size), {})
+    store_entries(pathlib.Path(sys.argv[1]), Identity(*"abcd"), [entry])
 """
     path = tmp_path / "file.json"
     writers = [subprocess.Popen([sys.executable, "-c", script, path, name]) for name in "xyz"]
@@ -109,14 +127,19 @@ for size in range(1, 26):
 def test_look_up_order_and_nearest_class(tmp_path, monkeypatch):
     monkeypatch.setattr("clblas.database.lookup.SHIPPED_FOLDER", tmp_path)
     paths = {"user": user_file(IDENTITY, tmp_path)}
-    paths |= {level: tmp_path / SHIPPED_LEVELS[level] / f"{name}.json" for level, name in IDENTITY._asdict().items()}
+    paths |= {
+        level: tmp_path / SHIPPED_LEVELS[level] / f"{name}.json"
+        for level, name in IDENTITY._asdict().items()
+    }
     for path in paths.values():
         path.parent.mkdir(exist_ok=True)
         write_file(path, DatabaseFile({"format": 1}, [ENTRY.to_json()]))
     store_entries(paths["default"], IDENTITY, [dataclasses.replace(ENTRY, shape_class="1048576")])
 
     def origins(length):
-        ranked = Catalogue(IDENTITY, tmp_path).ranked("vector_map", "float32", shape_class_of([length]), [1])
+        ranked = Catalogue(IDENTITY, tmp_path).ranked(
+            "vector_map", "float32", shape_class_of([length]), [1]
+        )
         return [found.origin for found in ranked]
 
     assert origins(1000)[:5] == origins(3)[:5] == list(paths)
@@ -126,8 +149,23 @@ def test_look_up_order_and_nearest_class(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("names", "bits", "expected"),
     [
-        (["pthread-AMD EPYC 7B13 64-Core Processor", "pthread-znver3-AMD EPYC 7B13", "AMD EPYC 7B13   "], 256, "amd-epyc-7b13-256bit"),
-        (["cpu-skylake-avx512-Intel(R) Xeon(R) Gold 6148 CPU @ 2.40GHz", "Intel(R) Xeon(R) Gold 6148"], 512, "intel-xeon-gold-6148-512bit"),
+        (
+            [
+                "pthread-AMD EPYC 7B13 64-Core Processor",
+                "pthread-znver3-AMD EPYC 7B13",
+                "AMD EPYC 7B13   ",
+            ],
+            256,
+            "amd-epyc-7b13-256bit",
+        ),
+        (
+            [
+                "cpu-skylake-avx512-Intel(R) Xeon(R) Gold 6148 CPU @ 2.40GHz",
+                "Intel(R) Xeon(R) Gold 6148",
+            ],
+            512,
+            "intel-xeon-gold-6148-512bit",
+        ),
         (["NVIDIA GeForce RTX 3080", "GeForce RTX 3080"], None, "nvidia-geforce-rtx-3080"),
         (["../../etc"], None, "nvidia-etc"),
     ],

@@ -29,7 +29,9 @@ def check_random_point(name, element, device, queue, rng, routines=1):
         pytest.skip(f"{name} needs {missing}")
     space = space_of(family, device, element)
     parameters = space.parameters(space.random(rng, ()))
-    served = [r for r in RECIPES if RECIPES[r].operation == operation.name and element in elements_of(r)]
+    served = [
+        r for r in RECIPES if RECIPES[r].operation == operation.name and element in elements_of(r)
+    ]
     if not served:
         pytest.skip(f"no routine gives {name} {element}")
     for routine in rng.choice(served, routines):
@@ -83,7 +85,15 @@ def test_the_gpu_design_serves_all_of_level_three(routine, queue):
 
 def test_unequal_tiles(rng):
     a, b = random_array(rng, (40, 60), FLOAT32), random_array(rng, (60, 80), FLOAT32)
-    tiles = {"tile_m": 16, "tile_n": 64, "tile_k": 8, "items_m": 4, "items_n": 4, "lanes_n": 4, "max_registers": 0}
+    tiles = {
+        "tile_m": 16,
+        "tile_n": 64,
+        "tile_k": 8,
+        "items_m": 4,
+        "items_n": 4,
+        "lanes_n": 4,
+        "max_registers": 0,
+    }
     with clblas.override_parameters("gemm_tiled", tiles):
         assert_close(clblas.sgemm(1, a, b), exact(a) @ b, FLOAT32, 60)
 

@@ -18,7 +18,9 @@ def launch_of_axpy(n=1000):
 
 
 def write_entries(database, device, *entries):
-    filled = [{"family": "vector_map", "dtype": "float32", "shape_class": "1024"} | e for e in entries]
+    filled = [
+        {"family": "vector_map", "dtype": "float32", "shape_class": "1024"} | e for e in entries
+    ]
     path = user_file(device.identity, database)
     path.write_text(json.dumps({"format": 1, "entries": filled}))
     return path
@@ -29,7 +31,10 @@ def test_overrides_nest_and_end(database):
     assert before.origin in ("device", "architecture", "vendor", "default")
     assert before.parameters == clblas.retrieve_parameters("vector_map", "f", [1000])
     with clblas.override_parameters("vector_map", {"unroll": 8}):
-        assert (launch_of_axpy().origin, launch_of_axpy().parameters) == ("override", before.parameters | {"unroll": 8})
+        assert (launch_of_axpy().origin, launch_of_axpy().parameters) == (
+            "override",
+            before.parameters | {"unroll": 8},
+        )
         with clblas.override_parameters("vector_map", {"unroll": 1}, dtype="d"):
             assert launch_of_axpy().parameters["unroll"] == 8
             assert clblas.retrieve_parameters("vector_map", np.float64)["unroll"] == 1
@@ -56,15 +61,29 @@ def test_a_bad_override(family, parameters, message):
 
 
 def test_the_users_entry_serves_and_lacks_nothing(database, device):
-    write_entries(database, device, {"parameters": {"unroll": 8}}, {"shape_class": "1048576", "parameters": {"unroll": 1}})
+    write_entries(
+        database,
+        device,
+        {"parameters": {"unroll": 8}},
+        {"shape_class": "1048576", "parameters": {"unroll": 1}},
+    )
     assert (launch_of_axpy().origin, launch_of_axpy().parameters["unroll"]) == ("user", 8)
-    assert set(launch_of_axpy().parameters) == {"vector_width", "threads", "unroll", "groups_per_unit"}
+    assert set(launch_of_axpy().parameters) == {
+        "vector_width",
+        "threads",
+        "unroll",
+        "groups_per_unit",
+    }
     assert launch_of_axpy(5000).parameters["unroll"] == 8
     assert launch_of_axpy(300_000).parameters["unroll"] == 1
 
 
 def test_the_choice_of_family_is_stored_too(database, device):
-    write_entries(database, device, {"family": "gemm", "shape_class": "2x2x2x1", "parameters": {"family": "gemm_packed"}})
+    write_entries(
+        database,
+        device,
+        {"family": "gemm", "shape_class": "2x2x2x1", "parameters": {"family": "gemm_packed"}},
+    )
     with clblas.trace() as launches:
         clblas.sgemm(1, np.eye(2), np.eye(2))
     assert [launch.family for launch in launches] == ["gemm_packed"]
@@ -72,7 +91,12 @@ def test_the_choice_of_family_is_stored_too(database, device):
 
 @pytest.mark.parametrize(
     ("parameters", "cause"),
-    [({"unroll": 3}, "unroll is 3"), ({"speed": 11}, "no parameter 'speed'"), ({"unroll": 2.5}, "integer"), ({"threads": 1024}, "work-group")],
+    [
+        ({"unroll": 3}, "unroll is 3"),
+        ({"speed": 11}, "no parameter 'speed'"),
+        ({"unroll": 2.5}, "integer"),
+        ({"threads": 1024}, "work-group"),
+    ],
 )
 def test_an_unusable_entry_gives_one_warning(database, device, caplog, pretend, parameters, cause):
     pretend(max_group_size=512)

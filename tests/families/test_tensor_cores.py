@@ -23,7 +23,11 @@ from tests.support import DEVICE_LAYOUTS, check_call, exact, random_array
 ON_HARDWARE = [
     *(("gemm_mma", element, "") for element in ELEMENTS),
     *(("gemm_hopper", element, "") for element in (FLOAT16, BFLOAT16)),
-    *((f"gemm_{design}_{p}", FLOAT32, p) for design in ("mma", "hopper") for p in ("tf32", "tf32x3")),
+    *(
+        (f"gemm_{design}_{p}", FLOAT32, p)
+        for design in ("mma", "hopper")
+        for p in ("tf32", "tf32x3")
+    ),
     *((f"gemm_mma_{p}", COMPLEX64, p) for p in ("tf32", "tf32x3")),
 ]
 
@@ -38,10 +42,23 @@ def rendered_for(pretend, device, monkeypatch):
         monkeypatch.setattr(Programs, "kernel", lambda _, source, *rest: sources.append(source))
         monkeypatch.setattr(Plan, "submit", lambda *_: None)
         identity = device.identity._make(["unknown"] * 4)
-        limits = {"max_group_size": 1024, "local_bytes": 49152, "compute_units": 100, "has_float64": True}
-        pretend(is_cpu=False, vector_bytes=16, compute_capability=capability, identity=identity, **limits)
+        limits = {
+            "max_group_size": 1024,
+            "local_bytes": 49152,
+            "compute_units": 100,
+            "has_float64": True,
+        }
+        pretend(
+            is_cpu=False,
+            vector_bytes=16,
+            compute_capability=capability,
+            identity=identity,
+            **limits,
+        )
         Trial(Case("gemm", element, (1024, 1024, 512), variant), clblas.default_queue()).run()
-        source = next(s for s in sources if s.template.split("/")[-1] in ("mma.cl", "hopper.cl", "tiled.cl"))
+        source = next(
+            s for s in sources if s.template.split("/")[-1] in ("mma.cl", "hopper.cl", "tiled.cl")
+        )
         return source.template, render(source)
 
     return plan
@@ -63,7 +80,9 @@ def rendered_for(pretend, device, monkeypatch):
         (75, FLOAT32, "nn tf32", "tiled", "barrier"),
     ],
 )
-def test_each_card_gets_only_instructions_it_has(rendered_for, capability, element, variant, template, instruction):
+def test_each_card_gets_only_instructions_it_has(
+    rendered_for, capability, element, variant, template, instruction
+):
     name, code = rendered_for(capability, element, variant)
     assert name == f"gemm/{template}.cl"
     assert instruction in code
@@ -89,19 +108,26 @@ def test_local_memory_is_limited_by_the_card(device):
     family = FAMILIES["gemm_mma"][1]
     large = family.defaults(device, FLOAT64) | {"tile_n": 128, "stages": 4}
     assert family.fault(large, dataclasses.replace(device, compute_capability=80), FLOAT64) is None
-    assert "local memory" in family.fault(large, dataclasses.replace(device, compute_capability=86), FLOAT64)
+    assert "local memory" in family.fault(
+        large, dataclasses.replace(device, compute_capability=86), FLOAT64
+    )
 
 
 def test_retargeting():
     ptx = b".target sm_90, x\n.reqntid 384, 1, 1\n/*sm90a wgmma.fence; sm90a*/"
-    assert retargeted(ptx) == b".target sm_90a, x\n.reqntid 384, 1, 1\n.minnctapersm 1\nwgmma.fence;"
+    assert (
+        retargeted(ptx) == b".target sm_90a, x\n.reqntid 384, 1, 1\n.minnctapersm 1\nwgmma.fence;"
+    )
 
 
 def test_without_the_hardware_every_precision_is_strict(device, rng):
     if device.compute_capability >= 80:
         pytest.skip("the device has tensor cores")
     a = random_array(rng, (70, 70), FLOAT32)
-    assert len({clblas.sgemm(1, a, a, precision=p).tobytes() for p in ("strict", "tf32", "tf32x3")}) == 1
+    assert (
+        len({clblas.sgemm(1, a, a, precision=p).tobytes() for p in ("strict", "tf32", "tf32x3")})
+        == 1
+    )
 
 
 def needs(name, device, element):
@@ -113,7 +139,9 @@ def needs(name, device, element):
 def test_random_points_on_every_product(name, element, precision, device, queue, rng):
     needs(name, device, element)
     space = space_of(FAMILIES[name][1], device, element)
-    others = ["hemm", "trmm", "her2k", "gemm_strided_batched", "gemm_batched"] if not precision else []
+    others = (
+        ["hemm", "trmm", "her2k", "gemm_strided_batched", "gemm_batched"] if not precision else []
+    )
     cases = [Case("gemm", element, (296, 280, 328), f"{t} {precision}", True) for t in ("nc", "tn")]
     cases.append(Case("gemm", element, (40, 72, 9000), f"nn {precision}", True))
     cases += [Case(r, element, RECIPES[r].small, RECIPES[r].variants[-1], True) for r in others]
@@ -124,14 +152,30 @@ def test_random_points_on_every_product(name, element, precision, device, queue,
                 assert Trial(each, queue).fault() is None, (str(each), parameters)
 
 
-@pytest.mark.parametrize(("name", "element"), [("gemm_hopper", FLOAT16), ("gemm_mma", BFLOAT16), ("gemm_mma", FLOAT64)])
+@pytest.mark.parametrize(
+    ("name", "element"), [("gemm_hopper", FLOAT16), ("gemm_mma", BFLOAT16), ("gemm_mma", FLOAT64)]
+)
 def test_any_layout_gets_a_route(name, element, device, rng):
     needs(name, device, element)
     a, b = random_array(rng, (3, 136, 200), element), random_array(rng, (200, 264), element)
-    arguments = {"alpha": 2, "a": a, "b": b, "c": np.full((3, 136, 264), np.nan, a.dtype), "overwrite_c": 1}
+    arguments = {
+        "alpha": 2,
+        "a": a,
+        "b": b,
+        "c": np.full((3, 136, 264), np.nan, a.dtype),
+        "overwrite_c": 1,
+    }
     for layouts in ["C"], *[DEVICE_LAYOUTS] * 4:
         with clblas.override_parameters(name):
-            check_call(clblas.gemm_strided_batched, arguments, 2 * exact(a) @ exact(b), rng, 200, layouts, "c")
+            check_call(
+                clblas.gemm_strided_batched,
+                arguments,
+                2 * exact(a) @ exact(b),
+                rng,
+                200,
+                layouts,
+                "c",
+            )
 
 
 def test_tf32x3_is_nearly_as_exact_as_float32(device, rng):

@@ -10,7 +10,11 @@ from tests.support import random_array
 SCIPY_NAMES = sorted(name for name in dir(blas) if type(getattr(blas, name)).__name__ == "fortran")
 
 # From nothing to several tiles of each kind of kernel, with primes among them.
-SIZES = {1: (1, 2, 7, 64, 257, 4099, 70_001), 2: (1, 2, 7, 32, 67, 259, 601), 3: (1, 2, 7, 32, 67, 211)}
+SIZES = {
+    1: (1, 2, 7, 64, 257, 4099, 70_001),
+    2: (1, 2, 7, 32, 67, 259, 601),
+    3: (1, 2, 7, 32, 67, 211),
+}
 
 
 def split_name(name):
@@ -23,7 +27,7 @@ def split_name(name):
 
 
 class RandomCall:
-    """`arguments` has NaN wherever the routine must not read; `clean` has zeros in those outputs."""
+    """`arguments` has NaN wherever the routine must not read; `clean` has such outputs without."""
 
     def __init__(self, stem, element, keywords, rng):
         self.stem, self.element, self.rng, self._keywords = stem, element, rng, keywords
@@ -119,7 +123,14 @@ def _level_one(call):
     elif stem == "rotm":
         call.arguments["param"] = call.array(5)
         call.arguments["param"][0] = call.choose(None, (-2, -1, 0, 1))
-    for name in {"axpy": "y", "copy": "y", "scal": "x", "swap": "xy", "rot": "xy", "rotm": "xy"}.get(stem, ""):
+    for name in {
+        "axpy": "y",
+        "copy": "y",
+        "scal": "x",
+        "swap": "xy",
+        "rot": "xy",
+        "rotm": "xy",
+    }.get(stem, ""):
         call.output(name)
 
 
@@ -167,7 +178,9 @@ def _rank_update(call):
 def _gemm(call):
     m, n, k = (call.size(3) * (call.rng.random() > 0.05) for _ in range(3))
     for name, shape in ("a", (m, k)), ("b", (k, n)):
-        call.arguments[name] = call.array(*shape[:: -1 if call.choose(f"trans_{name}", (0, 1, 2)) else 1])
+        call.arguments[name] = call.array(
+            *shape[:: -1 if call.choose(f"trans_{name}", (0, 1, 2)) else 1]
+        )
     call.scalar("alpha")
     call.output_matrix("c", (m, n), call.scalar("beta"))
 
@@ -186,7 +199,9 @@ def _sided(call):
 
 def _rank_k(call):
     n, k, is_hermitian = call.size(3), call.size(3), call.stem[0] == "h"
-    trans = call.choose("trans", (0, 1, 2) if not call.element.is_complex else (0, 1 + is_hermitian))
+    trans = call.choose(
+        "trans", (0, 1, 2) if not call.element.is_complex else (0, 1 + is_hermitian)
+    )
     for name in "ab" if "2" in call.stem else "a":
         call.arguments[name] = call.array(*(n, k)[:: -1 if trans else 1])
     call.scalar("alpha", real=call.stem == "herk")

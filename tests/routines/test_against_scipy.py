@@ -62,8 +62,12 @@ def test_signature_is_scipys(name):
     ours = inspect.signature(getattr(clblas, name)).parameters
     positional = {key: each for key, each in ours.items() if each.kind is not each.KEYWORD_ONLY}
     assert list(positional) == re.findall(r"\w+", required + optional)
-    assert [key for key, each in positional.items() if each.default is each.empty] == re.findall(r"\w+", required)
-    for key, default in re.findall(r"(\w+) : input [^-\n]*optional\s+Default: \(?([\d.]+)", documentation):
+    assert [key for key, each in positional.items() if each.default is each.empty] == re.findall(
+        r"\w+", required
+    )
+    for key, default in re.findall(
+        r"(\w+) : input [^-\n]*optional\s+Default: \(?([\d.]+)", documentation
+    ):
         assert positional[key].default == float(default)
     assert hasattr(clblas, split_name(name)[1])
     assert getattr(clblas, name).__doc__
@@ -87,7 +91,9 @@ def test_default_n_is_scipys(name):
         lambda library: library.dgemm(1, [[1, 2], [3, 4]], [1, 1]),
         lambda library: library.dgemm(2, 3, 4),
         lambda library: library.dgemm(1, np.eye(2), [1, 2], 1, [5, 6]),
-        lambda library: library.sgemm(1, np.eye(2, dtype=bool), np.eye(2, dtype=">f8"), None, None, None),
+        lambda library: library.sgemm(
+            1, np.eye(2, dtype=bool), np.eye(2, dtype=">f8"), None, None, None
+        ),
         lambda library: library.dgemm(np.array([2.0]), np.eye(2), np.eye(2), trans_a=True),
         lambda library: library.dgemv(1, np.ones((2, 0)), [1.0], 2, [1.0, 2.0]),
         lambda library: library.daxpy(np.arange(6.0).reshape(2, 3), np.ones((3, 2)), n=4),
@@ -120,7 +126,11 @@ def test_get_blas_funcs_chooses_as_scipy_does(stem, dtypes):
     arrays = [np.ones((2, 2), dtype) for dtype in dtypes]
     (ours,), (theirs,) = clblas.get_blas_funcs([stem], arrays), blas.get_blas_funcs([stem], arrays)
     assert ours.__name__ == theirs.__name__.split()[-1]
-    assert (ours.typecode, ours.prefix, ours.dtype) == (theirs.typecode, theirs.prefix, theirs.dtype)
+    assert (ours.typecode, ours.prefix, ours.dtype) == (
+        theirs.typecode,
+        theirs.prefix,
+        theirs.dtype,
+    )
     assert clblas.find_best_blas_type(arrays) == blas.find_best_blas_type(arrays)
 
 

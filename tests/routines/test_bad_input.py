@@ -87,7 +87,9 @@ BAD = [
 
 def refuse(name, changes, kind, message):
     given = GOOD[name] | changes
-    placed = {key: Placed(np.ones(value, "f")) for key, value in given.items() if type(value) is tuple}
+    placed = {
+        key: Placed(np.ones(value, "f")) for key, value in given.items() if type(value) is tuple
+    }
     with pytest.raises(clblas.Error, match=f"(?s)^{name}: .*{message}") as caught:
         getattr(clblas, name)(**given | {key: each.array for key, each in placed.items()})
     assert isinstance(caught.value, kind)
@@ -116,14 +118,29 @@ def test_a_device_array_is_never_converted():
 
 def test_operands_from_different_contexts(queue):
     other = cl.CommandQueue(cl.Context([queue.device]))
-    refuse("sgemm", {"b": on_device(np.ones((3, 4)), "f", queue=other)}, ValueError, "different OpenCL contexts")
+    refuse(
+        "sgemm",
+        {"b": on_device(np.ones((3, 4)), "f", queue=other)},
+        ValueError,
+        "different OpenCL contexts",
+    )
     refuse("sgemm", {"queue": other}, ValueError, "different OpenCL contexts")
 
 
 def test_a_view_that_leaves_its_buffer(queue):
     buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 24)
-    refuse("saxpy", {"x": Array(queue, (6,), "f", data=buffer, offset=4)}, ValueError, "outside its buffer")
-    refuse("saxpy", {"x": Array(queue, (5,), "f", data=buffer, offset=2)}, ValueError, "multiples of its item size")
+    refuse(
+        "saxpy",
+        {"x": Array(queue, (6,), "f", data=buffer, offset=4)},
+        ValueError,
+        "outside its buffer",
+    )
+    refuse(
+        "saxpy",
+        {"x": Array(queue, (5,), "f", data=buffer, offset=2)},
+        ValueError,
+        "multiples of its item size",
+    )
 
 
 def test_float64_on_a_device_without_it(pretend):
@@ -155,6 +172,8 @@ def test_a_failed_build_of_a_later_kernel(queue, monkeypatch):
     monkeypatch.setattr(programs, "render", render)
     own = cl.CommandQueue(cl.Context([queue.device]))
     a, b = Placed(np.eye(600, dtype="f") * 2, queue=own), Placed(np.ones((600, 4), "f"), queue=own)
-    with pytest.raises(clblas.Error, match=r"(?s)strsm: .*failed to build gemm.*newer driver.*error"):
+    with pytest.raises(
+        clblas.Error, match=r"(?s)strsm: .*failed to build gemm.*newer driver.*error"
+    ):
         clblas.strsm(1, a.array, b.array, overwrite_b=1)
     b.assert_unchanged()

@@ -65,7 +65,9 @@ def test_gemmt(element, n, rng):
     a, b, c = (random_array(rng, shape, element) for shape in ((70, n), (70, n), (n, n)))
     for lower in 0, 1:
         full = 2 * exact(a).conj().T @ exact(b) + exact(c) / 2
-        expected = np.where(np.tri(n, dtype=bool) if lower else np.tri(n, dtype=bool).T, full, exact(c))
+        expected = np.where(
+            np.tri(n, dtype=bool) if lower else np.tri(n, dtype=bool).T, full, exact(c)
+        )
         arguments = {"alpha": 2, "a": a, "b": b, "beta": 0.5, "c": c, "trans_a": 2, "lower": lower}
         check_call(clblas.gemmt, arguments, expected, rng, 70)
 
@@ -78,7 +80,13 @@ def test_gemm_strided_batched(element, batch, m, n, k, rng):
     expected = 2 * operated(exact(a), 2) @ exact(b) + exact(c) / 2
     check_call(clblas.gemm_strided_batched, arguments, expected, rng, k, written="c")
     shared = random_array(rng, (m, k), element)
-    check_call(clblas.gemm_strided_batched, {"alpha": 1, "a": shared, "b": b}, exact(shared) @ exact(b), rng, k)
+    check_call(
+        clblas.gemm_strided_batched,
+        {"alpha": 1, "a": shared, "b": b},
+        exact(shared) @ exact(b),
+        rng,
+        k,
+    )
 
 
 @every_element
@@ -98,8 +106,17 @@ def test_gemm_batched(element, m, n, k, rng):
         target = member(expected, offc[i], m, n, m + 2)
         target[...] = alpha[i] * product + beta[i] * np.nan_to_num(target)
     arguments = {"m": m, "n": n, "k": k, "alpha": alpha, "a": a, "b": b, "beta": beta, "c": c}
-    arguments |= {"offa": offa, "offb": offb, "offc": offc, "trans_b": 1, "ldb": n + 1, "ldc": m + 2}
-    check_call(clblas.gemm_batched, arguments | {"overwrite_c": 1}, expected, rng, k + 1, written="c")
+    arguments |= {
+        "offa": offa,
+        "offb": offb,
+        "offc": offc,
+        "trans_b": 1,
+        "ldb": n + 1,
+        "ldc": m + 2,
+    }
+    check_call(
+        clblas.gemm_batched, arguments | {"overwrite_c": 1}, expected, rng, k + 1, written="c"
+    )
 
 
 def test_gemm_batched_makes_its_own_output():
@@ -121,7 +138,12 @@ def test_axpy_batched(element, n, incx, rng):
 
 def test_members_may_interleave_but_not_overlap():
     ones = np.ones(4)
-    assert clblas.daxpy_batched(ones, np.zeros(4), 2, [1, 2], 0, [0, 1], incy=2).tolist() == [1, 2, 1, 2]
+    assert clblas.daxpy_batched(ones, np.zeros(4), 2, [1, 2], 0, [0, 1], incy=2).tolist() == [
+        1,
+        2,
+        1,
+        2,
+    ]
     with pytest.raises(clblas.Error, match="offy = 0 and 2 overlap"):
         clblas.daxpy_batched(ones, np.zeros(6), 2, 1, 0, [0, 2], incy=2)
     blocks = clblas.dgemm_batched(2, 2, 1, [1, 2], ones, ones, 0, 0, offc=[0, 2], ldc=4)
@@ -131,7 +153,11 @@ def test_members_may_interleave_but_not_overlap():
 
 
 def test_a_batch_is_one_launch():
-    stack, flat, offsets = on_device(np.ones((500, 4, 4)), "f"), on_device(np.ones(8000), "f"), range(0, 8000, 16)
+    stack, flat, offsets = (
+        on_device(np.ones((500, 4, 4)), "f"),
+        on_device(np.ones(8000), "f"),
+        range(0, 8000, 16),
+    )
     with clblas.trace() as launches:
         clblas.gemm_strided_batched(1, stack, stack)
         clblas.gemm_batched(4, 4, 4, 1, flat, flat, offsets, offsets, c=flat.copy(), overwrite_c=1)

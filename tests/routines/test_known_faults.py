@@ -52,7 +52,9 @@ def test_scaling_by_zero_does_not_hide_nan(array):
 @every_element
 def test_empty_operands(array):
     c = np.array([[1, 2], [3, 4]])
-    assert_equal(clblas.gemm(NAN, array(np.ones((2, 0))), array(np.ones((0, 2))), 2, array(c)), 2 * c)
+    assert_equal(
+        clblas.gemm(NAN, array(np.ones((2, 0))), array(np.ones((0, 2))), 2, array(c)), 2 * c
+    )
     assert_equal(clblas.syrk(1, array(np.ones((2, 0))), 2, array(c)), [[2, 4], [3, 8]])
     none, nothing = array([]), array(np.ones((0, 0)))
     for routine in clblas.nrm2, clblas.asum, clblas.sum:
@@ -76,7 +78,9 @@ def test_norms_neither_overflow_nor_underflow(array, element):
     assert_equal(clblas.nrm2(array([1, NAN, INF])), NAN)
 
 
-@pytest.mark.parametrize(("dtype", "tiny"), [("f", 1e-45), ("d", 5e-324), ("F", 1e-45), ("D", 5e-324)])
+@pytest.mark.parametrize(
+    ("dtype", "tiny"), [("f", 1e-45), ("d", 5e-324), ("F", 1e-45), ("D", 5e-324)]
+)
 def test_a_tiny_diagonal_is_never_inverted(queue, dtype, tiny):
     config = queue.device.double_fp_config if dtype in "dD" else queue.device.single_fp_config
     if not config & cl.device_fp_config.DENORM:
@@ -116,7 +120,9 @@ def test_a_python_float_scales_half_precision():
 def test_narrow_types_accumulate_in_float32():
     ones = np.ones(4096, np.float16)
     assert clblas.hdot(ones, ones) == 4096
-    assert_equal(clblas.hgemm(1, ones[None].repeat(3, 0), ones[:, None].repeat(3, 1)), np.full((3, 3), 4096))
+    assert_equal(
+        clblas.hgemm(1, ones[None].repeat(3, 0), ones[:, None].repeat(3, 1)), np.full((3, 3), 4096)
+    )
 
 
 def test_complex_details():
@@ -125,7 +131,9 @@ def test_complex_details():
     assert_equal(clblas.zsyr(1, [1, 2j], incx=-1), [[-4, 2j], [0, 1]])
     assert_equal(clblas.zhbmv(0, 1, [[1 + 5j, 2 - 3j]], [1, 1]), [1, 2])
     assert_equal(clblas.comatcopy(1, [[1 + 1j, 2], [3j, 4]], trans=2), [[1 - 1j, -3j], [2, 4]])
-    assert_equal(clblas.cgemm(1, np.eye(2), [[1, 2j], [3, 4]], 0, np.full((2, 2), NAN)), [[1, 2j], [3, 4]])
+    assert_equal(
+        clblas.cgemm(1, np.eye(2), [[1, 2j], [3, 4]], 0, np.full((2, 2), NAN)), [[1, 2j], [3, 4]]
+    )
 
 
 def test_each_vector_has_its_own_stride():

@@ -28,7 +28,9 @@ CALLS = {
     "trmm": lambda m, same: clblas.strmm(1, same(m), m, overwrite_b=1),
     "trsm": lambda m, same: clblas.strsm(1, same(m), m, diag=1, overwrite_b=1),
     "omatcopy": lambda m, same: clblas.somatcopy(2, same(m), m, 1, 1),
-    "matmul": lambda m, same: clblas.matmul(*[same(m).reshape(2, 2, 100, 100)] * 2, m.reshape(2, 2, 100, 100)),
+    "matmul": lambda m, same: clblas.matmul(
+        *[same(m).reshape(2, 2, 100, 100)] * 2, m.reshape(2, 2, 100, 100)
+    ),
 }
 
 
@@ -45,7 +47,9 @@ def test_output_overlaps_input(name, place, rng):
 
 def test_sub_buffers_of_one_buffer_are_seen_to_overlap(queue):
     whole = on_device(np.arange(4096), "f").base_data
-    x, y = (Array(queue, (3000,), "f", data=whole.get_sub_region(at, 12_000)) for at in (1024, 2048))
+    x, y = (
+        Array(queue, (3000,), "f", data=whole.get_sub_region(at, 12_000)) for at in (1024, 2048)
+    )
     expected = to_host(x)
     np.testing.assert_array_equal(to_host(clblas.scopy(x, y)), expected)
 

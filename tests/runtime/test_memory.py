@@ -17,7 +17,9 @@ def scratch_bytes(queue):
     return sum(buffer.size for buffer in streams.stream_of(queue).scratch.values())
 
 
-@pytest.mark.parametrize("size", [(512, 8, 50_000), (900, 900, 900), (2000, 2000, 8), (48, 48, 99_999)])
+@pytest.mark.parametrize(
+    "size", [(512, 8, 50_000), (900, 900, 900), (2000, 2000, 8), (48, 48, 99_999)]
+)
 def test_scratch_is_within_the_operands_and_is_reused(queue, device, size):
     own, (m, n, k) = cl.CommandQueue(queue.context), size
     a, b, c = (zeros(own, shape, "f") for shape in ((m, k), (k, n), (m, n)))
@@ -54,7 +56,9 @@ for round in range(24):
     sizes.append(int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize())
 print(min(sizes[-4:]) - max(sizes[6:12]))
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
     assert done.stderr == ""
     # Keeping each round's operands would add 8 MB a round.
     assert int(done.stdout) < 30e6
@@ -65,7 +69,10 @@ def test_a_new_size_builds_nothing_and_precompile_builds_ahead(queue, monkeypatc
     clblas.precompile(["axpy", "sdot"], size=[5000], queue=own)
     monkeypatch.setattr(programs.Programs, "_build", None)
     for n in 4999, 5000, 5100:
-        assert clblas.sdot(np.ones(n), clblas.saxpy(np.ones(n), np.ones(n), queue=own), queue=own) == 2 * n
+        assert (
+            clblas.sdot(np.ones(n), clblas.saxpy(np.ones(n), np.ones(n), queue=own), queue=own)
+            == 2 * n
+        )
 
 
 def test_precompile_refuses_an_unknown_routine():

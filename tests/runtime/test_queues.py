@@ -90,7 +90,16 @@ def test_shared_virtual_memory(queue):
 
 
 def test_a_repeated_call_takes_its_new_scalars_and_arrays():
-    for alpha, beta in (2.0, 3.0), (4.0, 5.0), (0.0, 2.0), (1.0, 0.0), (1 + 1e-12, 1e-60), (2, 3), (-2.5j, 2.0), (3j, 2.0):
+    for alpha, beta in (
+        (2.0, 3.0),
+        (4.0, 5.0),
+        (0.0, 2.0),
+        (1.0, 0.0),
+        (1 + 1e-12, 1e-60),
+        (2, 3),
+        (-2.5j, 2.0),
+        (3j, 2.0),
+    ):
         x, c = on_device([[1 + 1j]], "F"), on_device([[7 if np.float32(beta) else np.nan]], "F")
         clblas.cher2k(alpha, x, on_device([[2]], "F"), beta, c, overwrite_c=1)
         expected = 2 * (alpha * (2 + 2j)).real + 7 * np.float32(beta)

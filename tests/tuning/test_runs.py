@@ -34,7 +34,9 @@ def test_faults_cost_only_their_candidates(device, monkeypatch):
     monkeypatch.setattr(contest, "LEAST_PATIENCE", 6)
     monkeypatch.setattr(contest, "PATIENCE_FACTOR", 0)
     task = Task(VECTOR_MAP, FLOAT32, Sample("axpy", (80_000,)), (faulty.FaultyMap(),))
-    results = run_tasks(device, [task], time.monotonic() + 300, "exhaustive", 0, None, tuning.Progress())
+    results = run_tasks(
+        device, [task], time.monotonic() + 300, "exhaustive", 0, None, tuning.Progress()
+    )
 
     (outcome,) = results.outcomes
     failures = {m.parameters["fault"]: m.failure for m in outcome.measurements if m.failure}
@@ -45,7 +47,9 @@ def test_faults_cost_only_their_candidates(device, monkeypatch):
     assert "died" in failures[faulty.DIES]
     assert "died" in failures[faulty.CRASHES]
     assert "failed to build" in failures[faulty.FAILS_TO_BUILD]
-    assert [e.parameters for e in outcome.entries if e.family == "faulty_map"] == [{"fault": faulty.NONE}]
+    assert [e.parameters for e in outcome.entries if e.family == "faulty_map"] == [
+        {"fault": faulty.NONE}
+    ]
 
 
 @pytest.mark.parametrize("seconds", [0.0, -1.0, float("nan")])
@@ -65,14 +69,23 @@ def test_a_winner_must_be_faster_in_nearly_every_round():
 
 def test_from_python_nothing_is_written_until_asked(database, device, capfd):
     slow = {"vector_width": 1, "items_m": 2, "vectors_n": 1, "unroll": 1, "block_k": 32}
-    entry = {"family": "gemm_packed", "dtype": "float32", "shape_class": "512x16x64x1", "parameters": slow}
+    entry = {
+        "family": "gemm_packed",
+        "dtype": "float32",
+        "shape_class": "512x16x64x1",
+        "parameters": slow,
+    }
     choice = entry | {"family": "gemm", "parameters": {"family": "gemm_packed"}}
     path = user_file(device.identity, database)
     path.write_text(json.dumps({"format": 1, "entries": [entry, choice]}))
     before = path.read_bytes()
 
     results = tuning.tune(routines="sgemm", sizes=[(16, 500, 64)], budget=25)
-    assert (list(database.iterdir()), path.read_bytes(), capfd.readouterr()) == ([path], before, ("", ""))
+    assert (list(database.iterdir()), path.read_bytes(), capfd.readouterr()) == (
+        [path],
+        before,
+        ("", ""),
+    )
     (outcome,) = results.outcomes
     assert outcome.after < outcome.before
     winner = next(entry for entry in results.entries if entry.family == outcome.family)
@@ -108,10 +121,14 @@ def test_an_interrupted_run_resumes_and_leaves_no_worker(database, tmp_path, end
     command = [*TUNE, "--routine", "saxpy", "--size", "5000", "--budget"]
 
     def journalled():
-        lines = [line for path in database.glob("*.journal") for line in path.read_text().splitlines()]
+        lines = [
+            line for path in database.glob("*.journal") for line in path.read_text().splitlines()
+        ]
         return [line for line in lines if "measurement" in line]
 
-    with subprocess.Popen([*command, "100"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as first:
+    with subprocess.Popen(
+        [*command, "100"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as first:
         wait_until(lambda: len(journalled()) >= 3)
         workers = children_of(first)
         os.kill(first.pid, ending)
@@ -144,7 +161,10 @@ def test_the_command_keeps_its_budget_and_says_what_it_left(database, tmp_path):
     assert "speed-up" in output
     assert "Not reached: " in output
     assert report.read_text().count("data:image/png") == output.count(" measured, ")
-    script = "import clblas\nwith clblas.trace() as t: clblas.saxpy([1] * 3000, [1] * 3000)\nprint(t[0].origin)"
+    script = """import clblas
+with clblas.trace() as launches:
+    clblas.saxpy([1] * 3000, [1] * 3000)
+print(launches[0].origin)"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "user\n"
 
 
@@ -152,4 +172,9 @@ def test_everything_is_tuned_and_sgemm_first(device):
     tasks = select_tasks(device)
     assert str(tasks[0]).startswith("sgemm")
     assert len(set(map(str, tasks))) == len(tasks)
-    assert {task.operation.name for task in tasks} >= {"gemm", "matvec", "solve_matrix", "vector_reduce"}
+    assert {task.operation.name for task in tasks} >= {
+        "gemm",
+        "matvec",
+        "solve_matrix",
+        "vector_reduce",
+    }

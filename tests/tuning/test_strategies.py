@@ -15,7 +15,9 @@ def run(strategy, seed, budget=100, space=SPACE, width=1):
 
     def cost(points):
         measured.extend(points)
-        return [math.inf if p[-1] == 7 else 1 + math.dist(p, (5, 2, 6, 3)[: len(p)]) for p in points]
+        return [
+            math.inf if p[-1] == 7 else 1 + math.dist(p, (5, 2, 6, 3)[: len(p)]) for p in points
+        ]
 
     starts = [START] if space is SPACE else []
     search = Search(space, cost, np.random.default_rng(seed), evaluations(budget), starts, width)

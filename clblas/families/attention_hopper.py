@@ -1,0 +1,83 @@
+"""Flash attention on Hopper's tensor cores."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from clblas.elements import Element
+from clblas.families import vectors
+from clblas.families.attention_problem import Attention
+from clblas.families.family import Family, Parameters, Space, ceil_div, round_up
+from clblas.families.gemm_hopper import MAP_BYTES, HopperGemm
+from clblas.families.gemm_mma import local_limit, tensor_arithmetic
+from clblas.runtime.devices import Device
+from clblas.runtime.plan import Plan
+from clblas.runtime.templates import source
+from clblas.views import View
+
+_TILE_QUERIES = 128
+# For alignment, barriers and the drafts of tensor maps.
+_SPARE_BYTES = 2048
+
+
+class HopperAttention(Family[Attention]):
+    name = "attention_hopper"
+    portable = False
+    space: ClassVar[Space] = {
+        # Both at most: a wide head leaves room for fewer.
+        "tile_keys": (64, 96, 128),
+        "stages": (2, 3, 4),
+        "take_turns": (0, 1),
+    }
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        return Parameters(tile_keys=128, stages=2, take_turns=1)
+
+    def missing(self, device: Device, element: Element) -> str | None:
+        return HopperGemm().missing(device, element)
+
+    def accepts(self, problem: Attention, device: Device) -> bool:
+        return all(map(_is_fetchable, (problem.q, problem.k, problem.v)))
+
+    def run(self, plan: Plan, problem: Attention, p: Parameters) -> None:
+        device = plan.device
+        key_room, value_room = (round_up(view.columns, 64) for view in (problem.k, problem.v))
+        tile_keys = p.tile_keys if max(key_room, value_room) <= 128 else 64
+        fixed = _SPARE_BYTES + 2 * _TILE_QUERIES * key_room
+        stage = 2 * tile_keys * (key_room + value_room)
+        stages = min(p.stages, (local_limit(device) - fixed) // stage)
+        tiles = ceil_div(problem.q.rows, _TILE_QUERIES)
+        paired = problem.is_causal and problem.all_heads * tiles > device.compute_units
+        tasks = problem.all_heads * (ceil_div(tiles, 2) if paired else tiles)
+        with problem.in_slices(plan, tasks, device.compute_units, tile_keys) as (slices, arguments):
+            program = source(
+                "nn/attention_hopper.cl",
+                **vectors.vector_constants(device, problem.element, 1),
+                **problem.constants(),
+                arithmetic=tensor_arithmetic(problem.element, "strict"),
+                tensor_rank=4,
+                key_room=key_room,
+                value_room=value_room,
+                tile_keys=tile_keys,
+                stages=stages,
+                take_turns=p.take_turns,
+                paired=paired,
+                sliced=slices > 1,
+                local_bytes=fixed + stages * stage,
+            )
+            groups = min(tasks * slices, device.compute_units)
+            plan.launch(
+                program,
+                "attend",
+                groups,
+                384,
+                *arguments,
+                plan.scratch_bytes(groups * 3 * MAP_BYTES),
+            )
+
+
+def _is_fetchable(view: View) -> bool:
+    steps_forward = all(
+        stride > 0 or n == 1 for n, stride in zip(view.shape, view.strides, strict=True)
+    )
+    return steps_forward and view.rows_are_aligned(8) and view.columns % 8 == 0 and view.columns > 0

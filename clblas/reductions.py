@@ -1,0 +1,159 @@
+"""Reductions of a real array along an axis, with numpy's rules, and the softmax."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from clblas.elements import REALS
+from clblas.errors import ArgumentValueError
+from clblas.families.along_axis import ALONG_AXIS, AxisProblem
+from clblas.families.apply_function import apply_function, contiguous_copy
+from clblas.functions import CONVERT
+from clblas.routines.arguments import Events, Operand, Queue, integer
+from clblas.routines.call import Call
+from clblas.routines.forms import Outcome, form
+from clblas.routines.results import Result
+from clblas.views import View, dense_strides, merge_axes
+
+__all__ = ["sum", "prod", "min", "max", "softmax"]
+
+
+def _sum(
+    call: Call,
+    x: Operand,
+    axis: int | None = None,
+    out: Operand | None = None,
+    keepdims: bool = False,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    """The sum along `axis`, or over all of x."""
+    call.begin(queue, wait_for, x=x, out=out)
+    return _along(call, "sum", axis, bool(integer("keepdims", keepdims)))
+
+
+def _prod(
+    call: Call,
+    x: Operand,
+    axis: int | None = None,
+    out: Operand | None = None,
+    keepdims: bool = False,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    """The product along `axis`, or over all of x."""
+    call.begin(queue, wait_for, x=x, out=out)
+    return _along(call, "prod", axis, bool(integer("keepdims", keepdims)))
+
+
+def _min(
+    call: Call,
+    x: Operand,
+    axis: int | None = None,
+    out: Operand | None = None,
+    keepdims: bool = False,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    """The least entry along `axis`, or over all of x. A NaN wins."""
+    call.begin(queue, wait_for, x=x, out=out)
+    return _along(call, "min", axis, bool(integer("keepdims", keepdims)))
+
+
+def _max(
+    call: Call,
+    x: Operand,
+    axis: int | None = None,
+    out: Operand | None = None,
+    keepdims: bool = False,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    """The greatest entry along `axis`, or over all of x. A NaN wins."""
+    call.begin(queue, wait_for, x=x, out=out)
+    return _along(call, "max", axis, bool(integer("keepdims", keepdims)))
+
+
+def _softmax(
+    call: Call,
+    x: Operand,
+    axis: int | None = -1,
+    out: Operand | None = None,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    """exp(x) over its sum along `axis`, or over all of x for None. It never overflows."""
+    call.begin(queue, wait_for, x=x, out=out)
+    return _along(call, "softmax", axis, keepdims=True)
+
+
+def _along(call: Call, kind: str, axis: Any, keepdims: bool) -> Result:
+    x = call.array("x")
+    reduced = _axes(axis, x.shape)
+    if kind in ("min", "max") and any(x.shape[each] == 0 for each in reduced):
+        raise ArgumentValueError(f"x has shape {x.shape}, but an empty axis has no {kind}imum")
+    kept = [each for each in range(len(x.shape)) if each not in reduced]
+    full = tuple(n if each in kept or kind == "softmax" else 1 for each, n in enumerate(x.shape))
+    result = call.output_array("out", full if keepdims else tuple(x.shape[each] for each in kept))
+    y = result.view
+    if y.size == 0:
+        return result
+    if not keepdims:
+        strides = dict(zip(kept, y.strides, strict=True))
+        y = y._replace(shape=full, strides=tuple(strides.get(each, 0) for each in range(len(full))))
+
+    order = sorted(kept, key=lambda each: -abs(x.strides[each]))
+    order += sorted(reduced, key=lambda each: -abs(x.strides[each]))
+    x, y = x.permuted(order), y.permuted(order)
+    views = None if call.is_written(x) else _as_three_axes(x, y, len(kept))
+    if views:
+        ALONG_AXIS(call.plan, AxisProblem(kind, *views))
+        return result
+    dense = call.plan.scratch(y.element, (y.size,))._replace(
+        shape=y.shape, strides=dense_strides(y.shape)
+    )
+    views = _as_three_axes(contiguous_copy(call.plan, x), dense, len(kept))
+    assert views
+    ALONG_AXIS(call.plan, AxisProblem(kind, *views))
+    apply_function(call.plan, CONVERT, dense, y)
+    return result
+
+
+def _axes(axis: Any, shape: tuple[int, ...]) -> list[int]:
+    if axis is None:
+        return list(range(len(shape)))
+    index = integer("axis", axis)
+    if not -len(shape) <= index < len(shape):
+        raise ArgumentValueError(f"axis is {index}, but x has shape {shape}")
+    return [index % len(shape)]
+
+
+def _as_three_axes(x: View, y: View, kept: int) -> tuple[View, View] | None:
+    """Arrays whose first `kept` axes are kept, as (outer, n, inner); None if strides forbid it."""
+    lengths, kept_strides = merge_axes(x.shape[:kept], [x.strides[:kept], y.strides[:kept]])
+    moving = [view.strides[kept:] for view in (x, y) if view.shape == x.shape]
+    merged, line_strides = merge_axes(x.shape[kept:], moving)
+    if len(lengths) > 2 or (len(merged) > 1 and x.size):
+        return None
+    outer, inner = (1, 1, *lengths)[-2:]
+
+    def reshaped(view: View, which: int) -> View:
+        outer_stride, inner_stride = (0, 0, *kept_strides[which])[-2:]
+        stride = (*line_strides[which], 1)[0] if which < len(line_strides) else 0
+        shape = outer, math.prod(view.shape[kept:]), inner
+        return view._replace(shape=shape, strides=(outer_stride, stride, inner_stride))
+
+    return reshaped(x, 0), reshaped(y, 1)
+
+
+sum = form(_sum, "sum", *REALS, module=__name__)
+prod = form(_prod, "prod", *REALS, module=__name__)
+min = form(_min, "min", *REALS, module=__name__)
+max = form(_max, "max", *REALS, module=__name__)
+softmax = form(_softmax, "softmax", *REALS, module=__name__)

@@ -1,0 +1,40 @@
+"""Sub-group operations for users' own kernels."""
+
+from __future__ import annotations
+
+from clblas.errors import ArgumentValueError, DeviceError
+from clblas.families.vectors import sub_group_back_end
+from clblas.routines.arguments import Queue, describe
+from clblas.routines.operands import queue_for
+from clblas.runtime.streams import stream_of
+from clblas.runtime.templates import rendered_template
+
+_BACK_ENDS = ("auto", "extension", "nvidia", "local")
+
+
+def sub_group_header(back_end: str = "auto", *, queue: Queue = None) -> str:
+    """OpenCL C to put before a kernel, which gives it sub-group operations on the queue's device.
+
+    `back_end` is "extension" (Khronos's or Intel's), "nvidia" (`shfl.sync`), "local" (local
+    memory, on any device), or "auto" for the best that the device has.
+    """
+    if back_end not in _BACK_ENDS:
+        raise ArgumentValueError(
+            f"sub_group_header: back_end is {describe(back_end)}, but must be one of {_BACK_ENDS}"
+        )
+    device = stream_of(queue_for(queue, {})).device
+    best = sub_group_back_end(device)
+    has_shuffles = {"cl_intel_subgroups", "cl_khr_subgroup_shuffle"} & set(
+        device.handle.extensions.split()
+    )
+    if (back_end == "nvidia" and best != "nvidia") or (
+        back_end == "extension" and not has_shuffles
+    ):
+        raise DeviceError(
+            f"sub_group_header: {device.name} has no {back_end!r} back end; use 'auto'"
+        )
+    code = rendered_template(
+        "subgroups/operations.cl", sub_groups=best if back_end == "auto" else back_end
+    )
+    # Messages about the user's kernel should count its own lines.
+    return f'{code}#line 1 "kernel"\n'

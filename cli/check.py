@@ -1,0 +1,100 @@
+"""`clblas check`: every routine on the user's device, with the parameters in use."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import math
+import platform
+import sys
+import time
+from collections.abc import Sequence
+
+import click
+
+from clblas.cli.devices import facts_about
+from clblas.cli.terminal import device_option, precision_option, printable, table
+from clblas.elements import BY_PREFIX, Element
+from clblas.runtime.devices import Device, find_device
+from clblas.tuning.jobs import Failure
+from clblas.tuning.pool import Pool, Worker
+from clblas.workloads.case import Case
+from clblas.workloads.recipes import RECIPES, awkward, elements_of, parse_routine
+
+_SECONDS_FOR_A_ROUTINE = 300
+
+
+@click.command()
+@device_option
+@click.option(
+    "--routine", "routines", multiple=True, metavar="R", help="Only this routine. May be repeated."
+)
+@precision_option
+def check(device: str | None, routines: Sequence[str], precisions: Sequence[str]) -> None:
+    """Compare every routine with numpy, and print what a bug report needs.
+
+    Each runs in single precision and in one other that it takes, unless --precision says which.
+    """
+    chosen, start = find_device(device), time.monotonic()
+    packages = ", ".join(
+        f"{name} {importlib.metadata.version(name)}" for name in ("clblas", "pyopencl", "numpy")
+    )
+    facts = {
+        "system": f"{platform.platform()}, Python {platform.python_version()}",
+        "packages": packages,
+    }
+    click.echo(
+        table([[*fact] for fact in (facts | {"device": chosen.name} | facts_about(chosen)).items()])
+    )
+    named = [parse_routine(name) for name in routines or RECIPES]
+    jobs = [
+        (routine, element)
+        for turn, (routine, own) in enumerate(named)
+        for element in ([own] if own else _elements(chosen, routine, precisions, turn))
+    ]
+    if not jobs:
+        raise click.ClickException(f"{chosen.name} can run nothing that matches these options")
+
+    # Workers keep a crash in the driver from taking the report with it.
+    with (
+        Pool(chosen, None, math.inf) as pool,
+        click.progressbar(
+            length=len(jobs), file=sys.stderr, hidden=not sys.stderr.isatty()
+        ) as progress,
+    ):
+
+        def run(worker: Worker, job: tuple[str, Element]) -> Failure | None:
+            failure: Failure | None = worker.ask(
+                "check", _cases(*job), limit=_SECONDS_FOR_A_ROUTINE
+            )
+            progress.update(1)
+            return failure
+
+        failures = pool.in_parallel(run, jobs)
+    for (routine, element), failure in zip(jobs, failures, strict=True):
+        if failure:
+            click.echo(
+                f"\nFAILED {routine} in {element}: "
+                + "\n".join(map(printable, failure.cause.splitlines()))
+            )
+    failed = sum(map(bool, failures))
+    click.echo(
+        f"\n{len(jobs) - failed} passed and {failed} failed, in {time.monotonic() - start:.0f} s"
+    )
+    if failed:
+        sys.exit(1)
+
+
+def _elements(device: Device, routine: str, precisions: Sequence[str], turn: int) -> list[Element]:
+    """Building kernels takes most of the time, so routines take turns with the other types."""
+    usable = [e for e in elements_of(routine) if device.has_float64 or not e.is_double]
+    if precisions:
+        return [BY_PREFIX[prefix] for prefix in precisions if BY_PREFIX[prefix] in usable]
+    return [usable[0], usable[1 + turn % (len(usable) - 1)]]
+
+
+def _cases(routine: str, element: Element) -> list[Case]:
+    recipe = RECIPES[routine]
+    first, *others = (
+        Case(routine, element, recipe.small, variant, True) for variant in recipe.variants
+    )
+    return [first, awkward(first)[0], *others[-1:]]

@@ -1,0 +1,25 @@
+"""A plain copy of as many bytes: the yardstick for routines that only move memory."""
+
+from __future__ import annotations
+
+import pyopencl as cl
+
+from clblas.cli.peers.peer import Contestant
+from clblas.runtime.streams import stream_of
+from clblas.workloads.case import Case, Work
+from clblas.workloads.recipes import RECIPES
+
+
+class PlainCopy:
+    name = "a copy"
+
+    def __init__(self, queue: cl.CommandQueue) -> None:
+        self._queue = queue
+
+    def contestant(self, case: Case, work: Work) -> Contestant | None:
+        if RECIPES[case.routine].operation not in ("elementwise", "along_axis", "unfold"):
+            return None
+        size = int(work.traffic * case.element.size) // 2
+        source, target = (stream_of(self._queue).allocate(size) for _ in range(2))
+        cl.enqueue_fill_buffer(self._queue, source, b"\x3c", 0, size)
+        return Contestant(lambda: cl.enqueue_copy(self._queue, target, source), self._queue.finish)

@@ -1,0 +1,47 @@
+"""PyTorch on the same GPU, for what is not BLAS."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clblas.cli.peers.peer import Contestant, arrays_of, raw_bytes
+from clblas.workloads.case import Case, Work
+
+
+class PyTorch:
+    name = "PyTorch"
+
+    def __init__(self, device_name: str) -> None:
+        import torch
+
+        names = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+        torch.cuda.set_device(names.index(device_name))
+        # Strict float32, like ours, and the fastest of cuDNN's algorithms.
+        torch.backends.cudnn.allow_tf32 = False
+        torch.backends.cudnn.benchmark = True
+        self._torch = torch
+
+    def contestant(self, case: Case, work: Work) -> Contestant | None:
+        functional = self._torch.nn.functional
+        calls: dict[str, Callable[..., Any]] = {
+            "linear": lambda a, b, bias, **_: functional.gelu(functional.linear(a, b.T, bias)),
+            "conv2d": lambda x, w, padding: functional.conv2d(x, w, padding=padding),
+            "softmax": lambda x, axis, **_: functional.softmax(x, axis),
+            "attention": lambda q, k, v, causal: functional.scaled_dot_product_attention(
+                q, k, v, is_causal=bool(causal)
+            ),
+        }
+        if case.routine not in calls:
+            return None
+        given = work.arguments | {name: self._tensor(a) for name, a in arrays_of(work).items()}
+        call = calls[case.routine]
+        return Contestant(lambda: call(**given), self._torch.cuda.synchronize)
+
+    def _tensor(self, array: NDArray[Any]) -> Any:
+        flat = self._torch.from_numpy(raw_bytes(array)).cuda()
+        strides = (np.array(array.strides) // array.itemsize).tolist()
+        return flat.view(getattr(self._torch, array.dtype.name)).as_strided(array.shape, strides)

@@ -1,0 +1,51 @@
+"""What is not BLAS, written with numpy as a user would write it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from clblas.cli.peers.openblas import SPIN_SECONDS
+from clblas.cli.peers.peer import Contestant, arrays_of
+from clblas.workloads.arrays import columns_of, softmax
+from clblas.workloads.case import Case, Work
+
+
+def _conv2d(x: Any, w: Any, padding: int) -> Any:
+    columns = columns_of(x, w.shape[-1]) if padding else x.reshape(*x.shape[:2], -1)
+    return w.reshape(len(w), -1) @ columns
+
+
+def _attention(q: Any, k: Any, v: Any, causal: int) -> Any:
+    scores = (q * q.shape[-1] ** -0.5) @ k.swapaxes(-1, -2)
+    if causal:
+        queries, keys = scores.shape[-2:]
+        scores += np.where(np.tri(queries, keys, keys - queries, bool), 0, -np.inf).astype(q.dtype)
+    return softmax(scores) @ v
+
+
+_CALLS: dict[str, Callable[..., Any]] = {
+    "relu": lambda x, out: np.maximum(x, 0, out=out),
+    "exp": lambda x, out: np.exp(x, out=out),
+    "ispositive": lambda x, out: np.greater(x, 0, out=out),
+    "sum_along": lambda x, axis, out: np.sum(x, axis, out=out),
+    "max_along": lambda x, axis, out: np.max(x, axis, out=out),
+    "softmax": lambda x, axis, out: softmax(x, axis),
+    "conv2d": _conv2d,
+    "attention": _attention,
+}
+
+
+class Numpy:
+    name = "numpy"
+
+    def contestant(self, case: Case, work: Work) -> Contestant | None:
+        if case.routine not in _CALLS or case.element.is_narrow:
+            return None
+        given = work.arguments | {name: a.copy("K") for name, a in arrays_of(work).items()}
+        return Contestant(
+            functools.partial(_CALLS[case.routine], **given), lambda: None, rest=SPIN_SECONDS
+        )

@@ -1,0 +1,118 @@
+## Defines NAME(x, given) for `lanes` reals, from a `definition` in the table of functions.py.
+## `stored` is the type that the result is rounded to. The helpers avoid the overflow, underflow
+## and cancellation that textbook formulas meet far from 1.
+
+<%def name="define_function(name, definition, lanes, stored)">
+<%
+    from decimal import Decimal
+
+    real, whole = ("double", "long") if element.is_double else ("float", "int")
+    n = lanes if lanes > 1 else ""
+    helpers = "between tamed softplus times_sigmoid gelu gelu_tanh mish tanhshrink rounded_to_odd".split()
+
+    def two_words(digits):
+        """A constant as its nearest real, and the rest."""
+        high = float(element.wide.dtype.type(digits))
+        return f"K({high!r})", f"K({float(Decimal(digits) - Decimal(high))!r})"
+
+    root_half = two_words("0.70710678118654752440084436210484904")
+    linear = two_words("1.59576912160573071175978423973752747")
+    cubic = two_words("0.07135481627260024877633875227986354")
+%>
+#define T ${real}${n}
+#define K(constant) ((T)(${"constant" if element.is_double else "constant##f"}))
+#define BITS(x) as_${whole}${n}(x)
+#define MAGNITUDE(x) (BITS(x) & ${whole.upper()}_MAX)
+#define TINY K(${element.tiny})
+% for helper in helpers:
+#define ${helper} ${name}_${helper}
+% endfor
+
+// Unlike `clamp`, it keeps a NaN.
+INLINE T between(T x, T low, T high) { return x < low ? low : x > high ? high : x; }
+
+// For functions that have long reached zero by here, and must not meet infinity times zero.
+INLINE T tamed(T x) { return x < -2000 ? K(-2000.0) : x; }
+
+INLINE T softplus(T x) { return (x > 0 ? x : K(0.0)) + log1p(exp(-fabs(x))); }
+
+// exp(t) alone may be subnormal where the product is not, so it comes as two square roots.
+INLINE T times_sigmoid(T factor, T t)
+{
+    const T root = exp(fabs(t) * K(-0.5));
+    return (t < 0 ? factor * root * root : factor) / (1 + root * root);
+}
+
+INLINE T gelu(T x)
+{
+% if stored.is_narrow:
+    // A minimax fit of log2 of the normal distribution's tail, good to a fifth of a float16's last
+    // place. It is several times as quick as erfc, which matters at the end of a GEMM.
+    const T a = fmin(fabs(x), K(14.5));
+    T fit = K(2.7809614e-08);
+    % for coefficient in (-1.7981625e-06, 4.9637679e-05, -7.7319539e-04, 7.6322414e-03, -5.1603165e-02, -0.46133524, -1.1500841, -1.0):
+    fit = fit * a + K(${coefficient});
+    % endfor
+    const T tail = exp2(fit);
+    return x * (x < 0 ? tail : 1 - tail);
+% else:
+    // In the tail, erfc multiplies the rounding error of its argument by 2 t; so make up for that.
+    const T t = -x * ${root_half[0]};
+    const T error = fma(-x, ${root_half[0]}, -t) - x * ${root_half[1]};
+    return K(0.5) * x * (t > 1 ? 1 - 2 * t * error : K(1.0)) * erfc(t);
+% endif
+}
+
+// x sigmoid(t), where t = x (linear + cubic x^2) is carried in two words for the same reason.
+INLINE T gelu_tanh(T x)
+{
+    const T square = x * x, term = ${cubic[0]} * square, factor = term + ${linear[0]}, t = x * factor;
+% if stored.is_narrow:
+    return times_sigmoid(x, t);
+% else:
+    const T term_error = fma(${cubic[0]}, square, -term) + ${cubic[0]} * fma(x, x, -square) + ${cubic[1]} * square;
+    const T factor_error = (term - factor) + ${linear[0]} + ${linear[1]} + term_error;
+    const T error = fma(x, factor, -t) + x * factor_error;
+    return times_sigmoid((x < -2) & (x > -30) ? x + x * error : x, t);
+% endif
+}
+
+// tanh(softplus(x)) = e (e + 2) / (e (e + 2) + 2), with e = exp(x).
+INLINE T mish(T x)
+{
+    const T root = exp(x * K(0.5)), e = root * root;
+    return x > 20 ? x : x * ((e + 2) / (e * (e + 2) + 2)) * root * root;
+}
+
+// Near zero, from Lambert's fraction: tanh(x) = x / (1 + x^2 / (3 + x^2 / (5 + ...))).
+INLINE T tanhshrink(T x)
+{
+    const T square = x * x;
+    T above = K(${27.0 if element.is_double else 17.0}), below = K(1.0);
+    #pragma unroll
+    for (int odd = ${25 if element.is_double else 15}; odd >= 3; odd -= 2) {
+        const T next = (T)(odd) * above + square * below;
+        below = above;
+        above = next;
+    }
+    return fabs(x) < 2 ? x * (square * below / (above + square * below)) : x - tanh(x);
+}
+
+% if element.is_double:
+// A float that rounds to a narrower type exactly as x itself would.
+INLINE T rounded_to_odd(T x)
+{
+    const float${n} near = convert_float${n}(x);
+    const T back = convert_double${n}(near);
+    const int${n} down = convert_int${n}(fabs(back) > fabs(x) ? K(1.0) : K(0.0));
+    const T odd = convert_double${n}(as_float${n}((as_int${n}(near) - down) | 1));
+    return (back == x) | (x != x) ? x : odd;
+}
+% endif
+
+INLINE T ${name}(T x, ${real}3 given) { return ${definition}; }
+
+% for macro in ["T", "K", "BITS", "MAGNITUDE", "TINY", *helpers]:
+#undef ${macro}
+% endfor
+</%def>

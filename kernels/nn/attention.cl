@@ -1,0 +1,47 @@
+// What the attention kernels share: their arguments, the mask, and the way out for results.
+// Scores are scaled so that exp2 gives their weights, by TO_BASE_TWO after the largest is taken
+// off. Without an additive mask that factor is folded into the scale.
+<%include file="/vectors.cl"/>
+<%namespace file="/storage.cl" import="storage"/>
+${storage("input", element)}
+
+// An array of shape (batch, heads, length, width).
+typedef struct {
+    long offset, batch, head, row, column;
+} Strides;
+
+typedef struct {
+    int batch, heads, key_heads, queries, keys, key_width, value_width;
+    // Each query sees the keys up to its own index plus this.
+    int reach;
+    // The keys are cut into slices, each of which leaves a record for `combine`.
+    int slices, slice_keys;
+} Sizes;
+
+#define ATTENTION_ARGUMENTS                                                                      \
+    global const input_t *q, Strides q_strides, global const input_t *k, Strides k_strides,      \
+    global const input_t *v, Strides v_strides, global const ${"uchar" if mask == "boolean" else "input_t"} *mask, Strides mask_strides, \
+    global input_t *out, global float *records, Sizes sizes, float scale
+
+#define LOG2_E 1.44269504f
+#define TO_BASE_TWO ${"LOG2_E" if mask == "additive" else "1.0f"}
+#define SCALE (scale * ${"1.0f" if mask == "additive" else "LOG2_E"})
+// A record is a row of the result that is not yet divided, its largest score, and its divisor.
+#define RECORD_SIZE (sizes.value_width + 2)
+
+INLINE long head_start(Strides strides, uint batch, uint head)
+{
+    return strides.offset + batch * strides.batch + head * strides.head;
+}
+
+// `mask` is at the start of its head.
+INLINE float masked(float score, global const ${"uchar" if mask == "boolean" else "input_t"} *mask, Strides strides, int query, int key)
+{
+% if mask == "boolean":
+    return mask[query * strides.row + key * strides.column] ? score : -INFINITY;
+% elif mask == "additive":
+    return score + load_input(mask + query * strides.row + key * strides.column);
+% else:
+    return score;
+% endif
+}

@@ -1,0 +1,302 @@
+// Flash attention on Hopper's tensor cores. A work-group stays on its multiprocessor and takes one
+// tile of 128 queries after another. A producer has the copy engine fetch the queries, and then
+// keys and values TILE_KEYS at a time; two consumers of four warps each take 64 queries. A consumer
+// does one block's softmax while the tensor cores multiply the block before by its values, and
+// with TAKE_TURNS the consumers start their products in turn, so that one always has some running.
+<%include file="/nn/attention.cl"/>
+<%include file="/nvidia/hopper.cl"/>
+<%namespace file="/nvidia/wgmma.cl" import="wgmma"/>
+${wgmma("score_async", tile_keys)}
+${wgmma("weigh_async", value_room, b_transposed=True, a_in_registers=True)}
+
+// Each array lies in local memory as blocks of 64 columns.
+#define Q_BYTES (128 * KEY_ROOM * 2)
+#define K_BYTES (TILE_KEYS * KEY_ROOM * 2)
+#define V_BYTES (TILE_KEYS * VALUE_ROOM * 2)
+#define SCORES (TILE_KEYS / 2)
+#define RESULTS (VALUE_ROOM / 2)
+
+// The addresses of the buffers, and of the first of each kind of barrier.
+typedef struct {
+    uint q, k, v;
+    uint q_full, q_empty, k_full, k_empty, v_full, v_empty;
+} Buffers;
+
+typedef struct {
+    uint batch, head, slice;
+    int top, begin, end;
+} Task;
+
+// A work-group takes tiles in pairs, one from each end, so that a causal mask leaves all pairs equal.
+INLINE bool find_task(Sizes sizes, uint step, Task *task)
+{
+    const uint tiles = (sizes.queries + 127) / 128, each = (tiles + PAIRED) >> PAIRED;
+    const uint index = get_group_id(0) + (step >> PAIRED) * get_num_groups(0);
+    const uint place = index % each, all_heads = index / each / sizes.slices;
+    const bool is_second = step & PAIRED;
+    task->batch = all_heads / sizes.heads;
+    task->head = all_heads % sizes.heads;
+    task->slice = index / each % sizes.slices;
+    task->top = is_second && 2 * place + 1 == tiles ? -1 : 128 * (is_second ? place : tiles - 1 - place);
+    task->begin = task->slice * sizes.slice_keys;
+    // A tile that sees no key still takes one block, all masked, and so gives zeros.
+    const int seen = min((long)min(task->begin + sizes.slice_keys, sizes.keys), (long)task->top + 128 + sizes.reach);
+    task->end = max(seen, task->begin + 1);
+    return task->batch < sizes.batch;
+}
+
+#define FOR_EACH_TASK for (uint step = 0; find_task(sizes, step, &task); step++) if (task.top >= 0)
+
+INLINE Tensor tensor_of(global const input_t *buffer, Strides strides, uint width, uint length,
+                        uint heads, uint batch, uint box_rows)
+{
+    const Tensor tensor = {
+        buffer + strides.offset, {width, length, heads, batch},
+        {2 * strides.row, 2 * strides.head, 2 * strides.batch}, {64, box_rows},
+    };
+    return tensor;
+}
+
+INLINE void fetch(uint to, global const void *map, int rows, int room, int4 at, uint full, uint empty, uint phase)
+{
+    wait_barrier(empty, phase ^ 1);
+    expect_bytes(full, rows * room * 2);
+    #pragma unroll
+    for (at.x = 0; at.x < room; at.x += 64) load_box(to + at.x * rows * 2, map, at, full);
+}
+
+INLINE void release(uint barrier)
+{
+    if (get_local_id(0) % 128 == 0) arrive(barrier);
+}
+
+INLINE void await_turn(uint consumer)
+{
+    if (TAKE_TURNS) asm volatile("bar.sync %0, 256;" :: "r"(1 + consumer) : "memory");
+}
+
+INLINE void pass_turn(uint consumer)
+{
+    if (TAKE_TURNS) asm volatile("bar.arrive %0, 256;" :: "r"(2 - consumer) : "memory");
+}
+
+INLINE float fast_exp2(float x)
+{
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+// The four lanes that share a row are neighbours.
+INLINE float from_neighbour(float x, uint distance)
+{
+    asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, 0xffffffff;" : "+f"(x) : "r"(distance));
+    return x;
+}
+
+INLINE void start_scores(float scores[SCORES], uint q, uint k)
+{
+    begin_multiplies();
+    #pragma unroll
+    for (int step = 0; step < KEY_ROOM / 16; step++)
+        score_async(scores, describe_operand(q, 16) + step / 4 * (128 * 128 / 16) + step % 4 * 2,
+                    describe_operand(k, 16) + step / 4 * (TILE_KEYS * 128 / 16) + step % 4 * 2, step > 0);
+    commit_multiplies();
+}
+
+INLINE void start_weighing(float results[RESULTS], uint weights[SCORES / 2], uint v)
+{
+    begin_multiplies();
+    #pragma unroll
+    for (int step = 0; step < TILE_KEYS / 16; step++)
+        weigh_async(results, weights + 4 * step, describe_operand(v, TILE_KEYS * 128) + step * 128, true);
+    commit_multiplies();
+}
+
+// For each of a lane's two rows, which are 8 apart. Its entry i is in row i / 2 % 2.
+typedef struct {
+    float largest[2], divisor[2], shrink[2];
+} Softmax;
+
+#define COLUMN_OF(i) ((i) / 4 * 8 + (i) % 2)
+
+// Turns scores into weights. `query` and `key` are those of the lane's first score.
+INLINE void soften(float scores[SCORES], Softmax *state, ATTENTION_ARGUMENTS, int query, int key, bool has_edge)
+{
+    #pragma unroll
+    for (int i = 0; i < SCORES; i++) scores[i] *= SCALE;
+    if (has_edge) {
+        #pragma unroll
+        for (int row = 0; row < 2; row++) {
+            const int own = min(query + 8 * row, sizes.queries - 1);
+            const int last = min((long)sizes.keys - 1, (long)own + sizes.reach) - key;
+            #pragma unroll
+            for (int i = 0; i < SCORES; i++)
+                if (i / 2 % 2 == row)
+                    scores[i] = COLUMN_OF(i) > last ? -INFINITY : masked(scores[i], mask, mask_strides, own, key + COLUMN_OF(i));
+        }
+    }
+    float level[2] = {state->largest[0], state->largest[1]};
+    #pragma unroll
+    for (int i = 0; i < SCORES; i++) level[i / 2 % 2] = fmax(level[i / 2 % 2], scores[i]);
+    #pragma unroll
+    for (int row = 0; row < 2; row++) {
+        const float before = state->largest[row];
+        level[row] = fmax(level[row], from_neighbour(level[row], 1));
+        state->largest[row] = fmax(level[row], from_neighbour(level[row], 2));
+        // Until a query has seen a key, any finite number will do for the largest score.
+        level[row] = state->largest[row] == -INFINITY ? 0 : state->largest[row];
+        state->shrink[row] = fast_exp2((before - level[row]) * TO_BASE_TWO);
+        state->divisor[row] *= state->shrink[row];
+    }
+    #pragma unroll
+    for (int i = 0; i < SCORES; i++) {
+        scores[i] = fast_exp2((scores[i] - level[i / 2 % 2]) * TO_BASE_TWO);
+        state->divisor[i / 2 % 2] += scores[i];
+    }
+}
+
+INLINE void write_results(float results[RESULTS], Softmax state, global input_t *out, global float *records,
+                          Sizes sizes, Task task, int query, int left)
+{
+    #pragma unroll
+    for (int row = 0; row < 2; row++) {
+        float divisor = state.divisor[row] + from_neighbour(state.divisor[row], 1);
+        divisor += from_neighbour(divisor, 2);
+        const long line = ((long)task.batch * sizes.heads + task.head) * sizes.queries + query + 8 * row;
+        const int columns = query + 8 * row < sizes.queries ? sizes.value_width : 0;
+        const float factor = divisor == 0 ? 0 : 1 / divisor;
+        global float *record = records + (line * sizes.slices + task.slice) * RECORD_SIZE + left;
+        #pragma unroll
+        for (int i = 2 * row; i < RESULTS; i += 4) {
+            if (COLUMN_OF(i) >= columns) continue;
+            if (SLICED) *(global float2 *)(record + COLUMN_OF(i)) = (float2)(results[i], results[i + 1]);
+            else *(global uint *)(out + line * sizes.value_width + left + COLUMN_OF(i)) =
+                     pack_pair(results[i] * factor, results[i + 1] * factor);
+        }
+        if (SLICED && columns && left == 0)
+            *(global float2 *)(record + sizes.value_width) = (float2)(state.largest[row], divisor);
+    }
+}
+
+// `maps` has room for three tensor maps for each work-group.
+kernel __attribute__((reqd_work_group_size(384, 1, 1)))
+void attend(ATTENTION_ARGUMENTS, global uchar *maps)
+{
+    local uchar unaligned[LOCAL_BYTES] __attribute__((aligned(16)));
+    local uchar *memory = unaligned + (-local_address(unaligned) & 1023);
+    const uint start = local_address(memory), bars = start + Q_BYTES + STAGES * (K_BYTES + V_BYTES);
+    const Buffers at = {
+        start, start + Q_BYTES, start + Q_BYTES + STAGES * K_BYTES,
+        bars, bars + 8, bars + 16, bars + 16 + 8 * STAGES, bars + 16 + 16 * STAGES, bars + 16 + 24 * STAGES,
+    };
+    const uint thread = get_local_id(0), warp = uniform(thread / 32);
+    maps += get_group_id(0) * 3 * 128;
+
+    local uint *draft = (local uint *)(memory + Q_BYTES + STAGES * (K_BYTES + V_BYTES) + 256) + 32 * warp;
+    if (warp == 0)
+        write_map(maps, draft, tensor_of(q, q_strides, sizes.key_width, sizes.queries, sizes.heads, sizes.batch, 128), false);
+    if (warp == 1)
+        write_map(maps + 128, draft, tensor_of(k, k_strides, sizes.key_width, sizes.keys, sizes.key_heads, sizes.batch, TILE_KEYS), false);
+    if (warp == 2)
+        write_map(maps + 256, draft, tensor_of(v, v_strides, sizes.value_width, sizes.keys, sizes.key_heads, sizes.batch, TILE_KEYS), false);
+    if (thread == 96) {
+        init_barrier(at.q_full, 1);
+        init_barrier(at.q_empty, 2);
+        for (int i = 0; i < 8 * STAGES; i += 8) {
+            init_barrier(at.k_full + i, 1);
+            init_barrier(at.v_full + i, 1);
+            init_barrier(at.k_empty + i, 2);
+            init_barrier(at.v_empty + i, 2);
+        }
+        publish_local();
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    Task task;
+    Turn turn = {0, 0};
+    uint q_phase = 0;
+    if (warp < 4) {
+        asm volatile(SM90A("setmaxnreg.dec.sync.aligned.u32 40;"));
+        if (thread == 0) {
+            for (int i = 0; i < 3; i++) acquire_map(maps + 128 * i);
+            FOR_EACH_TASK {
+                const int key_head = task.head / (sizes.heads / sizes.key_heads);
+                #pragma unroll 1
+                for (int key = task.begin; key < task.end; key += TILE_KEYS) {
+                    const int4 block = (int4)(0, key, key_head, task.batch);
+                    const uint i = 8 * turn.stage;
+                    fetch(at.k + turn.stage * K_BYTES, maps + 128, TILE_KEYS, KEY_ROOM, block, at.k_full + i, at.k_empty + i, turn.phase);
+                    if (key == task.begin)
+                        fetch(at.q, maps, 128, KEY_ROOM, (int4)(0, task.top, task.head, task.batch), at.q_full, at.q_empty, q_phase);
+                    fetch(at.v + turn.stage * V_BYTES, maps + 256, TILE_KEYS, VALUE_ROOM, block, at.v_full + i, at.v_empty + i, turn.phase);
+                    turn = next_turn(turn, STAGES);
+                }
+                q_phase ^= 1;
+            }
+        }
+    } else {
+        asm volatile(SM90A("setmaxnreg.inc.sync.aligned.u32 232;"));
+        const uint consumer = warp / 4 - 1, own_q = at.q + consumer * 64 * 128;
+        const int left = thread % 4 * 2;
+        if (consumer == 1) pass_turn(consumer);
+        FOR_EACH_TASK {
+            const int query = task.top + (warp - 4) * 16 + thread % 32 / 4;
+            global const ${"uchar" if mask == "boolean" else "input_t"} *own_mask = mask + head_start(mask_strides, task.batch, task.head);
+            float scores[SCORES], results[RESULTS];
+            uint weights[SCORES / 2];
+            Softmax state = {{-INFINITY, -INFINITY}, {0, 0}, {0, 0}};
+            #define SOFTEN(key)                                                                          \
+                PIN(scores, SCORES);                                                                     \
+                release(at.k_empty + 8 * turn.stage);                                                    \
+                if (key + TILE_KEYS >= task.end) release(at.q_empty);                                    \
+                soften(scores, &state, q, q_strides, k, k_strides, v, v_strides, own_mask, mask_strides, \
+                       out, records, sizes, scale, query, key + left,                                    \
+                       ${int(mask is not None)} || key + TILE_KEYS > sizes.keys || key + TILE_KEYS - 1 - task.top > sizes.reach)
+            #define PACK_WEIGHTS() \
+                _Pragma("unroll") for (int i = 0; i < SCORES / 2; i++) weights[i] = pack_pair(scores[2 * i], scores[2 * i + 1])
+
+            wait_barrier(at.q_full, q_phase);
+            wait_barrier(at.k_full + 8 * turn.stage, turn.phase);
+            start_scores(scores, own_q, at.k + turn.stage * K_BYTES);
+            WAIT_FOR_MULTIPLIES(0);
+            SOFTEN(task.begin);
+            PACK_WEIGHTS();
+            #pragma unroll
+            for (int i = 0; i < RESULTS; i++) results[i] = 0;
+
+            #pragma unroll 1
+            for (int key = task.begin + TILE_KEYS; key < task.end; key += TILE_KEYS) {
+                const Turn before = turn;
+                turn = next_turn(turn, STAGES);
+                wait_barrier(at.k_full + 8 * turn.stage, turn.phase);
+                wait_barrier(at.v_full + 8 * before.stage, before.phase);
+                await_turn(consumer);
+                PIN(results, RESULTS);
+                start_scores(scores, own_q, at.k + turn.stage * K_BYTES);
+                start_weighing(results, weights, at.v + before.stage * V_BYTES);
+                pass_turn(consumer);
+                WAIT_FOR_MULTIPLIES(1);
+                SOFTEN(key);
+                PIN(scores, SCORES);
+                WAIT_FOR_MULTIPLIES(0);
+                PIN(results, RESULTS);
+                release(at.v_empty + 8 * before.stage);
+                #pragma unroll
+                for (int i = 0; i < RESULTS; i++) results[i] *= state.shrink[i / 2 % 2];
+                PACK_WEIGHTS();
+            }
+
+            wait_barrier(at.v_full + 8 * turn.stage, turn.phase);
+            PIN(results, RESULTS);
+            start_weighing(results, weights, at.v + turn.stage * V_BYTES);
+            WAIT_FOR_MULTIPLIES(0);
+            PIN(results, RESULTS);
+            release(at.v_empty + 8 * turn.stage);
+            turn = next_turn(turn, STAGES);
+            q_phase ^= 1;
+            write_results(results, state, out, records, sizes, task, query, left);
+        }
+        // The last turn that the other consumer passes.
+        if (consumer == 0) await_turn(consumer);
+    }
+}

@@ -1,0 +1,183 @@
+// Flash attention in portable OpenCL C. A work-group takes a tile of queries through the keys,
+// TILE_KEYS at a time, with a running softmax. Queries lie along the lanes of vectors, so the
+// softmax never crosses lanes, and keys and values are read where they lie, an entry for all lanes.
+//
+// THREADS_K work-items share the keys of a tile, and then the columns of the result, ITEMS_K at a
+// time. On a CPU that is one work-item, and the barriers vanish.
+<%include file="/nn/attention.cl"/>
+
+#define THREADS (THREADS_Q * THREADS_K)
+#define ACROSS (THREADS_Q * VECTORS_Q)
+#define TILE_QUERIES (ACROSS * WIDTH)
+#define TILE_KEYS (THREADS_K * ITEMS_K * KEY_BLOCKS)
+#define FOR_EACH(i, j)                                      \
+    _Pragma("unroll") for (int i = 0; i < ITEMS_K; i++)       \
+        _Pragma("unroll") for (int j = 0; j < VECTORS_Q; j++)
+#define FOR_EACH_VECTOR(j) _Pragma("unroll") for (int j = 0; j < VECTORS_Q; j++)
+#define OWN(j) (own_q + (j) * THREADS_Q)
+
+// RUN neighbours of a row that is aligned for them; otherwise RUN is 1.
+typedef union {
+    ${"input_t" if run == 1 else f"uint{run * element.size // 4 if run * element.size > 4 else ''}"} bits;
+    input_t entry[RUN];
+} Run;
+
+INLINE Run load_run(global const input_t *address)
+{
+    const Run run = {*(global const ${"input_t" if run == 1 else f"uint{run * element.size // 4 if run * element.size > 4 else ''}"} *)address};
+    return run;
+}
+
+// 2^x for x <= 0. A CPU driver's own exp2 takes longer than all the products around it.
+INLINE vector weight_of(vector x)
+{
+% if loose_vectors:
+    const vector clipped = x < -127 ? (vector)(-127) : x, shifted = clipped + 12583039.0f;
+    const vector f = clipped - (shifted - 12583039.0f);
+    vector power = 1.5353362e-4f;
+    % for coefficient in (1.3398874e-3, 9.6184374e-3, 5.5503325e-2, 0.24022648, 0.69314718, 1.0):
+    power = power * f + ${coefficient}f;
+    % endfor
+    // Adding 1.5 * 2^23 + 127 left the biased whole part in the lowest bits.
+    return power * as_float${width if width > 1 else ""}(as_uint${width if width > 1 else ""}(shifted) << 23);
+% else:
+    return exp2(x);
+% endif
+}
+
+kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
+void attend(ATTENTION_ARGUMENTS)
+{
+    local vector queries[KEY_ROOM][ACROSS], weights[TILE_KEYS][ACROSS], shared[THREADS_K][ACROSS];
+    const uint thread = get_local_id(0), own_q = thread % THREADS_Q, own_k = thread / THREADS_Q;
+    const uint tiles = (sizes.queries + TILE_QUERIES - 1) / TILE_QUERIES, group = get_group_id(0);
+    // Under a causal mask the last tiles are the longest, so they go first.
+    const int top = (tiles - 1 - group % tiles) * TILE_QUERIES;
+    const uint slice = group / tiles % sizes.slices, all_heads = group / tiles / sizes.slices;
+    const uint batch = all_heads / sizes.heads, head = all_heads % sizes.heads;
+    const uint key_head = head / (sizes.heads / sizes.key_heads);
+    q += head_start(q_strides, batch, head);
+    k += head_start(k_strides, batch, key_head);
+    v += head_start(v_strides, batch, key_head);
+    mask += head_start(mask_strides, batch, head);
+
+    for (int i = thread; i < TILE_QUERIES * KEY_ROOM; i += THREADS) {
+        const int query = min(top + i / KEY_ROOM, sizes.queries - 1), column = i % KEY_ROOM;
+        if (column < sizes.key_width)
+            ((local float *)queries[column])[i / KEY_ROOM] =
+                SCALE * load_input(q + query * q_strides.row + column * q_strides.column);
+    }
+    vector results[VALUE_BLOCKS][ITEMS_K][VECTORS_Q], largest[VECTORS_Q], divisor[VECTORS_Q];
+    #pragma unroll ${unroll}
+    for (int block = 0; block < VALUE_BLOCKS; block++) FOR_EACH(i, j) results[block][i][j] = 0;
+    FOR_EACH_VECTOR(j) largest[j] = -INFINITY, divisor[j] = 0;
+
+    const int begin = slice * sizes.slice_keys;
+    const int end = min((long)min(begin + sizes.slice_keys, sizes.keys), (long)top + TILE_QUERIES + sizes.reach);
+    for (int first = begin; first < end; first += TILE_KEYS) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        const int count = min(TILE_KEYS, end - first);
+        const bool has_edge = ${int(mask is not None)} || count < TILE_KEYS || first + TILE_KEYS - 1 - top > sizes.reach;
+        vector best[VECTORS_Q];
+        FOR_EACH_VECTOR(j) best[j] = largest[j];
+
+        #pragma unroll 1
+        for (int base = own_k * ITEMS_K; base < count; base += THREADS_K * ITEMS_K) {
+            global const input_t *rows[ITEMS_K];
+            vector scores[ITEMS_K][VECTORS_Q];
+            FOR_EACH(i, j) rows[i] = k + (first + min(base + i, count - 1)) * k_strides.row, scores[i][j] = 0;
+            #pragma unroll 2
+            for (long column = 0; column < sizes.key_width; column += RUN) {
+                Run runs[ITEMS_K];
+                #pragma unroll
+                for (int i = 0; i < ITEMS_K; i++) runs[i] = load_run(rows[i] + column * (DENSE ? 1 : k_strides.column));
+                #pragma unroll
+                for (int r = 0; r < RUN; r++)
+                    FOR_EACH(i, j) scores[i][j] += decode_input(runs[i].entry[r]) * queries[column + r][OWN(j)];
+            }
+            FOR_EACH(i, j) weights[base + i][OWN(j)] = scores[i][j];
+            if (has_edge)
+                #pragma unroll 1
+                for (int key = base; key < min(base + ITEMS_K, count); key++)
+                    #pragma unroll 1
+                    for (int lane = 0; lane < VECTORS_Q * WIDTH; lane++) {
+                        const int place = OWN(lane / WIDTH) * WIDTH + lane % WIDTH;
+                        const int query = min(top + place, sizes.queries - 1);
+                        local float *score = (local float *)weights[key] + place;
+                        *score = first + key - query > sizes.reach ? -INFINITY : masked(*score, mask, mask_strides, query, first + key);
+                    }
+            FOR_EACH(i, j) {
+                const vector score = weights[min(base + i, count - 1)][OWN(j)];
+                best[j] = score > best[j] ? score : best[j];
+            }
+        }
+        FOR_EACH_VECTOR(j) shared[own_k][OWN(j)] = best[j];
+        barrier(CLK_LOCAL_MEM_FENCE);
+
+        vector shrink[VECTORS_Q];
+        FOR_EACH_VECTOR(j) {
+            for (int other = 0; other < THREADS_K; other++)
+                best[j] = shared[other][OWN(j)] > best[j] ? shared[other][OWN(j)] : best[j];
+            // Until a query has seen a key, any finite number will do for the largest score.
+            const vector level = best[j] == -INFINITY ? (vector)(0) : best[j];
+            shrink[j] = weight_of((largest[j] - level) * TO_BASE_TWO);
+            largest[j] = best[j];
+            vector sum = 0;
+            #pragma unroll 2
+            for (int key = own_k; key < count; key += THREADS_K)
+                sum += weights[key][OWN(j)] = weight_of((weights[key][OWN(j)] - level) * TO_BASE_TWO);
+            divisor[j] = divisor[j] * shrink[j] + sum;
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+
+        #pragma unroll ${unroll}
+        for (int block = 0; block < VALUE_BLOCKS; block++) {
+            const int base = (block * THREADS_K + own_k) * ITEMS_K;
+            if (base >= sizes.value_width) continue;
+            long columns[ITEMS_K];
+            vector sums[ITEMS_K][VECTORS_Q];
+            FOR_EACH(i, j) {
+                columns[i] = min(base + i, sizes.value_width - RUN) * (DENSE ? 1 : v_strides.column);
+                sums[i][j] = results[block][i][j] * shrink[j];
+            }
+            global const input_t *row = v + first * v_strides.row;
+            #pragma unroll ${2 if loose_vectors else 8}
+            for (int key = 0; key < count; key++, row += v_strides.row) {
+                Run runs[ITEMS_K / RUN];
+                #pragma unroll
+                for (int i = 0; i < ITEMS_K; i += RUN) runs[i / RUN] = load_run(row + columns[i]);
+                FOR_EACH(i, j) sums[i][j] += decode_input(runs[i / RUN].entry[i % RUN]) * weights[key][OWN(j)];
+            }
+            FOR_EACH(i, j) results[block][i][j] = sums[i][j];
+        }
+    }
+
+    barrier(CLK_LOCAL_MEM_FENCE);
+    FOR_EACH_VECTOR(j) shared[own_k][OWN(j)] = divisor[j];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    FOR_EACH_VECTOR(j) {
+        Lanes total = {(vector)(0)}, level = {largest[j]};
+        for (int other = 0; other < THREADS_K; other++) total.whole += shared[other][OWN(j)];
+        #pragma unroll ${unroll}
+        for (int block = 0; block < VALUE_BLOCKS; block++)
+            #pragma unroll ${unroll}
+            for (int i = 0; i < ITEMS_K; i++) {
+                const int column = (block * THREADS_K + own_k) * ITEMS_K + i;
+                const vector sums = results[block][i][j];
+                const Lanes lanes = {records ? sums : total.whole == 0 ? (vector)(0) : sums / total.whole};
+                #pragma unroll ${unroll}
+                for (int w = 0; w < WIDTH; w++) {
+                    const int query = top + OWN(j) * WIDTH + w;
+                    const long line = (long)all_heads * sizes.queries + query;
+                    if (query >= sizes.queries || column >= sizes.value_width) continue;
+                    if (!records) {
+                        store_input(out + line * sizes.value_width + column, lanes.lane[w]);
+                        continue;
+                    }
+                    global float *record = records + (line * sizes.slices + slice) * RECORD_SIZE;
+                    record[column] = lanes.lane[w];
+                    if (column == 0) vstore2((float2)(level.lane[w], total.lane[w]), 0, record + sizes.value_width);
+                }
+            }
+    }
+}
