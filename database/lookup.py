@@ -28,6 +28,8 @@ SHIPPED_LEVELS = {
 # In doublings of the size. An entry tuned for a very different shape, even on this device, is a
 # worse guess than one tuned for this shape on a similar device.
 _HANDICAP = {"user": 0.0, "device": 0.0, "architecture": 1.5, "vendor": 3.0, "default": 3.0}
+# The two 16-bit types move and multiply alike, so one may use what was tuned for the other.
+_ALIKE, _BORROWED = {"bfloat16": ("float16",)}, 0.5
 
 
 class Found(NamedTuple):
@@ -93,12 +95,15 @@ class Catalogue:
         self, family: str, dtype: str, shape_class: str, weights: Sequence[float]
     ) -> list[Found]:
         """The entries of a family, the best guess for `shape_class` first."""
+
+        def distance(found: Found) -> float:
+            borrowed = _BORROWED if found.entry.dtype != dtype else 0
+            apart = class_distance(found.entry.shape_class, shape_class, weights)
+            return apart + _HANDICAP[found.origin] + borrowed
+
+        names = dtype, *_ALIKE.get(dtype, ())
         return sorted(
-            self._found.get((family, dtype), ()),
-            key=lambda found: (
-                class_distance(found.entry.shape_class, shape_class, weights)
-                + _HANDICAP[found.origin]
-            ),
+            (found for name in names for found in self._found.get((family, name), ())), key=distance
         )
 
     def reject(self, found: Found, cause: str) -> None:

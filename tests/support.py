@@ -74,7 +74,7 @@ class Placed:
             cl.enqueue_copy(self.queue, raw, self.array.base_data, wait_for=self.array.events)
         inner = self._shape_block(raw)
         values = inner.copy()
-        inner[...] = np.full(inner.itemsize, 0xFF, np.uint8).view(inner.dtype)[0]
+        inner[..., None].view(np.uint8)[...] = 0xFF
         assert (raw == 0xFF).all(), "memory outside the array was written"
         return values
 
@@ -103,7 +103,8 @@ def assert_close(result, expected, element, terms=1):
     assert got.shape == expected.shape
     scale = max(np.abs(expected[np.isfinite(expected)]).max(initial=0), math.sqrt(terms) / 2)
     allowed = scale * (element.epsilon + element.wide.epsilon * 4 * (1 + math.sqrt(terms)))
-    np.testing.assert_allclose(got, expected, rtol=0, atol=allowed, equal_nan=True)
+    least_step = element.tiny * element.epsilon
+    np.testing.assert_allclose(got, expected, rtol=0, atol=max(allowed, least_step), equal_nan=True)
 
 
 def check_call(routine, arguments, expected, rng, terms=1, layouts=LAYOUTS, written=()):

@@ -18,7 +18,7 @@ def test_along_every_axis(name, element, rng):
         for axis in None, *range(-1, len(shape)):
             arguments = {"x": x, "axis": axis}
             if name == "softmax":
-                expected = special.softmax(exact(x), axis)
+                expected = special.softmax(x.astype(np.longdouble), axis)
             else:
                 arguments["keepdims"] = rng.random() < 0.5
                 expected = getattr(np, name)(exact(x), axis, keepdims=arguments["keepdims"])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from clblas.elements import FLOAT32, Element
+from clblas.elements import FLOAT16, FLOAT32, FLOAT64, Element
 from clblas.errors import ArgumentValueError
 from clblas.families.copy_matrix import dense_copy
 from clblas.families.gemm_direct import DirectGemm
@@ -30,14 +30,15 @@ _LEAST_FOR_MATVEC = 256
 
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
-    weight = 1 if element is FLOAT32 else 0.3
+    is_common = element is FLOAT64 or (element is FLOAT16 and not device.is_cpu)
+    weight = 1 if element is FLOAT32 else 0.6 if is_common else 0.3
     if device.is_cpu:
         large = 1000 if element.is_complex else 2000
         sides, long = [256], 2048
     else:
         large = 4096
         sides, long = [2048, 1024, 512, 256], 4096
-    yield Sample("gemm", (large,) * 3, 30 * weight, TRANSPOSES)
+    yield Sample("gemm", (large,) * 3, 20 * weight, TRANSPOSES)
     for side in sides:
         yield Sample("gemm", (side,) * 3, 3 * weight, TRANSPOSES[::3])
     shapes = [(long, long, 128), (64, 64, 2**17)]

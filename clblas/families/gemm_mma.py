@@ -33,6 +33,8 @@ from clblas.views import CONJUGATE, TRIANGLE, WINDOWS, View
 _LOCAL_KIB = {80: 163, 87: 163, 90: 227, 100: 227}
 _LEAST_LOCAL_KIB = 99
 _FAST_FLOAT64 = (80, 90, 100)
+# An unaligned operand that is used this many times over is quicker read from a copy.
+_WORTH_ALIGNING = 1024
 
 
 class _Access(NamedTuple):
@@ -126,13 +128,8 @@ class MmaGemm(Family[Product]):
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         element = problem.element
-        a, b = (
-            filled_in(plan, operand)
-            if operand.flags & TRIANGLE or (element.is_narrow and not is_aligned(operand))
-            else operand
-            for operand in (problem.a, problem.b)
-        )
         m, n, _, batch = problem.size
+        a, b = _readable(plan, problem, problem.a, n), _readable(plan, problem, problem.b, m)
         tiles = ceil_div(m, p.tile_m) * ceil_div(n, p.tile_n)
         with in_slices(plan, problem._replace(a=a, b=b), batch * tiles, p.split) as part:
             width = 16 // part.c.element.size
@@ -172,6 +169,15 @@ def is_aligned(operand: View) -> bool:
     """Whether the lines that its memory runs along start on multiples of 16 bytes."""
     lines = operand if operand.runs_along_rows else operand.transposed()
     return lines.rows_are_aligned(16 // operand.element.size)
+
+
+def _readable(plan: Plan, problem: Product, operand: View, uses: int) -> View:
+    """The operand, or a copy if the kernel cannot read it, or would be slower reading it."""
+    can_copy = not (problem.table or operand.flags & WINDOWS)
+    wants_alignment = operand.element.is_narrow or (can_copy and uses >= _WORTH_ALIGNING)
+    if operand.flags & TRIANGLE or (wants_alignment and not is_aligned(operand)):
+        return filled_in(plan, operand)
+    return operand
 
 
 def _access(operand: View) -> _Access:

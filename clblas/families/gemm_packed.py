@@ -25,6 +25,7 @@ from clblas.runtime.templates import source
 _CACHE_LINE = 64
 # Packing an entry takes about as long as this many of the multiplications it is used in.
 _PACKING_COST = 24
+_TOO_SMALL_TO_PACK = 22
 # Rather than make tiles smaller than this, cores share a long sum.
 _SMALLEST_GOOD_TILE = 256
 # However small the operands are, a worker may have this much scratch memory.
@@ -81,7 +82,7 @@ class PackedGemm(Family[Product]):
         return sums >= 6 and sums + p.vectors_n + 1 <= registers
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
-        return device.is_cpu
+        return device.is_cpu and max(size[:3]) > _TOO_SMALL_TO_PACK
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         m, n, k, batch = problem.size

@@ -87,7 +87,8 @@ class SerialSolve(BlockedSolve):
         yield "a CPU, or a vector_width of 1", device.is_cpu or p.vector_width == 1
 
     def search_space(self, device: Device, element: Element) -> Space:
-        return {**self.space, "vector_width": vectors.widths_worth_trying(device, element)}
+        widths = vectors.widths_worth_trying(device, element) if device.is_cpu else (1,)
+        return {**self.space, "vector_width": widths}
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         return device.is_cpu
@@ -101,18 +102,17 @@ class WindowSolve(BlockedSolve):
     name = "solve_window"
     space: ClassVar[Space] = {
         "threads": powers_of_two(4, 1024),
-        "step": (1, 2, 4, 8),
         "ahead": (4, 8, 16, 32),
         "block": _BLOCKS,
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         threads = largest_group(device, 32 if device.is_cpu else 256)
-        return Parameters(threads=threads, step=4, ahead=min(threads, 8), block=512)
+        return Parameters(threads=threads, ahead=min(threads, 16), block=512)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield fits_group(p.threads, device)
-        yield "step <= ahead <= threads", p.step <= p.ahead <= p.threads
+        yield "no more entries ahead than threads", p.ahead <= p.threads
 
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
         return 32 <= p.threads <= p.block and p.threads * p.ahead * element.wide.size <= 2**16
@@ -126,7 +126,7 @@ class WindowSolve(BlockedSolve):
             **vectors.vector_constants(device, element, 1),
             operand=element.wide,
             threads=p.threads,
-            step=p.step,
+            sub_groups=vectors.sub_group_back_end(device),
             ahead=p.ahead,
         )
         return program, p.threads

@@ -28,7 +28,7 @@ def allocate(stream: Stream, view: View, allocator: Any) -> Any:
     """The buffer of a new result. Like pyopencl's own operations, it uses the operands' pool."""
     size = view.size * view.element.size
     if allocator is None or size == 0:
-        return stream.allocate(size)
+        return stream.allocate_result(size)
     stream.check_fits(size)
     return allocator(size)
 

@@ -60,7 +60,7 @@ def _rotmg(element: Element, d1: Number, d2: Number, x1: Number, y1: Number) -> 
 
 
 def _modified_rotation(d1: float, d2: float, x: float, y: float) -> list[float]:
-    if d1 >= 0 and d2 * y == 0:
+    if d2 * y == 0:
         return [-2, 0, 0, 0, 0]
     x_leads = abs(d1 * x * x) > abs(d2 * y * y)
     if x_leads:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyopencl as cl
+from pyopencl import tools
 
 from clblas.errors import OutOfMemoryError
 from clblas.runtime.devices import Device, describe
@@ -19,7 +20,9 @@ from clblas.runtime.programs import Programs
 CONTEXTS_KEPT_PER_DEVICE = 4
 QUEUES_KEPT_PER_CONTEXT = 16
 
-COUNTERS = 4096
+COUNTERS = 16
+# Dropped results may hold one part in this many of the device's memory.
+_IDLE_SHARE = 16
 
 _clock = itertools.count()
 _streams: dict[int, Stream] = {}
@@ -40,9 +43,31 @@ class Stream:
         self.last_used = next(_clock)
         self.last_scratch_user: cl.Event | None = None
         self.scratch: dict[int, cl.Buffer] = {}
+        # A GPU's driver takes longer to make and free a buffer than many kernels take. Reuse is
+        # safe while one queue runs everything in order.
+        self.results: tools.MemoryPool | None = None
+        if self.in_order and not self.device.is_cpu:
+            self.results = tools.MemoryPool(tools.ImmediateAllocator(queue))
         self.replays: dict[Hashable, Any] = {}
         # Work-groups count on these, and the last to finish sets them back to zero.
         self.counters = self.upload(np.zeros(COUNTERS, np.uint32))
+
+    def allocate_result(self, size: int) -> Any:
+        """A buffer for a result; on a GPU, if possible, that of one which has been dropped."""
+        if self.results is None or size == 0:
+            return self.allocate(size)
+        self.check_fits(size)
+        if (
+            self.results.managed_bytes - self.results.active_bytes
+            > self.device.memory_bytes // _IDLE_SHARE
+        ):
+            self.results.free_held()
+        return self.results.allocate(size)
+
+    def stop_reusing_results(self) -> None:
+        if self.results is not None:
+            self.results.stop_holding()
+            self.results = None
 
     def allocate(self, size: int) -> cl.Buffer:
         self.check_fits(size)
@@ -89,6 +114,8 @@ def stream_of(queue: cl.CommandQueue) -> Stream:
 def forget_streams() -> None:
     with _streams_lock:
         forget_plans()
+        for stream in _streams.values():
+            stream.stop_reusing_results()
         _streams.clear()
 
 
@@ -112,5 +139,8 @@ def _admit(queue: cl.CommandQueue) -> Stream:
         _streams.pop(stream.queue.int_ptr).replays.clear()
     # A wrapper of our own: the caller's is finalised when its `with` block ends.
     stream = Stream(cl.CommandQueue.from_int_ptr(queue.int_ptr), programs)
+    if siblings:
+        for each in stream, *siblings:
+            each.stop_reusing_results()
     _streams[queue.int_ptr] = stream
     return stream

@@ -8,7 +8,7 @@
 
     real, whole = ("double", "long") if element.is_double else ("float", "int")
     n = lanes if lanes > 1 else ""
-    helpers = "between tamed softplus times_sigmoid gelu gelu_tanh mish tanhshrink rounded_to_odd".split()
+    helpers = "between tamed softplus times_sigmoid gelu gelu_tanh mish tanhshrink rounded_to_odd sine cosine tangent".split()
 
     def two_words(digits):
         """A constant as its nearest real, and the rest."""
@@ -33,6 +33,17 @@ INLINE T between(T x, T low, T high) { return x < low ? low : x > high ? high : 
 
 // For functions that have long reached zero by here, and must not meet infinity times zero.
 INLINE T tamed(T x) { return x < -2000 ? K(-2000.0) : x; }
+
+// PoCL's vector forms spoil the small lanes of a vector that also has a huge one.
+% for helper, built_in in ("sine", "sin"), ("cosine", "cos"), ("tangent", "tan"):
+INLINE T ${helper}(T x)
+{
+    % if lanes > 1:
+    if (any(!(fabs(x) < 8192))) return (T)(${", ".join(f"{built_in}(x.s{lane:x})" for lane in range(lanes))});
+    % endif
+    return ${built_in}(x);
+}
+% endfor
 
 INLINE T softplus(T x) { return (x > 0 ? x : K(0.0)) + log1p(exp(-fabs(x))); }
 
@@ -66,7 +77,9 @@ INLINE T gelu(T x)
 // x sigmoid(t), where t = x (linear + cubic x^2) is carried in two words for the same reason.
 INLINE T gelu_tanh(T x)
 {
-    const T square = x * x, term = ${cubic[0]} * square, factor = term + ${linear[0]}, t = x * factor;
+    // These products must be rounded, and a compiler would fuse plain ones with the next sum.
+    const T square = fma(x, x, K(0.0)), term = fma(${cubic[0]}, square, K(0.0));
+    const T factor = term + ${linear[0]}, t = fma(x, factor, K(0.0));
 % if stored.is_narrow:
     return times_sigmoid(x, t);
 % else:

@@ -1,9 +1,13 @@
 // Substitution for a GPU: one work-group solves A x = b in place, a window of THREADS rows at a
-// time, with a row for each work-item. Inside the window STEP unknowns are settled between two
-// barriers: their owners publish their rows, and every work-item solves that small triangle.
+// time, with a row for each work-item. A row's entries are fetched AHEAD at a time, one round
+// before they are needed. With warps, the one that owns a round's rows settles them by shuffles
+// and the group meets once a round; without, it meets once for each unknown.
 // Rows and columns are numbered in the order of solving, which makes every matrix a lower one.
 <%include file="/vectors.cl"/>
 <%include file="/level2/lines.cl"/>
+% if sub_groups == "nvidia":
+<%include file="/subgroups/exchange.cl"/>
+% endif
 
 typedef struct {
     global const input_t *entries;
@@ -35,7 +39,7 @@ INLINE void fetch(System s, long row, long column, number values[AHEAD])
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void solve(global const input_t *entries, Lines a, global number *x, long x_offset)
 {
-    local number triangles[2][STEP][STEP], diagonals[2][STEP], rests[2][STEP];
+    local number unknowns[2][AHEAD];
     x += x_offset;
     const bool leads = a.after <= 0, conjugated = a.flags & CONJUGATE;
     const System s = {entries, a, leads == (bool)a.are_rows, leads ? a.before : a.after};
@@ -62,32 +66,37 @@ void solve(global const input_t *entries, Lines a, global number *x, long x_offs
         for (int base = 0; base < size; base += AHEAD) {
             #pragma unroll
             for (int j = 0; j < AHEAD; j++) own[j] = conjugate_if(conjugated, next[j]);
-            fetch(s, row, window + base + AHEAD, next);
+            const int place = thread - base, side = base / AHEAD % 2;
+            if (place >= AHEAD && place < 2 * AHEAD + near) fetch(s, row, window + base + AHEAD, next);
+            #define SETTLED (a.flags & UNIT ? rest : divide(rest, diagonal))
+            #define TAKE_OFF(j, unknown) if (place > j && place - j <= near) rest -= times(own[j], unknown)
 
-            #pragma unroll ${1 if loose_vectors else ""}
-            for (int offset = 0; offset < AHEAD; offset += STEP) {
-                const int first = base + offset, side = first / STEP % 2, place = thread - first;
-                if (place >= 0 && place < STEP) {
+% if sub_groups == "nvidia":
+            CLBLAS_SUB_GROUP(warp, THREADS);
+            if (thread / 32 == base / 32) {
+                #pragma unroll
+                for (int j = 0; j < AHEAD; j++) {
+                    union { number value; uint words[sizeof(number) / 4]; } unknown = {SETTLED};
                     #pragma unroll
-                    for (int j = 0; j < STEP; j++) triangles[side][place][j] = own[offset + j];
-                    diagonals[side][place] = diagonal;
-                    rests[side][place] = rest;
+                    for (int i = 0; i < sizeof(number) / 4; i++)
+                        unknown.words[i] = clblas_shuffle_uint(warp, unknown.words[i], (base + j) % 32);
+                    if (place == j) rest = unknown.value;
+                    TAKE_OFF(j, unknown.value);
                 }
-                barrier(CLK_LOCAL_MEM_FENCE);
-                if (place >= 0 && place < STEP + near) {
-                    number unknowns[STEP];
-                    #pragma unroll
-                    for (int i = 0; i < STEP; i++) {
-                        unknowns[i] = rests[side][i];
-                        #pragma unroll
-                        for (int j = 0; j < i; j++)
-                            if (i - j <= near) unknowns[i] -= times(triangles[side][i][j], unknowns[j]);
-                        if (!(a.flags & UNIT)) unknowns[i] = divide(unknowns[i], diagonals[side][i]);
-                        if (place == i) rest = unknowns[i];
-                        else if (place > i && place - i <= near) rest -= times(own[offset + i], unknowns[i]);
-                    }
-                }
+                if (place >= 0 && place < AHEAD) unknowns[side][place] = rest;
             }
+            barrier(CLK_LOCAL_MEM_FENCE);
+            if (thread / 32 > base / 32 && place < AHEAD + near)
+                #pragma unroll
+                for (int j = 0; j < AHEAD; j++) TAKE_OFF(j, unknowns[side][j]);
+% else:
+            #pragma unroll ${1 if loose_vectors else ""}
+            for (int j = 0; j < AHEAD; j++) {
+                if (place == j) unknowns[side][j] = rest = SETTLED;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                TAKE_OFF(j, unknowns[side][j]);
+            }
+% endif
         }
         if (exists) x[stored_index(s, row)] = rest;
         barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);

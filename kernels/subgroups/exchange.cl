@@ -66,7 +66,8 @@ CLBLAS_INLINE uint clblas_shuffle_uint(clblas_sub_group g, uint x, uint lane)
 #if defined(CLBLAS_EXTENSION_SHUFFLE)
     return CLBLAS_EXTENSION_SHUFFLE(x, lane);
 #elif defined(CLBLAS_NVIDIA_SUB_GROUPS)
-    const uint members = clblas_items_in_group() % 32 ? 0xffffffffu >> (32 - clblas_size(g)) : 0xffffffffu;
+    // A mask that is not a constant costs a test at each shuffle. The library's warps are whole.
+    const uint members = 0xffffffffu${"" if context.get("threads", 1) % 32 == 0 else " >> (32 - clblas_size(g))"};
     asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, %2;" : "+r"(x) : "r"(lane), "r"(members));
     return x;
 #else

@@ -171,7 +171,9 @@ def _rank_update(call):
     else:
         call.structured(n)
         for name in "xy" if stem.endswith("2") else "x":
-            call.vector(name, n)
+            # SciPy's complex spr reads the wrong entries for a negative increment.
+            is_sound = stem != "spr" or not call.element.is_complex
+            call.vector(name, n, (1, 1, 2, -1, -3) if is_sound else (1, 2))
     call.output("ap" if stem[1] == "p" else "a", is_optional=stem[1] != "p")
 
 
@@ -182,7 +184,9 @@ def _gemm(call):
             *shape[:: -1 if call.choose(f"trans_{name}", (0, 1, 2)) else 1]
         )
     call.scalar("alpha")
-    call.output_matrix("c", (m, n), call.scalar("beta"))
+    # SciPy takes no empty c.
+    if m and n:
+        call.output_matrix("c", (m, n), call.scalar("beta"))
 
 
 def _sided(call):

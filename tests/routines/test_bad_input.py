@@ -157,7 +157,8 @@ def test_a_result_too_large_for_the_device():
 
 def test_running_out_of_memory_for_scratch(queue, monkeypatch):
     def fail(self, level, size):
-        cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 2**62)
+        # Every driver refuses this at once, and with the code for a buffer that is too large.
+        cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 0)
 
     monkeypatch.setattr("clblas.runtime.streams.Stream.scratch_buffer", fail)
     refuse("strmm", {}, MemoryError, "out of memory.*clear_cache")

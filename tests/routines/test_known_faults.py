@@ -129,6 +129,7 @@ def test_complex_details():
     assert clblas.icamax([5, 3 + 3j]) == 1
     assert clblas.csum([1 + 2j, 3 - 4j]) == 4 - 2j
     assert_equal(clblas.zsyr(1, [1, 2j], incx=-1), [[-4, 2j], [0, 1]])
+    assert_equal(clblas.zspr(2, 1, [1, 2j], [0, 0, 0], incx=-1), [-4, 2j, 1])
     assert_equal(clblas.zhbmv(0, 1, [[1 + 5j, 2 - 3j]], [1, 1]), [1, 2])
     assert_equal(clblas.comatcopy(1, [[1 + 1j, 2], [3j, 4]], trans=2), [[1 - 1j, -3j], [2, 4]])
     assert_equal(
