@@ -99,7 +99,9 @@ class Contest:
         best = min(self._times.values(), default=math.inf)
         runs = 3 * len(self._task.cases) * (final_rounds(self._task.cases) + 2)
         final = 2 * look + 0.5 + (runs * best if best < math.inf else 0)
-        end = min(start + max(seconds - final, 0.6 * seconds), context.pool.deadline - 1.2 * final)
+        # A final that the deadline cuts short stores nothing, so there it gets ample room.
+        latest = context.pool.deadline - max(1.3 * final, min(0.35 * seconds, 20))
+        end = min(start + max(seconds - final, 0.6 * seconds), latest)
         contenders = [
             family
             for family in families

@@ -108,9 +108,8 @@ def main(action: str, file: str, *words: str) -> None:
     for budget in 25, 50, 100:
         for name in "pso", "random":
             excess = recording.excess(STRATEGIES[name], budget, 200)
-            print(
-                f"{name} after {budget}: median {statistics.median(excess):.2%}, mean {statistics.mean(excess):.2%}"
-            )
+            median, mean = statistics.median(excess), statistics.mean(excess)
+            print(f"{name} after {budget}: median {median:.2%}, mean {mean:.2%}")
 
 
 if __name__ == "__main__":

@@ -119,7 +119,8 @@ class MmaGemm(Family[Product]):
         return MMA_PATH.failure(device) and f"{MMA_PATH.name}, which is off"
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
-        return self._arithmetic(element) != "f64" or device.compute_capability in _FAST_FLOAT64
+        is_fast = self._arithmetic(element) != "f64" or device.compute_capability in _FAST_FLOAT64
+        return is_fast and max(size[:3]) >= 12
 
     def accepts(self, problem: Product, device: Device) -> bool:
         # The copy that an unaligned narrow operand needs cannot follow a table, or windows.
@@ -129,6 +130,7 @@ class MmaGemm(Family[Product]):
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         element = problem.element
         m, n, _, batch = problem.size
+        p = _no_larger_than(p, m, n)
         a, b = _readable(plan, problem, problem.a, n), _readable(plan, problem, problem.b, m)
         tiles = ceil_div(m, p.tile_m) * ceil_div(n, p.tile_n)
         with in_slices(plan, problem._replace(a=a, b=b), batch * tiles, p.split) as part:
@@ -169,6 +171,17 @@ def is_aligned(operand: View) -> bool:
     """Whether the lines that its memory runs along start on multiples of 16 bytes."""
     lines = operand if operand.runs_along_rows else operand.transposed()
     return lines.rows_are_aligned(16 // operand.element.size)
+
+
+def _no_larger_than(p: Parameters, m: int, n: int) -> Parameters:
+    """An entry borrowed from a larger shape would spend its time on rows that are not there."""
+    fitted = Parameters(p)
+    for axis, length in ("m", m), ("n", n):
+        tile = fitted[f"tile_{axis}"] = min(
+            p[f"tile_{axis}"], max(16, 1 << (length - 1).bit_length())
+        )
+        fitted[f"warp_{axis}"] = min(p[f"warp_{axis}"], tile)
+    return fitted
 
 
 def _readable(plan: Plan, problem: Product, operand: View, uses: int) -> View:

@@ -14,12 +14,13 @@ from clblas.runtime.templates import source
 from clblas.scalars import Scalar
 from clblas.views import TRIANGLE
 
-# Values for a family's `split`: the work-groups to aim at for each compute unit. 0 never cuts.
+# Values for a family's `split`: the work-groups to aim at for each compute unit.
 SPLITS = (0, 1, 2, 4, 8)
 
 # Every family's step along the sum divides this, so that no step straddles two slices.
 _SLICE_MULTIPLE = 64
 _SHALLOWEST_SLICE = 128
+_LONG_SUM = 2048
 
 
 @contextlib.contextmanager
@@ -27,8 +28,11 @@ def in_slices(plan: Plan, problem: Product, tiles: int, split: int) -> Iterator[
     """The product to launch in place of `problem`, which has `tiles` tiles in all."""
     m, n, k, batch = problem.size
     wide = problem.element.wide
+    units = plan.device.compute_units
+    # An entry tuned where cutting made no difference must not leave a GPU idle on a long sum.
+    wanted = split * units or (units // 2 if k >= _LONG_SUM and not plan.device.is_cpu else 0)
     fitting = (k * (m + n) * problem.element.size) // (m * n * wide.size)
-    slices = min(split * plan.device.compute_units // tiles, k // _SHALLOWEST_SLICE, fitting)
+    slices = min(wanted // tiles, k // _SHALLOWEST_SLICE, fitting)
     if slices < 2 or problem.table or problem.has_triangular_operand:
         yield problem
         return

@@ -122,6 +122,8 @@ class Plan:
             return cl.enqueue_marker(queue, wait_for=wait_for)
         takes_turns = not stream.in_order and (self._scratch or self._uses_counters)
         programs = stream.programs
+        if stream.in_order and len(wait_for) == 1 and wait_for[0] is stream.last_event:
+            wait_for = ()
         with programs.lock:
             for level, (slot, size) in enumerate(self._scratch):
                 values[slot] = stream.scratch_buffer(level, size)
@@ -144,6 +146,7 @@ class Plan:
                     queue, kernel, global_size, group_size, None, wait_for
                 )
                 wait_for = () if stream.in_order else (event,)
+            stream.last_event = event
             if takes_turns:
                 stream.last_scratch_user = event
         for launches in active_traces.get():

@@ -41,6 +41,7 @@ class Stream:
             queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
         )
         self.last_used = next(_clock)
+        self.last_event: cl.Event | None = None
         self.last_scratch_user: cl.Event | None = None
         self.scratch: dict[int, cl.Buffer] = {}
         # A GPU's driver takes longer to make and free a buffer than many kernels take. Reuse is
