@@ -35,6 +35,8 @@ def describe_call(given: Sequence[Any], key: list[Hashable]) -> cl.CommandQueue 
         kind = type(value)
         if kind is Array:
             root, start = origin_of(value.base_data)
+            if root is None:
+                return None
             roots.append(root)
             key += value.dtype, value.shape, value.strides, value.offset, start, roots.index(root)
             value = value.queue

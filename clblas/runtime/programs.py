@@ -32,22 +32,32 @@ class Programs:
         self.last_arguments: dict[int, tuple[object, object]] = {}
         self._building = threading.Lock()
         self._programs: dict[Source, cl.Program] = {}
-        self._kernels: dict[tuple[Source, str], tuple[cl.Kernel, int]] = {}
+        self._kernels: dict[tuple[Source, str, tuple[int, ...]], tuple[cl.Kernel, int]] = {}
 
     def kernel(
-        self, source: Source, name: str, types: list[np.dtype[Any] | None], group_size: int
+        self,
+        source: Source,
+        name: str,
+        types: list[np.dtype[Any] | None],
+        group_size: int,
+        nulls: tuple[int, ...],
     ) -> cl.Kernel:
-        """The kernel `name`, with these argument types, fit for groups of this size."""
-        if (source, name) not in self._kernels:
+        """The kernel `name`, with these argument types, fit for groups of this size.
+
+        Each set of null arguments has its own: once a buffer that was an argument is freed,
+        NVIDIA's driver may refuse to launch with a null in its place.
+        """
+        key = source, name, nulls
+        if key not in self._kernels:
             with self._building:
                 if source not in self._programs:
                     self._programs[source] = self._build(source)
-                if (source, name) not in self._kernels:
+                if key not in self._kernels:
                     kernel = cl.Kernel(self._programs[source], name)
                     # Undeclared scalars make a launch twenty times as slow.
                     kernel.set_scalar_arg_dtypes(types)
-                    self._kernels[source, name] = kernel, self._group_limit(kernel)
-        kernel, limit = self._kernels[source, name]
+                    self._kernels[key] = kernel, self._group_limit(kernel)
+        kernel, limit = self._kernels[key]
         if group_size > limit:
             raise BuildError(
                 f"{source.template} needs work-groups of {group_size}, but {self.device.name} "

@@ -52,6 +52,8 @@ def test_sub_buffers_of_one_buffer_are_seen_to_overlap(queue):
     )
     expected = to_host(x)
     np.testing.assert_array_equal(to_host(clblas.scopy(x, y)), expected)
+    # NVIDIA's driver crashes if a buffer is released before its parts.
+    del x, y
 
 
 def test_blocks_of_one_matrix_are_not_copied():

@@ -124,3 +124,12 @@ def test_a_kept_plan_skips_the_planning(monkeypatch):
     with clblas.trace() as launches:
         assert to_host(clblas.saxpy(x, y, a=3.0))[0] == 5
     assert [launch.family for launch in launches] == ["vector_map"]
+
+
+def test_an_optional_argument_may_come_and_go():
+    x, y = on_device(np.ones(8), "f"), on_device(np.zeros(8), "f")
+    for _ in range(3):
+        clblas.saxpy(x, y, a=on_device(2, "f")).finish()
+        clblas.saxpy_batched(x, y, 4, 1, [0, 4], [0, 4]).finish()
+        clblas.saxpy(x, y, a=-3.0).finish()
+    assert not to_host(y).any()
