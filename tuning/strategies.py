@@ -62,14 +62,14 @@ class Search:
 class SwarmSettings(NamedTuple):
     """Chosen on one recording and judged on another, as docs/tuning.md describes."""
 
-    particles: int = 8
-    inertia: float = 0.5
+    particles: int = 5
+    inertia: float = 0.3
     own_pull: float = 1.0
     swarm_pull: float = 1.5
     # The chance that a particle jumps to a random value on an axis.
-    jump: float = 0.05
+    jump: float = 0.15
     # The share of the budget that the swarm gets; a local search has the rest.
-    share: float = 0.7
+    share: float = 0.5
 
 
 def particle_swarm(search: Search, settings: SwarmSettings = SwarmSettings()) -> None:  # noqa: B008

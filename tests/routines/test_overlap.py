@@ -45,15 +45,15 @@ def test_output_overlaps_input(name, place, rng):
     assert_close(shared, to_host(separate), FLOAT32, N)
 
 
-def test_sub_buffers_of_one_buffer_are_seen_to_overlap(queue):
+def test_sub_buffers_of_one_buffer_are_seen_to_overlap(queue, device):
+    if device.compute_capability:
+        pytest.skip("releasing sub-buffers crashes NVIDIA's driver, even without clblas")
     whole = on_device(np.arange(4096), "f").base_data
     x, y = (
         Array(queue, (3000,), "f", data=whole.get_sub_region(at, 12_000)) for at in (1024, 2048)
     )
     expected = to_host(x)
     np.testing.assert_array_equal(to_host(clblas.scopy(x, y)), expected)
-    # NVIDIA's driver crashes if a buffer is released before its parts.
-    del x, y
 
 
 def test_blocks_of_one_matrix_are_not_copied():

@@ -153,9 +153,10 @@ def test_a_journal_outlives_a_cut_line_but_not_a_change_of_kernels(tmp_path):
     assert not Journal(path, "new").measurements
 
 
-def test_the_command_keeps_its_budget_and_says_what_it_left(database, tmp_path):
+def test_the_command_stores_reports_and_says_what_it_left(database, tmp_path):
     report = tmp_path / "report.html"
-    command = [*TUNE, "--routine", "axpy", "--size", "3000", "--budget", "15", "--report", report]
+    sizes = [f"--size={size}" for size in range(3000, 3100)]
+    command = [*TUNE, "--routine", "axpy", *sizes, "--budget", "15", "--report", report]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "\x1b" not in output
     assert "speed-up" in output

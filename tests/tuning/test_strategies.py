@@ -1,8 +1,10 @@
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from clblas.tuning.recordings import Recording
 from clblas.tuning.space import SearchSpace
 from clblas.tuning.strategies import STRATEGIES, Search, evaluations
 
@@ -49,3 +51,10 @@ def test_the_swarm_finds_the_bottom_of_a_bowl():
 def test_repair_goes_to_the_nearest_valid_point():
     assert SPACE.nearest((2.9, 0.2, 1, 9), ()) == (3, 1, 1, 7)
     assert SPACE.nearest((2.9, 0.2, 1, 9), {(3, 1, 1, 7)}) == (2, 0, 1, 7)
+
+
+def test_the_swarm_earns_its_place_on_a_recorded_space():
+    recording = Recording.load(Path(__file__).parent / "recordings" / "h100.json")
+    assert len(recording.seconds) >= 1000
+    swarm, at_random = (np.median(recording.excess(STRATEGIES[name], 100, 21)) for name in ("pso", "random"))
+    assert swarm < min(0.03, at_random)

@@ -1,0 +1,38 @@
+"""The examples, and the code in the manual, run as they stand."""
+
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import clblas
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.stem)
+def test_example(path):
+    done = subprocess.run([sys.executable, path], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.stem)
+def test_page(path):
+    text = path.read_text()
+    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(code, {})
+    links = re.findall(r"\]\(([^)#]+)\)", text)
+    assert [link for link in links if not (path.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("module", [clblas, clblas.elementwise, clblas.reductions, clblas.nn])
+def test_the_manual_names_every_unprefixed_function(module):
+    words = set(re.findall(r"\w+", " ".join(path.read_text() for path in PAGES)))
+    functions = inspect.getmembers(module, inspect.isfunction)
+    routines = [name for name, f in functions if hasattr(f, "__signature__") and not hasattr(f, "prefix")]
+    assert routines
+    assert [name for name in routines if name not in words] == []
