@@ -24,11 +24,8 @@ def sub_group_header(back_end: str = "auto", *, queue: Queue = None) -> str:
         )
     device = stream_of(queue_for(queue, {})).device
     best = sub_group_back_end(device)
-    has_shuffles = {"cl_intel_subgroups", "cl_khr_subgroup_shuffle"} & set(
-        device.handle.extensions.split()
-    )
     if (back_end == "nvidia" and best != "nvidia") or (
-        back_end == "extension" and not has_shuffles
+        back_end == "extension" and not device.has_sub_group_shuffles
     ):
         raise DeviceError(
             f"sub_group_header: {device.name} has no {back_end!r} back end; use 'auto'"

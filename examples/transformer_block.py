@@ -42,7 +42,9 @@ def block_in_numpy(x, weights):
 generator = np.random.default_rng(0)
 shapes = dict.fromkeys("qkv", (1, HEADS, MODEL, WIDTH)) | {"out": (HEADS, WIDTH, MODEL)}
 shapes |= {"up": (MODEL, 4 * MODEL), "bias": (4 * MODEL,), "down": (4 * MODEL, MODEL)}
-weights = {name: generator.standard_normal(shape, np.float32) / 12 for name, shape in shapes.items()}
+weights = {
+    name: generator.standard_normal(shape, np.float32) / 12 for name, shape in shapes.items()
+}
 tokens = generator.standard_normal((LENGTH, MODEL), np.float32)
 
 queue = clblas.default_queue()

@@ -33,6 +33,8 @@ def test_page(path):
 def test_the_manual_names_every_unprefixed_function(module):
     words = set(re.findall(r"\w+", " ".join(path.read_text() for path in PAGES)))
     functions = inspect.getmembers(module, inspect.isfunction)
-    routines = [name for name, f in functions if hasattr(f, "__signature__") and not hasattr(f, "prefix")]
+    routines = [
+        name for name, f in functions if hasattr(f, "__signature__") and not hasattr(f, "prefix")
+    ]
     assert routines
     assert [name for name in routines if name not in words] == []

@@ -90,7 +90,9 @@ def _with_fewest_axes(x: View, y: View) -> tuple[View, View]:
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
     if element in REALS:
         # A predicate moves the fewest bytes for each work-item, and so is the hardest to keep fast.
-        yield Sample("ispositive", (long_vector(device, element),), 1.5 if element is FLOAT32 else 0.6)
+        yield Sample(
+            "ispositive", (long_vector(device, element),), 1.5 if element is FLOAT32 else 0.6
+        )
 
 
 APPLY_FUNCTION = Operation("elementwise", (ApplyFunction(),), (0.25,), (2**26,), _samples)

@@ -32,7 +32,10 @@ def vector_constants(device: Device, element: Element, width: int) -> dict[str, 
 
 def sub_group_back_end(device: Device) -> str:
     """What `subgroups/exchange.cl` needs."""
-    return "nvidia" if device.compute_capability >= 70 else "auto"
+    if device.compute_capability >= 70:
+        return "nvidia"
+    # A compiler may define an extension's macro for a device that lacks it.
+    return "auto" if device.has_sub_group_shuffles else "local"
 
 
 def strided_arguments(vector: View | None) -> tuple[Memory | None, int, int]:

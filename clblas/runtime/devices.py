@@ -13,6 +13,7 @@ import pyopencl as cl
 from clblas.database.identity import Identity, identify
 from clblas.errors import DeviceError
 
+_SHUFFLE_EXTENSIONS = frozenset(("cl_intel_subgroups", "cl_khr_subgroup_shuffle"))
 _NO_DRIVER = (
     "no OpenCL device was found. Install your GPU vendor's OpenCL driver, or one for the CPU: "
     "clblas's `pocl` extra on Linux x86-64, or conda-forge's `pocl` package"
@@ -35,6 +36,7 @@ class Device:
     memory_bytes: int
     max_buffer_bytes: int
     has_float64: bool
+    has_sub_group_shuffles: bool
     # NVIDIA's compute capability times ten, and 0 on other devices.
     compute_capability: int
 
@@ -61,6 +63,7 @@ def describe(handle: cl.Device) -> Device:
         memory_bytes=handle.global_mem_size,
         max_buffer_bytes=handle.max_mem_alloc_size,
         has_float64="cl_khr_fp64" in handle.extensions,
+        has_sub_group_shuffles=not _SHUFFLE_EXTENSIONS.isdisjoint(handle.extensions.split()),
         compute_capability=capability,
     )
 

@@ -19,7 +19,8 @@
 #define CLBLAS_INLINE static inline __attribute__((always_inline))
 
 typedef struct {
-    local uint *exchange;
+    // Without `volatile`, PoCL 7 repeats a load after later barriers, when the word has changed.
+    volatile local uint *exchange;
 } clblas_sub_group;
 
 CLBLAS_INLINE uint clblas_item_in_group(void)

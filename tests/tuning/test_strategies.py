@@ -56,5 +56,7 @@ def test_repair_goes_to_the_nearest_valid_point():
 def test_the_swarm_earns_its_place_on_a_recorded_space():
     recording = Recording.load(Path(__file__).parent / "recordings" / "h100.json")
     assert len(recording.seconds) >= 1000
-    swarm, at_random = (np.median(recording.excess(STRATEGIES[name], 100, 21)) for name in ("pso", "random"))
+    swarm, at_random = (
+        np.median(recording.excess(STRATEGIES[name], 100, 21)) for name in ("pso", "random")
+    )
     assert swarm < min(0.03, at_random)
