@@ -71,11 +71,13 @@ def read_file(path: Path) -> DatabaseFile:
     if len(content) > MAX_FILE_BYTES:
         raise DatabaseError(f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
     try:
-        header = json.loads(content)
+        header = json.loads(content, parse_float=_number)
     except (ValueError, RecursionError) as error:
         raise DatabaseError(f"it is not valid JSON ({error})") from None
-    if not isinstance(header, dict) or type(header.get("format")) is not int:
-        raise DatabaseError('it has no "format" number, so it is not a clblas database')
+    if not isinstance(header, dict) or "format" not in header:
+        raise DatabaseError('it has no "format", so it is not a clblas database')
+    if type(header["format"]) is not int:
+        raise DatabaseError(f'its "format" is {header["format"]!r:.40}, but must be a whole number')
     if header["format"] != FORMAT:
         raise DatabaseError(
             f"it has format {header['format']}, and this clblas reads format {FORMAT}; "
@@ -116,6 +118,12 @@ def store_entries(path: Path, identity: Identity, entries: Sequence[Entry]) -> N
         if entries:
             contents.put(entries)
             write_file(path, contents)
+
+
+def _number(text: str) -> float:
+    """Some tools write 8 as 8.0."""
+    value = float(text)
+    return int(value) if value.is_integer() else value
 
 
 def _is_file_name(name: Any) -> bool:

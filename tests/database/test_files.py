@@ -82,11 +82,12 @@ def test_a_file_from_a_windows_editor_reads_the_same(tmp_path, mark, encoding):
         (b"\xff\xfe\xfd", "not valid JSON"),
         (b"[" * 100_000, "not valid JSON"),
         (b"[]", "not a clblas database"),
+        (b'{"format": "1", "entries": []}', "is '1', but must be a whole number"),
         (b'{"format": 2, "entries": []}', "format 2.*upgrade"),
         (b'{"format": 1, "entries": 7}', "must be a list"),
         (b" " * (MAX_FILE_BYTES + 1), "larger than the limit of 4 MiB"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_an_unusable_file_gives_one_warning_and_is_left_alone(tmp_path, caplog, content, cause):
     path = user_file(IDENTITY, tmp_path)
@@ -173,3 +174,9 @@ def test_look_up_order_and_nearest_class(tmp_path, monkeypatch):
 def test_one_device_has_one_name(names, bits, expected):
     vendor = "NVIDIA Corporation" if bits is None else "Intel(R) Corporation"
     assert {identify(name, vendor, bits).device for name in names} == {expected}
+
+
+def test_whole_numbers_may_have_a_point(tmp_path):
+    record = ENTRY.to_json() | {"parameters": {"unroll": 2.0}}
+    (tmp_path / "file.json").write_text(json.dumps({"format": 1.0, "entries": [record]}))
+    assert read_file(tmp_path / "file.json").entries() == ([ENTRY], [])
