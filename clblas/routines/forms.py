@@ -104,7 +104,10 @@ def _explained(name: str, error: cl.Error) -> DeviceError:
             "clblas.clear_cache(), or split the problem into blocks"
         )
     if error.code == cl.status_code.INVALID_CONTEXT:
-        return DeviceError(f"{name}: events in wait_for must be of the queue's context ({error})")
+        return DeviceError(
+            f"{name}: the driver refused a context ({error}); keep a reference to the queue's "
+            "context, and wait only for events of that context"
+        )
     return DeviceError(f"{name}: the OpenCL driver failed ({error}); try `clblas devices`")
 
 

@@ -122,8 +122,15 @@ def _best(devices: list[Device]) -> Device:
     )
 
 
+# On Intel's runtime a queue does not keep its context alive.
+_own_contexts: list[cl.Context] = []
+
+
 def new_queue(device: Device) -> cl.CommandQueue:
-    return cl.CommandQueue(cl.Context([device.handle]))
+    """A queue in a context of its own, which lasts as long as the process."""
+    context = cl.Context([device.handle])
+    _own_contexts.append(context)
+    return cl.CommandQueue(context)
 
 
 _default_queue: cl.CommandQueue | None = None

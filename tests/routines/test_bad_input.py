@@ -117,7 +117,8 @@ def test_a_device_array_is_never_converted():
 
 
 def test_operands_from_different_contexts(queue):
-    other = cl.CommandQueue(cl.Context([queue.device]))
+    context = cl.Context([queue.device])
+    other = cl.CommandQueue(context)
     refuse(
         "sgemm",
         {"b": on_device(np.ones((3, 4)), "f", queue=other)},
@@ -171,7 +172,8 @@ def test_a_failed_build_of_a_later_kernel(queue, monkeypatch):
         return real_render(source) + ("syntax error" if "gemm" in source.template else "")
 
     monkeypatch.setattr(programs, "render", render)
-    own = cl.CommandQueue(cl.Context([queue.device]))
+    context = cl.Context([queue.device])
+    own = cl.CommandQueue(context)
     a, b = Placed(np.eye(600, dtype="f") * 2, queue=own), Placed(np.ones((600, 4), "f"), queue=own)
     with pytest.raises(
         clblas.Error, match=r"(?s)strsm: .*failed to build gemm.*newer driver.*error"

@@ -47,7 +47,8 @@ def test_dropped_contexts_and_many_calls_leave_memory_flat():
 import resource, numpy as np, pyopencl as cl, pyopencl.array, clblas
 device, sizes = clblas.default_queue().device, []
 for round in range(24):
-    queue = cl.CommandQueue(cl.Context([device]))
+    context = cl.Context([device])
+    queue = cl.CommandQueue(context)
     a = pyopencl.array.to_device(queue, np.ones((2000, 1000), "f"))
     clblas.sgemm(1, a, a[:200], trans_b=1)
     for _ in range(200):
@@ -65,7 +66,8 @@ print(min(sizes[-4:]) - max(sizes[6:12]))
 
 
 def test_a_new_size_builds_nothing_and_precompile_builds_ahead(queue, monkeypatch):
-    own = cl.CommandQueue(cl.Context([queue.device]))
+    context = cl.Context([queue.device])
+    own = cl.CommandQueue(context)
     clblas.precompile(["axpy", "sdot"], size=[5000], queue=own)
     monkeypatch.setattr(programs.Programs, "_build", None)
     for n in 4999, 5000, 5100:
