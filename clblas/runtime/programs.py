@@ -19,6 +19,8 @@ logger = logging.getLogger("clblas")
 
 # Compilers chatter even about trivial kernels. The log gets their words instead.
 _QUIET = ("-w",)
+# One build at a time: neither warning filters nor pyopencl's disk cache are safe from threads.
+_building = threading.Lock()
 
 
 class Programs:
@@ -30,7 +32,6 @@ class Programs:
         self.lock = threading.Lock()
         # By the id of a kernel, the arguments and the scalars that it was last launched with.
         self.last_arguments: dict[int, tuple[object, object]] = {}
-        self._building = threading.Lock()
         self._programs: dict[Source, cl.Program] = {}
         self._kernels: dict[tuple[Source, str, tuple[int, ...]], tuple[cl.Kernel, int]] = {}
 
@@ -49,7 +50,7 @@ class Programs:
         """
         key = source, name, nulls
         if key not in self._kernels:
-            with self._building:
+            with _building:
                 if source not in self._programs:
                     self._programs[source] = self._build(source)
                 if key not in self._kernels:
