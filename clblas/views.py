@@ -165,9 +165,11 @@ class View(NamedTuple):
         )
 
 
-def dense_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """The strides of an array in C order."""
-    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+def dense_strides(shape: tuple[int, ...], order: str = "C") -> tuple[int, ...]:
+    """The strides of an array in C or Fortran order. As in numpy, an empty axis counts as one."""
+    if order == "F":
+        return dense_strides(shape[::-1])[::-1]
+    return tuple(math.prod(max(n, 1) for n in shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def merge_axes(

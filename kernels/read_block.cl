@@ -48,6 +48,20 @@ INLINE void read_block(Matrix matrix, long row, long column, vector block[WIDTH]
         for (int i = 0; i < WIDTH; i++)
             block[i] = conjugate_vector_if(conjugated, load_input_vector(corner + i * step));
         if (column_stride != 1) transpose_block(block);
+% if not loose_vectors:
+    } else if (!(matrix.flags & (TRIANGLE | WINDOWS))) {
+        // All these loads are in flight at once. Unrolled, they would take a CPU's compiler long.
+        global const input_t *corner = matrix.entries + row * matrix.row_stride + column * matrix.column_stride;
+        const int rows = min((long)WIDTH, matrix.rows - row), columns = min((long)WIDTH, matrix.columns - column);
+        #pragma unroll
+        for (int i = 0; i < WIDTH; i++) {
+            Lanes lanes;
+            #pragma unroll
+            for (int j = 0; j < WIDTH; j++)
+                lanes.lane[j] = i < rows && j < columns ? load_input(corner + i * matrix.row_stride + j * matrix.column_stride) : ZERO;
+            block[i] = conjugate_vector_if(matrix.flags & CONJUGATE, lanes.whole);
+        }
+% endif
     } else {
         Lanes gathered[WIDTH];
         #pragma unroll

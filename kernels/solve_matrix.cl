@@ -7,22 +7,19 @@
 <%include file="/read_matrix.cl"/>
 <%include file="/read_block.cl"/>
 <%include file="/write_matrix.cl"/>
+<%include file="/divide.cl"/>
 
 #define THREADS (THREADS_M * THREADS_N)
 #define ACROSS (THREADS_N * VECTORS_N)
 
-INLINE vector divide_vector(vector v, number d)
+#define PANEL_SHARE ((LEAF * STEP + THREADS - 1) / THREADS)
+#define ORDER(i) ((a.flags & UPPER) && (i) < a.rows ? (int)a.rows - 1 - (i) : (i))
+
+// Past the end of A, and on a unit diagonal, it is an entry of the identity.
+INLINE number panel_entry(Matrix a, int i, int j)
 {
-% if element.is_complex:
-    if (fabs(d.x) < fabs(d.y)) {
-        v = -times_i(v);
-        d = (number)(d.y, -d.x);
-    }
-    const real ratio = d.y / d.x;
-    return (v - ratio * times_i(v)) / (d.x + d.y * ratio);
-% else:
-    return v / d;
-% endif
+    if (i >= a.rows || j > i || (j == i && (a.flags & UNIT))) return i == j ? ONE : ZERO;
+    return load_input(a.entries + ORDER(i) * a.row_stride + ORDER(j) * a.column_stride);
 }
 
 // `out_layout` is B's, or its transpose's if memory runs down the columns of B.
@@ -31,14 +28,23 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
            Layout b_layout, Layout out_layout, long runs_down, number alpha)
 {
     local vector tile[LEAF][ACROSS + 1];
-    local number panel[LEAF][STEP];
+    local number panel[LEAF][STEP] __attribute__((aligned(16))), reciprocals[LEAF];
     const Matrix a = matrix_at(a_buffer, a_layout, 0), b = matrix_at(b_buffer, b_layout, 0);
     const int size = a.rows, squares = (size + WIDTH - 1) / WIDTH, thread = get_local_id(0);
     const long left = (long)get_group_id(0) * ACROSS * WIDTH;
-    #define ORDER(i) ((a.flags & UPPER) && (i) < size ? size - 1 - (i) : (i))
     // Squares of WIDTH x WIDTH entries are dealt out in the order of B's memory.
     #define ROW_OF(square) ((runs_down ? square % squares : square / ACROSS) * WIDTH)
     #define ACROSS_OF(square) (runs_down ? square / squares : square % ACROSS)
+
+    // On a GPU, each panel travels to registers while the one before it is used.
+    #define PANEL_ENTRY(first, q) panel_entry(a, first + (q) / STEP, first + (q) % STEP)
+% if not loose_vectors:
+    number coming[PANEL_SHARE];
+    #pragma unroll
+    for (int s = 0; s < PANEL_SHARE; s++) coming[s] = PANEL_ENTRY(0, thread + s * THREADS);
+    for (int i = thread; i < LEAF; i += THREADS)
+        reciprocals[i] = reciprocal_of(conjugate_if(a.flags & CONJUGATE, panel_entry(a, i, i)));
+% endif
 
     for (int square = thread; square < squares * ACROSS; square += THREADS) {
         const int row = ROW_OF(square), across = ACROSS_OF(square);
@@ -52,13 +58,18 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
     const int padded = (size + STEP - 1) / STEP * STEP;
     for (int first = 0; first < size; first += STEP) {
         barrier(CLK_LOCAL_MEM_FENCE);
-        for (int q = thread; q < (padded - first) * STEP; q += THREADS) {
-            const int i = first + q / STEP, j = first + q % STEP;
-            number entry = i == j ? ONE : ZERO;
-            if (i < size && (j < i || (j == i && !(a.flags & UNIT))))
-                entry = load_input(a.entries + ORDER(i) * a.row_stride + ORDER(j) * a.column_stride);
-            panel[i][j - first] = conjugate_if(a.flags & CONJUGATE, entry);
+% if loose_vectors:
+        for (int q = thread; q < (padded - first) * STEP; q += THREADS)
+            panel[first + q / STEP][q % STEP] = conjugate_if(a.flags & CONJUGATE, PANEL_ENTRY(first, q));
+% else:
+        #pragma unroll
+        for (int s = 0; s < PANEL_SHARE; s++) {
+            const int q = thread + s * THREADS;
+            if (q >= (padded - first) * STEP) continue;
+            panel[first + q / STEP][q % STEP] = conjugate_if(a.flags & CONJUGATE, coming[s]);
+            coming[s] = PANEL_ENTRY(first + STEP, q);
         }
+% endif
         barrier(CLK_LOCAL_MEM_FENCE);
 
         for (int across = thread; across < ACROSS; across += THREADS) {
@@ -69,7 +80,8 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
                 #pragma unroll
                 for (int j = 0; j < i; j++)
                     unknowns[i] = scale_add(-panel[first + i][j], unknowns[j], unknowns[i]);
-                if (!(a.flags & UNIT)) unknowns[i] = divide_vector(unknowns[i], panel[first + i][i]);
+                if (!(a.flags & UNIT)) unknowns[i] =
+                    divide_with(unknowns[i], panel[first + i][i], reciprocals[first + i]);
                 tile[first + i][across] = unknowns[i];
             }
         }

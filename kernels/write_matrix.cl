@@ -52,6 +52,18 @@ INLINE Output output_at(global output_t *buffer, Layout layout, long batch, numb
     return c;
 }
 
+// The bias stays as the epilogue has it, so that must describe the transpose.
+INLINE Output transposed_output(Output c)
+{
+    Output result = c;
+    result.row_stride = c.column_stride;
+    result.column_stride = c.row_stride;
+    result.rows = c.columns;
+    result.columns = c.rows;
+    if (c.flags & TRIANGLE) result.flags ^= TRIANGLE;
+    return result;
+}
+
 INLINE global output_t *address_in(Output c, long row, long column, long column_stride)
 {
 % if segmented:

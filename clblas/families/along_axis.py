@@ -22,14 +22,12 @@ from clblas.families.family import (
 )
 from clblas.families.line_blocks import large_side
 from clblas.families.operation import Operation, Sample
-from clblas.families.streaming import SMALLEST_CPU_SHARE, largest_group
+from clblas.families.streaming import LONGEST_CHAIN, SMALLEST_CPU_SHARE, largest_group
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 from clblas.views import View
 
-# A longer chain of additions would lose digits that a tree of them keeps.
-_LONGEST_CHAIN = 1024
 # A CPU follows about this many streams through memory at once.
 _CPU_STREAMS = 16
 
@@ -106,7 +104,7 @@ class AlongAxis(Family[AxisProblem]):
             if p.threads == 1
             else shares * p.vectors_each
         )
-        chain = _CPU_STREAMS if p.threads == 1 and not along_n and inner >= 256 else _LONGEST_CHAIN
+        chain = _CPU_STREAMS if p.threads == 1 and not along_n and inner >= 256 else LONGEST_CHAIN
         slices = max(min(wanted, steps // least), ceil_div(steps, shares * chain), 1)
         length = round_up(
             max(1, ceil_div(n, 1 if kind == "softmax" else slices)), width if along_n else 1

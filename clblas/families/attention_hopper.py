@@ -8,12 +8,11 @@ from clblas.elements import Element
 from clblas.families import vectors
 from clblas.families.attention_problem import Attention
 from clblas.families.family import Family, Parameters, Space, ceil_div, round_up
-from clblas.families.gemm_hopper import MAP_BYTES, HopperGemm
+from clblas.families.gemm_hopper import MAP_BYTES, HopperGemm, is_fetchable
 from clblas.families.gemm_mma import local_limit, tensor_arithmetic
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
-from clblas.views import View
 
 _TILE_QUERIES = 128
 # For alignment, barriers and the drafts of tensor maps.
@@ -37,7 +36,10 @@ class HopperAttention(Family[Attention]):
         return HopperGemm().missing(device, element)
 
     def accepts(self, problem: Attention, device: Device) -> bool:
-        return all(map(_is_fetchable, (problem.q, problem.k, problem.v)))
+        return all(
+            view.runs_along_rows and is_fetchable(view) and view.columns % 8 == 0 < view.columns
+            for view in (problem.q, problem.k, problem.v)
+        )
 
     def run(self, plan: Plan, problem: Attention, p: Parameters) -> None:
         device = plan.device
@@ -74,10 +76,3 @@ class HopperAttention(Family[Attention]):
                 *arguments,
                 plan.scratch_bytes(groups * 3 * MAP_BYTES),
             )
-
-
-def _is_fetchable(view: View) -> bool:
-    steps_forward = all(
-        stride > 0 or n == 1 for n, stride in zip(view.shape, view.strides, strict=True)
-    )
-    return steps_forward and view.rows_are_aligned(8) and view.columns % 8 == 0 and view.columns > 0

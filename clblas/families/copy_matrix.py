@@ -49,6 +49,7 @@ class MatrixCopy(Family[Copy]):
         "threads_n": powers_of_two(1, 64),
         "squares_m": powers_of_two(1, 64),
         "squares_n": powers_of_two(1, 64),
+        "band": (1, 4, 16, 64, 256),
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
@@ -59,6 +60,7 @@ class MatrixCopy(Family[Copy]):
             threads_n=side,
             squares_m=squares,
             squares_n=squares,
+            band=1,
         )
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
@@ -86,11 +88,11 @@ class MatrixCopy(Family[Copy]):
             threads_m=p.threads_m,
             threads_n=p.threads_n,
         )
-        squares = p.squares_m, p.squares_n
+        squares, band = (p.squares_m, p.squares_n), p.band
         if a.runs_along_rows:
             # Nothing is transposed, so long runs of memory serve better than square tiles.
             across = min(p.squares_m * p.squares_n, ceil_div(b.columns, p.threads_n * width))
-            squares = p.squares_m * p.squares_n // across, across
+            squares, band = (p.squares_m * p.squares_n // across, across), 1
         down = ceil_div(b.rows, squares[0] * p.threads_m * width)
         across = ceil_div(b.columns, squares[1] * p.threads_n * width)
         plan.launch(
@@ -100,7 +102,7 @@ class MatrixCopy(Family[Copy]):
             p.threads_m * p.threads_n,
             *(a.memory, vectors.for_reading_blocks(a, width, device).layout()),
             *(b.memory, vectors.for_writing(b, width, device).layout()),
-            *(problem.alpha, problem.beta, down, across, *squares),
+            *(problem.alpha, problem.beta, down, across, min(band, down), *squares),
         )
 
 

@@ -30,7 +30,7 @@ class DirectGemm(Family[Product]):
     name = "gemm_direct"
     space: ClassVar[Space] = {
         "vector_width": vectors.WIDTHS,
-        "items_m": (1, 2, 3, 4, 6, 8),
+        "items_m": (1, 2, 3, 4, 5, 6, 8),
         "vectors_n": (1, 2, 3, 4),
         "unroll": (1, 2, 4, 8),
         "threads": powers_of_two(1, 256),
@@ -58,11 +58,11 @@ class DirectGemm(Family[Product]):
         }
 
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
-        return p.items_m * p.vectors_n <= (24 if device.vector_bytes == 64 else 12)
+        return p.items_m * p.vectors_n <= (12 if device.is_cpu and device.vector_bytes < 64 else 24)
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         m, n, k, _ = size
-        return max(m, n, k) <= (180 if device.is_cpu else 45)
+        return max(m, n, k) <= (180 if device.is_cpu else 90)
 
     def accepts(self, problem: Product, device: Device) -> bool:
         is_structured = (problem.a.flags | problem.b.flags) & TRIANGLE
@@ -77,6 +77,10 @@ class DirectGemm(Family[Product]):
             **vectors.vector_constants(device, problem.element, width),
             **{name: p[name] for name in p if name != "vector_width"},
             **problem.seam_constants(),
+            # A CPU spreads an entry over a vector as it loads it.
+            a_vectors=not device.is_cpu
+            and k % width == 0
+            and vectors.has_vector_rows(problem.a, width, device),
             b_vectors=slides_evenly and vectors.has_vector_rows(problem.b, width, device),
         )
         blocks = batch * ceil_div(m, p.items_m) * ceil_div(n, p.vectors_n * width)

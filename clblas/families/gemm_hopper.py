@@ -27,7 +27,9 @@ from clblas.runtime.templates import source
 from clblas.views import TRIANGLE, VECTORS, View
 
 MAP_BYTES = 128
-_PATCH_COLUMNS, _PATCH_PITCH = 32, 40
+# The copy engine is slow on lines that do not start at such a multiple of bytes. An operand that
+# is used this many times over is then quicker read from a copy.
+_FAST_ALIGNMENT, _WORTH_ALIGNING = 32, 2048
 # What a tile costs besides its columns, in columns: fetching A is as much work for a narrow one.
 _TILE_OVERHEAD = 40
 
@@ -76,20 +78,23 @@ class HopperGemm(Family[Product]):
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         device, element = plan.device, problem.element
-        a = self._operand(plan, problem.a)
-        b = self._operand(plan, problem.b.transposed())
-        resident = device.compute_units * min(
-            2, local_limit(device) // (self._local_bytes(p) + 1024)
-        )
-        places = max(device.compute_units, resident)
-        tile_n = _best_width(problem, p, places)
-        m, n, _, batch = problem.size
+        # Of TF32 operands, only the multiplier's first may run across the terms.
+        swaps = self.precision == "tf32" and problem.a.runs_along_rows and problem.b.runs_along_rows
+        oriented = problem.transposed() if swaps else problem
+        m, n, _, batch = oriented.size
+        a = self._operand(plan, oriented.a, n, may_run_across=True)
+        b = self._operand(plan, oriented.b.transposed(), m, may_run_across=element.is_narrow)
+        resident = min(2, local_limit(device) // (self._local_bytes(p) + 1024))
+        places = max(1, resident) * device.compute_units
+        tile_n = _best_width(oriented, p, places)
         tiles = ceil_div(m, p.tile_m) * ceil_div(n, tile_n)
 
-        prepared = problem._replace(a=a, b=b.transposed())
+        prepared = oriented._replace(a=a, b=b.transposed())
+        prepared = prepared.transposed() if swaps else prepared
         with in_slices(plan, prepared, batch * tiles, p.split) as part:
             width = 16 // part.c.element.size
             part = part._replace(c=vectors.for_writing(part.c, width, device))
+            patch_columns = 16 if swaps else 32
             program = source(
                 "gemm/hopper.cl",
                 **vectors.vector_constants(device, element, width),
@@ -105,28 +110,28 @@ class HopperGemm(Family[Product]):
                 a_along_depth=a.runs_along_rows,
                 b_along_depth=b.runs_along_rows,
                 stores_boxes=_can_store_boxes(part),
+                stores_transposed=swaps,
                 box_columns=32 if tile_n % 64 else 64,
                 outbox_bytes=1024 * p.outbox_kib,
-                patch_columns=_PATCH_COLUMNS,
-                patch_pitch=_PATCH_PITCH,
+                patch_columns=patch_columns,
+                patch_pitch=patch_columns * 5 // 4,
                 local_bytes=self._local_bytes(p),
             )
             tiles *= part.c.batch
             # Tiles of unequal length are better dealt out by the hardware.
             groups = tiles if part.is_uneven else min(tiles, places)
             maps = plan.scratch_bytes(groups * 3 * MAP_BYTES)
+            arguments = (part.transposed() if swaps else part).arguments(plan)
             threads = 128 + 2 * p.tile_m
-            plan.launch(
-                program, "multiply", groups, threads, *part.arguments(plan), tiles, batch, maps
-            )
+            plan.launch(program, "multiply", groups, threads, *arguments, tiles, batch, maps)
 
-    def _operand(self, plan: Plan, operand: View) -> View:
+    def _operand(self, plan: Plan, operand: View, uses: int, *, may_run_across: bool) -> View:
         """An operand whose columns are the terms of the sum, as the copy engine can fetch it."""
         if self._planes == 2:
             return _split(plan, operand)
-        # The multiplier can transpose only 16-bit entries.
-        along_rows = operand.runs_along_rows or not operand.element.is_narrow
-        if _is_fetchable(operand) and along_rows == operand.runs_along_rows:
+        along_rows = operand.runs_along_rows or not may_run_across
+        is_slow = uses >= _WORTH_ALIGNING and not is_aligned(operand, _FAST_ALIGNMENT)
+        if _fits_a_map(operand) and along_rows == operand.runs_along_rows and not is_slow:
             return operand
         return filled_in(plan, operand, along_rows=along_rows)
 
@@ -136,16 +141,19 @@ class HopperGemm(Family[Product]):
         return stages + p.tile_m // 16 * p.outbox_kib * 1024 + alignment_and_barriers
 
 
-def _is_fetchable(view: View) -> bool:
-    members = distinct_members(view)
-    axes = zip(members.shape, members.strides, strict=True)
-    steps_forward = all(stride > 0 or length == 1 for length, stride in axes)
-    return steps_forward and is_aligned(view) and not view.flags & TRIANGLE
+def is_fetchable(view: View) -> bool:
+    """Whether the copy engine can follow its strides."""
+    axes = zip(view.shape, view.strides, strict=True)
+    return all(stride > 0 or length == 1 for length, stride in axes) and is_aligned(view)
+
+
+def _fits_a_map(matrices: View) -> bool:
+    return is_fetchable(distinct_members(matrices)) and not matrices.flags & TRIANGLE
 
 
 def _can_store_boxes(problem: Product) -> bool:
     c = problem.c
-    is_plain = bool(c.flags & VECTORS) and c.runs_along_rows and _is_fetchable(c)
+    is_plain = bool(c.flags & VECTORS) and c.runs_along_rows and _fits_a_map(c)
     # At an edge the engine stores whole vectors of 16 bytes.
     return is_plain and c.element.is_narrow and c.columns % 8 == 0 and problem.beta.is_zero
 

@@ -167,10 +167,10 @@ class MmaGemm(Family[Product]):
         return element.parts * (2 if self._arithmetic(element) == "f64" else 1)
 
 
-def is_aligned(operand: View) -> bool:
-    """Whether the lines that its memory runs along start on multiples of 16 bytes."""
+def is_aligned(operand: View, size: int = 16) -> bool:
+    """Whether the lines that its memory runs along start on multiples of `size` bytes."""
     lines = operand if operand.runs_along_rows else operand.transposed()
-    return lines.rows_are_aligned(16 // operand.element.size)
+    return lines.rows_are_aligned(size // operand.element.size)
 
 
 def _no_larger_than(p: Parameters, m: int, n: int) -> Parameters:

@@ -119,7 +119,7 @@ class PackedGemm(Family[Product]):
             *(p.panels_m * p.items_m, blocking.block_depth),
             plan.scratch_bytes(blocking.workers * blocking.worker_size * vector_bytes),
             *(blocking.a_size, blocking.b_size, blocking.worker_size),
-            plan.counters(),
+            plan.counter(),
         )
 
 

@@ -91,6 +91,7 @@ class StreamedMatvec(LineBlockFamily[Matvec]):
             sub_groups=vectors.sub_group_back_end(device),
             rows=rows,
             columns=columns,
+            one_chunk=p.chunks == 1,
             finish_threads=finish_threads,
             shares=shares,
             finished=finished,

@@ -87,7 +87,8 @@ class RecursiveSolve(Family[Systems]):
         return {**self.space, "vector_width": widths, "vectors_n": (1,)}
 
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
-        return device.is_cpu or 64 <= p.threads_m * p.threads_n <= 512
+        threads = p.threads_m * p.threads_n
+        return device.is_cpu or max(64, p.leaf * p.step // 8) <= threads <= 512
 
     def run(self, plan: Plan, problem: Systems, p: Parameters) -> None:
         alpha, a, b = problem
@@ -127,7 +128,7 @@ class RecursiveSolve(Family[Systems]):
 
 
 def _local_bytes(p: Parameters, element: Element) -> int:
-    row = (p.threads_n * p.vectors_n + 1) * p.vector_width + p.step
+    row = (p.threads_n * p.vectors_n + 1) * p.vector_width + p.step + 1
     return p.leaf * row * element.wide.size
 
 

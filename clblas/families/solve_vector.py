@@ -15,6 +15,7 @@ from clblas.families.family import (
     Parameters,
     Size,
     Space,
+    ceil_div,
     fits_group,
     powers_of_two,
 )
@@ -26,7 +27,7 @@ from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import Source, source
 from clblas.scalars import Scalar
-from clblas.views import View
+from clblas.views import UNIT, View
 
 _BLOCKS = powers_of_two(32, 4096)
 
@@ -126,10 +127,43 @@ class WindowSolve(BlockedSolve):
             **vectors.vector_constants(device, element, 1),
             operand=element.wide,
             threads=p.threads,
-            sub_groups=vectors.sub_group_back_end(device),
             ahead=p.ahead,
         )
         return program, p.threads
+
+
+class ChainedSolve(Family[System]):
+    """One launch, in which each warp solves its rows and hands the unknowns to the next."""
+
+    name = "solve_chained"
+    portable = False
+    space: ClassVar[Space] = {"rows": (16, 32)}
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        return Parameters(rows=32 if element.size <= 8 else 16)
+
+    def missing(self, device: Device, element: Element) -> str | None:
+        is_able = device.compute_capability >= 70
+        return None if is_able else "an NVIDIA GPU of compute capability 7.0 or more"
+
+    def run(self, plan: Plan, problem: System, p: Parameters) -> None:
+        a, x = problem
+        program = source(
+            "level2/solve_chained.cl",
+            **vectors.vector_constants(plan.device, a.element, 1),
+            operand=x.element,
+            sub_groups="nvidia",
+            threads=p.rows,
+            ahead=p.rows,
+            unit_diagonal=bool(a.flags & UNIT),
+        )
+        warps, post = ceil_div(a.lines, p.rows), None
+        if warps > 1:
+            words = 1 + warps * p.rows * x.element.size // 4
+            zeros = plan.scratch(FLOAT32, (2 * words,))
+            copy_matrix(plan, zeros, zeros, Scalar(0, FLOAT32))
+            post = zeros.memory
+        plan.launch(program, "solve", warps, p.rows, a.memory, a.layout(), x.memory, x.offset, post)
 
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
@@ -139,7 +173,11 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
 
 
 SOLVE_VECTOR = Operation(
-    "solve_vector", (SerialSolve(), WindowSolve()), (0.25, 0.5), (4096, 4096), _samples
+    "solve_vector",
+    (SerialSolve(), ChainedSolve(), WindowSolve()),
+    (0.25, 0.5),
+    (4096, 4096),
+    _samples,
 )
 
 

@@ -23,6 +23,8 @@ P = TypeVar("P", bound=Problem)
 
 # Below this many bytes, waking another of a CPU's cores costs more than it saves.
 SMALLEST_CPU_SHARE = 2**17
+# A longer chain of additions would lose digits that a tree of them keeps.
+LONGEST_CHAIN = 1024
 
 
 class StreamingFamily(Family[P]):

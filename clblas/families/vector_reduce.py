@@ -9,7 +9,7 @@ from clblas.elements import FLOAT32, Element
 from clblas.families import vectors
 from clblas.families.family import Parameters, Size, ceil_div
 from clblas.families.operation import Operation, Sample
-from clblas.families.streaming import StreamingFamily, long_vector
+from clblas.families.streaming import LONGEST_CHAIN, StreamingFamily, long_vector
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -18,8 +18,6 @@ from clblas.views import View
 INDEX_KINDS = ("amax", "amin", "max", "min")
 
 _LARGEST_STATE = 24
-# A longer chain of additions would lose digits that a tree of them keeps.
-_LONGEST_CHAIN = 1024
 # Up to this many runs, one work-group is done before a second launch could start.
 _RUNS_FOR_ONE_GROUP = 4
 
@@ -37,7 +35,8 @@ class Reduction(NamedTuple):
 
     @property
     def size(self) -> Size:
-        return self.operands[0].shape
+        """Finding an index takes more work than a sum, and is tuned separately."""
+        return self.operands[0].size, 1 + (self.kind in INDEX_KINDS)
 
 
 class VectorReduce(StreamingFamily[Reduction]):
@@ -56,10 +55,10 @@ class VectorReduce(StreamingFamily[Reduction]):
         if start and problem.kind in INDEX_KINDS:
             # Padding before the first entry would win a tie.
             start = 0 if device.is_cpu else None
-        (n,) = problem.size
+        n, _ = problem.size
         groups, rounds = self.geometry(n - (start or 0), device, element, p)
-        if rounds > _LONGEST_CHAIN:
-            groups, rounds = ceil_div(groups * rounds, _LONGEST_CHAIN), _LONGEST_CHAIN
+        if rounds > LONGEST_CHAIN:
+            groups, rounds = ceil_div(groups * rounds, LONGEST_CHAIN), LONGEST_CHAIN
         if groups * rounds <= _RUNS_FOR_ONE_GROUP:
             groups, rounds = 1, groups * rounds
         states = plan.scratch_bytes(groups * _LARGEST_STATE) if groups > 1 else None
@@ -79,7 +78,9 @@ class VectorReduce(StreamingFamily[Reduction]):
 
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
-    yield Sample("dot", (long_vector(device, element),), 2 if element is FLOAT32 else 0.6)
+    size, weight = (long_vector(device, element),), 2 if element is FLOAT32 else 0.6
+    yield Sample("dot", size, weight)
+    yield Sample("iamax", size, weight / 2)
 
 
-VECTOR_REDUCE = Operation("vector_reduce", (VectorReduce(),), (0.25,), (2**26,), _samples)
+VECTOR_REDUCE = Operation("vector_reduce", (VectorReduce(),), (0.25, 8), (2**26, 1), _samples)

@@ -17,7 +17,7 @@ from clblas.routines.results import Result
 from clblas.runtime.plan import Plan
 from clblas.runtime.streams import stream_of
 from clblas.scalars import Scalar
-from clblas.views import Memory, View, merge_axes
+from clblas.views import Memory, View, dense_strides, merge_axes
 
 
 class Call:
@@ -105,13 +105,8 @@ class Call:
 
     def new(self, shape: tuple[int, ...], order: str = "F", element: Element | None = None) -> View:
         """A new array to return, with nothing in it yet."""
-        view = View(
-            self.plan.attach(None),
-            element or self.element,
-            0,
-            shape,
-            operands.strides_in(order, shape),
-        )
+        strides = dense_strides(shape, order)
+        view = View(self.plan.attach(None), element or self.element, 0, shape, strides)
         self.plan.values[view.memory.slot] = results.allocate(
             self.plan.stream, view, self._allocator
         )
@@ -201,7 +196,7 @@ class Call:
         if len(shape) <= 1 or view.size == 0:
             return view._replace(shape=(view.size,), strides=strides[:1] or (1,))
         flat = self.plan.scratch(view.element, (view.size,))
-        shaped = flat._replace(shape=view.shape, strides=operands.strides_in("F", view.shape))
+        shaped = flat._replace(shape=view.shape, strides=dense_strides(view.shape, "F"))
         self.copy(name, view, shaped)
         if is_output:
             self._copies_back.append((name, shaped, self.writes(name, view)))
@@ -270,7 +265,8 @@ class Call:
                 results.write_back(self._arrays[name], values, result.changed)  # type: ignore[arg-type]
             if not self.device_arrays:
                 return self._given[name] if name else values if view.shape else values.item()
-        return results.device_array(self._queue, view, buffer, self._allocator, event)
+        blank = results.blank_array(self.plan.stream, view)
+        return results.filled(blank, self._queue, buffer, self._allocator, event)
 
     def _scalar(self, name: str, value: Any, element: Element) -> Scalar:
         return Scalar(arguments.number(name, value, element), element, name)

@@ -15,7 +15,7 @@ from clblas.errors import ArgumentTypeError, ArgumentValueError
 from clblas.routines.arguments import describe
 from clblas.runtime.devices import default_queue
 from clblas.runtime.plan import Plan
-from clblas.views import View
+from clblas.views import View, dense_strides
 
 _PARENT = cl.mem_info.ASSOCIATED_MEMOBJECT
 
@@ -111,7 +111,7 @@ def device_view(plan: Plan, name: str, array: Array, element: Element) -> View:
             "check its shape, strides and offset"
         )
     # An empty array has no buffer. Any will do, and only declared arguments may be null.
-    memory = plan.attach(plan.stream.counters if buffer is None else buffer, *origin_of(buffer))
+    memory = plan.attach(plan.stream.counter if buffer is None else buffer, *origin_of(buffer))
     strides = tuple(step // element.size for step in steps)
     return View(memory, element, offset // element.size, shape, strides)
 
@@ -122,12 +122,4 @@ def uploaded_view(plan: Plan, array: NDArray[Any], element: Element, order: str 
     if order is None:
         order = "F" if array.flags.f_contiguous else "C"
     dense = np.asarray(array, element.dtype, order=order)  # type: ignore[call-overload]
-    return View(plan.upload(dense), element, 0, dense.shape, strides_in(order, dense.shape))
-
-
-def strides_in(order: str, shape: tuple[int, ...]) -> tuple[int, ...]:
-    strides, step = [], 1
-    for length in shape if order == "F" else reversed(shape):
-        strides.append(step)
-        step *= max(length, 1)
-    return tuple(strides if order == "F" else reversed(strides))
+    return View(plan.upload(dense), element, 0, dense.shape, dense_strides(dense.shape, order))

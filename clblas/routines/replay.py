@@ -75,9 +75,13 @@ class Replay:
         place = {name: position for position, name in enumerate(given)}
         wanted = (outcome,) if isinstance(outcome, Result) else outcome
         self._plan, self._single = call.plan, isinstance(outcome, Result)
-        self._results = [(result.view, place.get(result.argument or "")) for result in wanted]
+        # For each result: the position of the argument that it is, or else a pattern and a slot.
+        self._written = [place[result.argument] for result in wanted if result.argument]
+        self._results = [
+            place[name] if name else (results.blank_array(call.plan.stream, view), view.memory.slot)
+            for view, name, _ in wanted
+        ]
         self._arrays = [place[name] for name in call.device_arrays]
-        self._written = [position for _, position in self._results if position is not None]
         self._wait_for = place.get("wait_for")
         self._new_views = call.new_views()
         self._operands = [
@@ -129,9 +133,9 @@ class Replay:
         if self._single and self._written:
             return given[self._written[0]]
         returned = [
-            results.device_array(queue, view, values[view.memory.slot], allocator, event)
-            if position is None
-            else given[position]
-            for view, position in self._results
+            given[result]
+            if isinstance(result, int)
+            else results.filled(result[0], queue, values[result[1]], allocator, event)
+            for result in self._results
         ]
         return returned[0] if self._single else tuple(returned)

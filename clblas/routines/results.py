@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -33,18 +34,20 @@ def allocate(stream: Stream, view: View, allocator: Any) -> Any:
     return allocator(size)
 
 
-def device_array(
-    queue: cl.CommandQueue, view: View, buffer: Any, allocator: Any, event: cl.Event
+def blank_array(stream: Stream, view: View) -> Array:
+    """A pattern for `filled`: an array with no memory of its own."""
+    dtype, strides = view.element.dtype, _byte_strides(view)
+    return Array(stream.context, view.shape, dtype, data=stream.counter, strides=strides)
+
+
+def filled(
+    blank: Array, queue: cl.CommandQueue, buffer: Any, allocator: Any, event: cl.Event
 ) -> Array:
-    return Array(
-        queue,
-        view.shape,
-        view.element.dtype,
-        allocator=allocator,
-        data=buffer if view.size else None,
-        strides=_byte_strides(view),
-        events=[event],
-    )
+    """Copying an array takes a fraction of the time that pyopencl needs to construct one."""
+    array = copy.copy(blank)
+    array.queue, array.allocator, array.events = queue, allocator, [event]
+    array.base_data = buffer if array.size else None
+    return array
 
 
 def host_array(queue: cl.CommandQueue, view: View, buffer: Any, event: cl.Event) -> NDArray[Any]:

@@ -51,7 +51,7 @@ class Plan:
         # For each depth of nesting, the slot of its scratch buffer and the bytes it needs.
         self._scratch: list[tuple[int, int]] = []
         self._scratch_in_use = 0
-        self._uses_counters = False
+        self._uses_counter = False
         self._record = Launch("", {}, "", "")
 
     def attach(self, buffer: Any, root: object = None, start: int = 0) -> Memory:
@@ -63,10 +63,10 @@ class Plan:
     def upload(self, array: np.ndarray) -> Memory:
         return self.attach(self.stream.upload(array))
 
-    def counters(self) -> Memory:
-        """Zeroed `uint` counters. The kernel that uses them must leave them zero."""
-        self._uses_counters = True
-        return self.attach(self.stream.counters)
+    def counter(self) -> Memory:
+        """A `uint` that is zero. The kernel that uses it must leave it so."""
+        self._uses_counter = True
+        return self.attach(self.stream.counter)
 
     def scratch_bytes(self, size: int) -> Memory:
         """Memory that is this family's until it returns."""
@@ -121,7 +121,7 @@ class Plan:
         queue = stream.queue
         if not self.steps:
             return cl.enqueue_marker(queue, wait_for=wait_for)
-        takes_turns = not stream.in_order and (self._scratch or self._uses_counters)
+        takes_turns = not stream.in_order and (self._scratch or self._uses_counter)
         programs = stream.programs
         if stream.in_order and len(wait_for) == 1 and wait_for[0] is stream.last_event:
             wait_for = ()

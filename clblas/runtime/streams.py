@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyopencl as cl
+from numpy.typing import NDArray
 from pyopencl import tools
 
 from clblas.errors import OutOfMemoryError
@@ -20,7 +21,6 @@ from clblas.runtime.programs import Programs
 CONTEXTS_KEPT_PER_DEVICE = 4
 QUEUES_KEPT_PER_CONTEXT = 16
 
-COUNTERS = 16
 # Dropped results may hold one part in this many of the device's memory.
 _IDLE_SHARE = 16
 
@@ -50,8 +50,8 @@ class Stream:
         if self.in_order and not self.device.is_cpu:
             self.results = tools.MemoryPool(tools.ImmediateAllocator(queue))
         self.replays: dict[Hashable, Any] = {}
-        # Work-groups count on these, and the last to finish sets them back to zero.
-        self.counters = self.upload(np.zeros(COUNTERS, np.uint32))
+        # Work-groups count on this, and the last to finish sets it back to zero.
+        self.counter = self.upload(np.zeros(1, np.uint32))
 
     def allocate_result(self, size: int) -> Any:
         """A buffer for a result; on a GPU, if possible, that of one which has been dropped."""
@@ -80,7 +80,7 @@ class Stream:
             return self.allocate(0)
         self.check_fits(array.nbytes)
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-        return cl.Buffer(self.context, flags, hostbuf=array.ravel("K").view(np.uint8))
+        return cl.Buffer(self.context, flags, hostbuf=raw_bytes(array))
 
     def check_fits(self, size: int) -> None:
         if size > self.device.max_buffer_bytes:
@@ -101,6 +101,11 @@ class Stream:
                 )
             self.scratch[level] = buffer
         return buffer
+
+
+def raw_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
+    """The bytes of a contiguous array, in the order of memory."""
+    return array.ravel("K").view(np.uint8)
 
 
 def stream_of(queue: cl.CommandQueue) -> Stream:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pyopencl.array import Array
 
 import clblas
-from clblas.runtime.streams import stream_of
+from clblas.runtime.streams import raw_bytes, stream_of
 from clblas.workloads.case import Case, Expected
 from clblas.workloads.recipes import work_for
 
@@ -101,9 +101,7 @@ class Trial:
         return array
 
     def _fill(self, array: Any, original: NDArray[Any]) -> None:
-        cl.enqueue_copy(
-            self.queue, array.base_data, original.ravel("K").view(np.uint8), dst_offset=_MARGIN
-        )
+        cl.enqueue_copy(self.queue, array.base_data, raw_bytes(original), dst_offset=_MARGIN)
 
     def _bytes(self, array: Any, start: int, count: int) -> NDArray[np.uint8]:
         raw = np.empty(count, np.uint8)

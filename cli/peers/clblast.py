@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import ctypes
 import ctypes.util
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from clblas.cli.peers.peer import Contestant, arrays_of, prefixed_name, raw_bytes, shaped_like
+from clblas.cli.peers.peer import Contestant, arrays_of, prefixed_name, shaped_like
 from clblas.cli.peers.standard import REDUCTIONS, Flag, Operand, standard_arguments
-from clblas.runtime.streams import stream_of
+from clblas.runtime.streams import raw_bytes, stream_of
 from clblas.workloads.case import Case, Work
 
-_BY_COLUMNS = 102
+_BY_COLUMNS, _CROSS_CORRELATION = 102, 151
 _FIRST_OF_FLAG = {"trans": 111, "lower": 121, "diag": 131, "side": 141}
 
 
@@ -27,6 +29,8 @@ class ClBlast:
         self._queue = queue
 
     def contestant(self, case: Case, work: Work) -> Contestant | None:
+        if case.routine == "conv2d":
+            return None if case.element.is_narrow else self._convolution(case, work)
         standard, name = standard_arguments(case, work), prefixed_name(case)
         name = f"i{name[1:].capitalize()}" if name[0] == "i" else name.capitalize()
         function = getattr(
@@ -50,16 +54,45 @@ class ClBlast:
                 arguments.append(_FIRST_OF_FLAG[item.kind] + item.value)
             else:
                 arguments.append(ctypes.c_size_t(item) if isinstance(item, int) else item)
-        arguments += ctypes.byref(ctypes.c_void_p(self._queue.int_ptr)), None
+        output = next(((buffers[name], arrays[name]) for name in work.outputs), None)
+        return self._ready(function, arguments, list(buffers.values()), output)
+
+    def _convolution(self, case: Case, work: Work) -> Contestant:
+        images, channels, side, filters, kernel = case.size
+        padding = work.arguments["padding"]
+        out_side = side + 2 * padding + 1 - kernel
+        result = np.zeros((images, filters, out_side, out_side), case.element.dtype)
+        arrays = work.arguments["x"], work.arguments["w"], result
+        buffers = [stream_of(self._queue).upload(array) for array in arrays]
+        stride = dilation = 1
+        pairs = [n for n in (side, kernel, padding, stride, dilation) for _ in range(2)]
+        arguments: list[Any] = [
+            _CROSS_CORRELATION,
+            *map(ctypes.c_size_t, (channels, *pairs, filters, images)),
+        ]
+        for buffer in buffers:
+            arguments += ctypes.c_void_p(buffer.int_ptr), ctypes.c_size_t(0)
+        function = getattr(self._library, f"CLBlast{case.element.prefix.upper()}convgemm")
+        return self._ready(function, arguments, buffers, (buffers[-1], result))
+
+    def _ready(
+        self,
+        function: Callable[..., int],
+        arguments: list[Any],
+        buffers: list[cl.Buffer],
+        output: tuple[cl.Buffer, NDArray[Any]] | None,
+    ) -> Contestant:
+        """`output` is the buffer that is written, and an array that is laid out like it."""
+        queue = ctypes.byref(ctypes.c_void_p(self._queue.int_ptr))
 
         def run() -> object:
-            if status := function(*arguments):
+            if status := function(*arguments, queue, None):
                 raise RuntimeError(f"it answered with status {status}")
             return buffers
 
-        def output() -> NDArray[Any]:
-            raw = np.empty_like(raw_bytes(arrays[work.outputs[0]]))
-            cl.enqueue_copy(self._queue, raw, buffers[work.outputs[0]])
-            return shaped_like(arrays[work.outputs[0]], raw)
+        def download(buffer: cl.Buffer, like: NDArray[Any]) -> NDArray[Any]:
+            raw = np.empty_like(raw_bytes(like))
+            cl.enqueue_copy(self._queue, raw, buffer)
+            return shaped_like(like, raw)
 
-        return Contestant(run, self._queue.finish, output if work.outputs else None)
+        return Contestant(run, self._queue.finish, output and functools.partial(download, *output))

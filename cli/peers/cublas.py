@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from clblas.cli.peers.peer import Contestant, arrays_of, prefixed_name, raw_bytes, shaped_like
+from clblas.cli.peers.peer import Contestant, arrays_of, prefixed_name, shaped_like
+from clblas.cli.peers.pytorch import torch_on
 from clblas.cli.peers.standard import REDUCTIONS, Flag, Operand, standard_arguments
+from clblas.runtime.streams import raw_bytes
 from clblas.workloads.case import Case, Work
 
 # cudaDataType, by prefix.
@@ -28,10 +30,7 @@ class _Cuda(NamedTuple):
 
 
 def _from_torch(device_name: str) -> _Cuda:
-    import torch
-
-    names = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
-    torch.cuda.set_device(names.index(device_name))
+    torch = torch_on(device_name)
     return _Cuda(
         int(torch.version.cuda.split(".")[0]),
         torch.cuda.current_blas_handle(),

@@ -33,10 +33,6 @@ def arrays_of(work: Work) -> dict[str, NDArray[Any]]:
     return {name: value for name, value in work.arguments.items() if isinstance(value, np.ndarray)}
 
 
-def raw_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
-    return array.ravel("K").view(np.uint8)
-
-
 def shaped_like(array: NDArray[Any], raw: NDArray[np.uint8]) -> NDArray[Any]:
     return np.ndarray(array.shape, array.dtype, raw, strides=array.strides)
 

@@ -8,18 +8,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clblas.cli.peers.peer import Contestant, arrays_of, raw_bytes
+from clblas.cli.peers.peer import Contestant, arrays_of
+from clblas.runtime.streams import raw_bytes
 from clblas.workloads.case import Case, Work
+
+
+def torch_on(device_name: str) -> Any:
+    """The `torch` module, with this GPU as its current one."""
+    import torch
+
+    names = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+    torch.cuda.set_device(names.index(device_name))
+    return torch
 
 
 class PyTorch:
     name = "PyTorch"
 
     def __init__(self, device_name: str) -> None:
-        import torch
-
-        names = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
-        torch.cuda.set_device(names.index(device_name))
+        torch = torch_on(device_name)
         # Strict float32, like ours, and the fastest of cuDNN's algorithms.
         torch.backends.cudnn.allow_tf32 = False
         torch.backends.cudnn.benchmark = True

@@ -4,9 +4,8 @@
 <%include file="/gemm/product.cl"/>
 
 #define ITEMS_N (VECTORS_N * WIDTH)
-#define FOR_EACH_SUM(i, j)                                      \
-    _Pragma("unroll") for (int i = 0; i < ITEMS_M; i++)         \
-        _Pragma("unroll") for (int j = 0; j < VECTORS_N; j++)
+// The terms that one load of A brings.
+#define TERMS (A_VECTORS ? WIDTH : 1)
 
 INLINE void multiply_block(Product product, int top, int left)
 {
@@ -23,24 +22,35 @@ INLINE void multiply_block(Product product, int top, int left)
     const bool flip_b = (a.flags ^ b.flags) & CONJUGATE;
     vector sums[ITEMS_M][VECTORS_N];
     FOR_EACH_SUM(i, j) sums[i][j] = 0;
-    #pragma unroll ${unroll}
-    for (long k = product.depth.begin; k < product.depth.end; k++) {
-        vector row[VECTORS_N];
+    #pragma unroll ${max(1, unroll // width) if a_vectors else unroll}
+    for (long first = product.depth.begin; first < product.depth.end; first += TERMS) {
+% if a_vectors:
+        Lanes factors[ITEMS_M];
         #pragma unroll
-        for (int j = 0; j < VECTORS_N; j++) {
-% if b_vectors:
-            row[j] = load_input_vector(b.entries + k * b.column_stride + columns[j]);
+        for (int i = 0; i < ITEMS_M; i++) factors[i].whole = load_input_vector(rows[i] + first);
+        #define FACTOR(i) factors[i].lane[term]
 % else:
-            Lanes lanes;
-            #pragma unroll
-            for (int w = 0; w < WIDTH; w++)
-                lanes.lane[w] = load_input(b.entries + k * b.column_stride
-                                           + min(columns[j] + w, (int)b.rows - 1) * b.row_stride);
-            row[j] = lanes.whole;
+        #define FACTOR(i) load_input(rows[i] + first * a.column_stride)
 % endif
-            row[j] = conjugate_vector_if(flip_b, row[j]);
+        #pragma unroll
+        for (int term = 0; term < TERMS; term++) {
+            global const input_t *line = b.entries + (first + term) * b.column_stride;
+            vector row[VECTORS_N];
+            #pragma unroll
+            for (int j = 0; j < VECTORS_N; j++) {
+% if b_vectors:
+                row[j] = load_input_vector(line + columns[j]);
+% else:
+                Lanes lanes;
+                #pragma unroll
+                for (int w = 0; w < WIDTH; w++)
+                    lanes.lane[w] = load_input(line + min(columns[j] + w, (int)b.rows - 1) * b.row_stride);
+                row[j] = lanes.whole;
+% endif
+                row[j] = conjugate_vector_if(flip_b, row[j]);
+            }
+            FOR_EACH_SUM(i, j) sums[i][j] = scale_add(FACTOR(i), row[j], sums[i][j]);
         }
-        FOR_EACH_SUM(i, j) sums[i][j] = scale_add(load_input(rows[i] + k * a.column_stride), row[j], sums[i][j]);
     }
     FOR_EACH_SUM(i, j) sums[i][j] = conjugate_vector_if(a.flags & CONJUGATE, sums[i][j]);
 

@@ -4,16 +4,20 @@
 // Work-groups cannot share their fetches: OpenCL launches no clusters.
 //
 // With COMPENSATED each operand comes as two matrices, a rounded one and what rounding left out.
+//
+// The multiplier transposes only 16-bit entries. A TF32 A whose memory runs across the terms goes
+// through registers. To have that for B, the host asks for C' = B' A', with `stores_transposed`.
 <%include file="/gemm/product.cl"/>
 <%include file="/nvidia/hopper.cl"/>
 <%include file="/gemm/write_patch.cl"/>
 <%namespace file="/nvidia/wgmma.cl" import="wgmma"/>
-${wgmma("multiply_async", tile_n, not a_along_depth, not b_along_depth)}
+<% a_in_registers = arithmetic == "tf32" and not a_along_depth %>
+${wgmma("multiply_async", tile_n, not a_along_depth, not b_along_depth, a_in_registers)}
 
 #define TILE_M (64 * CONSUMERS)
 #define TILE_K ${128 // element.size}
 #define PLANES (1 + COMPENSATED)
-// An operand whose memory runs across the terms comes in blocks of 64 x 64.
+// A stage of 64 rows. An operand whose memory runs across the terms comes in squares of TILE_K.
 #define BLOCK_BYTES 8192
 #define A_BYTES (TILE_M * 128)
 #define B_BYTES (B_ROWS * 128)
@@ -45,7 +49,7 @@ INLINE void fetch(uint to, global const void *map, bool along_depth, int top, in
     if (along_depth) load_box(to, map, (int4)(k, top, member, 0), barrier);
     else
         #pragma unroll
-        for (int row = 0; row < rows; row += 64)
+        for (int row = 0; row < rows; row += TILE_K)
             load_box(to + row * 128, map, (int4)(top + row, k, member, 0), barrier);
 }
 
@@ -54,6 +58,32 @@ INLINE void release(Ring ring, uint stage)
     if (get_local_id(0) % 128 == 0) arrive(ring.empty + 8 * stage);
 }
 
+% if a_in_registers:
+// A lane takes rows 2 (lane / 4) and the next of its warp's 16, as one load for each term.
+INLINE void multiply_stage(float *sums, uint a, uint b, bool keep)
+{
+    const uint lane = get_local_id(0) % 32, warp = get_local_id(0) / 32 % 4;
+    // Odd lanes load their later term first, which spreads the loads over the banks.
+    const bool is_odd = lane % 2;
+    const uint term = lane % 4 + 4 * is_odd, across = warp % 2 * 64 + lane / 4 * 8;
+    const uint first = a + warp / 2 * TILE_K * 128 + term * 128 + (across ^ term * 16);
+    uint held[4][4];
+    #pragma unroll
+    for (int step = 0; step < 4; step++) {
+        const uint2 x = load_pair(first + step * 1024), y = load_pair((first ^ 4 * (128 + 16)) + step * 1024);
+        held[step][0] = is_odd ? y.x : x.x;
+        held[step][1] = is_odd ? y.y : x.y;
+        held[step][2] = is_odd ? x.x : y.x;
+        held[step][3] = is_odd ? x.y : y.y;
+    }
+    #pragma unroll
+    for (int i = 0; i < 16; i++) asm volatile("" : "+r"(held[i / 4][i % 4]));
+    begin_multiplies();
+    #pragma unroll
+    for (int step = 0; step < 4; step++)
+        multiply_async(sums, held[step], describe_operand(b, BLOCK_BYTES) + step * 2, keep || step > 0);
+}
+% else:
 INLINE void multiply_stage(float *sums, uint a, uint b, bool keep)
 {
     #pragma unroll
@@ -62,6 +92,7 @@ INLINE void multiply_stage(float *sums, uint a, uint b, bool keep)
                        describe_operand(b, BLOCK_BYTES) + step * (B_ALONG_DEPTH ? 2 : 128),
                        keep || step > 0);
 }
+% endif
 
 // `depth` is not empty: only a tile beyond the triangle of C has no terms.
 INLINE Turn consume(Ring ring, Turn turn, uint consumer, Range depth, float sums[SUMS_EACH])
@@ -87,6 +118,12 @@ INLINE Turn consume(Ring ring, Turn turn, uint consumer, Range depth, float sums
         release(ring, turn.stage);
         #pragma unroll
         for (int i = 0; i < SUMS_EACH; i++) sums[i] += terms[i];
+% elif a_in_registers:
+        // The registers are not free until the end. Meanwhile the other consumer loads its own.
+        multiply_stage(sums, a, b, k > depth.begin);
+        commit_multiplies();
+        WAIT_FOR_MULTIPLIES(0);
+        release(ring, turn.stage);
 % else:
         begin_multiplies();
         multiply_stage(sums, a, b, previous >= 0);
@@ -160,6 +197,22 @@ INLINE void write_sums(Output c, global const void *map, local uchar *outbox, in
         if (lane == 0) store_box(from, map, (int4)(left + box * BOX_COLUMNS, top, member, 0));
     }
 }
+% elif stores_transposed:
+
+INLINE void write_sums(Output c, global const void *map, local uchar *outbox, int top, int left,
+                       int member, float sums[SUMS_EACH])
+{
+    const uint lane = get_local_id(0) % 32;
+    local float *patch = (local float *)outbox;
+    #pragma unroll
+    for (int column = 0; column < TILE_N; column += 16) {
+        #pragma unroll
+        for (int i = 0; i < 4; i++)
+            *(local float2 *)(patch + (i / 2 * 8 + lane % 4 * 2 + i % 2) * PATCH_PITCH + lane / 4 * 2) =
+                (float2)(sums[column / 2 + i / 2 * 4 + i % 2], sums[column / 2 + i / 2 * 4 + i % 2 + 2]);
+        write_patch(transposed_output(c), patch, left + column, 1, 8, top);
+    }
+}
 % else:
 
 INLINE void write_sums(Output c, global const void *map, local uchar *outbox, int top, int left,
@@ -173,7 +226,7 @@ INLINE void write_sums(Output c, global const void *map, local uchar *outbox, in
         for (int i = 0; i < PATCH_COLUMNS / 2; i += 2)
             *(local float2 *)(patch + (lane / 4 + i % 4 * 4) * PATCH_PITCH + i / 4 * 8 + lane % 4 * 2) =
                 (float2)(sums[column / 2 + i], sums[column / 2 + i + 1]);
-        write_patch(c, patch, top, 1, 8, left + column);
+        write_patch(c, patch, top, ${"2, 1" if a_in_registers else "1, 8"}, left + column);
     }
 }
 % endif
@@ -193,10 +246,10 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
     local uint *draft = (local uint *)outboxes + 32 * warp;
     if (warp == 0)
         write_map(maps, draft, tensor_of(a_buffer, a_layout, PLANES * batch, A_ALONG_DEPTH, TILE_K,
-                                         A_ALONG_DEPTH ? TILE_M : 64), false);
+                                         A_ALONG_DEPTH ? TILE_M : TILE_K), false);
     if (warp == 1)
         write_map(maps + 128, draft, tensor_of(b_buffer, b_layout, PLANES * batch, B_ALONG_DEPTH, TILE_K,
-                                               B_ALONG_DEPTH ? TILE_N : 64), false);
+                                               B_ALONG_DEPTH ? TILE_N : TILE_K), false);
     if (warp == 2 && STORES_BOXES)
         write_map(maps + 256, draft, tensor_of(c_buffer, c_layout, batch, true, BOX_COLUMNS, 16),
                   BOX_COLUMNS == 32);
@@ -218,7 +271,9 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
 
     // The roles must part on a value that a whole warp shares, or the compiler serialises wgmma.
     Turn turn = {0, 0};
+    #define NEEDS_REGISTERS (${int(a_in_registers)} && CONSUMERS == 2 && TILE_N > 192)
     if (warp < 4) {
+        if (NEEDS_REGISTERS) give_up_registers();
         if (thread == 0) acquire_map(maps);
         if (thread == 0) acquire_map(maps + 128);
         if (thread == 0) FOR_EACH_TILE {
@@ -240,6 +295,7 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
             }
         }
     } else {
+        if (NEEDS_REGISTERS) take_registers();
         if (STORES_BOXES && thread % 32 == 0) acquire_map(maps + 256);
         FOR_EACH_TILE {
             LOCATE();

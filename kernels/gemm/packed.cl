@@ -48,10 +48,6 @@ static __attribute__((noinline)) void pack(const Matrix *source, int row, int ro
     }
 }
 
-#define FOR_EACH_SUM(i, j)                                      \
-    _Pragma("unroll") for (int i = 0; i < ITEMS_M; i++)         \
-        _Pragma("unroll") for (int j = 0; j < VECTORS_N; j++)
-
 // result = earlier + A B for one register block. Kept apart so that the registers are its own.
 static __attribute__((noinline)) void accumulate(global const real *a, global const vector *b,
                                                  int terms, global const vector *earlier,

@@ -52,6 +52,8 @@ void accumulate(MATVEC_ARGUMENTS, long height, long span, long spans, long windo
     #define COLUMN_SUMS(chunk) column_sums[(band * window + (chunk) - origin) / WIDTH + thread]
     if (COLUMNS)
         for (long chunk = left; chunk < right; chunk += CHUNK) COLUMN_SUMS(chunk) = 0;
+    // With one chunk to a span, its sums wait in registers.
+    vector kept = 0;
 
     for (long line = top; line < bottom; line += LINES) {
         const int lines = min((long)LINES, bottom - line);
@@ -81,13 +83,14 @@ void accumulate(MATVEC_ARGUMENTS, long height, long span, long spans, long windo
                     PREFETCH_AHEAD(starts[l] + first);
                     block[l] = load_lanes_of_input(starts[l], a.stride, first);
                 }
-                vector across = COLUMNS ? COLUMN_SUMS(chunk) : 0;
+                vector across = COLUMNS && !ONE_CHUNK ? COLUMN_SUMS(chunk) : kept;
                 #pragma unroll
                 for (int l = 0; l < LINES; l++) {
                     if (ROWS) sums[l] = times_add(x_part, block[l], sums[l]);
                     if (COLUMNS) across = scale_add(factors[l], block[l], across);
                 }
-                if (COLUMNS) COLUMN_SUMS(chunk) = across;
+                if (ONE_CHUNK) kept = across;
+                else if (COLUMNS) COLUMN_SUMS(chunk) = across;
             } else {
                 // At an edge even a zero must not meet an entry of x, which may be infinite.
                 #pragma unroll 1
@@ -127,6 +130,7 @@ void accumulate(MATVEC_ARGUMENTS, long height, long span, long spans, long windo
         }
 % endif
     }
+    if (COLUMNS && ONE_CHUNK && left < right) COLUMN_SUMS(left) += kept;
 }
 
 // A work-group finishes FINISHED entries of y. On a GPU, SHARES work-items share each one's sum.

@@ -15,6 +15,13 @@ INLINE void copy_async_${size}(uint to, global const void *from, int bytes)
 INLINE void commit_copies(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
 #define WAIT_FOR_COPIES(pending) asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory")
 
+INLINE uint2 load_pair(uint address)
+{
+    uint a, b;
+    asm volatile("ld.shared.v2.b32 {%0, %1}, [%2];" : "=r"(a), "=r"(b) : "r"(address) : "memory");
+    return (uint2)(a, b);
+}
+
 // Four 8 x 8 matrices of 16-bit entries. Each lane gives the address of one row.
 % for name, suffix in (("load_matrices", ""), ("load_matrices_transposed", ".trans")):
 INLINE uint4 ${name}(uint row)
