@@ -7,24 +7,24 @@
 <%include file="/read_block.cl"/>
 <%include file="/write_matrix.cl"/>
 
-// A work-group covers `squares_down` x `squares_across` squares for each of its work-items.
-kernel __attribute__((reqd_work_group_size(THREADS_M * THREADS_N, 1, 1)))
+// A work-group is `threads_across` wide, and each of its work-items takes `squares_down` x
+// `squares_across` squares.
+kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void copy_matrix(global const input_t *a_buffer, Layout a_layout, global output_t *b_buffer,
                  Layout b_layout, number alpha, number beta, long tiles_down, long tiles_across,
-                 long band, long squares_down, long squares_across)
+                 long threads_across, long squares_down, long squares_across)
 {
     const uint group = get_group_id(0), tiles = tiles_down * tiles_across;
     const Matrix a = matrix_at(a_buffer, a_layout, group / tiles);
     const Output b = output_at(b_buffer, b_layout, group / tiles, alpha, beta);
-    const uint thread = get_local_id(0);
-    const uint2 tile = place_in_bands(group % tiles, tiles_down, tiles_across, band);
-    const long top = tile.x * squares_down * THREADS_M + thread / THREADS_N;
-    const long left = tile.y * squares_across * THREADS_N + thread % THREADS_N;
+    const uint thread = get_local_id(0), threads_n = threads_across, threads_m = THREADS / threads_n;
+    const long top = group % tiles / (uint)tiles_across * squares_down * threads_m + thread / threads_n;
+    const long left = group % (uint)tiles_across * squares_across * threads_n + thread % threads_n;
 
     for (int down = 0; down < squares_down; down++) {
         for (int across = 0; across < squares_across; across++) {
-            const long row = (top + down * THREADS_M) * WIDTH;
-            const long column = (left + across * THREADS_N) * WIDTH;
+            const long row = (top + down * threads_m) * WIDTH;
+            const long column = (left + across * threads_n) * WIDTH;
             if (row >= b.rows || column >= b.columns) break;
             vector block[WIDTH];
             read_block(a, row, column, block);

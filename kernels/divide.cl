@@ -14,20 +14,20 @@ INLINE vector divide_vector(vector v, number d)
 % endif
 }
 
-// NaN where a device has flushed it to zero, so that `divide_with` does not rely on it.
+// NaN where a device has flushed it to zero, so that nothing relies on it.
 INLINE number reciprocal_of(number d)
 {
     const number reciprocal = divide(ONE, d);
     return is_zero(reciprocal) ? from_real(NAN) : reciprocal;
 }
 
-// Each unknown waits for the one before, and a GPU's division is slow. So it multiplies by the
-// reciprocal, which was ready early, and corrects the rounding. Where that overflows, it divides.
-INLINE vector divide_with(vector v, number d, number reciprocal)
+// Each unknown waits for the one before, and a GPU's division is slow. This multiplies by the
+// reciprocal, which was ready early, and corrects the rounding. If anything overflows on the way,
+// the result is not finite, and the caller must divide after all.
+INLINE vector divide_quickly(vector v, number d, number reciprocal)
 {
-    if (LOOSE_VECTORS) return divide_vector(v, d);
     const vector guess = scale(reciprocal, v);
-    vector result = scale_add(reciprocal, scale_add(-d, guess, v), guess);
-    if (!is_zero(sum_lanes(result * 0))) result = divide_vector(v, d);
-    return result;
+    return scale_add(reciprocal, scale_add(-d, guess, v), guess);
 }
+
+INLINE bool is_finite(vector v) { return is_zero(sum_lanes(v * 0)); }

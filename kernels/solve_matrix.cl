@@ -74,16 +74,18 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
 
         for (int across = thread; across < ACROSS; across += THREADS) {
             vector unknowns[STEP];
+            #define SETTLE(quotient)                                                                \
+                _Pragma("unroll") for (int i = 0; i < STEP; i++) {                                  \
+                    vector rest = first + i < size ? tile[first + i][across] : 0;                   \
+                    _Pragma("unroll") for (int j = 0; j < i; j++)                                   \
+                        rest = scale_add(-panel[first + i][j], unknowns[j], rest);                  \
+                    unknowns[i] = a.flags & UNIT ? rest : quotient;                                 \
+                }
+            if (!LOOSE_VECTORS) SETTLE(divide_quickly(rest, panel[first + i][i], reciprocals[first + i]))
+            // The last unknown has a part of each before it.
+            if (LOOSE_VECTORS || !is_finite(unknowns[STEP - 1])) SETTLE(divide_vector(rest, panel[first + i][i]))
             #pragma unroll
-            for (int i = 0; i < STEP; i++) {
-                unknowns[i] = first + i < size ? tile[first + i][across] : 0;
-                #pragma unroll
-                for (int j = 0; j < i; j++)
-                    unknowns[i] = scale_add(-panel[first + i][j], unknowns[j], unknowns[i]);
-                if (!(a.flags & UNIT)) unknowns[i] =
-                    divide_with(unknowns[i], panel[first + i][i], reciprocals[first + i]);
-                tile[first + i][across] = unknowns[i];
-            }
+            for (int i = 0; i < STEP; i++) tile[first + i][across] = unknowns[i];
         }
         barrier(CLK_LOCAL_MEM_FENCE);
 

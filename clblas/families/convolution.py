@@ -117,11 +117,9 @@ def _by_tap_and_channel(plan: Plan, filters: View) -> View:
     ordered = filters.permuted([0, 2, 3, 1])
     terms, (strides,) = merge_axes(ordered.shape[1:], [ordered.strides[1:]])
     if len(terms) > 1:
-        copy = plan.scratch(filters.element, ordered.shape)
-        apply_function(plan, CONVERT, ordered, copy)
-        ordered, strides = copy, (1,)
-    return ordered._replace(
-        shape=(filters.shape[0], math.prod(terms)), strides=(ordered.strides[0], *(strides or (1,)))
+        filters, strides = _channels_last(plan, filters), (1,)
+    return filters._replace(
+        shape=(filters.shape[0], math.prod(terms)), strides=(filters.strides[0], *(strides or (1,)))
     )
 
 
@@ -143,7 +141,7 @@ def _as_matrices(images: View, target: View, is_channels_last: bool) -> tuple[Vi
 
 
 def _channels_last(plan: Plan, images: View) -> View:
-    """A copy whose channels are neighbours, so that a window's pixels load as vectors."""
+    """A copy of images, or filters, whose channels are neighbours and so load as vectors."""
     count, channels, height, width = images.shape
     copy = plan.scratch(images.element, (count, height, width, channels)).permuted([0, 3, 1, 2])
     pixels, (strides,) = merge_axes(images.shape[2:], [images.strides[2:]])

@@ -15,6 +15,7 @@ from clblas.families.family import (
     Space,
     ceil_div,
     fits_group,
+    power_of_two_from,
     powers_of_two,
 )
 from clblas.families.line_blocks import large_side
@@ -49,7 +50,6 @@ class MatrixCopy(Family[Copy]):
         "threads_n": powers_of_two(1, 64),
         "squares_m": powers_of_two(1, 64),
         "squares_n": powers_of_two(1, 64),
-        "band": (1, 4, 16, 64, 256),
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
@@ -60,7 +60,6 @@ class MatrixCopy(Family[Copy]):
             threads_n=side,
             squares_m=squares,
             squares_n=squares,
-            band=1,
         )
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
@@ -81,28 +80,31 @@ class MatrixCopy(Family[Copy]):
     def run(self, plan: Plan, problem: Copy, p: Parameters) -> None:
         device, width = plan.device, p.vector_width
         a, b = problem.a, problem.b
+        threads, squares = p.threads_m * p.threads_n, p.squares_m * p.squares_n
         program = source(
             "copy_matrix.cl",
             **vectors.vector_constants(device, a.element, width),
             output=b.element,
-            threads_m=p.threads_m,
-            threads_n=p.threads_n,
+            threads=threads,
         )
-        squares, band = (p.squares_m, p.squares_n), p.band
-        if a.runs_along_rows:
-            # Nothing is transposed, so long runs of memory serve better than square tiles.
-            across = min(p.squares_m * p.squares_n, ceil_div(b.columns, p.threads_n * width))
-            squares, band = (p.squares_m * p.squares_n // across, across), 1
-        down = ceil_div(b.rows, squares[0] * p.threads_m * width)
-        across = ceil_div(b.columns, squares[1] * p.threads_n * width)
+        rows, columns = ceil_div(b.rows, width), ceil_div(b.columns, width)
+        # Where nothing is transposed, long runs of memory serve better than square tiles.
+        wanted = (threads, squares) if a.runs_along_rows else (p.threads_n, p.squares_n)
+        threads_n = min(
+            max(wanted[0], threads // power_of_two_from(rows)), power_of_two_from(columns)
+        )
+        squares_n = min(wanted[1], ceil_div(columns, threads_n))
+        down = ceil_div(rows, (squares // squares_n) * (threads // threads_n))
+        across = ceil_div(columns, squares_n * threads_n)
         plan.launch(
             program,
             "copy_matrix",
             b.batch * down * across,
-            p.threads_m * p.threads_n,
+            threads,
             *(a.memory, vectors.for_reading_blocks(a, width, device).layout()),
             *(b.memory, vectors.for_writing(b, width, device).layout()),
-            *(problem.alpha, problem.beta, down, across, min(band, down), *squares),
+            *(problem.alpha, problem.beta, down, across),
+            *(threads_n, squares // squares_n, squares_n),
         )
 
 

@@ -114,6 +114,11 @@ def powers_of_two(smallest: int, largest: int) -> tuple[int, ...]:
     return tuple(1 << shift for shift in range(smallest.bit_length() - 1, largest.bit_length()))
 
 
+def power_of_two_from(length: int) -> int:
+    """The least that is no less than `length`."""
+    return 1 << (length - 1).bit_length()
+
+
 def ceil_div(length: int, step: int) -> int:
     return -(-length // step)
 

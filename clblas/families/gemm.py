@@ -39,13 +39,17 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
         large = 4096
         sides, long = [2048, 1024, 512, 256], 4096
     yield Sample("gemm", (large,) * 3, 20 * weight, TRANSPOSES)
+    if element is FLOAT16 and not device.is_cpu:
+        # Only at this size are the operands far larger than the cache.
+        yield Sample("gemm", (2 * large,) * 3, 3 * weight, TRANSPOSES[::3])
     for side in sides:
         yield Sample("gemm", (side,) * 3, 3 * weight, TRANSPOSES[::3])
-    shapes = [(long, long, 128), (64, 64, 2**17)]
-    shapes += [shape for thin in (16, 64) for shape in ((long, thin, long), (thin, long, long))]
+    shapes = [(long, long, 128), (64, 64, 2**17), (long, 512, 512), (512, long, 512)]
+    shapes += [shape for thin in (16, 32, 64) for shape in ((long, thin, long), (thin, long, long))]
     for shape in shapes:
         yield Sample("gemm", shape, 1.5 * weight, TRANSPOSES[::3])
-    for side in (8, 16, 32, 64, 128):
+    # What is tuned on a power of two has tiles that fit no other size of its class.
+    for side in (8, 16, 40, 80, 96):
         batch = min(2**16, (2**22 if device.is_cpu else 2**25) // side**2)
         yield Sample("gemm_strided_batched", (side, side, side, batch), 1.2 * weight)
 

@@ -17,6 +17,7 @@ from clblas.families.family import (
     Size,
     Space,
     ceil_div,
+    power_of_two_from,
     powers_of_two,
 )
 from clblas.families.gemm_operands import filled_in
@@ -177,9 +178,7 @@ def _no_larger_than(p: Parameters, m: int, n: int) -> Parameters:
     """An entry borrowed from a larger shape would spend its time on rows that are not there."""
     fitted = Parameters(p)
     for axis, length in ("m", m), ("n", n):
-        tile = fitted[f"tile_{axis}"] = min(
-            p[f"tile_{axis}"], max(16, 1 << (length - 1).bit_length())
-        )
+        tile = fitted[f"tile_{axis}"] = min(p[f"tile_{axis}"], max(16, power_of_two_from(length)))
         fitted[f"warp_{axis}"] = min(p[f"warp_{axis}"], tile)
     return fitted
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 import pyopencl as cl
 
 from clblas.cli.peers.peer import Contestant
@@ -20,6 +21,6 @@ class PlainCopy:
         if RECIPES[case.routine].operation not in ("elementwise", "along_axis", "unfold"):
             return None
         size = int(work.traffic * case.element.size) // 2
-        source, target = (stream_of(self._queue).allocate(size) for _ in range(2))
-        cl.enqueue_fill_buffer(self._queue, source, b"\x3c", 0, size)
+        stream = stream_of(self._queue)
+        source, target = stream.upload(np.full(size, 0x3C, np.uint8)), stream.allocate(size)
         return Contestant(lambda: cl.enqueue_copy(self._queue, target, source), self._queue.finish)

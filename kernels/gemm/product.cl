@@ -84,8 +84,8 @@ typedef struct {
     int row, column;
 } Tile;
 
-// Tiles go down bands, to share operands in the cache. Where a triangular operand makes the last
-// tiles the longest, they go first.
+// Tiles are numbered down bands of `band` tile rows, so that those in flight share operands in
+// the cache. Where a triangular operand makes the last tiles the longest, they go first.
 INLINE Tile tile_at(uint index, Layout a, Layout b, int tile_rows, int tile_columns, uint band)
 {
     const uint down = ((uint)a.rows + tile_rows - 1) / tile_rows;
@@ -93,9 +93,11 @@ INLINE Tile tile_at(uint index, Layout a, Layout b, int tile_rows, int tile_colu
     const uint within = index % (down * across);
     if (b.flags & TRIANGLE) band = down;
     if (a.flags & TRIANGLE) band = 1;
-    const uint2 place = place_in_bands(within, down, across, band);
-    const uint row = a.flags & LOWER ? down - 1 - place.x : place.x;
-    const uint column = b.flags & LOWER ? across - 1 - place.y : place.y;
+    const uint top = within / (band * across) * band;
+    const uint height = min(band, down - top), in_band = within - top * across;
+    uint row = top + in_band % height, column = in_band / height;
+    if (a.flags & LOWER) row = down - 1 - row;
+    if (b.flags & LOWER) column = across - 1 - column;
     const Tile tile = {index / (down * across), row * tile_rows, column * tile_columns};
     return tile;
 }

@@ -55,7 +55,21 @@ void accumulate(MATVEC_ARGUMENTS, long height, long span, long spans, long windo
     // With one chunk to a span, its sums wait in registers.
     vector kept = 0;
 
-    for (long line = top; line < bottom; line += LINES) {
+    // Where such columns are whole and evenly spaced, the loop needs nothing but a pointer.
+    long line = top;
+    if (!ROWS && ONE_CHUNK && !a.curve && left + own >= first_position(a, bottom - 1)
+        && left + own + (WIDTH - 1) * GAP < end_position(a, top)) {
+        global const input_t *start = entries + line_start(a, top);
+        for (; line + LINES <= bottom; line += LINES) {
+            vector block[LINES];
+            #pragma unroll
+            for (int l = 0; l < LINES; l++, start += a.step) block[l] = load_lanes_of_input(start, a.stride, left + own);
+            #pragma unroll
+            for (int l = 0; l < LINES; l++) kept = scale_add(conjugate_if(flip_columns, X(line + l)), block[l], kept);
+        }
+    }
+
+    for (; line < bottom; line += LINES) {
         const int lines = min((long)LINES, bottom - line);
         global const input_t *starts[LINES];
         number factors[LINES];

@@ -77,13 +77,22 @@ void solve(global const input_t *entries, Lines a, global number *x, long x_offs
         rest -= (sums[0] + sums[1]) + (sums[2] + sums[3]);
     }
 
-    Words settled;
     #pragma unroll
-    for (int j = 0; j < AHEAD; j++) {
-        const number unknown = from_lane(warp, UNIT_DIAGONAL ? rest : divide_with(rest, diagonal, reciprocal), j);
-        if (lane == j) settled.value = unknown;
-        if (lane > j && lane - j <= near) rest -= times(conjugate_if(conjugated, own[j]), unknown);
-    }
+    for (int j = 0; j < AHEAD; j++) own[j] = conjugate_if(conjugated, own[j]);
+    Words settled;
+    number checksum = ZERO;
+    #define SETTLE(quotient)                                                              \
+        _Pragma("unroll") for (int j = 0; j < AHEAD; j++) {                               \
+            const number unknown = from_lane(warp, UNIT_DIAGONAL ? left : quotient, j);   \
+            if (lane == j) settled.value = unknown;                                       \
+            if (lane > j && lane - j <= near) left -= times(own[j], unknown);             \
+            checksum += unknown;                                                          \
+        }
+    number left = rest;
+    SETTLE(divide_quickly(left, diagonal, reciprocal))
+    left = rest;
+    if (!UNIT_DIAGONAL && !is_finite(checksum)) SETTLE(divide(left, diagonal))
+
     if (post)
         #pragma unroll
         for (int i = 0; i < WORDS; i++) post[1 + row * WORDS + i] = POSTED | settled.words[i];
