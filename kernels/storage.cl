@@ -62,4 +62,6 @@ INLINE void store_${function}(global ${name}_t *address, ${value} x)
     *(global ${function}_bits *)address = encode_${function}(x);
 }
 % endfor
+
+typedef ${kind}${suffix(width * stored.parts)} ${name}_aligned_bits;
 </%def>

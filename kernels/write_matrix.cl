@@ -133,7 +133,11 @@ INLINE void write_whole_vector(Output c, long row, long column, vector sums, vec
 % if activation:
     result = activate_vector(result, 0);
 % endif
+% if context.get("past_cache"):
+    STORE_PAST_CACHE(output_aligned_bits, address_in(c, row, column, 1), encode_output_vector(result));
+% else:
     store_output_vector(address_in(c, row, column, 1), result);
+% endif
 }
 
 // WIDTH neighbours in a row, from a column that is a multiple of WIDTH.

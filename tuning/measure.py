@@ -33,7 +33,7 @@ def time_candidates(
     for first in range(0, len(candidates), len(pool.workers)):
         jobs = [Job(candidate, case) for candidate in candidates[first : first + len(pool.workers)]]
         failures = pool.in_parallel(
-            lambda worker, job: worker.ask("prepare", job, [shrunk(case)], limit=limit), jobs
+            lambda worker, job: worker.ask("prepare", job, [shrunk(case)], True, limit=limit), jobs
         )
         for worker, job, failure in zip(pool.workers, jobs, failures, strict=False):
             answer = failure or _time(worker, job, _SEARCH_ROUNDS, best, limit)
@@ -54,7 +54,9 @@ def compare_finalists(
         checks = (
             [] if job.candidate in trusted else [*awkward(job.case), shrunk(job.case), job.case]
         )
-        failure: Failure | None = worker.ask("prepare", job, checks, limit=3 * PREPARE_SECONDS)
+        failure: Failure | None = worker.ask(
+            "prepare", job, checks, False, limit=3 * PREPARE_SECONDS
+        )
         return failure
 
     failures: dict[Candidate, Failure] = {}

@@ -79,8 +79,11 @@ class Bench:
                 return Failure("\n  ".join([f"wrong on {case}: {fault}", *used]))
         return None
 
-    def prepare(self, job: Job, checks: list[Case]) -> Failure | None:
-        """Check a candidate on some cases, and build what its own case needs."""
+    def prepare(self, job: Job, checks: list[Case], must_serve: bool) -> Failure | None:
+        """Check a candidate on some cases, and build what its own case needs.
+
+        Unless it `must_serve`, it may leave that case to the next family, as it would in use.
+        """
         with _forcing(job.candidate):
             for case in checks:
                 if fault := self._trial(case).fault():
@@ -88,7 +91,7 @@ class Bench:
             with trace() as launches:
                 self._trial(job.case).run()
             self._queue.finish()
-        if all(launch.family != job.candidate.family.name for launch in launches):
+        if must_serve and all(launch.family != job.candidate.family.name for launch in launches):
             return Failure(f"it does not take {job.case}")
         return None
 

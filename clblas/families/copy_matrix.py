@@ -20,11 +20,13 @@ from clblas.families.family import (
 )
 from clblas.families.line_blocks import large_side
 from clblas.families.operation import Operation, Sample
-from clblas.runtime.devices import Device
+from clblas.runtime.devices import CACHE_LINE, Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 from clblas.scalars import Scalar
 from clblas.views import View
+
+_BEYOND_CACHE = 2**25
 
 
 class Copy(NamedTuple):
@@ -53,13 +55,17 @@ class MatrixCopy(Family[Copy]):
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        side, squares = (1, 8) if device.is_cpu else (8, 1)
+        if device.is_cpu:
+            width = min(max(vectors.WIDTHS), CACHE_LINE // element.size)
+            return Parameters(
+                vector_width=width, threads_m=1, threads_n=1, squares_m=64, squares_n=1
+            )
         return Parameters(
             vector_width=vectors.native_width(device, element.wide),
-            threads_m=min(side, max(1, device.max_group_size // side)),
-            threads_n=side,
-            squares_m=squares,
-            squares_n=squares,
+            threads_m=min(8, max(1, device.max_group_size // 8)),
+            threads_n=8,
+            squares_m=1,
+            squares_n=1,
         )
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
@@ -67,12 +73,11 @@ class MatrixCopy(Family[Copy]):
         yield fits_group(p.threads_m * p.threads_n, device)
 
     def search_space(self, device: Device, element: Element) -> Space:
-        fixed = (
-            {"threads_m": (1,), "threads_n": (1,)}
-            if device.is_cpu
-            else {"squares_m": (1, 2), "squares_n": (1, 2)}
-        )
-        return {**self.space, **fixed, "vector_width": vectors.widths_worth_trying(device, element)}
+        widths = vectors.widths_worth_trying(device, element)
+        if not device.is_cpu:
+            return {**self.space, "vector_width": widths, "squares_m": (1, 2), "squares_n": (1, 2)}
+        widths = powers_of_two(max(widths), self.defaults(device, element).vector_width)
+        return {**self.space, "vector_width": widths, "threads_m": (1,), "threads_n": (1,)}
 
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
         return device.is_cpu or 64 <= p.threads_m * p.threads_n <= 256
@@ -86,6 +91,7 @@ class MatrixCopy(Family[Copy]):
             **vectors.vector_constants(device, a.element, width),
             output=b.element,
             threads=threads,
+            past_cache=_should_pass_cache(problem, width, device),
         )
         rows, columns = ceil_div(b.rows, width), ceil_div(b.columns, width)
         # Where nothing is transposed, long runs of memory serve better than square tiles.
@@ -106,6 +112,14 @@ class MatrixCopy(Family[Copy]):
             *(problem.alpha, problem.beta, down, across),
             *(threads_n, squares // squares_n, squares_n),
         )
+
+
+def _should_pass_cache(problem: Copy, width: int, device: Device) -> bool:
+    """A CPU reads each cache line before it writes it, unless whole lines go straight to memory."""
+    b = problem.b
+    has_whole_lines = width * b.element.size % CACHE_LINE == 0 and b.rows_are_aligned(width)
+    is_large = b.size * b.element.size >= _BEYOND_CACHE
+    return device.is_cpu and has_whole_lines and is_large and problem.beta.is_zero
 
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:

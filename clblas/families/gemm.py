@@ -34,10 +34,10 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
     weight = 1 if element is FLOAT32 else 0.6 if is_common else 0.3
     if device.is_cpu:
         large = 1000 if element.is_complex else 2000
-        sides, long = [256], 2048
+        sides, thins, long = [768, 256], (8, 16, 64), 2048
     else:
         large = 4096
-        sides, long = [2048, 1024, 512, 256], 4096
+        sides, thins, long = [2048, 1024, 512, 256], (16, 32, 64), 4096
     yield Sample("gemm", (large,) * 3, 20 * weight, TRANSPOSES)
     if element is FLOAT16 and not device.is_cpu:
         # Only at this size are the operands far larger than the cache.
@@ -45,7 +45,7 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
     for side in sides:
         yield Sample("gemm", (side,) * 3, 3 * weight, TRANSPOSES[::3])
     shapes = [(long, long, 128), (64, 64, 2**17), (long, 512, 512), (512, long, 512)]
-    shapes += [shape for thin in (16, 32, 64) for shape in ((long, thin, long), (thin, long, long))]
+    shapes += [shape for thin in thins for shape in ((long, thin, long), (thin, long, long))]
     for shape in shapes:
         yield Sample("gemm", shape, 1.5 * weight, TRANSPOSES[::3])
     # What is tuned on a power of two has tiles that fit no other size of its class.

@@ -1,4 +1,4 @@
-"""The GEMM design for small matrices and batches of them: one launch, and no staging."""
+"""The GEMM design for small or narrow matrices, and batches: one launch, and no staging."""
 
 from __future__ import annotations
 
@@ -24,6 +24,9 @@ from clblas.runtime.templates import source
 from clblas.views import TRIANGLE
 
 _SHARES_PER_CORE = 8
+_SMALL_ON_CPU, _SMALL_ON_GPU = 180, 90
+# A narrow B stays in a CPU's cache, and each entry of A is used too little to be worth packing.
+_NARROW, _LONGEST_SUM = 16, 2**13
 
 
 class DirectGemm(Family[Product]):
@@ -62,11 +65,15 @@ class DirectGemm(Family[Product]):
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         m, n, k, _ = size
-        return max(m, n, k) <= (180 if device.is_cpu else 90)
+        if device.is_cpu:
+            return max(m, n, k) <= _SMALL_ON_CPU or (n <= _NARROW and k <= _LONGEST_SUM)
+        return max(m, n, k) <= _SMALL_ON_GPU
 
     def accepts(self, problem: Product, device: Device) -> bool:
         is_structured = (problem.a.flags | problem.b.flags) & TRIANGLE
-        return not is_structured and problem.c.size < 2**32
+        # Only where memory runs along the sum does a CPU stream through a large A.
+        jumps = device.is_cpu and problem.depth > _SMALL_ON_CPU and not problem.a.runs_along_rows
+        return not (is_structured or jumps) and problem.c.size < 2**32
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         device, width = plan.device, p.vector_width

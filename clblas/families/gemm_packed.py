@@ -18,11 +18,10 @@ from clblas.families.family import (
 )
 from clblas.families.gemm_slices import in_slices
 from clblas.families.product import SMALLEST_CPU_TASK, Product
-from clblas.runtime.devices import Device
+from clblas.runtime.devices import CACHE_LINE, Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
-_CACHE_LINE = 64
 # Packing an entry takes about as long as this many of the multiplications it is used in.
 _PACKING_COST = 24
 _TOO_SMALL_TO_PACK = 22
@@ -125,7 +124,7 @@ class PackedGemm(Family[Product]):
 
 def _a_pitch(p: Parameters, vector_bytes: int) -> int:
     """The vectors in a packed row of A. One more cache line keeps rows out of each other's sets."""
-    return p.block_k // p.vector_width + ceil_div(_CACHE_LINE, vector_bytes)
+    return p.block_k // p.vector_width + ceil_div(CACHE_LINE, vector_bytes)
 
 
 def _fit_scratch(problem: Product, p: Parameters, cores: int, vector_bytes: int) -> _Blocking:
@@ -158,7 +157,7 @@ def _blocking(
     a_size = round_up(min(rows, p.panels_m * p.items_m), width) * _a_pitch(p, vector_bytes)
     b_size = depth * parts * columns // width
     sums = rows * columns // width if steps > 1 else p.items_m * p.vectors_n
-    worker_size = round_up(a_size + b_size + sums, ceil_div(2 * _CACHE_LINE, vector_bytes))
+    worker_size = round_up(a_size + b_size + sums, ceil_div(2 * CACHE_LINE, vector_bytes))
     return _Blocking(tiles, min(cores, tiles), rows, columns, depth, a_size, b_size, worker_size)
 
 

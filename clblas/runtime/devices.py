@@ -13,6 +13,9 @@ import pyopencl as cl
 from clblas.database.identity import Identity, identify
 from clblas.errors import DeviceError
 
+# In bytes, on a CPU.
+CACHE_LINE = 64
+
 _SHUFFLE_EXTENSIONS = frozenset(("cl_intel_subgroups", "cl_khr_subgroup_shuffle"))
 _NO_DRIVER = (
     "no OpenCL device was found. Install your GPU vendor's OpenCL driver, or one for the CPU: "

@@ -23,6 +23,14 @@ INLINE long end_position(Lines a, long line) { return min(a.length, line + a.aft
 INLINE long first_line(Lines a, long position) { return max(0L, position - a.after); }
 INLINE long end_line(Lines a, long position) { return min(a.count, position + a.before + 1); }
 
+// The band of lines for this work-group, if `spans` groups share each. A CPU's driver gives each
+// core a run of work-groups, so there a triangle's long and short bands alternate.
+INLINE uint own_band(uint spans)
+{
+    const uint turn = get_group_id(0) / spans, bands = get_num_groups(0) / spans;
+    return !LOOSE_VECTORS ? turn : turn % 2 ? bands - 1 - turn / 2 : turn / 2;
+}
+
 // Whether stored entries are conjugated where their line acts as a row, or else as a column.
 INLINE bool conjugates(Lines a, bool as_rows)
 {

@@ -41,7 +41,7 @@ void accumulate(MATVEC_ARGUMENTS, long height, long span, long spans, long windo
 {
     DECLARE_REDUCTION;
     const uint thread = get_local_id(0);
-    const uint band = get_group_id(0) / (uint)spans, part = get_group_id(0) % (uint)spans;
+    const uint band = own_band(spans), part = get_group_id(0) % (uint)spans;
     const long top = band * height, bottom = min(top + height, a.count);
     const long origin = window_start(a, top), left = origin + part * span;
     const long right = min(left + span, end_position(a, bottom - 1));

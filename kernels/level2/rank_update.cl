@@ -38,7 +38,7 @@ void update(global input_t *entries, Lines a, number alpha, number beta,
 % endfor
             long height, long span, long spans)
 {
-    const long top = get_group_id(0) / (uint)spans * height, bottom = min(top + height, a.count);
+    const long top = own_band(spans) * height, bottom = min(top + height, a.count);
     const long left = get_group_id(0) % (uint)spans * span;
     const long own = get_local_id(0) * (DENSE ? WIDTH : 1);
     const bool is_hermitian = a.flags & HERMITIAN;
