@@ -75,6 +75,15 @@ class Lines(NamedTuple):
         return max(0, min(self.length, self.before + self.after + 1))
 
     @property
+    def are_whole(self) -> bool:
+        """Whether every line has every position."""
+        return (
+            self.before >= self.lines - 1
+            and self.after >= self.length - 1
+            and not self.flags & UNIT
+        )
+
+    @property
     def is_lower(self) -> bool:
         """Of a triangular matrix."""
         return (self.after <= 0) == self.are_rows

@@ -15,11 +15,19 @@
 #define PANEL_SHARE ((LEAF * STEP + THREADS - 1) / THREADS)
 #define ORDER(i) ((a.flags & UPPER) && (i) < a.rows ? (int)a.rows - 1 - (i) : (i))
 
-// Past the end of A, and on a unit diagonal, it is an entry of the identity.
-INLINE number panel_entry(Matrix a, int i, int j)
+// Any entry will do where A has none, so that no load waits for a branch.
+INLINE number load_clamped(Matrix a, int i, int j)
 {
-    if (i >= a.rows || j > i || (j == i && (a.flags & UNIT))) return i == j ? ONE : ZERO;
+    i = min(i, (int)a.rows - 1);
+    j = min(i, j);
     return load_input(a.entries + ORDER(i) * a.row_stride + ORDER(j) * a.column_stride);
+}
+
+// Past the end of A, and on a unit diagonal, an entry of the identity takes its place.
+INLINE number entry_of(Matrix a, int i, int j, number loaded)
+{
+    const bool is_stored = i < a.rows && (j < i || (j == i && !(a.flags & UNIT)));
+    return is_stored ? conjugate_if(a.flags & CONJUGATE, loaded) : i == j ? ONE : ZERO;
 }
 
 // `out_layout` is B's, or its transpose's if memory runs down the columns of B.
@@ -37,13 +45,14 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
     #define ACROSS_OF(square) (runs_down ? square / squares : square % ACROSS)
 
     // On a GPU, each panel travels to registers while the one before it is used.
-    #define PANEL_ENTRY(first, q) panel_entry(a, first + (q) / STEP, first + (q) % STEP)
+    #define PLACE(first, q) first + (q) / STEP, first + (q) % STEP
+    #define KEEP(q, loaded) panel[first + (q) / STEP][(q) % STEP] = entry_of(a, PLACE(first, q), loaded)
+    #define FOR_EACH_SHARE _Pragma("unroll") for (int s = 0, q = thread; s < PANEL_SHARE; s++, q += THREADS)
 % if not loose_vectors:
     number coming[PANEL_SHARE];
-    #pragma unroll
-    for (int s = 0; s < PANEL_SHARE; s++) coming[s] = PANEL_ENTRY(0, thread + s * THREADS);
+    FOR_EACH_SHARE coming[s] = load_clamped(a, PLACE(0, q));
     for (int i = thread; i < LEAF; i += THREADS)
-        reciprocals[i] = reciprocal_of(conjugate_if(a.flags & CONJUGATE, panel_entry(a, i, i)));
+        reciprocals[i] = reciprocal_of(entry_of(a, i, i, load_clamped(a, i, i)));
 % endif
 
     for (int square = thread; square < squares * ACROSS; square += THREADS) {
@@ -59,33 +68,37 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
     for (int first = 0; first < size; first += STEP) {
         barrier(CLK_LOCAL_MEM_FENCE);
 % if loose_vectors:
-        for (int q = thread; q < (padded - first) * STEP; q += THREADS)
-            panel[first + q / STEP][q % STEP] = conjugate_if(a.flags & CONJUGATE, PANEL_ENTRY(first, q));
+        for (int q = thread; q < (padded - first) * STEP; q += THREADS) KEEP(q, load_clamped(a, PLACE(first, q)));
 % else:
-        #pragma unroll
-        for (int s = 0; s < PANEL_SHARE; s++) {
-            const int q = thread + s * THREADS;
-            if (q >= (padded - first) * STEP) continue;
-            panel[first + q / STEP][q % STEP] = conjugate_if(a.flags & CONJUGATE, coming[s]);
-            coming[s] = PANEL_ENTRY(first + STEP, q);
-        }
+        FOR_EACH_SHARE if (q < (padded - first) * STEP) KEEP(q, coming[s]);
+        FOR_EACH_SHARE coming[s] = load_clamped(a, PLACE(first + STEP, q));
 % endif
         barrier(CLK_LOCAL_MEM_FENCE);
 
+        #define DIVIDED(rest, i) (a.flags & UNIT ? rest : divide_vector(rest, panel[first + i][i]))
         for (int across = thread; across < ACROSS; across += THREADS) {
             vector unknowns[STEP];
-            #define SETTLE(quotient)                                                                \
-                _Pragma("unroll") for (int i = 0; i < STEP; i++) {                                  \
-                    vector rest = first + i < size ? tile[first + i][across] : 0;                   \
-                    _Pragma("unroll") for (int j = 0; j < i; j++)                                   \
-                        rest = scale_add(-panel[first + i][j], unknowns[j], rest);                  \
-                    unknowns[i] = a.flags & UNIT ? rest : quotient;                                 \
-                }
-            if (!LOOSE_VECTORS) SETTLE(divide_quickly(rest, panel[first + i][i], reciprocals[first + i]))
-            // The last unknown has a part of each before it.
-            if (LOOSE_VECTORS || !is_finite(unknowns[STEP - 1])) SETTLE(divide_vector(rest, panel[first + i][i]))
             #pragma unroll
-            for (int i = 0; i < STEP; i++) tile[first + i][across] = unknowns[i];
+            for (int i = 0; i < STEP; i++) {
+                vector rest = first + i < size ? tile[first + i][across] : 0;
+                #pragma unroll
+                for (int j = 0; j < i; j++) rest = scale_add(-panel[first + i][j], unknowns[j], rest);
+                unknowns[i] = LOOSE_VECTORS ? DIVIDED(rest, i)
+                                            : divide_quickly(rest, panel[first + i][i], reciprocals[first + i]);
+            }
+            // The last unknown has a part of each before it.
+            if (LOOSE_VECTORS || is_finite(unknowns[STEP - 1])) {
+                #pragma unroll
+                for (int i = 0; i < STEP; i++) tile[first + i][across] = unknowns[i];
+            } else {
+                #pragma unroll 1
+                for (int i = 0; i < min(STEP, size - first); i++) {
+                    vector rest = tile[first + i][across];
+                    #pragma unroll 1
+                    for (int j = 0; j < i; j++) rest = scale_add(-panel[first + i][j], tile[first + j][across], rest);
+                    tile[first + i][across] = DIVIDED(rest, i);
+                }
+            }
         }
         barrier(CLK_LOCAL_MEM_FENCE);
 
@@ -93,12 +106,17 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
             vector unknowns[STEP];
             #pragma unroll
             for (int j = 0; j < STEP; j++) unknowns[j] = -tile[first + j][across];
-            #pragma unroll 2
-            for (int i = first + STEP + thread / THREADS_N; i < size; i += THREADS_M) {
-                vector rest = tile[i][across];
+            // Two rows at a time, because each one's sum is a chain.
+            #pragma unroll 1
+            for (int i = first + STEP + thread / THREADS_N * 2; i < size; i += 2 * THREADS_M) {
+                vector upper = tile[i][across], lower = i + 1 < size ? tile[i + 1][across] : 0;
                 #pragma unroll
-                for (int j = 0; j < STEP; j++) rest = scale_add(panel[i][j], unknowns[j], rest);
-                tile[i][across] = rest;
+                for (int j = 0; j < STEP; j++) {
+                    upper = scale_add(panel[i][j], unknowns[j], upper);
+                    lower = scale_add(panel[i + 1][j], unknowns[j], lower);
+                }
+                tile[i][across] = upper;
+                tile[i + 1][across] = lower;
             }
         }
     }

@@ -27,8 +27,8 @@ from clblas.runtime.templates import source
 from clblas.views import TRIANGLE, VECTORS, View
 
 MAP_BYTES = 128
-# The copy engine is slow on lines that do not start at such a multiple of bytes. An operand that
-# is used this many times over is then quicker read from a copy.
+# The copy engine is slow on lines that do not start at such a multiple of bytes. B, which is most
+# of what it fetches, is then quicker read from a copy if it is used this many times over.
 _FAST_ALIGNMENT, _WORTH_ALIGNING = 32, 2048
 # What a tile costs besides its columns, in columns: fetching A is as much work for a narrow one.
 _TILE_OVERHEAD = 40
@@ -82,8 +82,11 @@ class HopperGemm(Family[Product]):
         swaps = self.precision == "tf32" and problem.a.runs_along_rows and problem.b.runs_along_rows
         oriented = problem.transposed() if swaps else problem
         m, n, _, batch = oriented.size
-        a = self._operand(plan, oriented.a, n, may_run_across=True)
-        b = self._operand(plan, oriented.b.transposed(), m, may_run_across=element.is_narrow)
+        a = self._operand(plan, oriented.a, may_run_across=True)
+        alignment = _FAST_ALIGNMENT if m >= _WORTH_ALIGNING else 16
+        b = self._operand(
+            plan, oriented.b.transposed(), alignment, may_run_across=element.is_narrow
+        )
         resident = min(2, local_limit(device) // (self._local_bytes(p) + 1024))
         places = max(1, resident) * device.compute_units
         tile_n = _best_width(oriented, p, places)
@@ -125,13 +128,15 @@ class HopperGemm(Family[Product]):
             threads = 128 + 2 * p.tile_m
             plan.launch(program, "multiply", groups, threads, *arguments, tiles, batch, maps)
 
-    def _operand(self, plan: Plan, operand: View, uses: int, *, may_run_across: bool) -> View:
+    def _operand(
+        self, plan: Plan, operand: View, alignment: int = 16, *, may_run_across: bool
+    ) -> View:
         """An operand whose columns are the terms of the sum, as the copy engine can fetch it."""
         if self._planes == 2:
             return _split(plan, operand)
         along_rows = operand.runs_along_rows or not may_run_across
-        is_slow = uses >= _WORTH_ALIGNING and not is_aligned(operand, _FAST_ALIGNMENT)
-        if _fits_a_map(operand) and along_rows == operand.runs_along_rows and not is_slow:
+        is_ready = _fits_a_map(operand) and is_aligned(operand, alignment)
+        if is_ready and along_rows == operand.runs_along_rows:
             return operand
         return filled_in(plan, operand, along_rows=along_rows)
 

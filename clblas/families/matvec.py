@@ -91,7 +91,6 @@ class StreamedMatvec(LineBlockFamily[Matvec]):
             sub_groups=vectors.sub_group_back_end(device),
             rows=rows,
             columns=columns,
-            one_chunk=p.chunks == 1,
             finish_threads=finish_threads,
             shares=shares,
             finished=finished,
@@ -113,37 +112,63 @@ class StreamedMatvec(LineBlockFamily[Matvec]):
 class DirectMatvec(Family[Matvec]):
     name = "matvec_direct"
     space: ClassVar[Space] = {
-        "threads": powers_of_two(1, 512),
-        "shares": powers_of_two(1, 64),
-        "unroll": (1, 2, 4, 8),
+        "threads": powers_of_two(1, 1024),
+        "shares": powers_of_two(1, 128),
+        "unroll": (1, 2, 4, 8, 16),
+        # Only for whole, aligned columns.
+        "vector_width": (1, 2, 4, 8),
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         threads = 1 if device.is_cpu else largest_group(device, 128)
-        return Parameters(threads=threads, shares=min(threads, 4), unroll=1 if device.is_cpu else 4)
+        unroll = 1 if device.is_cpu else 4
+        return Parameters(threads=threads, shares=min(threads, 4), unroll=unroll, vector_width=1)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
+        yield vectors.fits_vector(p.vector_width, element)
         yield fits_group(p.threads, device)
         yield "no more shares than threads", p.shares <= p.threads
+        yield fits_local_memory((p.threads + p.shares) * p.vector_width * element.wide.size, device)
 
     def search_space(self, device: Device, element: Element) -> Space:
-        return {**self.space, "threads": (1,) if device.is_cpu else powers_of_two(64, 512)}
+        if device.is_cpu:
+            return {**self.space, "threads": (1,), "vector_width": (1,)}
+        widths = powers_of_two(1, vectors.native_width(device, element))
+        return {**self.space, "threads": powers_of_two(64, 1024), "vector_width": widths}
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
-        lines, length, _ = size
-        return length < 64 if device.is_cpu else length <= 512 or lines * length <= 2**22
+        lines, length, action = size
+        if device.is_cpu:
+            return length < 64
+        fills_device = action == _AS_COLUMNS and length >= 32 * device.compute_units
+        return _is_small(lines, length) or fills_device
+
+    def accepts(self, problem: Matvec, device: Device) -> bool:
+        width = vectors.native_width(device, problem.element)
+        return _is_small(*problem.size[:2]) or _has_vector_columns(problem, width)
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
-        device = plan.device
+        width = p.vector_width if _has_vector_columns(problem, p.vector_width) else 1
         program = source(
             "level2/matvec_direct.cl",
-            **vectors.vector_constants(device, problem.element, 1),
-            **p,
+            **vectors.vector_constants(plan.device, problem.element, width),
+            **{name: p[name] for name in p if name != "vector_width"},
             operand=problem.x.element,
+            curved=bool(problem.a.curve),
         )
         rounds = min(problem.y.size, 4096) if p.threads == 1 else 1
-        groups = ceil_div(problem.y.size, rounds * p.threads // p.shares)
+        groups = ceil_div(problem.y.size, rounds * width * p.threads // p.shares)
         plan.launch(program, "multiply", groups, p.threads, *problem.arguments(), rounds)
+
+
+def _is_small(lines: int, length: int) -> bool:
+    return length <= 512 or lines * length <= 2**22
+
+
+def _has_vector_columns(problem: Matvec, width: int) -> bool:
+    a = problem.a
+    has_whole_columns = problem.size[2] == _AS_COLUMNS and a.are_whole
+    return has_whole_columns and a.are_aligned(width) and a.length % width == 0
 
 
 def _is_dense(x: View, width: int, device: Device) -> bool:

@@ -134,7 +134,7 @@ def _local_bytes(p: Parameters, element: Element) -> int:
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
     if not element.is_narrow:
-        side = 4096 if not device.is_cpu else 1000 if element.is_complex else 2000
+        side = 4608 if not device.is_cpu else 1000 if element.is_complex else 2000
         variants = ("lower", "upper t", "lower right", "upper right t")
         yield Sample("trsm", (side, side), 3 if element is FLOAT32 else 1, variants)
 

@@ -1,5 +1,6 @@
 // The matrix-vector product in one launch, for small matrices and narrow bands. SHARES work-items
-// share the sum for each entry of y, and fetch its terms wherever they lie.
+// share the sum for each entry of y, and fetch its terms wherever they lie. Where the lines are
+// whole columns, they share WIDTH entries, and that serves a large matrix too.
 <%include file="/level2/matvec.cl"/>
 
 #define ACROSS (THREADS / SHARES)
@@ -7,16 +8,19 @@
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void multiply(MATVEC_ARGUMENTS, long rounds)
 {
-    local number shares[SHARES][ACROSS + 1];
+    local vector shares[SHARES][ACROSS + 1];
+    // Known to be zero, it costs the loops nothing.
+    if (!CURVED) a.curve = 0;
     // Neighbouring work-items read neighbours in a line.
     const uint thread = get_local_id(0);
     const uint share = acts_as_rows(a) ? thread % SHARES : thread / ACROSS;
     const uint own = acts_as_rows(a) ? thread / SHARES : thread % ACROSS;
 
     for (int round = 0; round < rounds; round++) {
-        const long i = (get_group_id(0) * rounds + round) * ACROSS + own;
+        const long i = ((get_group_id(0) * rounds + round) * ACROSS + own) * WIDTH;
         const bool exists = i < length_of_y(a);
-        number sum = ZERO;
+        vector sum = 0;
+% if width == 1:
         if (exists && acts_as_rows(a)) {
             global const input_t *line = entries + line_start(a, i);
             const long end = end_position(a, i);
@@ -24,12 +28,13 @@ void multiply(MATVEC_ARGUMENTS, long rounds)
             for (long p = first_position(a, i) + share; p < end; p += SHARES)
                 sum += times(conjugate_if(conjugates(a, true), load_input(line + p * a.stride)), X(p));
         }
+% endif
         if (exists && acts_as_columns(a)) {
             global const input_t *position = entries + i * a.stride;
             const long end = end_line(a, i);
             #pragma unroll ${unroll}
             for (long l = first_line(a, i) + share; l < end; l += SHARES)
-                sum += times(conjugate_if(conjugates(a, false), load_input(position + line_start(a, l))), X(l));
+                sum = scale_add(X(l), conjugate_vector_if(conjugates(a, false), load_input_vector(position + line_start(a, l))), sum);
         }
 % if shares > 1:
         shares[share][own] = sum;
@@ -38,6 +43,9 @@ void multiply(MATVEC_ARGUMENTS, long rounds)
             for (int s = 1; s < SHARES; s++) sum += shares[s][own];
         barrier(CLK_LOCAL_MEM_FENCE);
 % endif
-        if (exists && share == 0) WRITE_Y(i, sum);
+        const Lanes sums = {sum};
+        #pragma unroll
+        for (int w = 0; w < WIDTH; w++)
+            if (exists && share == 0) WRITE_Y(i + w, sums.lane[w]);
     }
 }

@@ -52,24 +52,8 @@ void accumulate(MATVEC_ARGUMENTS, long height, long span, long spans, long windo
     #define COLUMN_SUMS(chunk) column_sums[(band * window + (chunk) - origin) / WIDTH + thread]
     if (COLUMNS)
         for (long chunk = left; chunk < right; chunk += CHUNK) COLUMN_SUMS(chunk) = 0;
-    // With one chunk to a span, its sums wait in registers.
-    vector kept = 0;
 
-    // Where such columns are whole and evenly spaced, the loop needs nothing but a pointer.
-    long line = top;
-    if (!ROWS && ONE_CHUNK && !a.curve && left + own >= first_position(a, bottom - 1)
-        && left + own + (WIDTH - 1) * GAP < end_position(a, top)) {
-        global const input_t *start = entries + line_start(a, top);
-        for (; line + LINES <= bottom; line += LINES) {
-            vector block[LINES];
-            #pragma unroll
-            for (int l = 0; l < LINES; l++, start += a.step) block[l] = load_lanes_of_input(start, a.stride, left + own);
-            #pragma unroll
-            for (int l = 0; l < LINES; l++) kept = scale_add(conjugate_if(flip_columns, X(line + l)), block[l], kept);
-        }
-    }
-
-    for (; line < bottom; line += LINES) {
+    for (long line = top; line < bottom; line += LINES) {
         const int lines = min((long)LINES, bottom - line);
         global const input_t *starts[LINES];
         number factors[LINES];
@@ -97,14 +81,13 @@ void accumulate(MATVEC_ARGUMENTS, long height, long span, long spans, long windo
                     PREFETCH_AHEAD(starts[l] + first);
                     block[l] = load_lanes_of_input(starts[l], a.stride, first);
                 }
-                vector across = COLUMNS && !ONE_CHUNK ? COLUMN_SUMS(chunk) : kept;
+                vector across = COLUMNS ? COLUMN_SUMS(chunk) : 0;
                 #pragma unroll
                 for (int l = 0; l < LINES; l++) {
                     if (ROWS) sums[l] = times_add(x_part, block[l], sums[l]);
                     if (COLUMNS) across = scale_add(factors[l], block[l], across);
                 }
-                if (ONE_CHUNK) kept = across;
-                else if (COLUMNS) COLUMN_SUMS(chunk) = across;
+                if (COLUMNS) COLUMN_SUMS(chunk) = across;
             } else {
                 // At an edge even a zero must not meet an entry of x, which may be infinite.
                 #pragma unroll 1
@@ -144,7 +127,6 @@ void accumulate(MATVEC_ARGUMENTS, long height, long span, long spans, long windo
         }
 % endif
     }
-    if (COLUMNS && ONE_CHUNK && left < right) COLUMN_SUMS(left) += kept;
 }
 
 // A work-group finishes FINISHED entries of y. On a GPU, SHARES work-items share each one's sum.
