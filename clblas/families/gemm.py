@@ -30,6 +30,7 @@ _LEAST_FOR_MATVEC = 256
 
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
+    # Short sides avoid powers of two, whose best tiles fit no other size of their class.
     is_common = element is FLOAT64 or (element is FLOAT16 and not device.is_cpu)
     weight = 1 if element is FLOAT32 else 0.6 if is_common else 0.3
     if device.is_cpu:
@@ -37,7 +38,7 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
         sides, thins, long = [768, 256], (8, 16, 64), 2048
     else:
         large = 4096
-        sides, thins, long = [2048, 1024, 512, 256], (16, 32, 64), 4096
+        sides, thins, long = [2048, 1024, 512, 256], (16, 40, 80), 4096
     yield Sample("gemm", (large,) * 3, 20 * weight, TRANSPOSES)
     if element is FLOAT16 and not device.is_cpu:
         # Only at this size are the operands far larger than the cache.
@@ -48,7 +49,6 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
     shapes += [shape for thin in thins for shape in ((long, thin, long), (thin, long, long))]
     for shape in shapes:
         yield Sample("gemm", shape, 1.5 * weight, TRANSPOSES[::3])
-    # What is tuned on a power of two has tiles that fit no other size of its class.
     for side in (8, 16, 40, 80, 96):
         batch = min(2**16, (2**22 if device.is_cpu else 2**25) // side**2)
         yield Sample("gemm_strided_batched", (side, side, side, batch), 1.2 * weight)

@@ -14,10 +14,10 @@ from clblas.families.family import (
     Space,
     ceil_div,
     powers_of_two,
-    round_up,
 )
 from clblas.families.gemm_mma import is_aligned, local_limit, tensor_arithmetic
 from clblas.families.gemm_operands import distinct_members, filled_in
+from clblas.families.gemm_rounds import Piece, fetched_columns, pieces_of
 from clblas.families.gemm_slices import SPLITS, in_slices
 from clblas.families.product import Product
 from clblas.families.self_check import Path
@@ -30,8 +30,6 @@ MAP_BYTES = 128
 # The copy engine is slow on lines that do not start at such a multiple of bytes. B, which is most
 # of what it fetches, is then quicker read from a copy if it is used this many times over.
 _FAST_ALIGNMENT, _WORTH_ALIGNING = 32, 2048
-# What a tile costs besides its columns, in columns: fetching A is as much work for a narrow one.
-_TILE_OVERHEAD = 40
 
 
 class HopperGemm(Family[Product]):
@@ -77,24 +75,29 @@ class HopperGemm(Family[Product]):
         return problem.depth > 0 and problem.table is None
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
-        device, element = plan.device, problem.element
+        device = plan.device
         # Of TF32 operands, only the multiplier's first may run across the terms.
         swaps = self.precision == "tf32" and problem.a.runs_along_rows and problem.b.runs_along_rows
         oriented = problem.transposed() if swaps else problem
-        m, n, _, batch = oriented.size
+        alignment = _FAST_ALIGNMENT if oriented.c.rows >= _WORTH_ALIGNING else 16
         a = self._operand(plan, oriented.a, may_run_across=True)
-        alignment = _FAST_ALIGNMENT if m >= _WORTH_ALIGNING else 16
         b = self._operand(
-            plan, oriented.b.transposed(), alignment, may_run_across=element.is_narrow
+            plan, oriented.b.transposed(), alignment, may_run_across=a.element.is_narrow
         )
         resident = min(2, local_limit(device) // (self._local_bytes(p) + 1024))
         places = max(1, resident) * device.compute_units
-        tile_n = _best_width(oriented, p, places)
-        tiles = ceil_div(m, p.tile_m) * ceil_div(n, tile_n)
-
         prepared = oriented._replace(a=a, b=b.transposed())
-        prepared = prepared.transposed() if swaps else prepared
-        with in_slices(plan, prepared, batch * tiles, p.split) as part:
+        for piece in pieces_of(prepared, p.tile_m, p.tile_n, places, p.split):
+            self._launch(plan, piece, p, places, swaps=swaps)
+
+    def _launch(self, plan: Plan, piece: Piece, p: Parameters, places: int, *, swaps: bool) -> None:
+        device, (problem, tile_n, split) = plan.device, piece
+        element, a, b = problem.element, problem.a, problem.b.transposed()
+        m, n, _, batch = problem.size
+        tiles = ceil_div(m, p.tile_m) * ceil_div(n, tile_n)
+        with in_slices(
+            plan, problem.transposed() if swaps else problem, batch * tiles, split
+        ) as part:
             width = 16 // part.c.element.size
             part = part._replace(c=vectors.for_writing(part.c, width, device))
             patch_columns = 16 if swaps else 32
@@ -107,7 +110,7 @@ class HopperGemm(Family[Product]):
                 tensor_rank=3,
                 consumers=p.tile_m // 64,
                 tile_n=tile_n,
-                b_rows=tile_n if b.runs_along_rows else round_up(tile_n, 64),
+                b_rows=fetched_columns(problem, tile_n),
                 stages=p.stages,
                 band=p.band,
                 a_along_depth=a.runs_along_rows,
@@ -161,17 +164,6 @@ def _can_store_boxes(problem: Product) -> bool:
     is_plain = bool(c.flags & VECTORS) and c.runs_along_rows and _fits_a_map(c)
     # At an edge the engine stores whole vectors of 16 bytes.
     return is_plain and c.element.is_narrow and c.columns % 8 == 0 and problem.beta.is_zero
-
-
-def _best_width(problem: Product, p: Parameters, places: int) -> int:
-    m, n, _, batch = problem.size
-
-    def duration(width: int) -> int:
-        tiles = batch * ceil_div(m, p.tile_m) * ceil_div(n, width)
-        return ceil_div(tiles, places) * (width + _TILE_OVERHEAD)
-
-    widths = range(p.tile_n, p.tile_n // 2, -32)
-    return p.tile_n if problem.is_uneven else min(widths, key=duration)
 
 
 def _split(plan: Plan, operand: View) -> View:

@@ -36,6 +36,8 @@ _LEAST_LOCAL_KIB = 99
 _FAST_FLOAT64 = (80, 90, 100)
 # An unaligned operand that is used this many times over is quicker read from a copy.
 _WORTH_ALIGNING = 1024
+# Fetching a row or a column of a tile takes about as long as multiplying for this many entries.
+_FETCH_COST = 10
 
 
 class _Access(NamedTuple):
@@ -131,7 +133,7 @@ class MmaGemm(Family[Product]):
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         element = problem.element
         m, n, _, batch = problem.size
-        p = _no_larger_than(p, m, n)
+        p = _balanced(_no_larger_than(p, m, n), problem, plan.device.compute_units)
         a, b = _readable(plan, problem, problem.a, n), _readable(plan, problem, problem.b, m)
         tiles = ceil_div(m, p.tile_m) * ceil_div(n, p.tile_n)
         with in_slices(plan, problem._replace(a=a, b=b), batch * tiles, p.split) as part:
@@ -150,6 +152,7 @@ class MmaGemm(Family[Product]):
                 b_access=_access(b.transposed()),
                 a_conjugated=bool(a.flags & CONJUGATE),
                 b_conjugated=bool(b.flags & CONJUGATE),
+                has_idle_warps=_idles(m, p.tile_m, p.warp_m) or _idles(n, p.tile_n, p.warp_n),
                 patch_columns=p.warp_n,
                 patch_pitch=_patch_pitch(p, element),
                 local_bytes=_local_bytes(p, element),
@@ -181,6 +184,32 @@ def _no_larger_than(p: Parameters, m: int, n: int) -> Parameters:
         tile = fitted[f"tile_{axis}"] = min(p[f"tile_{axis}"], max(16, power_of_two_from(length)))
         fitted[f"warp_{axis}"] = min(p[f"warp_{axis}"], tile)
     return fitted
+
+
+def _balanced(p: Parameters, problem: Product, units: int) -> Parameters:
+    """Smaller tiles of the same warps, where the last round would leave many units idle."""
+    m, n, _, batch = problem.size
+
+    def tiles(shape: tuple[int, int]) -> int:
+        return batch * ceil_div(m, shape[0]) * ceil_div(n, shape[1])
+
+    def duration(shape: tuple[int, int]) -> int:
+        return ceil_div(tiles(shape), units) * (shape[0] * shape[1] + _FETCH_COST * sum(shape))
+
+    if problem.is_uneven or batch > 1 or tiles((p.tile_m, p.tile_n)) <= units:
+        return p
+    shapes = [
+        (p.tile_m // down, p.tile_n // across)
+        for down, across in [(1, 1), (1, 2), (2, 1), (2, 2), (1, 4), (4, 1)]
+        if p.tile_m // down >= p.warp_m and p.tile_n // across >= p.warp_n
+    ]
+    tile_m, tile_n = min(shapes, key=duration)
+    return Parameters(p, tile_m=tile_m, tile_n=tile_n)
+
+
+def _idles(length: int, tile: int, warp: int) -> bool:
+    """Whether so many warps are past the edge that it pays to test for it."""
+    return 8 * (-length % tile // warp * warp) > length
 
 
 def _readable(plan: Plan, problem: Product, operand: View, uses: int) -> View:

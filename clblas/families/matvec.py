@@ -115,7 +115,7 @@ class DirectMatvec(Family[Matvec]):
         "threads": powers_of_two(1, 1024),
         "shares": powers_of_two(1, 128),
         "unroll": (1, 2, 4, 8, 16),
-        # Only for whole, aligned columns.
+        # Only for whole columns.
         "vector_width": (1, 2, 4, 8),
     }
 
@@ -140,21 +140,22 @@ class DirectMatvec(Family[Matvec]):
         lines, length, action = size
         if device.is_cpu:
             return length < 64
-        fills_device = action == _AS_COLUMNS and length >= 32 * device.compute_units
-        return _is_small(lines, length) or fills_device
+        outputs = {_AS_ROWS: lines, _AS_COLUMNS: length}.get(action, 0)
+        return _is_small(lines, length) or outputs >= 32 * device.compute_units
 
     def accepts(self, problem: Matvec, device: Device) -> bool:
-        width = vectors.native_width(device, problem.element)
-        return _is_small(*problem.size[:2]) or _has_vector_columns(problem, width)
+        return _is_small(*problem.size[:2]) or problem.a.are_whole
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
-        width = p.vector_width if _has_vector_columns(problem, p.vector_width) else 1
+        a = problem.a
+        width = p.vector_width if problem.size[2] == _AS_COLUMNS and a.are_whole else 1
         program = source(
             "level2/matvec_direct.cl",
             **vectors.vector_constants(plan.device, problem.element, width),
             **{name: p[name] for name in p if name != "vector_width"},
             operand=problem.x.element,
-            curved=bool(problem.a.curve),
+            curved=bool(a.curve),
+            dense=width == 1 or (a.are_aligned(width) and a.length % width == 0),
         )
         rounds = min(problem.y.size, 4096) if p.threads == 1 else 1
         groups = ceil_div(problem.y.size, rounds * width * p.threads // p.shares)
@@ -163,12 +164,6 @@ class DirectMatvec(Family[Matvec]):
 
 def _is_small(lines: int, length: int) -> bool:
     return length <= 512 or lines * length <= 2**22
-
-
-def _has_vector_columns(problem: Matvec, width: int) -> bool:
-    a = problem.a
-    has_whole_columns = problem.size[2] == _AS_COLUMNS and a.are_whole
-    return has_whole_columns and a.are_aligned(width) and a.length % width == 0
 
 
 def _is_dense(x: View, width: int, device: Device) -> bool:

@@ -106,6 +106,14 @@ class Product(NamedTuple):
             epilogue=epilogue,
         )
 
+    def rows(self, start: int, count: int) -> Product:
+        """The work for these rows of C. No operand may have a triangle."""
+        epilogue = self.epilogue
+        if epilogue and epilogue.bias and not epilogue.along_rows:
+            epilogue = epilogue._replace(bias=epilogue.bias.sliced(0, start, count))
+        a, c = (view.sliced(-2, start, count) for view in (self.a, self.c))
+        return self._replace(a=a, c=c, epilogue=epilogue)
+
     def arguments(self, plan: Plan) -> list[Argument]:
         """The values of PRODUCT_ARGUMENTS in `gemm/product.cl`."""
         tables = [

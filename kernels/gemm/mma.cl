@@ -82,24 +82,20 @@ INLINE global const input_t *copy_${name}(Matrix matrix, global const input_t *n
         % endfor
     % else:
     global const input_t *from = next;
-    if (rows >= ${tile} && terms >= TILE_K) {
-    % for s, f in places:
-        % if s and not f:
+    const int lines = ${"rows" if along_depth else "terms"} - line, positions = ${"terms" if along_depth else "rows"} - position;
+        % for is_whole in (True, False):
+    ${f"if (rows >= {tile} && terms >= TILE_K)" if is_whole else "else"} {
+            % for s, f in places:
+                % if s and not f:
         from += ${down} * ${line_stride};
-        % endif
+                % endif
         <% near, beyond = f % (128 // element.size), f - f % (128 // element.size) %>
         copy_async_${chunk * element.size}(stage + place_in_${name}(line + ${s % period}, position + ${near}) + ${((s - s % period) * fast + beyond) * element.size},
-                      from + ${f} * ${position_stride}, ${chunk * element.size});
-    % endfor
-    } else {
-        const int lines = ${"rows" if along_depth else "terms"}, positions = ${"terms" if along_depth else "rows"};
-        #pragma unroll 1
-        for (int l = line; l < ${slow}; l += ${down}, from += ${down} * ${line_stride})
-            #pragma unroll 1
-            for (int p = position; p < ${fast}; p += ${across * chunk})
-                copy_async_${chunk * element.size}(stage + place_in_${name}(l, p), from + (p - position) * ${position_stride},
-                              l < lines ? clamp(positions - p, 0, ${chunk}) * ${element.size} : 0);
+                      from + ${f} * ${position_stride},
+                      ${chunk if is_whole else f"({s} < lines ? clamp(positions - {f}, 0, {chunk}) : 0)"} * ${element.size});
+            % endfor
     }
+        % endfor
     % endif
     return next + TILE_K * ${position_stride if along_depth else line_stride};
 }
@@ -239,6 +235,8 @@ void multiply(PRODUCT_ARGUMENTS)
     for (int stage = 0; stage < STAGES - 1; stage++) {
         COPY_STAGE();
     }
+    // A warp that is past the edge of C only helps to copy.
+    const bool is_idle = HAS_IDLE_WARPS && (top >= rows || left >= columns);
     Sums sums = {0};
     Fragment fragment;
 
@@ -257,6 +255,7 @@ void multiply(PRODUCT_ARGUMENTS)
                 ADVANCE(reading);
             }
             Fragment next;
+            if (is_idle) continue;
             LOAD(next, step % STEPS);
             accumulate(&fragment, sums);
             fragment = next;
@@ -269,7 +268,7 @@ void multiply(PRODUCT_ARGUMENTS)
         barrier(CLK_LOCAL_MEM_FENCE);
         COPY_STAGE();
         #pragma unroll
-        for (int step = 0; step < STEPS; step++) {
+        for (int step = 0; step < STEPS && !is_idle; step++) {
             LOAD(fragment, step);
             accumulate(&fragment, sums);
         }
@@ -279,6 +278,7 @@ void multiply(PRODUCT_ARGUMENTS)
     WAIT_FOR_COPIES(0);
     barrier(CLK_LOCAL_MEM_FENCE);
 
+    if (is_idle) return;
     const Output c = PRODUCT(tile.product).c;
     local number *patch = (local number *)memory + warp * 16 * PATCH_PITCH;
     const uint lane = thread % 32;

@@ -1,9 +1,20 @@
-// The matrix-vector product in one launch, for small matrices and narrow bands. SHARES work-items
-// share the sum for each entry of y, and fetch its terms wherever they lie. Where the lines are
-// whole columns, they share WIDTH entries, and that serves a large matrix too.
+// The matrix-vector product in one launch, for small matrices, narrow bands, and general matrices
+// on a GPU. SHARES work-items share the sum for each entry of y, and fetch its terms wherever they
+// lie. Where the lines are whole columns, they share WIDTH entries.
 <%include file="/level2/matvec.cl"/>
 
 #define ACROSS (THREADS / SHARES)
+
+// WIDTH positions of a line that has `left` more. Past its end, its last one repeats.
+INLINE vector load_neighbours(Lines a, global const input_t *first, long left)
+{
+    Lanes lanes;
+    if (DENSE) lanes.whole = load_input_vector(first);
+    else
+        #pragma unroll
+        for (int w = 0; w < WIDTH; w++) lanes.lane[w] = load_input(first + (w < left ? w : left - 1) * a.stride);
+    return conjugate_vector_if(conjugates(a, false), lanes.whole);
+}
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void multiply(MATVEC_ARGUMENTS, long rounds)
@@ -34,7 +45,7 @@ void multiply(MATVEC_ARGUMENTS, long rounds)
             const long end = end_line(a, i);
             #pragma unroll ${unroll}
             for (long l = first_line(a, i) + share; l < end; l += SHARES)
-                sum = scale_add(X(l), conjugate_vector_if(conjugates(a, false), load_input_vector(position + line_start(a, l))), sum);
+                sum = scale_add(X(l), load_neighbours(a, position + line_start(a, l), a.length - i), sum);
         }
 % if shares > 1:
         shares[share][own] = sum;
@@ -46,6 +57,6 @@ void multiply(MATVEC_ARGUMENTS, long rounds)
         const Lanes sums = {sum};
         #pragma unroll
         for (int w = 0; w < WIDTH; w++)
-            if (exists && share == 0) WRITE_Y(i + w, sums.lane[w]);
+            if (i + w < length_of_y(a) && share == 0) WRITE_Y(i + w, sums.lane[w]);
     }
 }
