@@ -12,7 +12,8 @@ from clblas.families.gemm_hopper import HopperGemm
 from clblas.families.gemm_mma import MmaGemm
 from clblas.families.gemm_packed import PackedGemm
 from clblas.families.gemm_tiled import TiledGemm
-from clblas.families.matvec import Matvec, multiply_vector
+from clblas.families.matvec import multiply_vector
+from clblas.families.matvec_problem import Matvec
 from clblas.families.operation import Operation, Sample
 from clblas.families.product import Product
 from clblas.lines import Lines

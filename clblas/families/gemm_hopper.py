@@ -14,10 +14,11 @@ from clblas.families.family import (
     Space,
     ceil_div,
     powers_of_two,
+    round_up,
 )
 from clblas.families.gemm_mma import is_aligned, local_limit, tensor_arithmetic
 from clblas.families.gemm_operands import distinct_members, filled_in
-from clblas.families.gemm_rounds import Piece, fetched_columns, pieces_of
+from clblas.families.gemm_rounds import Piece, Shape, pieces_of
 from clblas.families.gemm_slices import SPLITS, in_slices
 from clblas.families.product import Product
 from clblas.families.self_check import Path
@@ -27,6 +28,10 @@ from clblas.runtime.templates import source
 from clblas.views import TRIANGLE, VECTORS, View
 
 MAP_BYTES = 128
+# In the time of fetching one term of one row, a term is added to this many entries of a tile.
+_ENTRIES_PER_FETCH = 90
+# In those same times, what it costs to cut a product in two.
+_CUTTING = 550_000
 # The copy engine is slow on lines that do not start at such a multiple of bytes. B, which is most
 # of what it fetches, is then quicker read from a copy if it is used this many times over.
 _FAST_ALIGNMENT, _WORTH_ALIGNING = 32, 2048
@@ -35,8 +40,8 @@ _FAST_ALIGNMENT, _WORTH_ALIGNING = 32, 2048
 class HopperGemm(Family[Product]):
     portable = False
     space: ClassVar[Space] = {
-        "tile_m": (64, 128),
-        # The widest. A narrower tile is taken where that keeps all multiprocessors busy to the end.
+        # The largest. A smaller tile is taken where that keeps all multiprocessors busy to the end.
+        "tile_m": (64, 128, 192),
         "tile_n": (64, 128, 192, 256),
         "stages": (2, 3, 4, 5, 6, 8),
         # Local memory for each warp's finished sums, on their way out.
@@ -58,6 +63,7 @@ class HopperGemm(Family[Product]):
         limit = local_limit(device)
         yield f"at most {limit} bytes of local memory", self._local_bytes(p) <= limit
         yield "registers for all sums", self._planes * p.tile_n <= 256
+        yield "16-bit operands for three consumers", p.tile_m <= 128 or element.is_narrow
 
     def missing(self, device: Device, element: Element) -> str | None:
         if device.compute_capability != 90:
@@ -69,7 +75,7 @@ class HopperGemm(Family[Product]):
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         m, n, k, batch = size
         # TF32 operands may have to be copied first, which only a large product pays for.
-        return min(m, n, k) >= (64 if element.is_narrow else 512) and m * n * batch >= 2**18
+        return min(m, n, k) >= (40 if element.is_narrow else 512) and m * n * batch >= 2**18
 
     def accepts(self, problem: Product, device: Device) -> bool:
         return problem.depth > 0 and problem.table is None
@@ -87,14 +93,13 @@ class HopperGemm(Family[Product]):
         resident = min(2, local_limit(device) // (self._local_bytes(p) + 1024))
         places = max(1, resident) * device.compute_units
         prepared = oriented._replace(a=a, b=b.transposed())
-        for piece in pieces_of(prepared, p.tile_m, p.tile_n, places, p.split):
+        for piece in pieces_of(prepared, _paces(prepared, p), places, p.split, _CUTTING):
             self._launch(plan, piece, p, places, swaps=swaps)
 
     def _launch(self, plan: Plan, piece: Piece, p: Parameters, places: int, *, swaps: bool) -> None:
-        device, (problem, tile_n, split) = plan.device, piece
+        device, (problem, (tile_m, tile_n), split) = plan.device, piece
         element, a, b = problem.element, problem.a, problem.b.transposed()
-        m, n, _, batch = problem.size
-        tiles = ceil_div(m, p.tile_m) * ceil_div(n, tile_n)
+        batch, tiles = problem.c.batch, piece.tiles
         with in_slices(
             plan, problem.transposed() if swaps else problem, batch * tiles, split
         ) as part:
@@ -108,9 +113,9 @@ class HopperGemm(Family[Product]):
                 arithmetic=tensor_arithmetic(element, self.precision),
                 compensated=self._planes == 2,
                 tensor_rank=3,
-                consumers=p.tile_m // 64,
+                consumers=tile_m // 64,
                 tile_n=tile_n,
-                b_rows=fetched_columns(problem, tile_n),
+                b_rows=_fetched_columns(problem, tile_n),
                 stages=p.stages,
                 band=p.band,
                 a_along_depth=a.runs_along_rows,
@@ -128,7 +133,7 @@ class HopperGemm(Family[Product]):
             groups = tiles if part.is_uneven else min(tiles, places)
             maps = plan.scratch_bytes(groups * 3 * MAP_BYTES)
             arguments = (part.transposed() if swaps else part).arguments(plan)
-            threads = 128 + 2 * p.tile_m
+            threads = 128 + 2 * tile_m
             plan.launch(program, "multiply", groups, threads, *arguments, tiles, batch, maps)
 
     def _operand(
@@ -164,6 +169,23 @@ def _can_store_boxes(problem: Product) -> bool:
     is_plain = bool(c.flags & VECTORS) and c.runs_along_rows and _fits_a_map(c)
     # At an edge the engine stores whole vectors of 16 bytes.
     return is_plain and c.element.is_narrow and c.columns % 8 == 0 and problem.beta.is_zero
+
+
+def _fetched_columns(problem: Product, tile_n: int) -> int:
+    """A B whose memory runs across the terms comes in blocks of 64 columns."""
+    return tile_n if problem.b.transposed().runs_along_rows else round_up(tile_n, 64)
+
+
+def _paces(problem: Product, p: Parameters) -> dict[Shape, float]:
+    """The time for one term of a tile, in rows fetched. Mostly it is fetching that sets it."""
+
+    def pace(rows: int, columns: int) -> float:
+        multiplying = rows * columns / _ENTRIES_PER_FETCH
+        return max(multiplying, rows + _fetched_columns(problem, columns)) + multiplying / 10
+
+    heights = range(p.tile_m, p.tile_m // 2, -64)
+    widths = range(p.tile_n, p.tile_n // 2, -32)
+    return {(rows, columns): pace(rows, columns) for rows in heights for columns in widths}
 
 
 def _split(plan: Plan, operand: View) -> View:

@@ -21,6 +21,7 @@ from clblas.families.family import (
     powers_of_two,
 )
 from clblas.families.gemm_operands import filled_in
+from clblas.families.gemm_rounds import Piece, Shape, pieces_of
 from clblas.families.gemm_slices import SPLITS, in_slices
 from clblas.families.product import Product
 from clblas.families.self_check import Path
@@ -37,7 +38,9 @@ _FAST_FLOAT64 = (80, 90, 100)
 # An unaligned operand that is used this many times over is quicker read from a copy.
 _WORTH_ALIGNING = 1024
 # Fetching a row or a column of a tile takes about as long as multiplying for this many entries.
-_FETCH_COST = 10
+_FETCH_COST = 20
+# Cutting a product in two takes about as long as one unit takes for this many multiplications.
+_CUTTING = {"f64": 4e6, "tf32": 2e7, "f16": 4e7, "bf16": 4e7}
 
 
 class _Access(NamedTuple):
@@ -131,12 +134,19 @@ class MmaGemm(Family[Product]):
         return problem.depth > 0 and not ((problem.table or problem.geometry) and needs_copy)
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
-        element = problem.element
-        m, n, _, batch = problem.size
-        p = _balanced(_no_larger_than(p, m, n), problem, plan.device.compute_units)
+        m, n, _, _ = problem.size
+        units, p = plan.device.compute_units, _no_larger_than(p, m, n)
         a, b = _readable(plan, problem, problem.a, n), _readable(plan, problem, problem.b, m)
-        tiles = ceil_div(m, p.tile_m) * ceil_div(n, p.tile_n)
-        with in_slices(plan, problem._replace(a=a, b=b), batch * tiles, p.split) as part:
+        cutting = _CUTTING[self._arithmetic(problem.element)] / problem.element.parts**2
+        paces = _paces(problem, p, units)
+        for piece in pieces_of(problem._replace(a=a, b=b), paces, units, p.split, cutting):
+            self._launch(plan, piece, Parameters(p, tile_m=piece.tile[0], tile_n=piece.tile[1]))
+
+    def _launch(self, plan: Plan, piece: Piece, p: Parameters) -> None:
+        problem, tiles = piece.product, piece.tiles
+        element, a, b = problem.element, problem.a, problem.b
+        m, n, _, batch = problem.size
+        with in_slices(plan, problem, batch * tiles, piece.split) as part:
             width = 16 // part.c.element.size
             program = source(
                 "gemm/mma.cl",
@@ -186,25 +196,18 @@ def _no_larger_than(p: Parameters, m: int, n: int) -> Parameters:
     return fitted
 
 
-def _balanced(p: Parameters, problem: Product, units: int) -> Parameters:
-    """Smaller tiles of the same warps, where the last round would leave many units idle."""
+def _paces(problem: Product, p: Parameters, units: int) -> dict[Shape, float]:
+    """The time for one term of a tile, in entries multiplied: also for smaller tiles, if the
+    product is large enough to have a last round."""
     m, n, _, batch = problem.size
-
-    def tiles(shape: tuple[int, int]) -> int:
-        return batch * ceil_div(m, shape[0]) * ceil_div(n, shape[1])
-
-    def duration(shape: tuple[int, int]) -> int:
-        return ceil_div(tiles(shape), units) * (shape[0] * shape[1] + _FETCH_COST * sum(shape))
-
-    if problem.is_uneven or batch > 1 or tiles((p.tile_m, p.tile_n)) <= units:
-        return p
-    shapes = [
-        (p.tile_m // down, p.tile_n // across)
-        for down, across in [(1, 1), (1, 2), (2, 1), (2, 2), (1, 4), (4, 1)]
-        if p.tile_m // down >= p.warp_m and p.tile_n // across >= p.warp_n
-    ]
-    tile_m, tile_n = min(shapes, key=duration)
-    return Parameters(p, tile_m=tile_m, tile_n=tile_n)
+    is_large = batch == 1 and ceil_div(m, p.tile_m) * ceil_div(n, p.tile_n) > units
+    cuts = [(1, 1), (1, 2), (2, 1), (2, 2), (1, 4), (4, 1)] if is_large else [(1, 1)]
+    shapes = [(p.tile_m // down, p.tile_n // across) for down, across in cuts]
+    return {
+        (rows, columns): rows * columns + _FETCH_COST * (rows + columns)
+        for rows, columns in shapes
+        if rows >= p.warp_m and columns >= p.warp_n
+    }
 
 
 def _idles(length: int, tile: int, warp: int) -> bool:

@@ -1,52 +1,60 @@
-"""Fits a product to work-groups that each take one large tile after another.
+"""Fits the tiles of a product to a GPU, which works through them in rounds.
 
-They work in rounds, and a last round with few tiles takes as long as a full one. There are two
-cures: narrower tiles, or leaving the last rows to a launch whose work-groups share their sums.
+A last round with few tiles takes as long as a full one. There are two cures: smaller tiles, or
+leaving the last rows to a launch whose work-groups share their sums.
 """
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from clblas.families.family import ceil_div, round_up
+from clblas.families.family import ceil_div
+from clblas.families.gemm_slices import SHALLOWEST_SLICE
 from clblas.families.product import Product
 
-# Two more launches and their partial sums take about as long as this many terms of a tile.
-_SECOND_PIECE_TERMS = 1300
+# The rows and columns of a tile.
+Shape = tuple[int, int]
 
 
 class Piece(NamedTuple):
-    """Some rows of a product, with the width of their tiles and their `split`."""
+    """Some rows of a product, with the shape of their tiles and their `split`."""
 
     product: Product
-    tile_n: int
+    tile: Shape
     split: int
 
+    @property
+    def tiles(self) -> int:
+        """In each product of the batch."""
+        m, n, _, _ = self.product.size
+        return ceil_div(m, self.tile[0]) * ceil_div(n, self.tile[1])
 
-def fetched_columns(product: Product, tile_n: int) -> int:
-    """A B whose memory runs across the terms comes in blocks of 64 columns."""
-    return tile_n if product.b.transposed().runs_along_rows else round_up(tile_n, 64)
 
+def pieces_of(
+    product: Product, paces: Mapping[Shape, float], places: int, split: int, cutting: float
+) -> list[Piece]:
+    """The quickest way to compute `product` if `places` tiles make a round.
 
-def pieces_of(product: Product, tile_m: int, widest: int, places: int, split: int) -> list[Piece]:
-    """The quickest way to compute `product` with `places` work-groups."""
-    m, n, k, batch = product.size
+    `paces` has the time for one term of each shape of tile, the tuned one first. `cutting` is the
+    time that a second piece adds, with its launches and its partial sums.
+    """
+    m, _, k, batch = product.size
     if product.is_uneven:
-        return [Piece(product, widest, split)]
-    down = ceil_div(m, tile_m)
+        return [Piece(product, next(iter(paces)), split)]
+    can_cut = batch == 1 and not (product.table or product.geometry)
     ways: list[tuple[float, list[Piece]]] = []
-    for width in range(widest, widest // 2, -32):
-        across = ceil_div(n, width)
-        # Fetching sets a tile's pace. Between equals, less arithmetic decides.
-        pace = tile_m + fetched_columns(product, width) + width / 8
-        rounds = ceil_div(batch * down * across, places)
-        ways.append((pace * rounds * k, [Piece(product, width, split)]))
+    for tile, pace in paces.items():
+        whole = Piece(product, tile, split)
+        rounds = ceil_div(batch * whole.tiles, places)
+        ways.append((pace * rounds * k, [whole]))
 
-        first = (rounds - 1) * places // across
-        slices = places // ((down - first) * across) if batch == 1 and first else 0
-        if slices > 1:
-            rows = first * tile_m
-            head, tail = product.rows(0, rows), product.rows(rows, m - rows)
-            terms = (rounds - 1) * k + k / slices + _SECOND_PIECE_TERMS
-            ways.append((pace * terms, [Piece(head, width, split), Piece(tail, width, 1)]))
+        rows = (rounds - 1) * places // (whole.tiles // ceil_div(m, tile[0])) * tile[0]
+        for tail_split in (1, 2) if can_cut and rows else ():
+            tail = Piece(product.rows(rows, m - rows), tile, tail_split)
+            slices = min(tail_split * places // tail.tiles, k // SHALLOWEST_SLICE)
+            if slices > 1:
+                length = rounds - 1 + ceil_div(slices * tail.tiles, places) / slices
+                head = Piece(product.rows(0, rows), tile, split)
+                ways.append((pace * length * k + cutting * (2 + tail_split) / 3, [head, tail]))
     return min(ways, key=lambda way: way[0])[1]

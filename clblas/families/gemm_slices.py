@@ -19,7 +19,7 @@ SPLITS = (0, 1, 2, 4, 8)
 
 # Every family's step along the sum divides this, so that no step straddles two slices.
 _SLICE_MULTIPLE = 64
-_SHALLOWEST_SLICE = 128
+SHALLOWEST_SLICE = 128
 _LONG_SUM = 2048
 
 
@@ -32,7 +32,7 @@ def in_slices(plan: Plan, problem: Product, tiles: int, split: int) -> Iterator[
     # An entry tuned where cutting made no difference must not leave a GPU idle on a long sum.
     wanted = split * units or (units // 2 if k >= _LONG_SUM and not plan.device.is_cpu else 0)
     fitting = (k * (m + n) * problem.element.size) // (m * n * wide.size)
-    slices = min(wanted // tiles, k // _SHALLOWEST_SLICE, fitting)
+    slices = min(wanted // tiles, k // SHALLOWEST_SLICE, fitting)
     if slices < 2 or problem.table or problem.has_triangular_operand:
         yield problem
         return

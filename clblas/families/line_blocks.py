@@ -34,6 +34,12 @@ class Blocks(NamedTuple):
     spans: int
     window: int
 
+    @classmethod
+    def of(cls, a: Lines, height: int, span: int, chunk: int) -> Blocks:
+        # A window starts at the boundary of a chunk, up to one before its first position.
+        window = round_up(min(a.length, height + a.longest_line + chunk), chunk)
+        return cls(ceil_div(a.lines, height), height, span, ceil_div(window, span), window)
+
 
 class LineBlockFamily(Family[P]):
     """A work-item takes one vector from each of `lines` lines, `chunks` times over."""
@@ -87,9 +93,7 @@ class LineBlockFamily(Family[P]):
             line_bytes = max(1, min(a.longest_line, span) * a.element.size)
             height = max(height, SMALLEST_CPU_SHARE // line_bytes)
         height = round_up(min(height, a.lines), p.lines)
-        # A window starts at the boundary of a chunk, up to one before its first position.
-        window = round_up(min(a.length, height + a.longest_line + chunk), chunk)
-        return Blocks(ceil_div(a.lines, height), height, span, ceil_div(window, span), window)
+        return Blocks.of(a, height, span, chunk)
 
 
 def large_side(device: Device, element: Element) -> int:

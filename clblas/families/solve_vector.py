@@ -19,7 +19,8 @@ from clblas.families.family import (
     fits_group,
     powers_of_two,
 )
-from clblas.families.matvec import Matvec, multiply_vector
+from clblas.families.matvec import multiply_vector
+from clblas.families.matvec_problem import Matvec
 from clblas.families.operation import Operation, Sample
 from clblas.families.streaming import largest_group
 from clblas.lines import Lines

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from clblas.errors import ArgumentValueError
-from clblas.families.matvec import Matvec, multiply_vector
+from clblas.families.matvec import multiply_vector
+from clblas.families.matvec_problem import Matvec
 from clblas.lines import Lines
 from clblas.routines import storage
 from clblas.routines.arguments import Events, Number, Operand, Queue, count, transposition, triangle

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from clblas.families.matvec import Matvec, multiply_vector
+from clblas.families.matvec import multiply_vector
+from clblas.families.matvec_problem import Matvec
 from clblas.families.solve_vector import solve_vector
 from clblas.lines import Lines
 from clblas.routines import storage

@@ -83,6 +83,19 @@ def test_the_gpu_design_serves_all_of_level_three(routine, queue):
         assert "gemm_tiled" in {launch.family for launch in launches}
 
 
+@pytest.mark.parametrize("name", ["matvec_tiled", "matvec_direct"])
+@pytest.mark.parametrize("routine", ["gemv", "hemv", "trmv", "gbmv", "hbmv", "hpmv", "tpmv"])
+def test_the_gpu_designs_serve_every_storage(name, routine, device, queue, pretend):
+    pretend(**as_gpu(device))
+    recipe = RECIPES[routine]
+    for variant in recipe.variants:
+        case = Case(routine, COMPLEX64, recipe.small, variant, True)
+        for each in case, *awkward(case):
+            with clblas.override_parameters(name, {"vector_width": 2}), clblas.trace() as launches:
+                assert Trial(each, queue).fault() is None, str(each)
+            assert name in {launch.family for launch in launches}
+
+
 def test_unequal_tiles(rng):
     a, b = random_array(rng, (40, 60), FLOAT32), random_array(rng, (60, 80), FLOAT32)
     tiles = {

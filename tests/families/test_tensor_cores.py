@@ -1,6 +1,7 @@
 """Selection, rendering and fallback are tested everywhere; results only where the hardware is."""
 
 import dataclasses
+import sys
 
 import numpy as np
 import pytest
@@ -9,12 +10,16 @@ import clblas
 from clblas.elements import BFLOAT16, COMPLEX64, COMPLEX128, ELEMENTS, FLOAT16, FLOAT32, FLOAT64
 from clblas.families import self_check
 from clblas.families.gemm_mma import MMA_PATH
+from clblas.families.gemm_rounds import Piece, pieces_of
+from clblas.families.product import Epilogue, Product
 from clblas.families.registry import FAMILIES
 from clblas.runtime.plan import Plan
 from clblas.runtime.programs import Programs
 from clblas.runtime.retarget import needs_retargeting, retargeted
 from clblas.runtime.templates import render
+from clblas.scalars import Scalar
 from clblas.tuning.contest import space_of
+from clblas.views import Memory, View
 from clblas.workloads.case import Case
 from clblas.workloads.recipes import RECIPES, awkward
 from clblas.workloads.trial import Trial
@@ -142,7 +147,8 @@ def test_random_points_on_every_product(name, element, precision, device, queue,
     others = (
         ["hemm", "trmm", "her2k", "gemm_strided_batched", "gemm_batched"] if not precision else []
     )
-    cases = [Case("gemm", element, (296, 280, 328), f"{t} {precision}", True) for t in ("nc", "tn")]
+    layouts = ("nc", "tn", "nn", "tt") if precision == "tf32" else ("nc", "tn")
+    cases = [Case("gemm", element, (296, 280, 328), f"{t} {precision}", True) for t in layouts]
     cases.append(Case("gemm", element, (40, 72, 9000), f"nn {precision}", True))
     cases += [Case(r, element, RECIPES[r].small, RECIPES[r].variants[-1], True) for r in others]
     for case in cases:
@@ -176,6 +182,64 @@ def test_any_layout_gets_a_route(name, element, device, rng):
                 layouts,
                 "c",
             )
+
+
+def product_of(m, n, k, **more):
+    a, b, c = (
+        View(Memory(0, 0), FLOAT16, 0, shape, (shape[1], 1)) for shape in ((m, k), (k, n), (m, n))
+    )
+    return Product(Scalar(1, FLOAT16), a, b, Scalar(0, FLOAT16), c, **more)
+
+
+def test_a_nearly_empty_last_round_becomes_a_piece_of_its_own():
+    bias = View(Memory(1, 1), FLOAT16, 0, (1050,), (1,))
+    product = product_of(1050, 1000, 4096, epilogue=Epilogue(bias, along_rows=False))
+    head, tail = pieces_of(product, {(100, 100): 1}, places=50, split=0, cutting=100)
+    assert (head.product.c.shape, tail.product.c.shape) == ((1000, 1000), (50, 1000))
+    assert (tail.product.a.offset, tail.product.c.offset) == (1000 * 4096, 1000 * 1000)
+    assert tail.product.epilogue.bias.offset == 1000
+    assert tail.split > 0
+
+
+def test_smaller_tiles_are_taken_only_where_they_fill_the_last_round():
+    paces = {(100, 100): 10, (100, 50): 6}
+    for rows, tile in (1000, (100, 100)), (700, (100, 50)):
+        (piece,) = pieces_of(product_of(rows, 1000, 64), paces, places=50, split=0, cutting=1e9)
+        assert piece.tile == tile
+
+
+@pytest.mark.parametrize(
+    ("name", "element", "variant"),
+    [
+        ("gemm_hopper", FLOAT16, "tn"),
+        ("gemm_hopper_tf32", FLOAT32, "nn tf32"),
+        ("gemm_mma", FLOAT64, "nt"),
+    ],
+)
+def test_a_product_in_two_pieces(name, element, variant, device, queue, monkeypatch):
+    needs(name, device, element)
+
+    def in_two(product, paces, places, split, cutting):
+        tile, rest = next(iter(paces)), product.c.rows - 256
+        return [Piece(product.rows(0, 256), tile, 0), Piece(product.rows(256, rest), tile, 1)]
+
+    monkeypatch.setattr(sys.modules[type(FAMILIES[name][1]).__module__], "pieces_of", in_two)
+    for side in 257, 296:
+        with clblas.override_parameters(name):
+            case = Case("gemm", element, (side, side, 1000), variant, True)
+            assert Trial(case, queue).fault() is None
+
+
+@pytest.mark.parametrize("element", ELEMENTS, ids=str)
+@pytest.mark.parametrize("routine", ["trsv", "tbsv", "tpsv"])
+def test_the_chained_solve(routine, element, device, queue, rng):
+    needs("solve_chained", device, element)
+    recipe = RECIPES[routine]
+    for variant in recipe.variants:
+        case = Case(routine, element, recipe.small, variant, True)
+        for each in case, *awkward(case):
+            with clblas.override_parameters("solve_chained", {"rows": int(rng.choice([16, 32]))}):
+                assert Trial(each, queue).fault() is None, str(each)
 
 
 def test_tf32x3_is_nearly_as_exact_as_float32(device, rng):
