@@ -28,9 +28,7 @@ from clblas.runtime.templates import source
 from clblas.views import TRIANGLE, VECTORS, View
 
 MAP_BYTES = 128
-# In the time of fetching one term of one row, a term is added to this many entries of a tile.
-_ENTRIES_PER_FETCH = 90
-# In those same times, what it costs to cut a product in two.
+# Cutting a product in two takes about as long as one unit takes to fetch this many entries.
 _CUTTING = 550_000
 # The copy engine is slow on lines that do not start at such a multiple of bytes. B, which is most
 # of what it fetches, is then quicker read from a copy if it is used this many times over.
@@ -40,8 +38,8 @@ _FAST_ALIGNMENT, _WORTH_ALIGNING = 32, 2048
 class HopperGemm(Family[Product]):
     portable = False
     space: ClassVar[Space] = {
-        # The largest. A smaller tile is taken where that keeps all multiprocessors busy to the end.
-        "tile_m": (64, 128, 192),
+        "tile_m": (64, 128),
+        # The widest. A narrower tile is taken where that keeps all multiprocessors busy to the end.
         "tile_n": (64, 128, 192, 256),
         "stages": (2, 3, 4, 5, 6, 8),
         # Local memory for each warp's finished sums, on their way out.
@@ -63,7 +61,6 @@ class HopperGemm(Family[Product]):
         limit = local_limit(device)
         yield f"at most {limit} bytes of local memory", self._local_bytes(p) <= limit
         yield "registers for all sums", self._planes * p.tile_n <= 256
-        yield "16-bit operands for three consumers", p.tile_m <= 128 or element.is_narrow
 
     def missing(self, device: Device, element: Element) -> str | None:
         if device.compute_capability != 90:
@@ -177,15 +174,12 @@ def _fetched_columns(problem: Product, tile_n: int) -> int:
 
 
 def _paces(problem: Product, p: Parameters) -> dict[Shape, float]:
-    """The time for one term of a tile, in rows fetched. Mostly it is fetching that sets it."""
-
-    def pace(rows: int, columns: int) -> float:
-        multiplying = rows * columns / _ENTRIES_PER_FETCH
-        return max(multiplying, rows + _fetched_columns(problem, columns)) + multiplying / 10
-
-    heights = range(p.tile_m, p.tile_m // 2, -64)
-    widths = range(p.tile_n, p.tile_n // 2, -32)
-    return {(rows, columns): pace(rows, columns) for rows in heights for columns in widths}
+    """The time for one term of a tile, in entries fetched: arithmetic adds little to that."""
+    widest = min(p.tile_n, round_up(problem.c.columns, 64))
+    return {
+        (p.tile_m, width): p.tile_m + _fetched_columns(problem, width) + width / 8
+        for width in range(widest, widest // 2, -32)
+    }
 
 
 def _split(plan: Plan, operand: View) -> View:

@@ -12,18 +12,7 @@
 <%include file="/gemm/write_patch.cl"/>
 <%namespace file="/nvidia/wgmma.cl" import="wgmma"/>
 <% a_in_registers = arithmetic == "tf32" and not a_along_depth %>
-% if consumers == 3 and tile_n > 192:
-// One instruction may not have more registers than a work-item starts with.
-${wgmma("multiply_left", 128, not a_along_depth, not b_along_depth)}
-${wgmma("multiply_right", tile_n - 128, not a_along_depth, not b_along_depth)}
-INLINE void multiply_async(float *sums, ulong a, ulong b, uint keep)
-{
-    multiply_left(sums, a, b, keep);
-    multiply_right(sums + 64, a, b + 128 * 128 / 16, keep);
-}
-% else:
 ${wgmma("multiply_async", tile_n, not a_along_depth, not b_along_depth, a_in_registers)}
-% endif
 
 #define TILE_M (64 * CONSUMERS)
 #define TILE_K ${128 // element.size}
@@ -282,9 +271,9 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
 
     // The roles must part on a value that a whole warp shares, or the compiler serialises wgmma.
     Turn turn = {0, 0};
-    #define NEEDS_REGISTERS (CONSUMERS == 3 ? TILE_N > 128 : CONSUMERS == 2 && TILE_N > 192 && ${int(a_in_registers)})
+    #define NEEDS_REGISTERS (${int(a_in_registers)} && CONSUMERS == 2 && TILE_N > 192)
     if (warp < 4) {
-        if (NEEDS_REGISTERS) GIVE_UP_REGISTERS(CONSUMERS);
+        if (NEEDS_REGISTERS) give_up_registers();
         if (thread == 0) acquire_map(maps);
         if (thread == 0) acquire_map(maps + 128);
         if (thread == 0) FOR_EACH_TILE {
@@ -306,7 +295,7 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
             }
         }
     } else {
-        if (NEEDS_REGISTERS) TAKE_REGISTERS(CONSUMERS);
+        if (NEEDS_REGISTERS) take_registers();
         if (STORES_BOXES && thread % 32 == 0) acquire_map(maps + 256);
         FOR_EACH_TILE {
             LOCATE();

@@ -23,6 +23,10 @@ INLINE void write_patch(Output c, local const number *patch, int top, int row_st
         #pragma unroll
         for (int i = 0; i < PATCH_VECTORS; i++)
             if (PATCH_ROW(i) < 16) write_whole_vector(c, PLACE(i), SUMS(i), previous[i]);
+    } else if ((c.flags & (VECTORS | TRIANGLE)) == VECTORS) {
+        #pragma unroll 1
+        for (int i = 0; i < PATCH_VECTORS; i++)
+            if (PATCH_ROW(i) < 16) write_vector(c, PLACE(i), SUMS(i));
     } else if (top < c.rows && left < c.columns) {
         // Entry by entry, with neighbouring lanes on neighbouring entries.
         #pragma unroll 2

@@ -216,7 +216,7 @@ void attend(ATTENTION_ARGUMENTS, global uchar *maps)
     Turn turn = {0, 0};
     uint q_phase = 0;
     if (warp < 4) {
-        GIVE_UP_REGISTERS(2);
+        give_up_registers();
         if (thread == 0) {
             for (int i = 0; i < 3; i++) acquire_map(maps + 128 * i);
             FOR_EACH_TASK {
@@ -235,7 +235,7 @@ void attend(ATTENTION_ARGUMENTS, global uchar *maps)
             }
         }
     } else {
-        TAKE_REGISTERS(2);
+        take_registers();
         const uint consumer = warp / 4 - 1, own_q = at.q + consumer * 64 * 128;
         const int left = thread % 4 * 2;
         if (consumer == 1) pass_turn(consumer);

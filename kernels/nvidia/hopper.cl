@@ -51,9 +51,9 @@ INLINE void arrive(uint barrier)
 // Lets the copy engine and the multiplier see what this work-item wrote to local memory.
 INLINE void publish_local(void) { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
-// The first four warps leave most of their registers to two or three other groups of four.
-#define GIVE_UP_REGISTERS(others) asm volatile(SM90A("setmaxnreg.dec.sync.aligned.u32 %0;") :: "n"(others == 2 ? 40 : 32))
-#define TAKE_REGISTERS(others) asm volatile(SM90A("setmaxnreg.inc.sync.aligned.u32 %0;") :: "n"(others == 2 ? 232 : 160))
+// In a work-group of twelve warps, the first four leave most of their registers to the others.
+INLINE void give_up_registers(void) { asm volatile(SM90A("setmaxnreg.dec.sync.aligned.u32 40;")); }
+INLINE void take_registers(void) { asm volatile(SM90A("setmaxnreg.inc.sync.aligned.u32 232;")); }
 
 // A position in a ring of stages, each of which has a barrier for "full" and one for "empty".
 typedef struct {
