@@ -72,7 +72,6 @@ BOOLEAN = Element("bool", "", np.dtype(np.bool_), 1)
 
 ELEMENTS = (FLOAT32, FLOAT64, COMPLEX64, COMPLEX128, FLOAT16, BFLOAT16)
 REALS = (FLOAT32, FLOAT64, FLOAT16, BFLOAT16)
-COMPLEXES = (COMPLEX64, COMPLEX128)
 
 BY_DTYPE = {element.dtype: element for element in ELEMENTS}
 BY_PREFIX = {element.prefix: element for element in ELEMENTS}

@@ -14,7 +14,7 @@ from clblas.routines.arguments import Events, Operand, Queue, integer
 from clblas.routines.call import Call
 from clblas.routines.forms import Outcome, form
 from clblas.routines.results import Result
-from clblas.views import View, dense_strides, merge_axes
+from clblas.views import View, merge_axes
 
 __all__ = ["sum", "prod", "min", "max", "softmax"]
 
@@ -115,9 +115,7 @@ def _along(call: Call, kind: str, axis: Any, keepdims: bool) -> Result:
     if views:
         ALONG_AXIS(call.plan, AxisProblem(kind, *views))
         return result
-    dense = call.plan.scratch(y.element, (y.size,))._replace(
-        shape=y.shape, strides=dense_strides(y.shape)
-    )
+    dense = call.plan.scratch(y.element, y.shape)
     views = _as_three_axes(contiguous_copy(call.plan, x), dense, len(kept))
     assert views
     ALONG_AXIS(call.plan, AxisProblem(kind, *views))

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from clblas.database.entries import Entry
+from clblas.runtime.children import child_command, child_environment
 from clblas.runtime.devices import Device, all_devices
 from clblas.tuning.jobs import OUT_OF_TIME, Failure
 
@@ -59,13 +60,13 @@ class Worker:
 
     def _start(self) -> None:
         # Checks multiply with numpy, whose threads would spin while a CPU is being timed.
-        environment = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+        environment = child_environment(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "clblas.tuning.worker"],
+            child_command("clblas.tuning.worker"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | environment | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=environment,
             # Ctrl-C is the tuner's to handle.
             start_new_session=True,
         )

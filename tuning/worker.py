@@ -166,7 +166,3 @@ def main() -> None:
             answer, is_healthy = Failure(str(error).strip()), isinstance(error, BuildError)
         pickle.dump((answer, is_healthy), answers)
         answers.flush()
-
-
-if __name__ == "__main__":
-    main()

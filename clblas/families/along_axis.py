@@ -17,12 +17,14 @@ from clblas.families.family import (
     ceil_div,
     fits_group,
     fits_local_memory,
+    largest_group,
+    power_of_two_from,
     powers_of_two,
     round_up,
 )
 from clblas.families.line_blocks import large_side
 from clblas.families.operation import Operation, Sample
-from clblas.families.streaming import LONGEST_CHAIN, SMALLEST_CPU_SHARE, largest_group
+from clblas.families.streaming import LONGEST_CHAIN, SMALLEST_CPU_SHARE
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -92,9 +94,7 @@ class AlongAxis(Family[AxisProblem]):
         along_n = problem.is_along_memory
         steps, across = (ceil_div(n, width), inner) if along_n else (n, ceil_div(inner, width))
         # Across memory, a warp's worth of neighbours must stay together to read whole lines.
-        most = (
-            p.threads if along_n else max(1, p.threads // min(16, 2 ** (across - 1).bit_length()))
-        )
+        most = p.threads if along_n else max(1, p.threads // min(16, power_of_two_from(across)))
         shares = min(most, 2 ** max(0, (steps // p.vectors_each).bit_length() - 1))
         teams = p.threads // shares
 

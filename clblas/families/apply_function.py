@@ -105,7 +105,6 @@ def apply_function(plan: Plan, function: Function, x: View, y: View, *given: Sca
 
 def contiguous_copy(plan: Plan, x: View) -> View:
     """A real array of any rank, in C order in scratch memory."""
-    copy = plan.scratch(x.element, x.shape or (1,))._replace(shape=x.shape)
-    copy = copy._replace(strides=copy.strides[: len(x.shape)])
+    copy = plan.scratch(x.element, x.shape)
     apply_function(plan, CONVERT, x, copy)
     return copy

@@ -8,8 +8,13 @@ from clblas.elements import Element
 from clblas.families import vectors
 from clblas.families.attention_problem import Attention
 from clblas.families.family import Family, Parameters, Space, ceil_div, round_up
-from clblas.families.gemm_hopper import MAP_BYTES, HopperGemm, is_fetchable
-from clblas.families.gemm_mma import local_limit, tensor_arithmetic
+from clblas.families.gemm_hopper import HopperGemm
+from clblas.families.tensor_cores import (
+    MAP_BYTES,
+    is_fetchable,
+    local_limit,
+    tensor_arithmetic,
+)
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source

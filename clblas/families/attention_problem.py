@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from clblas.elements import BOOLEAN, FLOAT32, Element
 from clblas.families import vectors
-from clblas.families.family import Size, ceil_div, round_up
-from clblas.families.streaming import largest_group
+from clblas.families.family import Size, ceil_div, largest_group, round_up
 from clblas.runtime.plan import Argument, Plan
 from clblas.runtime.templates import source
 from clblas.scalars import Scalar

@@ -92,7 +92,7 @@ class TiledAttention(Family[Attention]):
             "nn/attention_tiled.cl",
             **vectors.vector_constants(device, problem.element, p.vector_width),
             **problem.constants(),
-            **{name: p[name] for name in p if name not in ("vector_width", "split")},
+            **p.without("vector_width", "split"),
             key_room=key_room,
             value_blocks=ceil_div(round_up(problem.v.columns, 32), p.threads_k * p.items_k),
             run=run,

@@ -147,10 +147,18 @@ def copy_matrix(
     COPY_MATRIX(plan, Copy(alpha, a, beta, b))
 
 
-def dense_copy(plan: Plan, a: View, element: Element | None = None, row_multiple: int = 1) -> View:
-    """A full matrix in scratch memory with the values of `a`, in the order that `a` runs."""
-    if len(a.shape) > 1 and not a.runs_along_rows:
-        return dense_copy(plan, a.transposed(), element, row_multiple).transposed()
+def dense_copy(
+    plan: Plan,
+    a: View,
+    element: Element | None = None,
+    *,
+    along_rows: bool | None = None,
+    row_multiple: int = 1,
+) -> View:
+    """A vector or full matrices in scratch memory; by default in the order that `a` runs."""
+    if len(a.shape) > 1 and not (a.runs_along_rows if along_rows is None else along_rows):
+        copy = dense_copy(plan, a.transposed(), element, along_rows=True, row_multiple=row_multiple)
+        return copy.transposed()
     copy = plan.scratch(element or a.element, a.shape, row_multiple)
     copy_matrix(plan, a, copy)
     return copy

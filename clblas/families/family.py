@@ -26,6 +26,9 @@ class Parameters(dict[str, int]):
         except KeyError:
             raise AttributeError(name) from None
 
+    def without(self, *names: str) -> dict[str, int]:
+        return {name: value for name, value in self.items() if name not in names}
+
 
 class Problem(Protocol):
     """The operands of one piece of work."""
@@ -125,6 +128,11 @@ def ceil_div(length: int, step: int) -> int:
 
 def round_up(length: int, step: int) -> int:
     return ceil_div(length, step) * step
+
+
+def largest_group(device: Device, wanted: int) -> int:
+    """`wanted`, or the largest power of two that the device allows."""
+    return min(wanted, 1 << (device.max_group_size.bit_length() - 1))
 
 
 def fits_group(threads: int, device: Device) -> tuple[str, bool]:

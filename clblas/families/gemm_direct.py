@@ -14,10 +14,10 @@ from clblas.families.family import (
     Space,
     ceil_div,
     fits_group,
+    largest_group,
     powers_of_two,
 )
 from clblas.families.product import SMALLEST_CPU_TASK, Product
-from clblas.families.streaming import largest_group
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -82,7 +82,7 @@ class DirectGemm(Family[Product]):
         program = source(
             "gemm/direct.cl",
             **vectors.vector_constants(device, problem.element, width),
-            **{name: p[name] for name in p if name != "vector_width"},
+            **p.without("vector_width"),
             **problem.seam_constants(),
             # A CPU spreads an entry over a vector as it loads it.
             a_vectors=not device.is_cpu

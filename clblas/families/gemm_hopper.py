@@ -16,18 +16,23 @@ from clblas.families.family import (
     powers_of_two,
     round_up,
 )
-from clblas.families.gemm_mma import is_aligned, local_limit, tensor_arithmetic
 from clblas.families.gemm_operands import distinct_members, filled_in
 from clblas.families.gemm_rounds import Piece, Shape, pieces_of
 from clblas.families.gemm_slices import SPLITS, in_slices
 from clblas.families.product import Product
 from clblas.families.self_check import Path
+from clblas.families.tensor_cores import (
+    MAP_BYTES,
+    is_aligned,
+    is_fetchable,
+    local_limit,
+    tensor_arithmetic,
+)
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 from clblas.views import TRIANGLE, VECTORS, View
 
-MAP_BYTES = 128
 # Cutting a product in two takes about as long as one unit takes to fetch this many entries.
 _CUTTING = 550_000
 # The copy engine is slow on lines that do not start at such a multiple of bytes. B, which is most
@@ -149,12 +154,6 @@ class HopperGemm(Family[Product]):
         stages = p.stages * self._planes * (p.tile_m + p.tile_n) * 128
         alignment_and_barriers = 1024 + 16 * p.stages
         return stages + p.tile_m // 16 * p.outbox_kib * 1024 + alignment_and_barriers
-
-
-def is_fetchable(view: View) -> bool:
-    """Whether the copy engine can follow its strides."""
-    axes = zip(view.shape, view.strides, strict=True)
-    return all(stride > 0 or length == 1 for length, stride in axes) and is_aligned(view)
 
 
 def _fits_a_map(matrices: View) -> bool:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import ClassVar, NamedTuple
 
-from clblas.elements import FLOAT16, FLOAT32, Element
+from clblas.elements import FLOAT32, Element
 from clblas.families import vectors
 from clblas.families.family import (
     Constraints,
@@ -25,15 +25,16 @@ from clblas.families.gemm_rounds import Piece, Shape, pieces_of
 from clblas.families.gemm_slices import SPLITS, in_slices
 from clblas.families.product import Product
 from clblas.families.self_check import Path
+from clblas.families.tensor_cores import (
+    is_aligned,
+    local_limit,
+    tensor_arithmetic,
+)
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 from clblas.views import CONJUGATE, TRIANGLE, WINDOWS, View
 
-# The local memory that a work-group can really have, by compute capability. The driver reports
-# 48 KiB everywhere.
-_LOCAL_KIB = {80: 163, 87: 163, 90: 227, 100: 227}
-_LEAST_LOCAL_KIB = 99
 _FAST_FLOAT64 = (80, 90, 100)
 # An unaligned operand that is used this many times over is quicker read from a copy.
 _WORTH_ALIGNING = 1024
@@ -49,17 +50,6 @@ class _Access(NamedTuple):
     along_depth: bool
     chunk: int
     is_windows: bool
-
-
-def local_limit(device: Device) -> int:
-    return 1024 * _LOCAL_KIB.get(device.compute_capability, _LEAST_LOCAL_KIB)
-
-
-def tensor_arithmetic(element: Element, precision: str) -> str:
-    """PTX's name for the type that tensor cores multiply in."""
-    if element.is_narrow:
-        return "f16" if element is FLOAT16 else "bf16"
-    return "f64" if precision == "strict" else "tf32"
 
 
 class MmaGemm(Family[Product]):
@@ -151,7 +141,7 @@ class MmaGemm(Family[Product]):
             program = source(
                 "gemm/mma.cl",
                 **vectors.vector_constants(plan.device, element, width),
-                **{name: p[name] for name in p if name not in ("stage_bytes", "mma_k", "split")},
+                **p.without("stage_bytes", "mma_k", "split"),
                 **part.seam_constants(),
                 tile_k=p.stage_bytes // element.size,
                 arithmetic=self._arithmetic(element),
@@ -179,12 +169,6 @@ class MmaGemm(Family[Product]):
 
     def _sum_words(self, element: Element) -> int:
         return element.parts * (2 if self._arithmetic(element) == "f64" else 1)
-
-
-def is_aligned(operand: View, size: int = 16) -> bool:
-    """Whether the lines that its memory runs along start on multiples of `size` bytes."""
-    lines = operand if operand.runs_along_rows else operand.transposed()
-    return lines.rows_are_aligned(size // operand.element.size)
 
 
 def _no_larger_than(p: Parameters, m: int, n: int) -> Parameters:

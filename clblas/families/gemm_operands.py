@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from clblas.families.copy_matrix import copy_matrix
+from clblas.families.copy_matrix import dense_copy
 from clblas.runtime.plan import Plan
 from clblas.views import View
 
@@ -18,11 +18,9 @@ def distinct_members(operand: View) -> View:
 
 def filled_in(plan: Plan, operand: View, *, along_rows: bool | None = None) -> View:
     """A copy with every entry stored and aligned rows, or columns; by default as `operand` runs."""
-    if not (operand.runs_along_rows if along_rows is None else along_rows):
-        return filled_in(plan, operand.transposed(), along_rows=True).transposed()
-    members = distinct_members(operand)
-    row_bytes = _ROW_BYTES if operand.columns * operand.element.size >= 8 * _ROW_BYTES else 16
-    copy = plan.scratch(operand.element, members.shape, row_bytes // operand.element.size)
-    copy_matrix(plan, members, copy)
+    along_rows = operand.runs_along_rows if along_rows is None else along_rows
+    size, length = operand.element.size, operand.columns if along_rows else operand.rows
+    multiple = (_ROW_BYTES if length * size >= 8 * _ROW_BYTES else 16) // size
+    copy = dense_copy(plan, distinct_members(operand), along_rows=along_rows, row_multiple=multiple)
     # Its triangle still tells the kernel which terms it can skip.
     return copy.broadcast(operand.shape[:-2]).structured(operand.zero_triangle)

@@ -6,9 +6,8 @@ import contextlib
 from collections.abc import Iterator
 
 from clblas.families import vectors
-from clblas.families.family import ceil_div, round_up
+from clblas.families.family import ceil_div, largest_group, round_up
 from clblas.families.product import Product
-from clblas.families.streaming import largest_group
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 from clblas.scalars import Scalar

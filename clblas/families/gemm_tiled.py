@@ -118,11 +118,7 @@ class TiledGemm(Family[Product]):
                 "gemm/tiled.cl",
                 (f"-cl-nv-maxrregcount={limit}",) if limit else (),
                 **vectors.vector_constants(device, problem.element, width),
-                **{
-                    name: p[name]
-                    for name in p
-                    if name not in ("vector_width", "max_registers", "split")
-                },
+                **p.without("vector_width", "max_registers", "split"),
                 **part.seam_constants(),
                 a_access=_access(a, width, device, is_copy=a is not problem.a),
                 b_access=_access(b.transposed(), width, device, is_copy=b is not problem.b),

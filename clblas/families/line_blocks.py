@@ -15,10 +15,11 @@ from clblas.families.family import (
     Space,
     ceil_div,
     fits_group,
+    largest_group,
     powers_of_two,
     round_up,
 )
-from clblas.families.streaming import SMALLEST_CPU_SHARE, largest_group
+from clblas.families.streaming import SMALLEST_CPU_SHARE
 from clblas.lines import Lines
 from clblas.runtime.devices import Device
 

@@ -17,11 +17,11 @@ from clblas.families.family import (
     ceil_div,
     fits_group,
     fits_local_memory,
+    largest_group,
     powers_of_two,
 )
 from clblas.families.line_blocks import Blocks, LineBlockFamily
 from clblas.families.matvec_problem import AS_COLUMNS, AS_ROWS, Matvec
-from clblas.families.streaming import largest_group
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source

@@ -15,10 +15,10 @@ from clblas.families.family import (
     ceil_div,
     fits_group,
     fits_local_memory,
+    largest_group,
     powers_of_two,
 )
 from clblas.families.matvec_problem import AS_COLUMNS, AS_ROWS, Matvec
-from clblas.families.streaming import largest_group
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -67,7 +67,7 @@ class DirectMatvec(Family[Matvec]):
         program = source(
             "level2/matvec_direct.cl",
             **vectors.vector_constants(plan.device, problem.element, width),
-            **{name: p[name] for name in p if name != "vector_width"},
+            **p.without("vector_width"),
             operand=problem.x.element,
             curved=bool(a.curve),
             dense=width == 1 or (a.are_aligned(width) and a.length % width == 0),

@@ -24,6 +24,7 @@ from clblas.elements import FLOAT16
 from clblas.families.family import Family, Parameters
 from clblas.families.fingerprint import fingerprint
 from clblas.families.product import Product
+from clblas.runtime.children import child_command, child_environment
 from clblas.runtime.devices import Device, all_devices, new_queue
 from clblas.runtime.plan import Plan
 from clblas.runtime.streams import stream_of
@@ -64,9 +65,9 @@ class Path(NamedTuple):
             return None
         try:
             done = subprocess.run(
-                [sys.executable, "-P", "-c", f"import {__name__} as check; check.main()"],
+                child_command(__name__),
                 input=pickle.dumps((all_devices().index(device), self)),
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                env=child_environment(),
                 capture_output=True,
                 timeout=_TIME_LIMIT,
             )

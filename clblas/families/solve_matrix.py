@@ -111,7 +111,7 @@ class RecursiveSolve(Family[Systems]):
         program = source(
             "solve_matrix.cl",
             **vectors.vector_constants(device, a.element, width),
-            **{name: p[name] for name in p if name != "vector_width"},
+            **p.without("vector_width"),
             output=a.element,
         )
         runs_down = not b.runs_along_rows

@@ -17,12 +17,12 @@ from clblas.families.family import (
     Space,
     ceil_div,
     fits_group,
+    largest_group,
     powers_of_two,
 )
 from clblas.families.matvec import multiply_vector
 from clblas.families.matvec_problem import Matvec
 from clblas.families.operation import Operation, Sample
-from clblas.families.streaming import largest_group
 from clblas.lines import Lines
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan

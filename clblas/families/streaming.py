@@ -15,6 +15,7 @@ from clblas.families.family import (
     Space,
     ceil_div,
     fits_group,
+    largest_group,
     powers_of_two,
 )
 from clblas.runtime.devices import Device
@@ -77,11 +78,6 @@ class StreamingFamily(Family[P]):
         if device.is_cpu and p.threads == 1:
             rounds = max(rounds, min(runs, SMALLEST_CPU_SHARE // (run * element.size)))
         return ceil_div(runs, rounds), rounds
-
-
-def largest_group(device: Device, wanted: int) -> int:
-    """`wanted`, or the largest power of two that the device allows."""
-    return min(wanted, 1 << (device.max_group_size.bit_length() - 1))
 
 
 def long_vector(device: Device, element: Element) -> int:

@@ -16,11 +16,11 @@ from clblas.families.family import (
     Space,
     ceil_div,
     fits_group,
+    largest_group,
     powers_of_two,
 )
 from clblas.families.gemm import MAX_LENGTH
 from clblas.families.operation import Operation, Sample
-from clblas.families.streaming import largest_group
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source

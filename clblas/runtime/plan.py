@@ -81,7 +81,7 @@ class Plan:
 
     def scratch(self, element: Element, shape: tuple[int, ...], row_multiple: int = 1) -> View:
         """A scratch array in C order, whose rows start at multiples of `row_multiple`."""
-        padded = (*shape[:-1], -(-shape[-1] // row_multiple) * row_multiple)
+        padded = (*shape[:-1], *(-(-row // row_multiple) * row_multiple for row in shape[-1:]))
         memory = self.scratch_bytes(math.prod(padded) * element.size)
         return View(memory, element, 0, shape, dense_strides(padded))
 
@@ -128,6 +128,7 @@ class Plan:
         with programs.lock:
             for level, (slot, size) in enumerate(self._scratch):
                 values[slot] = stream.scratch_buffer(level, size)
+            # Out of order, only calls that share scratch memory wait for each other.
             if takes_turns and stream.last_scratch_user is not None:
                 wait_for = [*wait_for, stream.last_scratch_user]
             for kernel, global_size, group_size, arguments, buffers, scalars, _ in self.steps:

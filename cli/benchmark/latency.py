@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from clblas.cli.benchmark.timing import OURS, Row, interleaved
 from clblas.cli.peers.clblast import ClBlast
 from clblas.cli.peers.peer import Contestant
 from clblas.elements import FLOAT32
+from clblas.runtime.children import child_command, child_environment
 from clblas.runtime.devices import all_devices, describe, new_queue
 from clblas.workloads.case import Case
 from clblas.workloads.trial import Trial, seconds_per_call
@@ -45,12 +45,14 @@ def _first_call(device_index: int, library: str) -> float:
     """Seconds for the first sgemm of a new process whose kernel caches are empty."""
     with tempfile.TemporaryDirectory() as empty:
         caches = dict.fromkeys(("POCL_CACHE_DIR", "XDG_CACHE_HOME", "CUDA_CACHE_PATH"), empty)
-        command = [sys.executable, "-P", "-m", __name__, str(device_index), library]
-        done = subprocess.run(command, env=os.environ | caches, capture_output=True, check=True)
+        command = child_command(__name__, str(device_index), library)
+        done = subprocess.run(
+            command, env=child_environment(**caches), capture_output=True, check=True
+        )
     return float(done.stdout.split()[-1])
 
 
-if __name__ == "__main__":
+def main() -> None:
     own_queue = new_queue(all_devices()[int(sys.argv[1])])
     trial = Trial(_FIRST, own_queue)
     peer = None if sys.argv[2] == OURS else ClBlast(own_queue).contestant(_FIRST, trial.work)

@@ -2,10 +2,20 @@
 
 import dataclasses
 
+import numpy as np
 import pytest
 
 import clblas
-from clblas.elements import BFLOAT16, COMPLEX64, COMPLEX128, ELEMENTS, FLOAT16, FLOAT32, FLOAT64
+from clblas.elements import (
+    BFLOAT16,
+    BY_DTYPE,
+    COMPLEX64,
+    COMPLEX128,
+    ELEMENTS,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+)
 from clblas.families.registry import FAMILIES
 from clblas.tuning.contest import space_of
 from clblas.workloads.case import Case
@@ -94,6 +104,35 @@ def test_the_gpu_designs_serve_every_storage(name, routine, device, queue, prete
             with clblas.override_parameters(name, {"vector_width": 2}), clblas.trace() as launches:
                 assert Trial(each, queue).fault() is None, str(each)
             assert name in {launch.family for launch in launches}
+
+
+@pytest.mark.parametrize("dtype", "fdD")
+def test_a_gpus_substitution_is_as_good_as_division(dtype, device, pretend):
+    skip_unless_supported(BY_DTYPE[np.dtype(dtype)])
+    pretend(**as_gpu(device))
+    # For some of these, such as 49, a number times its rounded reciprocal is not 1. The last has a
+    # subnormal reciprocal.
+    diagonal = np.append(np.arange(1, 100), np.finfo(dtype).max / 2).astype(dtype)
+    a = np.diag(diagonal)
+    with clblas.override_parameters("solve_matrix"):
+        assert np.array_equal(clblas.trsm(1, a, a), np.eye(100))
+        assert np.isinf(clblas.trsm(1, a[1:2, 1:2] / 8, [[diagonal[-1]]])).all()
+    assert np.array_equal(clblas.trsv(a, diagonal), np.ones(100))
+
+
+@pytest.mark.parametrize("trans", [0, 1])
+def test_infinity_stays_in_its_triangle_of_a_tile(trans, device, pretend):
+    pretend(**as_gpu(device))
+    a, x = np.ones((300, 300), np.float32), np.ones(300, np.float32)
+    x[-trans] = np.inf
+    with clblas.override_parameters("matvec_tiled"):
+        result = clblas.trmv(a, x, trans=trans)
+    assert (result[::-1] if trans else result).tolist() == [np.inf, *range(299, 0, -1)]
+
+
+@pytest.mark.parametrize("variant", "nt")
+def test_a_copy_that_is_larger_than_the_cache(variant, queue):
+    assert Trial(Case("omatcopy", FLOAT32, (3008, 2896), variant), queue).fault() is None
 
 
 def test_unequal_tiles(rng):

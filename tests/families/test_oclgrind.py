@@ -16,7 +16,12 @@ CASES = {
     "copy_matrix": [("omatcopy", (40, 36), "t"), ("omatcopy", (9, 7), "n")],
     "vector_map": [("axpy", (2051,), "")],
     "vector_reduce": [("iamax", (9001,), ""), ("nrm2", (70,), "")],
-    "matvec": [("symv", (68,), "lower"), ("gbmv", (50, 3), "n"), ("tpmv", (33,), "upper t")],
+    "matvec": [
+        ("symv", (68,), "lower"),
+        ("gbmv", (50, 3), "n"),
+        ("tpmv", (33,), "upper t"),
+        ("gemv", (37, 21), "n"),
+    ],
     "rank_update": [("ger", (36, 9), ""), ("spr2", (19,), "lower")],
     "solve_vector": [("trsv", (70,), "upper"), ("tbsv", (300, 3), "lower t")],
     "solve_matrix": [("trsm", (70, 9), "upper"), ("trsm", (5, 11), "lower right")],

@@ -133,3 +133,10 @@ def test_an_optional_argument_may_come_and_go():
         clblas.saxpy_batched(x, y, 4, 1, [0, 4], [0, 4]).finish()
         clblas.saxpy(x, y, a=-3.0).finish()
     assert not to_host(y).any()
+
+
+def test_each_repeat_of_a_call_gives_an_array_of_its_own():
+    a = on_device(np.arange(6).reshape(2, 3), "f")
+    results = [clblas.sgemm(float(alpha), a, a, trans_b=1) for alpha in (2, 3, 4)]
+    assert len({id(result.events) for result in results}) == 3
+    assert [(result + 1).get()[0, 0] for result in results] == [11, 16, 21]
