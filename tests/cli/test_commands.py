@@ -40,9 +40,10 @@ def test_bench_writes_ratios_and_a_plot(tmp_path):
 
 
 @pytest.mark.skipif(not ctypes.util.find_library("clblast"), reason="CLBlast is not installed")
-def test_bench_beside_clblast():
+@pytest.mark.parametrize(("routine", "size"), [("saxpy", 1000), ("sconv2d", "2x3x6x4x3")])
+def test_bench_beside_clblast(routine, size):
     assert "vs CLBlast" in run(
-        "bench", "--routine", "saxpy", "--size", 1000, "--peer", "clblast", "--rounds", 1
+        "bench", "--routine", routine, "--size", size, "--peer", "clblast", "--rounds", 1
     )
 
 
