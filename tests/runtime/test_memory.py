@@ -83,7 +83,8 @@ def test_precompile_refuses_an_unknown_routine():
 
 
 def test_clear_cache_lets_go_and_calls_still_work(queue):
-    clblas.strmv(np.eye(300), np.ones(300))
+    # In place, the product must read a copy of x.
+    clblas.strmv(np.eye(300), zeros(queue, 300, "f"), overwrite_x=True)
     assert scratch_bytes(queue) > 0
     clblas.clear_cache()
     assert scratch_bytes(queue) == 0
