@@ -107,8 +107,8 @@ class Plan:
                 self.scalars[slot] = argument
                 scalars.append((position, slot))
         types = [_kernel_type(argument) for argument in arguments]
-        nulls = tuple(position for position, argument in enumerate(arguments) if argument is None)
-        kernel = self.stream.programs.kernel(source, name, types, group_size, nulls)
+        virtual = tuple(at for at, slot in buffers if isinstance(self.values[slot], cl.SVMPointer))
+        kernel = self.stream.programs.kernel(source, name, types, group_size, virtual)
         sizes = (groups * group_size,), (group_size,)
         self.steps.append(Step(kernel, *sizes, list(arguments), buffers, scalars, self._record))
 

@@ -41,14 +41,14 @@ class Programs:
         name: str,
         types: list[np.dtype[Any] | None],
         group_size: int,
-        nulls: tuple[int, ...],
+        virtual: tuple[int, ...],
     ) -> cl.Kernel:
         """The kernel `name`, with these argument types, fit for groups of this size.
 
-        Each set of null arguments has its own: once a buffer that was an argument is freed,
-        NVIDIA's driver may refuse to launch with a null in its place.
+        `virtual` has the positions of the arguments in shared virtual memory. Each such pattern
+        has its own kernel, because NVIDIA's driver refuses a buffer where that memory has been.
         """
-        key = source, name, nulls
+        key = source, name, virtual
         if key not in self._kernels:
             with _building:
                 if source not in self._programs:

@@ -81,12 +81,17 @@ def test_shared_virtual_memory(queue):
             raise cl.LogicError("none")
     except (cl.Error, AttributeError):
         pytest.skip("the device has no shared virtual memory")
-    x = Array(queue, 100, "f", allocator=tools.SVMAllocator(queue.context, queue=queue))
-    x.set(np.arange(100, dtype="f"))
-    for _ in range(2):
-        clblas.saxpy(x[:50], x[50:])
-    assert x.get()[99] == 99 + 2 * 49
-    assert clblas.sasum(x[:3]).get() == 3
+    virtual = tools.SVMAllocator(queue.context, queue=queue)
+    # Each kind of memory takes the place of each, which has been freed by then.
+    for size, allocator in enumerate([None, virtual, virtual, None, virtual], start=100):
+        x = Array(queue, size, "f", allocator=allocator)
+        x.set(np.arange(size, dtype="f"))
+        for _ in range(2):
+            clblas.saxpy(x[:50], x[50:100])
+        assert x.get()[99] == 99 + 2 * 49
+        assert clblas.sasum(x[:3]).get() == 3
+        del x
+        queue.finish()
 
 
 def test_a_repeated_call_takes_its_new_scalars_and_arrays():
@@ -139,4 +144,4 @@ def test_each_repeat_of_a_call_gives_an_array_of_its_own():
     a = on_device(np.arange(6).reshape(2, 3), "f")
     results = [clblas.sgemm(float(alpha), a, a, trans_b=1) for alpha in (2, 3, 4)]
     assert len({id(result.events) for result in results}) == 3
-    assert [(result + 1).get()[0, 0] for result in results] == [11, 16, 21]
+    assert [result.T.get()[0, 0] for result in results] == [10, 15, 20]
