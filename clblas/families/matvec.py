@@ -8,7 +8,7 @@ from clblas.elements import FLOAT32, Element
 from clblas.families.copy_matrix import copy_matrix
 from clblas.families.line_blocks import large_side
 from clblas.families.matvec_blocks import StreamedMatvec, TiledMatvec
-from clblas.families.matvec_direct import DirectMatvec
+from clblas.families.matvec_direct import DirectMatvec, GeneralMatvec
 from clblas.families.matvec_problem import AS_ROWS, Matvec
 from clblas.families.operation import Operation, Sample
 from clblas.runtime.devices import Device
@@ -28,7 +28,7 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
 
 MATVEC = Operation(
     "matvec",
-    (StreamedMatvec(), DirectMatvec(), TiledMatvec()),
+    (StreamedMatvec(), DirectMatvec(), GeneralMatvec(), TiledMatvec()),
     (0.25, 1, 2),
     (8192, 8192, AS_ROWS),
     _samples,

@@ -1,4 +1,4 @@
-"""The matrix-vector design with one launch, whose work-items share whole sums."""
+"""The matrix-vector designs with one launch, whose work-items share whole sums."""
 
 from __future__ import annotations
 
@@ -25,45 +25,36 @@ from clblas.runtime.templates import source
 
 
 class DirectMatvec(Family[Matvec]):
+    """For small matrices and narrow bands."""
+
     name = "matvec_direct"
     space: ClassVar[Space] = {
         "threads": powers_of_two(1, 1024),
         "shares": powers_of_two(1, 128),
         "unroll": (1, 2, 4, 8, 16),
-        # Only for whole columns.
-        "vector_width": (1, 2, 4, 8),
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         threads = 1 if device.is_cpu else largest_group(device, 128)
-        unroll = 1 if device.is_cpu else 4
-        return Parameters(threads=threads, shares=min(threads, 4), unroll=unroll, vector_width=1)
+        return Parameters(threads=threads, shares=min(threads, 4), unroll=1 if device.is_cpu else 4)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
-        yield vectors.fits_vector(p.vector_width, element)
+        width = p.get("vector_width", 1)
+        yield vectors.fits_vector(width, element)
         yield fits_group(p.threads, device)
         yield "no more shares than threads", p.shares <= p.threads
-        yield fits_local_memory((p.threads + p.shares) * p.vector_width * element.wide.size, device)
+        yield fits_local_memory((p.threads + p.shares) * width * element.wide.size, device)
 
     def search_space(self, device: Device, element: Element) -> Space:
-        if device.is_cpu:
-            return {**self.space, "threads": (1,), "vector_width": (1,)}
-        widths = powers_of_two(1, vectors.native_width(device, element))
-        return {**self.space, "threads": powers_of_two(64, 1024), "vector_width": widths}
+        return {**self.space, "threads": (1,) if device.is_cpu else powers_of_two(64, 1024)}
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
-        lines, length, action = size
-        if device.is_cpu:
-            return length < 64
-        outputs = {AS_ROWS: lines, AS_COLUMNS: length}.get(action, 0)
-        return _is_small(lines, length) or outputs >= 32 * device.compute_units
-
-    def accepts(self, problem: Matvec, device: Device) -> bool:
-        return _is_small(*problem.size[:2]) or problem.a.are_whole
+        lines, length, _ = size
+        return length < 64 if device.is_cpu else length <= 512 or lines * length <= 2**22
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
         a = problem.a
-        width = p.vector_width if problem.size[2] == AS_COLUMNS and a.are_whole else 1
+        width = p.get("vector_width", 1) if problem.size[2] == AS_COLUMNS else 1
         program = source(
             "level2/matvec_direct.cl",
             **vectors.vector_constants(plan.device, problem.element, width),
@@ -77,5 +68,26 @@ class DirectMatvec(Family[Matvec]):
         plan.launch(program, "multiply", groups, p.threads, *problem.arguments(), rounds)
 
 
-def _is_small(lines: int, length: int) -> bool:
-    return length <= 512 or lines * length <= 2**22
+class GeneralMatvec(DirectMatvec):
+    """The same kernel, for a large general matrix on a GPU. What is best there is bad for bands."""
+
+    name = "matvec_general"
+    space: ClassVar[Space] = {**DirectMatvec.space, "vector_width": (1, 2, 4, 8)}
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        threads = 1 if device.is_cpu else largest_group(device, 256)
+        width = 16 // element.wide.size
+        return Parameters(threads=threads, shares=min(threads, 16), unroll=8, vector_width=width)
+
+    def search_space(self, device: Device, element: Element) -> Space:
+        widths = powers_of_two(1, 16 // element.size)
+        return {**super().search_space(device, element), "vector_width": widths}
+
+    def suits(self, device: Device, element: Element, size: Size) -> bool:
+        lines, length, action = size
+        outputs = {AS_ROWS: lines, AS_COLUMNS: length}.get(action, 0)
+        is_large = outputs >= 32 * device.compute_units and not super().suits(device, element, size)
+        return is_large and not device.is_cpu
+
+    def accepts(self, problem: Matvec, device: Device) -> bool:
+        return problem.a.are_whole
