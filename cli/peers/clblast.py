@@ -18,6 +18,8 @@ from clblas.runtime.streams import raw_bytes, stream_of
 from clblas.workloads.case import Case, Work
 
 _BY_COLUMNS, _CROSS_CORRELATION = 102, 151
+# Its time for a band grows as the square of the length, to hours on a CPU.
+_LONGEST_BAND = 50_000
 _FIRST_OF_FLAG = {"trans": 111, "lower": 121, "diag": 131, "side": 141}
 
 
@@ -31,6 +33,8 @@ class ClBlast:
     def contestant(self, case: Case, work: Work) -> Contestant | None:
         if case.routine == "conv2d":
             return None if case.element.is_narrow else self._convolution(case, work)
+        if case.routine[1:] == "bmv" and case.size[0] > _LONGEST_BAND:
+            return None
         standard, name = standard_arguments(case, work), prefixed_name(case)
         name = f"i{name[1:].capitalize()}" if name[0] == "i" else name.capitalize()
         function = getattr(
