@@ -3,7 +3,8 @@
 <%include file="/vectors.cl"/>
 <%include file="/level2/lines.cl"/>
 
-kernel __attribute__((reqd_work_group_size(1, 1, 1)))
+// The hint keeps Intel's compiler from vectorising across work-items, on which it may crash.
+kernel __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(float4)))
 void solve(global const input_t *entries, Lines a, global number *x, long x_offset)
 {
     x += x_offset;

@@ -21,6 +21,7 @@ CASES = {
         ("gbmv", (50, 3), "n"),
         ("tpmv", (33,), "upper t"),
         ("gemv", (37, 21), "n"),
+        ("gemv", (40, 21), "n"),
     ],
     "rank_update": [("ger", (36, 9), ""), ("spr2", (19,), "lower")],
     "solve_vector": [("trsv", (70,), "upper"), ("tbsv", (300, 3), "lower t")],
@@ -50,10 +51,12 @@ stream.device = dataclasses.replace(
 # Without canaries, the first byte past an operand is out of bounds.
 trial._MARGIN = 0
 trial.Trial._margins = lambda *_: trial.np.empty(0)
+served = set()
 for routine, size, variant in cases:
     with clblas.override_parameters(family), clblas.trace() as launches:
         assert trial.Trial(Case(routine, FLOAT32, size, variant, True), queue).fault() is None
-    assert family in {launch.family for launch in launches} or family == "gemm_direct"
+    served |= {launch.family for launch in launches}
+assert family in served
 """
 
 
