@@ -44,17 +44,17 @@ class Stream:
         self.last_event: cl.Event | None = None
         self.last_scratch_user: cl.Event | None = None
         self.scratch: dict[int, cl.Buffer] = {}
-        # A GPU's driver takes longer to make and free a buffer than many kernels take. Reuse is
-        # safe while one queue runs everything in order.
+        # Making a buffer, or on a CPU touching its new pages, takes longer than many kernels do.
+        # Reuse is safe while one queue runs everything in order.
         self.results: tools.MemoryPool | None = None
-        if self.in_order and not self.device.is_cpu:
+        if self.in_order:
             self.results = tools.MemoryPool(tools.ImmediateAllocator(queue))
         self.replays: dict[Hashable, Any] = {}
         # Work-groups count on this, and the last to finish sets it back to zero.
         self.counter = self.upload(np.zeros(1, np.uint32))
 
     def allocate_result(self, size: int) -> Any:
-        """A buffer for a result; on a GPU, if possible, that of one which has been dropped."""
+        """A buffer for a result; if possible, that of one which has been dropped."""
         if self.results is None or size == 0:
             return self.allocate(size)
         self.check_fits(size)

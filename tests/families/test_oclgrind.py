@@ -48,7 +48,8 @@ nobody = stream.device.identity._make(["nobody"] * 4)
 stream.device = dataclasses.replace(
     stream.device, is_cpu=is_cpu, has_float64=False, compute_units=2, identity=nobody
 )
-# Without canaries, the first byte past an operand is out of bounds.
+# Without canaries or rounded sizes, the first byte past an operand is out of bounds.
+stream.stop_reusing_results()
 trial._MARGIN = 0
 trial.Trial._margins = lambda *_: trial.np.empty(0)
 served = set()

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pyopencl as cl
 import pytest
-from pyopencl.array import zeros
+from pyopencl.array import to_device, zeros
 
 import clblas
 from clblas.families.gemm_packed import SCRATCH_FLOOR_PER_WORKER
@@ -89,3 +89,13 @@ def test_clear_cache_lets_go_and_calls_still_work(queue):
     clblas.clear_cache()
     assert scratch_bytes(queue) == 0
     assert clblas.strmv(np.eye(300), np.ones(300)).sum() == 300
+
+
+def test_a_dropped_result_is_reused_until_a_second_queue_appears(queue):
+    context = cl.Context([queue.device])
+    own = cl.CommandQueue(context)
+    x = to_device(own, np.ones(1000, "f"))
+    kept, dropped = clblas.elementwise.neg(x), clblas.elementwise.neg(x).base_data.int_ptr
+    assert clblas.elementwise.square(x).base_data.int_ptr == dropped != kept.base_data.int_ptr
+    assert clblas.sasum(kept, queue=cl.CommandQueue(context)).get() == 1000
+    assert streams.stream_of(own).results is None
