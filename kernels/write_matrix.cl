@@ -133,11 +133,15 @@ INLINE void write_whole_vector(Output c, long row, long column, vector sums, vec
 % if activation:
     result = activate_vector(result, 0);
 % endif
+    global output_t *address = address_in(c, row, column, 1);
 % if context.get("past_cache"):
-    STORE_PAST_CACHE(output_aligned_bits, address_in(c, row, column, 1), encode_output_vector(result));
-% else:
-    store_output_vector(address_in(c, row, column, 1), result);
+    // A buffer that wraps its caller's memory may start anywhere, which the host cannot see.
+    if ((size_t)address % sizeof(output_aligned_bits) == 0) {
+        STORE_PAST_CACHE(output_aligned_bits, address, encode_output_vector(result));
+        return;
+    }
 % endif
+    store_output_vector(address, result);
 }
 
 // WIDTH neighbours in a row, from a column that is a multiple of WIDTH.

@@ -56,5 +56,6 @@ def pieces_of(
             if slices > 1:
                 length = rounds - 1 + ceil_div(slices * tail.tiles, places) / slices
                 head = Piece(product.rows(0, rows), tile, split)
+                # A third of the cost is the partial sums, which grow with the slices.
                 ways.append((pace * length * k + cutting * (2 + tail_split) / 3, [head, tail]))
     return min(ways, key=lambda way: way[0])[1]

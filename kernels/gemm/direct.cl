@@ -1,4 +1,4 @@
-// GEMM for small matrices, and batches of them: nothing is packed or staged. A work-item keeps
+// GEMM for small or narrow matrices, and batches: nothing is packed or staged. A work-item keeps
 // ITEMS_M x VECTORS_N vectors of sums in registers and reads its operands through the cache, so
 // one work-group may span many matrices. It takes `rounds` such blocks, one after another.
 <%include file="/gemm/product.cl"/>

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pyopencl as cl
 import pytest
-from pyopencl.array import to_device, zeros
+from pyopencl.array import Array, to_device, zeros
 
 import clblas
 from clblas.families.gemm_packed import SCRATCH_FLOOR_PER_WORKER
@@ -99,3 +99,14 @@ def test_a_dropped_result_is_reused_until_a_second_queue_appears(queue):
     assert clblas.elementwise.square(x).base_data.int_ptr == dropped != kept.base_data.int_ptr
     assert clblas.sasum(kept, queue=cl.CommandQueue(context)).get() == 1000
     assert streams.stream_of(own).results is None
+
+
+def test_a_large_copy_into_the_callers_own_unaligned_memory(queue, device, rng):
+    if not device.is_cpu:
+        pytest.skip("only a CPU works in the caller's memory")
+    a = rng.random((3008, 3008), np.float32)
+    spare = np.empty(a.size + 16, np.float32)
+    memory = spare[(4 - spare.ctypes.data) % 64 // 4 :][: a.size]
+    buffer = cl.Buffer(queue.context, cl.mem_flags.USE_HOST_PTR, hostbuf=memory)
+    b = Array(queue, a.shape, a.dtype, data=buffer)
+    np.testing.assert_array_equal(clblas.somatcopy(1, a, b, trans=1, overwrite_b=1).get(), a.T)
