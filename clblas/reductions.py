@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Protocol
 
 from clblas.elements import REALS
 from clblas.errors import ArgumentValueError
@@ -19,64 +19,35 @@ from clblas.views import View, merge_axes
 __all__ = ["sum", "prod", "min", "max", "softmax"]
 
 
-def _sum(
-    call: Call,
-    x: Operand,
-    axis: int | None = None,
-    out: Operand | None = None,
-    keepdims: bool = False,
-    *,
-    queue: Queue = None,
-    wait_for: Events = None,
-) -> Outcome:
-    """The sum along `axis`, or over all of x."""
-    call.begin(queue, wait_for, x=x, out=out)
-    return _along(call, "sum", axis, bool(integer("keepdims", keepdims)))
+class _Reduction(Protocol):
+    def __call__(
+        self,
+        x: Operand,
+        axis: int | None = None,
+        out: Operand | None = None,
+        keepdims: bool = False,
+        *,
+        queue: Queue = None,
+        wait_for: Events = None,
+    ) -> Any: ...
 
 
-def _prod(
-    call: Call,
-    x: Operand,
-    axis: int | None = None,
-    out: Operand | None = None,
-    keepdims: bool = False,
-    *,
-    queue: Queue = None,
-    wait_for: Events = None,
-) -> Outcome:
-    """The product along `axis`, or over all of x."""
-    call.begin(queue, wait_for, x=x, out=out)
-    return _along(call, "prod", axis, bool(integer("keepdims", keepdims)))
+def _reduction(kind: str, meaning: str) -> _Reduction:
+    def definition(
+        call: Call,
+        x: Operand,
+        axis: int | None = None,
+        out: Operand | None = None,
+        keepdims: bool = False,
+        *,
+        queue: Queue = None,
+        wait_for: Events = None,
+    ) -> Outcome:
+        call.begin(queue, wait_for, x=x, out=out)
+        return _along(call, kind, axis, bool(integer("keepdims", keepdims)))
 
-
-def _min(
-    call: Call,
-    x: Operand,
-    axis: int | None = None,
-    out: Operand | None = None,
-    keepdims: bool = False,
-    *,
-    queue: Queue = None,
-    wait_for: Events = None,
-) -> Outcome:
-    """The least entry along `axis`, or over all of x. A NaN wins."""
-    call.begin(queue, wait_for, x=x, out=out)
-    return _along(call, "min", axis, bool(integer("keepdims", keepdims)))
-
-
-def _max(
-    call: Call,
-    x: Operand,
-    axis: int | None = None,
-    out: Operand | None = None,
-    keepdims: bool = False,
-    *,
-    queue: Queue = None,
-    wait_for: Events = None,
-) -> Outcome:
-    """The greatest entry along `axis`, or over all of x. A NaN wins."""
-    call.begin(queue, wait_for, x=x, out=out)
-    return _along(call, "max", axis, bool(integer("keepdims", keepdims)))
+    definition.__doc__ = meaning
+    return form(definition, kind, *REALS, module=__name__)
 
 
 def _softmax(
@@ -150,8 +121,8 @@ def _as_three_axes(x: View, y: View, kept: int) -> tuple[View, View] | None:
     return reshaped(x, 0), reshaped(y, 1)
 
 
-sum = form(_sum, "sum", *REALS, module=__name__)
-prod = form(_prod, "prod", *REALS, module=__name__)
-min = form(_min, "min", *REALS, module=__name__)
-max = form(_max, "max", *REALS, module=__name__)
+sum = _reduction("sum", "The sum along `axis`, or over all of x.")
+prod = _reduction("prod", "The product along `axis`, or over all of x.")
+min = _reduction("min", "The least entry along `axis`, or over all of x. A NaN wins.")
+max = _reduction("max", "The greatest entry along `axis`, or over all of x. A NaN wins.")
 softmax = form(_softmax, "softmax", *REALS, module=__name__)

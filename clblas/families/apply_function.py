@@ -18,7 +18,7 @@ from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 from clblas.scalars import Scalar
-from clblas.views import View, merge_axes
+from clblas.views import View, with_fewest_axes
 
 MAX_AXES = 8
 
@@ -43,7 +43,12 @@ class ApplyFunction(StreamingFamily[Application]):
 
     def run(self, plan: Plan, problem: Application, p: Parameters) -> None:
         device, element, width = plan.device, problem.element, p.vector_width
-        x, y = _with_fewest_axes(problem.x, problem.y)
+        x, y = with_fewest_axes(problem.x, problem.y)
+        if len(x.shape) > MAX_AXES:
+            raise ArgumentValueError(
+                f"an array has {len(x.shape)} axes that its strides keep apart, but the limit is "
+                f"{MAX_AXES}; make it contiguous first"
+            )
         program = source(
             "elementwise/map.cl",
             **self.constants(device, element, p),
@@ -69,22 +74,6 @@ class ApplyFunction(StreamingFamily[Application]):
             *(start or 0, int(start is not None), in_row, count, rounds),
             *(problem.given or [Scalar(0, element)] * 3),
         )
-
-
-def _with_fewest_axes(x: View, y: View) -> tuple[View, View]:
-    """The same pairs of entries, in the order of y's memory."""
-    order = sorted(range(len(y.shape)), key=lambda axis: -abs(y.strides[axis]))
-    x, y = x.permuted(order), y.permuted(order)
-    shape, (x_strides, y_strides) = merge_axes(x.shape, [x.strides, y.strides])
-    if len(shape) > MAX_AXES:
-        raise ArgumentValueError(
-            f"an array has {len(shape)} axes that its strides keep apart, but the limit is "
-            f"{MAX_AXES}; make it contiguous first"
-        )
-    return (
-        x._replace(shape=shape or (1,), strides=x_strides or (1,)),
-        y._replace(shape=shape or (1,), strides=y_strides or (1,)),
-    )
 
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:

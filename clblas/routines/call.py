@@ -17,7 +17,7 @@ from clblas.routines.results import Result
 from clblas.runtime.plan import Plan
 from clblas.runtime.streams import stream_of
 from clblas.scalars import Scalar
-from clblas.views import Memory, View, dense_strides, merge_axes
+from clblas.views import Memory, View, dense_strides, merge_axes, with_fewest_axes
 
 
 class Call:
@@ -179,16 +179,10 @@ class Call:
 
     def copy(self, name: str, source: View, target: View) -> None:
         """Copy between two arrays of one shape, which stand for the operand `name`."""
-        axes = sorted(range(len(target.shape)), key=lambda axis: -abs(target.strides[axis]))
-        source, target = source.permuted(axes), target.permuted(axes)
-        shape, strides = merge_axes(target.shape, [source.strides, target.strides])
-        if len(shape) > 3:
+        source, target = with_fewest_axes(source, target)
+        if len(target.shape) > 3:
             raise ArgumentValueError(f"{name} has more than three strided axes; flatten it first")
-        copy_matrix(
-            self.plan,
-            source._replace(shape=shape or (1,), strides=strides[0] or (1,)),
-            target._replace(shape=shape or (1,), strides=strides[1] or (1,)),
-        )
+        copy_matrix(self.plan, source, target)
 
     def flattened(self, name: str, view: View, *, is_output: bool = False) -> View:
         """An array as one vector in Fortran order, which is how SciPy reads it."""

@@ -110,7 +110,7 @@ def device_view(plan: Plan, name: str, array: Array, element: Element) -> View:
             f"{name} reaches bytes {first} to {end}, outside its buffer; "
             "check its shape, strides and offset"
         )
-    # An empty array has no buffer. Any will do, and only declared arguments may be null.
+    # An empty array has no buffer. Any will do, since no kernel touches it.
     memory = plan.attach(plan.stream.counter if buffer is None else buffer, *origin_of(buffer))
     strides = tuple(step // element.size for step in steps)
     return View(memory, element, offset // element.size, shape, strides)
