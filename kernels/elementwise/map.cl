@@ -29,10 +29,13 @@ void map(global const input_t *x, long x_offset, global output_t *y, long y_offs
     x += x_offset;
     y += y_offset;
 
-    for (int round = 0; round < rounds; round++) {
-        const long run = (get_group_id(0) * rounds + round) * RUN, first = start + run * WIDTH;
-        if (dense && axes.count == 1 && first >= 0 && first + RUN * WIDTH <= last.length) {
-            const long own = first + get_local_id(0) * WIDTH;
+    const long begin = get_group_id(0) * rounds * RUN, end = min(vectors, begin + rounds * RUN);
+    const long whole_end = dense && axes.count == 1 ? min(end, (last.length - start) / WIDTH) : 0;
+    // Whole runs have a loop of their own, as in level1/map.cl.
+    for (long run = begin; run < end; run += RUN) {
+        #pragma unroll 1
+        for (; (run > 0 || start >= 0) && run + RUN <= whole_end; run += RUN) {
+            const long own = start + (run + get_local_id(0)) * WIDTH;
             vector values[UNROLL];
             #pragma unroll
             for (int i = 0; i < UNROLL; i++) {
@@ -42,10 +45,9 @@ void map(global const input_t *x, long x_offset, global output_t *y, long y_offs
             #pragma unroll
             for (int i = 0; i < UNROLL; i++)
                 store_output_vector(y + own + i * THREADS * WIDTH, apply(values[i], given));
-            continue;
         }
         #pragma unroll 1
-        for (long index = run + get_local_id(0); index < min(vectors, run + RUN); index += THREADS) {
+        for (long index = run + get_local_id(0); index < min(end, run + RUN); index += THREADS) {
             const long at = start + index % in_row * WIDTH;
             long rest = index / in_row, x_row = 0, y_row = 0;
             #pragma unroll

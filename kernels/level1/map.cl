@@ -77,9 +77,12 @@ void map(long n, long start, long dense, long rounds, long groups_each, number a
 % endif
     const bool reads_x = true, reads_y = true, reads_z = !is_zero(f.b);
 
-    for (int round = 0; round < rounds; round++) {
-        const long run = start + (group * rounds + round) * RUN;
-        if (dense && run >= 0 && run + RUN <= n) {
+    const long begin = start + group * rounds * RUN, end = min(n, begin + rounds * RUN);
+    // Whole runs have a loop of their own. In a shared one, a CPU's compiler would step dozens of
+    // addresses for the other branch each time round.
+    for (long run = begin; run < end; run += RUN) {
+        #pragma unroll 1
+        for (; dense && run >= 0 && run + RUN <= end; run += RUN) {
             const long first = run + get_local_id(0) * WIDTH;
             Values v[UNROLL];
             #pragma unroll
@@ -96,19 +99,18 @@ void map(long n, long start, long dense, long rounds, long groups_each, number a
                 store_input_vector(${name} + ${name}_offset + first + i * THREADS * WIDTH, v[i].${name});
 % endfor
             }
-        } else {
-            #pragma unroll 1
-            for (long base = run; base < min(n, run + RUN); base += THREADS * WIDTH) {
-                const long first = base + get_local_id(0);
-                Values v;
+        }
+        #pragma unroll 1
+        for (long base = run; base < min(end, run + RUN); base += THREADS * WIDTH) {
+            const long first = base + get_local_id(0);
+            Values v;
 % for name in reads:
-                v.${name} = gather(${name} + ${name}_offset, ${name}_stride, reads_${name} ? n : 0, first, THREADS, ZERO);
+            v.${name} = gather(${name} + ${name}_offset, ${name}_stride, reads_${name} ? n : 0, first, THREADS, ZERO);
 % endfor
-                v = apply(f, v);
+            v = apply(f, v);
 % for name in writes:
-                scatter(${name} + ${name}_offset, ${name}_stride, n, first, THREADS, v.${name});
+            scatter(${name} + ${name}_offset, ${name}_stride, n, first, THREADS, v.${name});
 % endfor
-            }
         }
     }
 }

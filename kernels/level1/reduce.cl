@@ -28,26 +28,28 @@ void reduce(long n, long start, long dense, long rounds,
     #pragma unroll
     for (int i = 0; i < CHAINS; i++) running[i] = start_running();
 
+    // Whole runs have a loop of their own, as in map.cl.
+    const int whole_rounds = dense ? min(rounds, (n - begin) / RUN) : 0;
     for (int round = 0; round < rounds; round++) {
-        const long run = begin + (long)round * RUN;
-        if (dense && run >= 0 && run + RUN <= n) {
+        #pragma unroll 1
+        for (; (round > 0 || begin >= 0) && round < whole_rounds; round++) {
             #pragma unroll
             for (int i = 0; i < UNROLL; i++) {
-                const long at = run + own + i * GAP;
+                const long at = begin + (long)round * RUN + own + i * GAP;
                 PREFETCH_AHEAD(x + at);
                 if (READS_Y) PREFETCH_AHEAD(y + at);
                 running[i % CHAINS] = absorb(running[i % CHAINS], load_input_vector(x + at),
                                              READS_Y ? load_input_vector(y + at) : 0,
                                              round * UNROLL + i);
             }
-        } else {
-            #pragma unroll 1
-            for (int i = 0; i < UNROLL && run + i * GAP < n; i++) {
-                const long at = run + own + i * GAP;
-                running[0] = absorb(running[0], gather(x, x_stride, n, at, 1, PAD),
-                                    READS_Y ? gather(y, y_stride, n, at, 1, PAD) : 0,
-                                    round * UNROLL + i);
-            }
+        }
+        const long run = begin + (long)round * RUN;
+        #pragma unroll 1
+        for (int i = 0; i < UNROLL && round < rounds && run + i * GAP < n; i++) {
+            const long at = run + own + i * GAP;
+            running[0] = absorb(running[0], gather(x, x_stride, n, at, 1, PAD),
+                                READS_Y ? gather(y, y_stride, n, at, 1, PAD) : 0,
+                                round * UNROLL + i);
         }
     }
 

@@ -45,10 +45,11 @@ void update(global input_t *entries, Lines a, number alpha, number beta,
 
     for (long line = top; line < bottom; line += LINES) {
         const int lines = min((long)LINES, bottom - line);
-        // Some of these lines have the positions from `begin` to `end`; all have the inner ones.
+        // Some of these lines have the positions from `begin` to `end`; all have the inner ones,
+        // which are off a Hermitian diagonal.
         const long begin = first_position(a, line), end = end_position(a, line + lines - 1);
-        const long inner_begin = first_position(a, line + LINES - 1);
-        const long inner_end = lines == LINES ? end_position(a, line) : 0;
+        const long inner_begin = first_position(a, line + LINES - 1) + is_hermitian;
+        const long inner_end = lines == LINES ? end_position(a, line) - is_hermitian : 0;
         if (left >= end || left + span <= begin) continue;
 
         number us[LINES], vs[LINES];
@@ -57,10 +58,13 @@ void update(global input_t *entries, Lines a, number alpha, number beta,
             us[l] = l < lines ? times(alpha, AT(u, line + l)) : ZERO;
             vs[l] = l < lines && TERMS == 2 ? times(beta, AT(v, line + l)) : ZERO;
         }
-        for (long chunk = max(left, begin / CHUNK * CHUNK); chunk < min(left + span, end); chunk += CHUNK) {
-            const long first = chunk + own, last = first + (WIDTH - 1) * GAP;
-            const bool has_real_entry = is_hermitian && last >= line && first < line + LINES;
-            if (first >= inner_begin && last < inner_end && !has_real_entry) {
+        const long stop = min(left + span, end);
+        const long inner_stop = min(left + span, inner_end - own - (WIDTH - 1) * GAP);
+        // Inner chunks have a loop of their own, as whole runs do in level1/map.cl.
+        for (long chunk = max(left, begin / CHUNK * CHUNK); chunk < stop; chunk += CHUNK) {
+            #pragma unroll 1
+            for (; chunk + own >= inner_begin && chunk < inner_stop; chunk += CHUNK) {
+                const long first = chunk + own;
                 const vector xs = LANES(x, first), ys = TERMS == 2 ? LANES(y, first) : 0;
                 vector block[LINES];
                 #pragma unroll
@@ -74,21 +78,22 @@ void update(global input_t *entries, Lines a, number alpha, number beta,
                     if (TERMS == 2) block[l] = scale_add(vs[l], ys, block[l]);
                     store_lanes(entries + line_start(a, line + l), a.stride, first, block[l]);
                 }
-            } else {
-                #pragma unroll 1
-                for (long position = first; position <= min(last, end - 1); position += GAP) {
-                    const long lowest = first_line(a, position) - line;
-                    const long beyond = min((long)lines, end_line(a, position) - line);
-                    const number x_part = AT(x, position), y_part = TERMS == 2 ? AT(y, position) : ZERO;
-                    #pragma unroll
-                    for (int l = 0; l < LINES; l++) {
-                        if (l < lowest || l >= beyond) continue;
-                        global input_t *address = entries + line_start(a, line + l) + position * a.stride;
-                        number entry = load_input(address) + times(us[l], x_part);
-                        if (TERMS == 2) entry += times(vs[l], y_part);
-                        const bool is_real = is_hermitian && position == line + l;
-                        store_input(address, is_real ? from_real(real_part(entry)) : entry);
-                    }
+            }
+            if (chunk >= stop) break;
+            const long first = chunk + own, last = first + (WIDTH - 1) * GAP;
+            #pragma unroll 1
+            for (long position = first; position <= min(last, end - 1); position += GAP) {
+                const long lowest = first_line(a, position) - line;
+                const long beyond = min((long)lines, end_line(a, position) - line);
+                const number x_part = AT(x, position), y_part = TERMS == 2 ? AT(y, position) : ZERO;
+                #pragma unroll
+                for (int l = 0; l < LINES; l++) {
+                    if (l < lowest || l >= beyond) continue;
+                    global input_t *address = entries + line_start(a, line + l) + position * a.stride;
+                    number entry = load_input(address) + times(us[l], x_part);
+                    if (TERMS == 2) entry += times(vs[l], y_part);
+                    const bool is_real = is_hermitian && position == line + l;
+                    store_input(address, is_real ? from_real(real_part(entry)) : entry);
                 }
             }
         }
