@@ -26,8 +26,9 @@ class Task(NamedTuple):
 
     @property
     def cases(self) -> list[Case]:
-        routine, size, _, variants = self.sample
-        return [Case(routine, self.element, size, variant) for variant in variants]
+        routine, size, _, variants, neighbours = self.sample
+        cases = [Case(routine, self.element, size, variant) for variant in variants]
+        return cases + [cases[0]._replace(size=neighbour) for neighbour in neighbours]
 
     def __str__(self) -> str:
         first, *others = self.cases

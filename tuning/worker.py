@@ -13,8 +13,11 @@ import queue
 import statistics
 import sys
 import threading
+import time
 from pathlib import Path
 from typing import Any, ClassVar
+
+import pyopencl as cl
 
 from clblas.database.entries import Entry, shape_class_of
 from clblas.database.lookup import Catalogue
@@ -32,6 +35,7 @@ from clblas.workloads.trial import Trial, calls_to_fill, seconds_per_call
 
 # Long enough for the clock and the wait for the device to be lost in.
 _BATCH_SECONDS = 0.002
+_BRIEF_SECONDS, _BRIEF_CALLS = 1e-4, 100
 # A candidate this many times slower than the best is not timed any further.
 _HOPELESS = 1.5
 
@@ -100,6 +104,8 @@ class Bench:
         trial = self._trial(job.case)
         with _forcing(job.candidate):
             first = seconds_per_call(trial.run, self._queue.finish, 1)
+            if not self._device.is_cpu and first < _BRIEF_SECONDS:
+                return statistics.median(seconds_per_brief_call(trial) for _ in range(rounds))
             calls = calls_to_fill(_BATCH_SECONDS, first)
             times = [first] if first > 10 * _BATCH_SECONDS else []
             while len(times) < rounds and not (times and min(times) > _HOPELESS * best):
@@ -113,6 +119,21 @@ class Bench:
                 self._trials = {key: kept for key, kept in self._trials.items() if key.thorough}
             self._trials[case] = Trial(case, self._queue)
         return self._trials[case]
+
+
+def seconds_per_brief_call(trial: Trial) -> float:
+    """Where the host sets the pace, all candidates would tie. So the queue is held while it
+    fills, and the device's own time decides between those that cost the host alike."""
+    gate = cl.UserEvent(trial.queue.context)
+    cl.enqueue_barrier(trial.queue, wait_for=[gate])
+    try:
+        host = min(seconds_per_call(trial.run, lambda: None, 1) for _ in range(_BRIEF_CALLS))
+    finally:
+        start = time.perf_counter()
+        gate.set_status(cl.command_execution_status.COMPLETE)
+    trial.queue.finish()
+    device = (time.perf_counter() - start) / _BRIEF_CALLS
+    return max(device, (2 * host + device) / 3)
 
 
 class _SeenError(Exception):

@@ -31,28 +31,36 @@ _LEAST_FOR_MATVEC = 256
 
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
-    # Short sides avoid powers of two, whose best tiles fit no other size of their class.
     is_common = element is FLOAT64 or (element is FLOAT16 and not device.is_cpu)
     weight = 1 if element is FLOAT32 else 0.6 if is_common else 0.3
+    # A short side comes with another of its class.
     if device.is_cpu:
         large = 1000 if element.is_complex else 2000
-        sides, thins, long = [768, 256], (8, 16, 64), 2048
+        sides, thins, long = [768, 256], ((8, 10), (16, 20), (64, 50)), 2048
     else:
         large = 4096
-        sides, thins, long = [2048, 1024, 512, 256], (16, 40, 80), 4096
+        sides, thins, long = [2048, 1024, 512, 256], ((16, 20), (40, 24), (64, 80)), 4096
     yield Sample("gemm", (large,) * 3, 20 * weight, TRANSPOSES)
     if element is FLOAT16 and not device.is_cpu:
         # Only at this size are the operands far larger than the cache.
         yield Sample("gemm", (2 * large,) * 3, 3 * weight, TRANSPOSES[::3])
     for side in sides:
-        yield Sample("gemm", (side,) * 3, 3 * weight, TRANSPOSES[::3])
-    shapes = [(long, long, 128), (64, 64, 2**17), (long, 512, 512), (512, long, 512)]
-    shapes += [shape for thin in thins for shape in ((long, thin, long), (thin, long, long))]
-    for shape in shapes:
+        neighbours = (side * 25 // 32,) * 3, (side * 19 // 16,) * 3
+        yield Sample("gemm", (side,) * 3, 3 * weight, TRANSPOSES[::3], neighbours)
+    shapes = [(long, long, 128), (long, long, 16), (long, 512, 512), (512, long, 512)]
+    for shape in *shapes, (64, 64, 2**17), (256, 256, 8 * long):
         yield Sample("gemm", shape, 1.5 * weight, TRANSPOSES[::3])
-    for side in (8, 16, 40, 80, 96):
-        batch = min(2**16, (2**22 if device.is_cpu else 2**25) // side**2)
-        yield Sample("gemm_strided_batched", (side, side, side, batch), 1.2 * weight)
+    longer = long * 11 // 8
+    for thin, other in thins:
+        for shape, neighbour in (
+            ((long, thin, long), (longer, other, longer)),
+            ((thin, long, long), (other, longer, longer)),
+        ):
+            yield Sample("gemm", shape, 1.5 * weight, TRANSPOSES[::3], (neighbour,))
+    for both in (10, 8), (20, 16), (40, 32), (56, 80), (100, 128):
+        batch = min(2**16, (2**22 if device.is_cpu else 2**25) // max(both) ** 2)
+        size, *others = ((side, side, side, batch) for side in both)
+        yield Sample("gemm_strided_batched", size, 1.2 * weight, neighbours=(*others,))
 
 
 def _loose_operation(precision: str) -> Operation[Product]:

@@ -17,14 +17,16 @@ from clblas.families.family import (
     round_up,
 )
 from clblas.families.gemm_operands import distinct_members, filled_in
-from clblas.families.gemm_rounds import Piece, Shape, pieces_of
-from clblas.families.gemm_slices import SPLITS, in_slices
+from clblas.families.gemm_rounds import Overheads, Pace, Piece, Shape, pieces_of
+from clblas.families.gemm_slices import in_slices
 from clblas.families.product import Product
 from clblas.families.self_check import Path
 from clblas.families.tensor_cores import (
     MAP_BYTES,
+    groups_in_local_memory,
     is_aligned,
     is_fetchable,
+    is_worth_aligning,
     local_limit,
     tensor_arithmetic,
 )
@@ -33,8 +35,8 @@ from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 from clblas.views import TRIANGLE, VECTORS, View
 
-# Cutting a product in two takes about as long as one unit takes to fetch this many entries.
-_CUTTING = 550_000
+# Measured on an H100, with times in entries fetched by one unit.
+_OVERHEADS = Overheads(180_000, 440)
 # The copy engine is slow on lines that do not start at such a multiple of bytes. B, which is most
 # of what it fetches, is then quicker read from a copy if it is used this many times over.
 _FAST_ALIGNMENT, _WORTH_ALIGNING = 32, 2048
@@ -50,7 +52,6 @@ class HopperGemm(Family[Product]):
         # Local memory for each warp's finished sums, on their way out.
         "outbox_kib": (4, 8),
         "band": powers_of_two(1, 16),
-        "split": SPLITS[:3],
     }
 
     def __init__(self, precision: str = "strict") -> None:
@@ -60,7 +61,7 @@ class HopperGemm(Family[Product]):
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         tile_n, stages = (128, 3) if self._planes == 2 else (256, 4)
-        return Parameters(tile_m=128, tile_n=tile_n, stages=stages, outbox_kib=4, band=8, split=1)
+        return Parameters(tile_m=128, tile_n=tile_n, stages=stages, outbox_kib=4, band=8)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         limit = local_limit(device)
@@ -76,11 +77,19 @@ class HopperGemm(Family[Product]):
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         m, n, k, batch = size
-        # TF32 operands may have to be copied first, which only a large product pays for.
-        return min(m, n, k) >= (40 if element.is_narrow else 512) and m * n * batch >= 2**18
+        if not element.is_narrow:
+            # TF32 operands may have to be copied first, which only a large product pays for.
+            return min(m, n, k) >= 512
+        return max(m, n) >= 40 and m * n * batch >= 2**16
 
     def accepts(self, problem: Product, device: Device) -> bool:
-        return problem.depth > 0 and problem.table is None
+        m, n, k, _ = problem.size
+        # The copy engine needs aligned operands, and the other family of tensor cores does not.
+        is_readable = not problem.element.is_narrow or all(
+            is_aligned(operand) or is_worth_aligning(operand, uses)
+            for operand, uses in ((problem.a, n), (problem.b, m))
+        )
+        return k > 0 and problem.table is None and is_readable
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         device = plan.device
@@ -92,19 +101,16 @@ class HopperGemm(Family[Product]):
         b = self._operand(
             plan, oriented.b.transposed(), alignment, may_run_across=a.element.is_narrow
         )
-        resident = min(2, local_limit(device) // (self._local_bytes(p) + 1024))
-        places = max(1, resident) * device.compute_units
+        places = min(2, groups_in_local_memory(device, self._local_bytes(p))) * device.compute_units
         prepared = oriented._replace(a=a, b=b.transposed())
-        for piece in pieces_of(prepared, _paces(prepared, p), places, p.split, _CUTTING):
+        for piece in pieces_of(prepared, _paces(prepared, p), places, _OVERHEADS):
             self._launch(plan, piece, p, places, swaps=swaps)
 
     def _launch(self, plan: Plan, piece: Piece, p: Parameters, places: int, *, swaps: bool) -> None:
-        device, (problem, (tile_m, tile_n), split) = plan.device, piece
+        device, (problem, (tile_m, tile_n), slices) = plan.device, piece
         element, a, b = problem.element, problem.a, problem.b.transposed()
         batch, tiles = problem.c.batch, piece.tiles
-        with in_slices(
-            plan, problem.transposed() if swaps else problem, batch * tiles, split
-        ) as part:
+        with in_slices(plan, problem.transposed() if swaps else problem, slices) as part:
             width = 16 // part.c.element.size
             part = part._replace(c=vectors.for_writing(part.c, width, device))
             patch_columns = 16 if swaps else 32
@@ -172,11 +178,11 @@ def _fetched_columns(problem: Product, tile_n: int) -> int:
     return tile_n if problem.b.transposed().runs_along_rows else round_up(tile_n, 64)
 
 
-def _paces(problem: Product, p: Parameters) -> dict[Shape, float]:
+def _paces(problem: Product, p: Parameters) -> dict[Shape, Pace]:
     """The time for one term of a tile, in entries fetched: arithmetic adds little to that."""
     widest = min(p.tile_n, round_up(problem.c.columns, 64))
     return {
-        (p.tile_m, width): p.tile_m + _fetched_columns(problem, width) + width / 8
+        (p.tile_m, width): Pace(p.tile_m + _fetched_columns(problem, width) + width / 8)
         for width in range(widest, widest // 2, -32)
     }
 
@@ -198,5 +204,5 @@ def _split(plan: Plan, operand: View) -> View:
     return planes.sliced(0, 0, operand.batch).structured(operand.zero_triangle)
 
 
-_CHECKED = Parameters(tile_m=128, tile_n=128, stages=4, outbox_kib=4, band=8, split=0)
+_CHECKED = Parameters(tile_m=128, tile_n=128, stages=4, outbox_kib=4, band=8)
 WGMMA_PATH = Path("wgmma with tensor copies", HopperGemm(), _CHECKED)

@@ -16,17 +16,19 @@ from clblas.families.family import (
     Parameters,
     Size,
     Space,
-    ceil_div,
     power_of_two_from,
     powers_of_two,
+    round_up,
 )
 from clblas.families.gemm_operands import filled_in
-from clblas.families.gemm_rounds import Piece, Shape, pieces_of
-from clblas.families.gemm_slices import SPLITS, in_slices
+from clblas.families.gemm_rounds import Overheads, Pace, Piece, Shape, pieces_of
+from clblas.families.gemm_slices import in_slices
 from clblas.families.product import Product
 from clblas.families.self_check import Path
 from clblas.families.tensor_cores import (
-    is_aligned,
+    aligned_entries,
+    groups_in_local_memory,
+    is_worth_aligning,
     local_limit,
     tensor_arithmetic,
 )
@@ -36,12 +38,19 @@ from clblas.runtime.templates import source
 from clblas.views import CONJUGATE, TRIANGLE, WINDOWS, View
 
 _FAST_FLOAT64 = (80, 90, 100)
-# An unaligned operand that is used this many times over is quicker read from a copy.
-_WORTH_ALIGNING = 1024
 # Fetching a row or a column of a tile takes about as long as multiplying for this many entries.
 _FETCH_COST = 20
-# Cutting a product in two takes about as long as one unit takes for this many multiplications.
-_CUTTING = {"f64": 4e6, "tf32": 2e7, "f16": 4e7, "bf16": 4e7}
+# Measured on an H100, with times in entries multiplied by one unit.
+_OVERHEADS = {
+    "f64": Overheads(4e6, 128),
+    "tf32": Overheads(1.4e7, 192),
+    "f16": Overheads(2.7e7, 256),
+    "bf16": Overheads(2.7e7, 256),
+}
+# With this many warps at work, a unit waits as long as it computes.
+_WARPS_FOR_HALF_SPEED = 4
+# A unit's registers for each lane, and about how many a work-item takes for addresses and counts.
+_REGISTERS, _SPARE_REGISTERS = 2048, 56
 
 
 class _Access(NamedTuple):
@@ -55,6 +64,7 @@ class _Access(NamedTuple):
 class MmaGemm(Family[Product]):
     portable = False
     space: ClassVar[Space] = {
+        # The largest. A smaller tile is taken where that fits the product better.
         "tile_m": powers_of_two(16, 256),
         "tile_n": powers_of_two(16, 256),
         "warp_m": (16, 32, 64),
@@ -66,7 +76,6 @@ class MmaGemm(Family[Product]):
         "mma_k": (4, 8, 16),
         "load_ahead": (0, 1),
         "band": powers_of_two(1, 16),
-        "split": SPLITS,
     }
 
     def __init__(self, precision: str = "strict") -> None:
@@ -85,7 +94,6 @@ class MmaGemm(Family[Product]):
             mma_k=4 if self._arithmetic(element) == "f64" else 8,
             load_ahead=int(self.precision != "tf32x3"),
             band=8,
-            split=2,
         )
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
@@ -102,10 +110,7 @@ class MmaGemm(Family[Product]):
         return self.space if has_choice else {**self.space, "mma_k": (8,)}
 
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
-        sums = p.warp_m * p.warp_n // 32 * self._sum_words(element)
-        own_bytes = 8 if element.is_narrow else self._mma_registers(p, element) * element.size
-        held = (1 + p.load_ahead) * (p.warp_m + p.warp_n) // 8 * own_bytes // 4
-        return sums + held + 24 <= min(255, 2048 // _warps(p))
+        return self._registers(p, element) + 24 <= min(255, _REGISTERS // _warps(p))
 
     def missing(self, device: Device, element: Element) -> str | None:
         if device.compute_capability < 80:
@@ -116,32 +121,38 @@ class MmaGemm(Family[Product]):
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         is_fast = self._arithmetic(element) != "f64" or device.compute_capability in _FAST_FLOAT64
-        return is_fast and max(size[:3]) >= 12
+        return is_fast and max(size[:3]) > 8
 
     def accepts(self, problem: Product, device: Device) -> bool:
-        # The copy that an unaligned narrow operand needs cannot follow a table, or windows.
-        needs_copy = problem.element.is_narrow and not all(map(is_aligned, (problem.a, problem.b)))
-        return problem.depth > 0 and not ((problem.table or problem.geometry) and needs_copy)
+        return problem.depth > 0
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         m, n, _, _ = problem.size
-        units, p = plan.device.compute_units, _no_larger_than(p, m, n)
+        device, element, p = plan.device, problem.element, _no_larger_than(p, m, n)
         a, b = _readable(plan, problem, problem.a, n), _readable(plan, problem, problem.b, m)
-        cutting = _CUTTING[self._arithmetic(problem.element)] / problem.element.parts**2
-        paces = _paces(problem, p, units)
-        for piece in pieces_of(problem._replace(a=a, b=b), paces, units, p.split, cutting):
-            self._launch(plan, piece, Parameters(p, tile_m=piece.tile[0], tile_n=piece.tile[1]))
+        launch, terms = _OVERHEADS[self._arithmetic(element)]
+        overheads = Overheads(launch / element.parts**2, terms // element.parts)
+        paces = {tile: self._pace(_with_tile(p, tile), device, element) for tile in _tiles(p)}
+        for piece in pieces_of(problem._replace(a=a, b=b), paces, device.compute_units, overheads):
+            self._launch(plan, piece, _with_tile(p, piece.tile))
+
+    def _pace(self, p: Parameters, device: Device, element: Element) -> Pace:
+        registers = min(255, self._registers(p, element) + _SPARE_REGISTERS)
+        by_registers = _REGISTERS // round_up(registers, 8) // _warps(p)
+        resident = min(by_registers, groups_in_local_memory(device, _local_bytes(p, element)))
+        term = p.tile_m * p.tile_n + _FETCH_COST * (p.tile_m + p.tile_n)
+        return Pace(term, max(1, resident), _WARPS_FOR_HALF_SPEED / _warps(p))
 
     def _launch(self, plan: Plan, piece: Piece, p: Parameters) -> None:
         problem, tiles = piece.product, piece.tiles
         element, a, b = problem.element, problem.a, problem.b
-        m, n, _, batch = problem.size
-        with in_slices(plan, problem, batch * tiles, piece.split) as part:
-            width = 16 // part.c.element.size
+        m, n, _, _ = problem.size
+        with in_slices(plan, problem, piece.slices) as part:
+            width = _store_width(part.c)
             program = source(
                 "gemm/mma.cl",
                 **vectors.vector_constants(plan.device, element, width),
-                **p.without("stage_bytes", "mma_k", "split"),
+                **p.without("stage_bytes", "mma_k"),
                 **part.seam_constants(),
                 tile_k=p.stage_bytes // element.size,
                 arithmetic=self._arithmetic(element),
@@ -167,6 +178,12 @@ class MmaGemm(Family[Product]):
     def _mma_registers(self, p: Parameters, element: Element) -> int:
         return p.mma_k // 4 if self._arithmetic(element) == "f64" else 2
 
+    def _registers(self, p: Parameters, element: Element) -> int:
+        """For a work-item's sums and factors."""
+        sums = p.warp_m * p.warp_n // 32 * self._sum_words(element)
+        own_bytes = 8 if element.is_narrow else self._mma_registers(p, element) * element.size
+        return sums + (1 + p.load_ahead) * (p.warp_m + p.warp_n) // 8 * own_bytes // 4
+
     def _sum_words(self, element: Element) -> int:
         return element.parts * (2 if self._arithmetic(element) == "f64" else 1)
 
@@ -180,18 +197,15 @@ def _no_larger_than(p: Parameters, m: int, n: int) -> Parameters:
     return fitted
 
 
-def _paces(problem: Product, p: Parameters, units: int) -> dict[Shape, float]:
-    """The time for one term of a tile, in entries multiplied: also for smaller tiles, if the
-    product is large enough to have a last round."""
-    m, n, _, batch = problem.size
-    is_large = batch == 1 and ceil_div(m, p.tile_m) * ceil_div(n, p.tile_n) > units
-    cuts = [(1, 1), (1, 2), (2, 1), (2, 2), (1, 4), (4, 1)] if is_large else [(1, 1)]
+def _tiles(p: Parameters) -> list[Shape]:
+    """The tuned tile, and the parts of it that still hold whole warps."""
+    cuts = (1, 1), (1, 2), (2, 1), (2, 2), (1, 4), (4, 1)
     shapes = [(p.tile_m // down, p.tile_n // across) for down, across in cuts]
-    return {
-        (rows, columns): rows * columns + _FETCH_COST * (rows + columns)
-        for rows, columns in shapes
-        if rows >= p.warp_m and columns >= p.warp_n
-    }
+    return [(rows, columns) for rows, columns in shapes if rows >= p.warp_m and columns >= p.warp_n]
+
+
+def _with_tile(p: Parameters, tile: Shape) -> Parameters:
+    return Parameters(p, tile_m=tile[0], tile_n=tile[1])
 
 
 def _idles(length: int, tile: int, warp: int) -> bool:
@@ -202,15 +216,19 @@ def _idles(length: int, tile: int, warp: int) -> bool:
 def _readable(plan: Plan, problem: Product, operand: View, uses: int) -> View:
     """The operand, or a copy if the kernel cannot read it, or would be slower reading it."""
     can_copy = not (problem.table or operand.flags & WINDOWS)
-    wants_alignment = operand.element.is_narrow or (can_copy and uses >= _WORTH_ALIGNING)
-    if operand.flags & TRIANGLE or (wants_alignment and not is_aligned(operand)):
+    if operand.flags & TRIANGLE or (can_copy and is_worth_aligning(operand, uses)):
         return filled_in(plan, operand)
     return operand
 
 
 def _access(operand: View) -> _Access:
-    chunk = 16 // operand.element.size if is_aligned(operand) else 1
-    return _Access(operand.runs_along_rows, chunk, bool(operand.flags & WINDOWS))
+    return _Access(operand.runs_along_rows, aligned_entries(operand), bool(operand.flags & WINDOWS))
+
+
+def _store_width(c: View) -> int:
+    """Where rows are not aligned at all, the kernel has a shorter way than vectors of one."""
+    width = aligned_entries(c)
+    return width if width > 1 else 16 // c.element.size
 
 
 def _warps(p: Parameters) -> int:
@@ -239,6 +257,5 @@ MMA_PATH = Path(
         mma_k=8,
         load_ahead=0,
         band=8,
-        split=0,
     ),
 )

@@ -87,7 +87,8 @@ class PackedGemm(Family[Product]):
         m, n, k, batch = problem.size
         tiles = batch * ceil_div(m, _SMALLEST_GOOD_TILE) * ceil_div(n, _SMALLEST_GOOD_TILE)
         is_long = k >= 8 * max(m, n) and m * n * k >= 16 * SMALLEST_CPU_TASK
-        with in_slices(plan, problem, tiles, 2 if is_long else 0) as part:
+        slices = 2 * plan.device.compute_units // tiles if is_long else 1
+        with in_slices(plan, problem, slices) as part:
             self._launch(plan, part, p)
 
     def _launch(self, plan: Plan, problem: Product, p: Parameters) -> None:

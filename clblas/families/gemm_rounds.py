@@ -1,28 +1,47 @@
 """Fits the tiles of a product to a GPU, which works through them in rounds.
 
-A last round with few tiles takes as long as a full one. There are two cures: smaller tiles, or
-leaving the last rows to a launch whose work-groups share their sums.
+A round with few tiles takes nearly as long as a full one. There are three cures: smaller tiles,
+work-groups that share each tile's sum, or both kinds of launch: whole sums for the full rounds,
+and shared ones for the last rows.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from clblas.families.family import ceil_div
-from clblas.families.gemm_slices import SHALLOWEST_SLICE
+from clblas.families.gemm_slices import most_slices, slice_depth
 from clblas.families.product import Product
+from clblas.views import TRIANGLE
 
 # The rows and columns of a tile.
 Shape = tuple[int, int]
 
 
+class Pace(NamedTuple):
+    """How quickly a compute unit works on tiles of one shape."""
+
+    # The time for one term of one tile.
+    term: float
+    # How many tiles it works on at once. Each such set also waits as long as `stall` tiles take.
+    resident: int = 1
+    stall: float = 0
+
+
+class Overheads(NamedTuple):
+    # The time that one more launch takes.
+    launch: float
+    # Starting on a slice, and adding its sums to the others', takes as long as this many terms.
+    slice_terms: int
+
+
 class Piece(NamedTuple):
-    """Some rows of a product, with the shape of their tiles and their `split`."""
+    """Some rows of a product, with the shape of their tiles and the slices of their sums."""
 
     product: Product
     tile: Shape
-    split: int
+    slices: int = 1
 
     @property
     def tiles(self) -> int:
@@ -30,32 +49,56 @@ class Piece(NamedTuple):
         m, n, _, _ = self.product.size
         return ceil_div(m, self.tile[0]) * ceil_div(n, self.tile[1])
 
+    @property
+    def busy_tiles(self) -> int:
+        """In the whole batch, and about as many as are not beyond C's triangle."""
+        tiles, c = self.tiles, self.product.c
+        if c.flags & TRIANGLE:
+            tiles = (tiles + ceil_div(c.rows, min(self.tile))) // 2
+        return c.batch * min(tiles, self.tiles)
+
 
 def pieces_of(
-    product: Product, paces: Mapping[Shape, float], places: int, split: int, cutting: float
+    product: Product, paces: Mapping[Shape, Pace], units: int, overheads: Overheads
 ) -> list[Piece]:
-    """The quickest way to compute `product` if `places` tiles make a round.
+    """The quickest way to compute `product`. The tuned shape is the first of `paces`."""
 
-    `paces` has the time for one term of each shape of tile, the tuned one first. `cutting` is the
-    time that a second piece adds, with its launches and its partial sums.
-    """
-    m, _, k, batch = product.size
-    if product.is_uneven:
-        return [Piece(product, next(iter(paces)), split)]
-    can_cut = batch == 1 and not (product.table or product.geometry)
-    ways: list[tuple[float, list[Piece]]] = []
-    for tile, pace in paces.items():
-        whole = Piece(product, tile, split)
-        rounds = ceil_div(batch * whole.tiles, places)
-        ways.append((pace * rounds * k, [whole]))
+    def duration(pieces: list[Piece]) -> float:
+        return sum(_duration(piece, paces[piece.tile], units, overheads) for piece in pieces)
 
-        rows = (rounds - 1) * places // (whole.tiles // ceil_div(m, tile[0])) * tile[0]
-        for tail_split in (1, 2) if can_cut and rows else ():
-            tail = Piece(product.rows(rows, m - rows), tile, tail_split)
-            slices = min(tail_split * places // tail.tiles, k // SHALLOWEST_SLICE)
-            if slices > 1:
-                length = rounds - 1 + ceil_div(slices * tail.tiles, places) / slices
-                head = Piece(product.rows(0, rows), tile, split)
-                # A third of the cost is the partial sums, which grow with the slices.
-                ways.append((pace * length * k + cutting * (2 + tail_split) / 3, [head, tail]))
-    return min(ways, key=lambda way: way[0])[1]
+    tiles = list(paces)[:1] if product.is_uneven else paces
+    ways = (way for tile in tiles for way in _ways(Piece(product, tile), paces[tile], units))
+    return min(ways, key=duration)
+
+
+def _ways(whole: Piece, pace: Pace, units: int) -> Iterator[list[Piece]]:
+    yield [whole]
+    yield from ([piece] for piece in _sliced(whole, pace, units))
+
+    product, height = whole.product, whole.tile[0]
+    m, _, _, batch = product.size
+    if batch == 1 and not (product.is_uneven or product.table or product.geometry):
+        places = units * pace.resident
+        across = whole.tiles // ceil_div(m, height)
+        if rows := (whole.tiles - 1) // places * places // across * height:
+            head = Piece(product.rows(0, rows), whole.tile)
+            tail = Piece(product.rows(rows, m - rows), whole.tile)
+            yield from ([head, piece] for piece in _sliced(tail, pace, units))
+
+
+def _sliced(piece: Piece, pace: Pace, units: int) -> Iterator[Piece]:
+    """With as many slices as give every unit one tile, two, and so on for two rounds."""
+    most = most_slices(piece.product)
+    for each in range(1, 2 * pace.resident + 1):
+        if (slices := min(most, each * units // piece.busy_tiles)) > 1:
+            yield piece._replace(slices=slices)
+
+
+def _duration(piece: Piece, pace: Pace, units: int, overheads: Overheads) -> float:
+    terms, groups, launches = piece.product.depth, piece.busy_tiles, 1
+    if piece.slices > 1:
+        depth = slice_depth(terms, piece.slices)
+        terms, groups, launches = depth + overheads.slice_terms, groups * ceil_div(terms, depth), 2
+    each = ceil_div(groups, units)
+    load = each + ceil_div(each, pace.resident) * pace.stall
+    return load * terms * pace.term + launches * overheads.launch

@@ -13,30 +13,35 @@ from clblas.runtime.templates import source
 from clblas.scalars import Scalar
 from clblas.views import TRIANGLE
 
-# Values for a family's `split`: the work-groups to aim at for each compute unit.
-SPLITS = (0, 1, 2, 4, 8)
-
 # Every family's step along the sum divides this, so that no step straddles two slices.
 _SLICE_MULTIPLE = 64
-SHALLOWEST_SLICE = 128
-_LONG_SUM = 2048
+_SHALLOWEST_SLICE = 128
+
+
+def most_slices(problem: Product) -> int:
+    """The slices' sums must take no more memory than the operands do."""
+    if problem.table or problem.has_triangular_operand:
+        return 1
+    m, n, k, _ = problem.size
+    fitting = (k * (m + n) * problem.element.size) // (m * n * problem.element.wide.size)
+    return min(k // _SHALLOWEST_SLICE, fitting)
+
+
+def slice_depth(terms: int, slices: int) -> int:
+    return round_up(ceil_div(terms, slices), _SLICE_MULTIPLE)
 
 
 @contextlib.contextmanager
-def in_slices(plan: Plan, problem: Product, tiles: int, split: int) -> Iterator[Product]:
-    """The product to launch in place of `problem`, which has `tiles` tiles in all."""
-    m, n, k, batch = problem.size
-    wide = problem.element.wide
-    units = plan.device.compute_units
-    # An entry tuned where cutting made no difference must not leave a GPU idle on a long sum.
-    wanted = split * units or (units // 2 if k >= _LONG_SUM and not plan.device.is_cpu else 0)
-    fitting = (k * (m + n) * problem.element.size) // (m * n * wide.size)
-    slices = min(wanted // tiles, k // SHALLOWEST_SLICE, fitting)
-    if slices < 2 or problem.table or problem.has_triangular_operand:
+def in_slices(plan: Plan, problem: Product, wanted: int) -> Iterator[Product]:
+    """The product to launch in place of `problem`, with at most `wanted` slices of each sum."""
+    slices = min(wanted, most_slices(problem))
+    if slices < 2:
         yield problem
         return
 
-    depth = round_up(ceil_div(k, slices), _SLICE_MULTIPLE)
+    m, n, k, batch = problem.size
+    wide = problem.element.wide
+    depth = slice_depth(k, slices)
     slices = ceil_div(k, depth)
     device = plan.device
     width = vectors.native_width(device, wide)

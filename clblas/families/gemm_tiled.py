@@ -18,7 +18,7 @@ from clblas.families.family import (
     powers_of_two,
 )
 from clblas.families.gemm_operands import filled_in
-from clblas.families.gemm_slices import SPLITS, in_slices
+from clblas.families.gemm_slices import in_slices
 from clblas.families.product import Product
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
@@ -28,6 +28,7 @@ from clblas.views import TRIANGLE, WINDOWS, View
 _REGISTERS_PER_UNIT = 65536  # on every NVIDIA GPU since Kepler
 # A structured operand that is used this many times over is quicker read from a full copy.
 _WORTH_FILLING_IN = 256
+_LONG_SUM = 2048
 
 
 class _Access(NamedTuple):
@@ -51,7 +52,8 @@ class TiledGemm(Family[Product]):
         "band": powers_of_two(1, 16),
         # A limit that makes room for more work-groups; 0 is none. Only NVIDIA's driver takes one.
         "max_registers": (0, 64, 96, 128, 168),
-        "split": SPLITS,
+        # The work-groups to aim at for each compute unit, by cutting up long sums.
+        "split": (0, 1, 2, 4, 8),
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
@@ -107,13 +109,16 @@ class TiledGemm(Family[Product]):
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         device, width = plan.device, p.vector_width
-        m, n, _, batch = problem.size
+        m, n, k, batch = problem.size
         a, b = problem.a, problem.b
         a = filled_in(plan, a) if a.flags & TRIANGLE and n >= _WORTH_FILLING_IN else a
         b = filled_in(plan, b) if b.flags & TRIANGLE and m >= _WORTH_FILLING_IN else b
         limit = p.max_registers if device.compute_capability else 0
         tiles = ceil_div(m, p.tile_m) * ceil_div(n, p.tile_n)
-        with in_slices(plan, problem._replace(a=a, b=b), batch * tiles, p.split) as part:
+        # An entry tuned where cutting made no difference must not leave a GPU idle on a long sum.
+        least = device.compute_units // 2 if k >= _LONG_SUM and not device.is_cpu else 0
+        groups = max(least, p.split * device.compute_units)
+        with in_slices(plan, problem._replace(a=a, b=b), groups // (batch * tiles)) as part:
             program = source(
                 "gemm/tiled.cl",
                 (f"-cl-nv-maxrregcount={limit}",) if limit else (),

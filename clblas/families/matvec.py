@@ -17,8 +17,9 @@ from clblas.runtime.plan import Plan
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
     side, weight = large_side(device, element), 2 if element is FLOAT32 else 0.6
-    yield Sample("gemv", (side, side), weight, ("n",))
-    yield Sample("gemv", (side, side), weight, ("t",))
+    oblongs = (side * 5 // 8 + 1, side * 9 // 8 + 1), (side * 13 // 8, side * 3 // 8)
+    yield Sample("gemv", (side, side), weight, ("n",), oblongs)
+    yield Sample("gemv", (side, side), weight, ("t",), oblongs)
     yield Sample("symv", (side,), weight, ("upper", "lower"))
     for trans in "nt":
         yield Sample("gemv", (1024, 1024), weight / 4, (trans,))

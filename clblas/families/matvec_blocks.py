@@ -28,6 +28,7 @@ from clblas.runtime.templates import source
 
 # With fewer lines to a band, writing its sums would take longer than reading the lines.
 _LEAST_HEIGHT = 32
+_LARGE = 2048
 
 
 class StreamedMatvec(LineBlockFamily[Matvec]):
@@ -42,6 +43,13 @@ class StreamedMatvec(LineBlockFamily[Matvec]):
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         lines, length, _ = size
         return length >= 16 if device.is_cpu else length >= 128 and lines * length > 2**16
+
+    def accepts(self, problem: Matvec, device: Device) -> bool:
+        # Entry by entry, a GPU streams small numbers far slower than the other designs read them.
+        a, element = problem.a, problem.element
+        is_large = a.are_whole and min(a.lines, a.length) >= _LARGE
+        is_slow = element.size < 8 and not a.are_aligned(vectors.native_width(device, element))
+        return device.is_cpu or not (is_large and is_slow)
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
         device, a, action = plan.device, problem.a, problem.size[2]
@@ -91,7 +99,7 @@ class TiledMatvec(Family[Matvec]):
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         lines, length, _ = size
-        return not device.is_cpu and min(lines, length) >= 2048
+        return not device.is_cpu and min(lines, length) >= _LARGE
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
         a, chunk = problem.a, p.threads * p.vector_width

@@ -23,6 +23,9 @@ from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
+# The work-items that keep a compute unit's share of the memory system busy.
+_BUSY_THREADS = 384
+
 
 class DirectMatvec(Family[Matvec]):
     """For small matrices and narrow bands."""
@@ -54,7 +57,7 @@ class DirectMatvec(Family[Matvec]):
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
         a = problem.a
-        width = p.get("vector_width", 1) if problem.size[2] == AS_COLUMNS else 1
+        width = _width(problem, p)
         program = source(
             "level2/matvec_direct.cl",
             **vectors.vector_constants(plan.device, problem.element, width),
@@ -86,8 +89,23 @@ class GeneralMatvec(DirectMatvec):
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         lines, length, action = size
         outputs = {AS_ROWS: lines, AS_COLUMNS: length}.get(action, 0)
-        is_large = outputs >= 32 * device.compute_units and not super().suits(device, element, size)
+        is_large = outputs >= 16 * device.compute_units and not super().suits(device, element, size)
         return is_large and not device.is_cpu
 
     def accepts(self, problem: Matvec, device: Device) -> bool:
         return problem.a.are_whole
+
+    def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
+        device, sums = plan.device, ceil_div(problem.y.size, _width(problem, p))
+        # An entry tuned on more sums would leave too few loads in flight.
+        while sums * p.shares < _BUSY_THREADS * device.compute_units:
+            wider = (Parameters(p, shares=2 * p.shares, threads=n * p.threads) for n in (2, 1))
+            fitting = next((w for w in wider if not self.fault(w, device, problem.element)), None)
+            if fitting is None:
+                break
+            p = fitting
+        super().run(plan, problem, p)
+
+
+def _width(problem: Matvec, p: Parameters) -> int:
+    return p.get("vector_width", 1) if problem.size[2] == AS_COLUMNS else 1

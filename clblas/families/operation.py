@@ -37,6 +37,9 @@ class Sample(NamedTuple):
     # Variants of the call, as in `workloads.Case`. The first is searched on; a winner is timed
     # on all.
     variants: tuple[str, ...] = ("",)
+    # Other sizes that the entry will serve. A winner is timed on these too, so that it does not
+    # win by fitting one size exactly.
+    neighbours: tuple[Size, ...] = ()
 
 
 # The innermost first.

@@ -13,10 +13,16 @@ MAP_BYTES = 128
 # 48 KiB everywhere.
 _LOCAL_KIB = {80: 163, 87: 163, 90: 227, 100: 227}
 _LEAST_LOCAL_KIB = 99
+_WORTH_ALIGNING = 1024
 
 
 def local_limit(device: Device) -> int:
     return 1024 * _LOCAL_KIB.get(device.compute_capability, _LEAST_LOCAL_KIB)
+
+
+def groups_in_local_memory(device: Device, size: int) -> int:
+    """How many work-groups of `size` bytes fit a multiprocessor. The driver adds 1 KiB to each."""
+    return (local_limit(device) + 1024) // (size + 1024)
 
 
 def tensor_arithmetic(element: Element, precision: str) -> str:
@@ -30,6 +36,17 @@ def is_aligned(operand: View, size: int = 16) -> bool:
     """Whether the lines that its memory runs along start on multiples of `size` bytes."""
     lines = operand if operand.runs_along_rows else operand.transposed()
     return lines.rows_are_aligned(size // operand.element.size)
+
+
+def aligned_entries(operand: View) -> int:
+    """The most entries, up to 16 bytes of them, that one access can take from any of its lines."""
+    size = operand.element.size
+    return next((s // size for s in (16, 8, 4) if s > size and is_aligned(operand, s)), 1)
+
+
+def is_worth_aligning(operand: View, uses: int) -> bool:
+    """Whether an operand whose entries are each used so often is quicker read from a copy."""
+    return uses >= _WORTH_ALIGNING and not is_aligned(operand)
 
 
 def is_fetchable(view: View) -> bool:

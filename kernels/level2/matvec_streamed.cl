@@ -48,49 +48,52 @@ void accumulate(MATVEC_ARGUMENTS, BLOCK_ARGUMENTS,
         const long begin = first_position(a, line), end = end_position(a, line + lines - 1);
         const long inner_begin = first_position(a, line + LINES - 1);
         const long inner_end = lines == LINES ? end_position(a, line) : 0;
-        const long stop = min(right, end), inner_stop = min(right, inner_end - own - (WIDTH - 1) * GAP);
 
-        // Inner chunks have a loop of their own, as whole runs do in level1/map.cl.
-        for (long chunk = max(left, begin / CHUNK * CHUNK); chunk < stop; chunk += CHUNK) {
-            #pragma unroll 1
-            for (; chunk + own >= inner_begin && chunk < inner_stop; chunk += CHUNK) {
-                const long first = chunk + own;
-                const vector x_part = conjugate_vector_if(
-                    flip_rows, ROWS ? load_lanes_of_operand(x + x_offset, x_stride, first) : 0);
-                vector block[LINES];
-                #pragma unroll
-                for (int l = 0; l < LINES; l++) {
-                    PREFETCH_AHEAD(starts[l] + first);
-                    block[l] = load_lanes_of_input(starts[l], a.stride, first);
+        for (long chunk = max(left, begin / CHUNK * CHUNK); chunk < min(right, end); chunk += CHUNK) {
+            const long first = chunk + own, last = first + (WIDTH - 1) * GAP;
+            if (last < begin || first >= end) continue;
+            if (first >= inner_begin && last < inner_end) {
+                // A lone work-item stays in a loop of its own, as for whole runs in level1/map.cl.
+                for (;; chunk += CHUNK) {
+                    const long position = chunk + own;
+                    const vector x_part = conjugate_vector_if(
+                        flip_rows, ROWS ? load_lanes_of_operand(x + x_offset, x_stride, position) : 0);
+                    vector block[LINES];
+                    #pragma unroll
+                    for (int l = 0; l < LINES; l++) {
+                        PREFETCH_AHEAD(starts[l] + position);
+                        block[l] = load_lanes_of_input(starts[l], a.stride, position);
+                    }
+                    vector across = COLUMNS ? COLUMN_SUMS(chunk) : 0;
+                    #pragma unroll
+                    for (int l = 0; l < LINES; l++) {
+                        if (ROWS) sums[l] = times_add(x_part, block[l], sums[l]);
+                        if (COLUMNS) across = scale_add(factors[l], block[l], across);
+                    }
+                    if (COLUMNS) COLUMN_SUMS(chunk) = across;
+                    if (THREADS > 1 || chunk + 2 * CHUNK > min(right, inner_end)) break;
                 }
-                vector across = COLUMNS ? COLUMN_SUMS(chunk) : 0;
-                #pragma unroll
-                for (int l = 0; l < LINES; l++) {
-                    if (ROWS) sums[l] = times_add(x_part, block[l], sums[l]);
-                    if (COLUMNS) across = scale_add(factors[l], block[l], across);
+            } else {
+                // At an edge even a zero must not meet an entry of x, which may be infinite.
+                #pragma unroll 1
+                for (int w = 0; w < WIDTH; w++) {
+                    const long position = first + w * GAP;
+                    if (position < begin || position >= end) continue;
+                    const long lowest = first_line(a, position) - line;
+                    const long beyond = min((long)lines, end_line(a, position) - line);
+                    const number x_part = ROWS ? conjugate_if(flip_rows, X(position)) : ZERO;
+                    number across = ZERO;
+                    #pragma unroll
+                    for (int l = 0; l < LINES; l++) {
+                        if (l < lowest || l >= beyond) continue;
+                        const number entry = load_input(starts[l] + position * a.stride);
+                        Lanes product = {(vector)(0)};
+                        product.lane[0] = times(entry, x_part);
+                        if (ROWS) sums[l] += product.whole;
+                        across += times(entry, factors[l]);
+                    }
+                    if (COLUMNS) ((global number *)&COLUMN_SUMS(chunk))[w] += across;
                 }
-                if (COLUMNS) COLUMN_SUMS(chunk) = across;
-            }
-            if (chunk >= stop) break;
-            // At an edge even a zero must not meet an entry of x, which may be infinite.
-            #pragma unroll 1
-            for (int w = 0; w < WIDTH; w++) {
-                const long position = chunk + own + w * GAP;
-                if (position < begin || position >= end) continue;
-                const long lowest = first_line(a, position) - line;
-                const long beyond = min((long)lines, end_line(a, position) - line);
-                const number x_part = ROWS ? conjugate_if(flip_rows, X(position)) : ZERO;
-                number across = ZERO;
-                #pragma unroll
-                for (int l = 0; l < LINES; l++) {
-                    if (l < lowest || l >= beyond) continue;
-                    const number entry = load_input(starts[l] + position * a.stride);
-                    Lanes product = {(vector)(0)};
-                    product.lane[0] = times(entry, x_part);
-                    if (ROWS) sums[l] += product.whole;
-                    across += times(entry, factors[l]);
-                }
-                if (COLUMNS) ((global number *)&COLUMN_SUMS(chunk))[w] += across;
             }
         }
 

@@ -58,42 +58,42 @@ void update(global input_t *entries, Lines a, number alpha, number beta,
             us[l] = l < lines ? times(alpha, AT(u, line + l)) : ZERO;
             vs[l] = l < lines && TERMS == 2 ? times(beta, AT(v, line + l)) : ZERO;
         }
-        const long stop = min(left + span, end);
-        const long inner_stop = min(left + span, inner_end - own - (WIDTH - 1) * GAP);
-        // Inner chunks have a loop of their own, as whole runs do in level1/map.cl.
-        for (long chunk = max(left, begin / CHUNK * CHUNK); chunk < stop; chunk += CHUNK) {
-            #pragma unroll 1
-            for (; chunk + own >= inner_begin && chunk < inner_stop; chunk += CHUNK) {
-                const long first = chunk + own;
-                const vector xs = LANES(x, first), ys = TERMS == 2 ? LANES(y, first) : 0;
-                vector block[LINES];
-                #pragma unroll
-                for (int l = 0; l < LINES; l++) {
-                    PREFETCH_AHEAD(entries + line_start(a, line + l) + first);
-                    block[l] = load_lanes(entries + line_start(a, line + l), a.stride, first, DENSE);
-                }
-                #pragma unroll
-                for (int l = 0; l < LINES; l++) {
-                    block[l] = scale_add(us[l], xs, block[l]);
-                    if (TERMS == 2) block[l] = scale_add(vs[l], ys, block[l]);
-                    store_lanes(entries + line_start(a, line + l), a.stride, first, block[l]);
-                }
-            }
-            if (chunk >= stop) break;
+        for (long chunk = max(left, begin / CHUNK * CHUNK); chunk < min(left + span, end); chunk += CHUNK) {
             const long first = chunk + own, last = first + (WIDTH - 1) * GAP;
-            #pragma unroll 1
-            for (long position = first; position <= min(last, end - 1); position += GAP) {
-                const long lowest = first_line(a, position) - line;
-                const long beyond = min((long)lines, end_line(a, position) - line);
-                const number x_part = AT(x, position), y_part = TERMS == 2 ? AT(y, position) : ZERO;
-                #pragma unroll
-                for (int l = 0; l < LINES; l++) {
-                    if (l < lowest || l >= beyond) continue;
-                    global input_t *address = entries + line_start(a, line + l) + position * a.stride;
-                    number entry = load_input(address) + times(us[l], x_part);
-                    if (TERMS == 2) entry += times(vs[l], y_part);
-                    const bool is_real = is_hermitian && position == line + l;
-                    store_input(address, is_real ? from_real(real_part(entry)) : entry);
+            if (first >= inner_begin && last < inner_end) {
+                // A lone work-item stays in a loop of its own, as for whole runs in level1/map.cl.
+                for (;; chunk += CHUNK) {
+                    const long position = chunk + own;
+                    const vector xs = LANES(x, position), ys = TERMS == 2 ? LANES(y, position) : 0;
+                    vector block[LINES];
+                    #pragma unroll
+                    for (int l = 0; l < LINES; l++) {
+                        PREFETCH_AHEAD(entries + line_start(a, line + l) + position);
+                        block[l] = load_lanes(entries + line_start(a, line + l), a.stride, position, DENSE);
+                    }
+                    #pragma unroll
+                    for (int l = 0; l < LINES; l++) {
+                        block[l] = scale_add(us[l], xs, block[l]);
+                        if (TERMS == 2) block[l] = scale_add(vs[l], ys, block[l]);
+                        store_lanes(entries + line_start(a, line + l), a.stride, position, block[l]);
+                    }
+                    if (THREADS > 1 || chunk + 2 * CHUNK > min(left + span, inner_end)) break;
+                }
+            } else {
+                #pragma unroll 1
+                for (long position = first; position <= min(last, end - 1); position += GAP) {
+                    const long lowest = first_line(a, position) - line;
+                    const long beyond = min((long)lines, end_line(a, position) - line);
+                    const number x_part = AT(x, position), y_part = TERMS == 2 ? AT(y, position) : ZERO;
+                    #pragma unroll
+                    for (int l = 0; l < LINES; l++) {
+                        if (l < lowest || l >= beyond) continue;
+                        global input_t *address = entries + line_start(a, line + l) + position * a.stride;
+                        number entry = load_input(address) + times(us[l], x_part);
+                        if (TERMS == 2) entry += times(vs[l], y_part);
+                        const bool is_real = is_hermitian && position == line + l;
+                        store_input(address, is_real ? from_real(real_part(entry)) : entry);
+                    }
                 }
             }
         }

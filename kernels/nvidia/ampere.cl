@@ -12,6 +12,13 @@ INLINE void copy_async_${size}(uint to, global const void *from, int bytes)
 }
 % endfor
 
+// There is no such instruction for 2 bytes, so this copy is done at once.
+INLINE void copy_async_2(uint to, global const void *from, int bytes)
+{
+    const ushort bits = bytes ? *(global const ushort *)from : 0;
+    asm volatile("st.shared.u16 [%0], %1;" :: "r"(to), "h"(bits));
+}
+
 INLINE void commit_copies(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
 #define WAIT_FOR_COPIES(pending) asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory")
 

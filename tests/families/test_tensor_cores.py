@@ -10,7 +10,7 @@ import clblas
 from clblas.elements import BFLOAT16, COMPLEX64, COMPLEX128, ELEMENTS, FLOAT16, FLOAT32, FLOAT64
 from clblas.families import self_check
 from clblas.families.gemm_mma import MMA_PATH
-from clblas.families.gemm_rounds import Piece, pieces_of
+from clblas.families.gemm_rounds import Overheads, Pace, Piece, pieces_of
 from clblas.families.product import Epilogue, Product
 from clblas.families.registry import FAMILIES
 from clblas.runtime.plan import Plan
@@ -41,7 +41,7 @@ ON_HARDWARE = [
 def rendered_for(pretend, device, monkeypatch):
     """The GEMM kernel that an NVIDIA card would get. Nothing is built or run."""
 
-    def plan(capability, element, variant="nn", *, checks_pass=True):
+    def plan(capability, element, variant="nn", *, checks_pass=True, size=(1024, 1024, 512)):
         sources = []
         monkeypatch.setattr(self_check.Path, "failure", lambda *_: None if checks_pass else "no")
         monkeypatch.setattr(Programs, "kernel", lambda _, source, *rest: sources.append(source))
@@ -60,7 +60,7 @@ def rendered_for(pretend, device, monkeypatch):
             identity=identity,
             **limits,
         )
-        Trial(Case("gemm", element, (1024, 1024, 512), variant), clblas.default_queue()).run()
+        Trial(Case("gemm", element, size, variant), clblas.default_queue()).run()
         source = next(
             s for s in sources if s.template.split("/")[-1] in ("mma.cl", "hopper.cl", "tiled.cl")
         )
@@ -94,6 +94,11 @@ def test_each_card_gets_only_instructions_it_has(
     assert needs_retargeting(code) == (template == "hopper")
     assert ("asm" in code) == (template != "tiled")
     assert capability >= 90 or "m16n8k4" not in code
+
+
+@pytest.mark.parametrize(("side", "template"), [(504, "hopper"), (502, "mma"), (1102, "hopper")])
+def test_only_a_large_unaligned_product_is_copied_for_the_copy_engine(rendered_for, side, template):
+    assert rendered_for(90, FLOAT16, size=(side,) * 3)[0] == f"gemm/{template}.cl"
 
 
 def test_the_portable_kernel_serves_when_self_checks_fail(rendered_for):
@@ -184,6 +189,17 @@ def test_any_layout_gets_a_route(name, element, device, rng):
             )
 
 
+@pytest.mark.parametrize("element", [FLOAT16, FLOAT32], ids=str)
+@pytest.mark.parametrize("side", [50, 51, 52, 1101])
+def test_rows_of_every_alignment(element, side, device, queue):
+    needs("gemm_mma", device, element)
+    for variant in "nn", "tt":
+        case = Case("gemm", element, (side, side, side), variant, True)
+        assert Trial(case, queue).fault() is None
+        with clblas.override_parameters("gemm_mma"):
+            assert Trial(case, queue).fault() is None
+
+
 def product_of(m, n, k, **more):
     a, b, c = (
         View(Memory(0, 0), FLOAT16, 0, shape, (shape[1], 1)) for shape in ((m, k), (k, n), (m, n))
@@ -194,18 +210,30 @@ def product_of(m, n, k, **more):
 def test_a_nearly_empty_last_round_becomes_a_piece_of_its_own():
     bias = View(Memory(1, 1), FLOAT16, 0, (1050,), (1,))
     product = product_of(1050, 1000, 4096, epilogue=Epilogue(bias, along_rows=False))
-    head, tail = pieces_of(product, {(100, 100): 1}, places=50, split=0, cutting=100)
+    head, tail = pieces_of(product, {(100, 100): Pace(1)}, 50, Overheads(50, 200))
     assert (head.product.c.shape, tail.product.c.shape) == ((1000, 1000), (50, 1000))
     assert (tail.product.a.offset, tail.product.c.offset) == (1000 * 4096, 1000 * 1000)
     assert tail.product.epilogue.bias.offset == 1000
-    assert tail.split > 0
+    assert (head.slices, tail.slices) == (1, 5)
 
 
 def test_smaller_tiles_are_taken_only_where_they_fill_the_last_round():
-    paces = {(100, 100): 10, (100, 50): 6}
+    paces = {(100, 100): Pace(10), (100, 50): Pace(6)}
     for rows, tile in (1000, (100, 100)), (700, (100, 50)):
-        (piece,) = pieces_of(product_of(rows, 1000, 64), paces, places=50, split=0, cutting=1e9)
+        (piece,) = pieces_of(product_of(rows, 1000, 64), paces, 50, Overheads(1e9, 0))
         assert piece.tile == tile
+
+
+@pytest.mark.parametrize(("resident", "slices"), [(1, 5), (3, 15), (4, 20)])
+def test_a_long_sum_is_sliced_to_fill_whole_rounds(resident, slices):
+    paces = {(100, 100): Pace(1, resident, stall=1)}
+    (piece,) = pieces_of(product_of(1000, 100, 192_000), paces, 50, Overheads(100, 100))
+    assert piece.slices == slices
+
+
+def test_a_short_sum_stays_whole():
+    (piece,) = pieces_of(product_of(100, 100, 512), {(100, 100): Pace(1)}, 50, Overheads(400, 100))
+    assert piece.slices == 1
 
 
 @pytest.mark.parametrize(
@@ -219,12 +247,12 @@ def test_smaller_tiles_are_taken_only_where_they_fill_the_last_round():
 def test_a_product_in_two_pieces(name, element, variant, device, queue, monkeypatch):
     needs(name, device, element)
 
-    def in_two(product, paces, places, split, cutting):
+    def in_two(product, paces, units, overheads):
         tile, rest = next(iter(paces)), product.c.rows - 256
-        return [Piece(product.rows(0, 256), tile, 0), Piece(product.rows(256, rest), tile, 1)]
+        return [Piece(product.rows(0, 256), tile), Piece(product.rows(256, rest), tile, 3)]
 
     monkeypatch.setattr(sys.modules[type(FAMILIES[name][1]).__module__], "pieces_of", in_two)
-    for side in 257, 296:
+    for side in 257, 264, 296:
         with clblas.override_parameters(name):
             case = Case("gemm", element, (side, side, 1000), variant, True)
             assert Trial(case, queue).fault() is None
