@@ -105,8 +105,7 @@ class Contest:
         contenders = [
             family
             for family in families
-            if self._task.families
-            or not _OUTCLASSED * best < self._times[holders[family.name]] < math.inf
+            if self._task.families or not self._is_outclassed(holders[family.name], best)
         ]
         for done, family in enumerate(contenders):
             self._search(
@@ -125,6 +124,13 @@ class Contest:
             family, self._device, self._element, size, self._context.catalogue
         )
         return self._candidate(family, stored[0])
+
+    def _is_outclassed(self, holder: Candidate, best: float) -> bool:
+        if not _OUTCLASSED * best < self._times[holder] < math.inf:
+            return False
+        # Its entry may be borrowed from a very different shape.
+        defaults = holder.family.defaults(self._device, self._element)
+        return self._measure([self._candidate(holder.family, defaults)])[0] > _OUTCLASSED * best
 
     def _measure(self, candidates: Sequence[Candidate]) -> list[float]:
         def arrived(measured: Candidate, answer: float | Failure) -> None:

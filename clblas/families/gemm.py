@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 
 from clblas.elements import FLOAT16, FLOAT32, FLOAT64, Element
@@ -50,11 +51,13 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
     shapes = [(long, long, 128), (long, long, 16), (long, 512, 512), (512, long, 512)]
     for shape in *shapes, (64, 64, 2**17), (256, 256, 8 * long):
         yield Sample("gemm", shape, 1.5 * weight, TRANSPOSES[::3])
-    longer = long * 11 // 8
-    for thin, other in thins:
+    # A narrow matrix of the first size may stay in a GPU's cache.
+    longs = (long, long * 3 // 2) if element.is_narrow and not device.is_cpu else (long,)
+    for side, (thin, other) in itertools.product(longs, thins):
+        longer = side * 11 // 8
         for shape, neighbour in (
-            ((long, thin, long), (longer, other, longer)),
-            ((thin, long, long), (other, longer, longer)),
+            ((side, thin, side), (longer, other, longer)),
+            ((thin, side, side), (other, longer, longer)),
         ):
             yield Sample("gemm", shape, 1.5 * weight, TRANSPOSES[::3], (neighbour,))
     for both in (10, 8), (20, 16), (40, 32), (56, 80), (100, 128):

@@ -38,17 +38,19 @@ from clblas.views import TRIANGLE, VECTORS, View
 # Measured on an H100, with times in entries fetched by one unit.
 _OVERHEADS = Overheads(180_000, 440)
 # The copy engine is slow on lines that do not start at such a multiple of bytes. B, which is most
-# of what it fetches, is then quicker read from a copy if it is used this many times over.
+# of what it fetches, is then quicker read from a copy if it is used this many times over, in
+# sums at least half as long.
 _FAST_ALIGNMENT, _WORTH_ALIGNING = 32, 2048
+_MOST_STAGES = 8
 
 
 class HopperGemm(Family[Product]):
     portable = False
     space: ClassVar[Space] = {
+        # The largest. A smaller tile is taken where that keeps all multiprocessors busy to the end.
         "tile_m": (64, 128),
-        # The widest. A narrower tile is taken where that keeps all multiprocessors busy to the end.
         "tile_n": (64, 128, 192, 256),
-        "stages": (2, 3, 4, 5, 6, 8),
+        "stages": (2, 3, 4, 5, 6, _MOST_STAGES),
         # Local memory for each warp's finished sums, on their way out.
         "outbox_kib": (4, 8),
         "band": powers_of_two(1, 16),
@@ -96,7 +98,8 @@ class HopperGemm(Family[Product]):
         # Of TF32 operands, only the multiplier's first may run across the terms.
         swaps = self.precision == "tf32" and problem.a.runs_along_rows and problem.b.runs_along_rows
         oriented = problem.transposed() if swaps else problem
-        alignment = _FAST_ALIGNMENT if oriented.c.rows >= _WORTH_ALIGNING else 16
+        is_long = min(oriented.c.rows, 2 * oriented.depth) >= _WORTH_ALIGNING
+        alignment = _FAST_ALIGNMENT if is_long else 16
         a = self._operand(plan, oriented.a, may_run_across=True)
         b = self._operand(
             plan, oriented.b.transposed(), alignment, may_run_across=a.element.is_narrow
@@ -113,6 +116,7 @@ class HopperGemm(Family[Product]):
         with in_slices(plan, problem.transposed() if swaps else problem, slices) as part:
             width = 16 // part.c.element.size
             part = part._replace(c=vectors.for_writing(part.c, width, device))
+            b_rows = _fetched_columns(problem, tile_n)
             patch_columns = 16 if swaps else 32
             program = source(
                 "gemm/hopper.cl",
@@ -123,8 +127,8 @@ class HopperGemm(Family[Product]):
                 tensor_rank=3,
                 consumers=tile_m // 64,
                 tile_n=tile_n,
-                b_rows=_fetched_columns(problem, tile_n),
-                stages=p.stages,
+                b_rows=b_rows,
+                stages=min(_MOST_STAGES, p.stages * (p.tile_m + p.tile_n) // (tile_m + b_rows)),
                 band=p.band,
                 a_along_depth=a.runs_along_rows,
                 b_along_depth=b.runs_along_rows,
@@ -158,7 +162,7 @@ class HopperGemm(Family[Product]):
 
     def _local_bytes(self, p: Parameters) -> int:
         stages = p.stages * self._planes * (p.tile_m + p.tile_n) * 128
-        alignment_and_barriers = 1024 + 16 * p.stages
+        alignment_and_barriers = 1024 + 16 * _MOST_STAGES
         return stages + p.tile_m // 16 * p.outbox_kib * 1024 + alignment_and_barriers
 
 
@@ -182,8 +186,9 @@ def _paces(problem: Product, p: Parameters) -> dict[Shape, Pace]:
     """The time for one term of a tile, in entries fetched: arithmetic adds little to that."""
     widest = min(p.tile_n, round_up(problem.c.columns, 64))
     return {
-        (p.tile_m, width): Pace(p.tile_m + _fetched_columns(problem, width) + width / 8)
-        for width in range(widest, widest // 2, -32)
+        (height, width): Pace(height + _fetched_columns(problem, width) + width / 8)
+        for height in range(p.tile_m, 0, -64)
+        for width in range(widest, 32, -32)
     }
 
 

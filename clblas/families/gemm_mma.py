@@ -16,6 +16,7 @@ from clblas.families.family import (
     Parameters,
     Size,
     Space,
+    ceil_div,
     power_of_two_from,
     powers_of_two,
     round_up,
@@ -47,8 +48,8 @@ _OVERHEADS = {
     "f16": Overheads(2.7e7, 256),
     "bf16": Overheads(2.7e7, 256),
 }
-# With this many warps at work, a unit waits as long as it computes.
-_WARPS_FOR_HALF_SPEED = 4
+# With only one warp for each of its schedulers, a unit waits as long as it computes.
+_SCHEDULERS = 4
 # A unit's registers for each lane, and about how many a work-item takes for addresses and counts.
 _REGISTERS, _SPARE_REGISTERS = 2048, 56
 
@@ -137,11 +138,11 @@ class MmaGemm(Family[Product]):
             self._launch(plan, piece, _with_tile(p, piece.tile))
 
     def _pace(self, p: Parameters, device: Device, element: Element) -> Pace:
-        registers = min(255, self._registers(p, element) + _SPARE_REGISTERS)
-        by_registers = _REGISTERS // round_up(registers, 8) // _warps(p)
+        warps, registers = _warps(p), min(255, self._registers(p, element) + _SPARE_REGISTERS)
+        by_registers = _REGISTERS // round_up(registers, 8) // warps
         resident = min(by_registers, groups_in_local_memory(device, _local_bytes(p, element)))
         term = p.tile_m * p.tile_n + _FETCH_COST * (p.tile_m + p.tile_n)
-        return Pace(term, max(1, resident), _WARPS_FOR_HALF_SPEED / _warps(p))
+        return Pace(term, max(1, resident), _SCHEDULERS / warps, ceil_div(_SCHEDULERS, warps))
 
     def _launch(self, plan: Plan, piece: Piece, p: Parameters) -> None:
         problem, tiles = piece.product, piece.tiles

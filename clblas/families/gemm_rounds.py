@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from clblas.families.family import ceil_div
+from clblas.families.family import ceil_div, round_up
 from clblas.families.gemm_slices import most_slices, slice_depth
 from clblas.families.product import Product
 from clblas.views import TRIANGLE
@@ -27,6 +27,8 @@ class Pace(NamedTuple):
     # How many tiles it works on at once. Each such set also waits as long as `stall` tiles take.
     resident: int = 1
     stall: float = 0
+    # Fewer tiles than this leave some of its schedulers idle, and take no less time.
+    abreast: int = 1
 
 
 class Overheads(NamedTuple):
@@ -100,5 +102,5 @@ def _duration(piece: Piece, pace: Pace, units: int, overheads: Overheads) -> flo
         depth = slice_depth(terms, piece.slices)
         terms, groups, launches = depth + overheads.slice_terms, groups * ceil_div(terms, depth), 2
     each = ceil_div(groups, units)
-    load = each + ceil_div(each, pace.resident) * pace.stall
+    load = round_up(each, pace.abreast) + ceil_div(each, pace.resident) * pace.stall
     return load * terms * pace.term + launches * overheads.launch

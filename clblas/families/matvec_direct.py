@@ -25,6 +25,8 @@ from clblas.runtime.templates import source
 
 # The work-items that keep a compute unit's share of the memory system busy.
 _BUSY_THREADS = 384
+# A work-item's terms that take less time than sharing them would.
+_FEW_TERMS = 32
 
 
 class DirectMatvec(Family[Matvec]):
@@ -57,7 +59,9 @@ class DirectMatvec(Family[Matvec]):
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
         a = problem.a
-        width = _width(problem, p)
+        width = p.get("vector_width", 1) if problem.size[2] == AS_COLUMNS else 1
+        if not plan.device.is_cpu:
+            p = self._keeping_busy(plan.device, problem, p, ceil_div(problem.y.size, width))
         program = source(
             "level2/matvec_direct.cl",
             **vectors.vector_constants(plan.device, problem.element, width),
@@ -69,6 +73,22 @@ class DirectMatvec(Family[Matvec]):
         rounds = min(problem.y.size, 4096) if p.threads == 1 else 1
         groups = ceil_div(problem.y.size, rounds * width * p.threads // p.shares)
         plan.launch(program, "multiply", groups, p.threads, *problem.arguments(), rounds)
+
+    def _keeping_busy(
+        self, device: Device, problem: Matvec, p: Parameters, sums: int
+    ) -> Parameters:
+        """An entry tuned on more sums, or shorter ones, would leave too few loads in flight."""
+        lines, length, action = problem.size
+        terms = lines if action == AS_COLUMNS and problem.a.are_whole else length
+        while (
+            sums * p.shares < _BUSY_THREADS * device.compute_units and terms > _FEW_TERMS * p.shares
+        ):
+            wider = (Parameters(p, shares=2 * p.shares, threads=n * p.threads) for n in (2, 1))
+            fitting = next((w for w in wider if not self.fault(w, device, problem.element)), None)
+            if fitting is None:
+                break
+            p = fitting
+        return p
 
 
 class GeneralMatvec(DirectMatvec):
@@ -84,7 +104,12 @@ class GeneralMatvec(DirectMatvec):
 
     def search_space(self, device: Device, element: Element) -> Space:
         widths = powers_of_two(1, 16 // element.size)
-        return {**super().search_space(device, element), "vector_width": widths}
+        # More unrolling takes the registers that let all work-groups run at once.
+        return {
+            **super().search_space(device, element),
+            "vector_width": widths,
+            "unroll": (2, 4, 8),
+        }
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         lines, length, action = size
@@ -94,18 +119,3 @@ class GeneralMatvec(DirectMatvec):
 
     def accepts(self, problem: Matvec, device: Device) -> bool:
         return problem.a.are_whole
-
-    def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
-        device, sums = plan.device, ceil_div(problem.y.size, _width(problem, p))
-        # An entry tuned on more sums would leave too few loads in flight.
-        while sums * p.shares < _BUSY_THREADS * device.compute_units:
-            wider = (Parameters(p, shares=2 * p.shares, threads=n * p.threads) for n in (2, 1))
-            fitting = next((w for w in wider if not self.fault(w, device, problem.element)), None)
-            if fitting is None:
-                break
-            p = fitting
-        super().run(plan, problem, p)
-
-
-def _width(problem: Matvec, p: Parameters) -> int:
-    return p.get("vector_width", 1) if problem.size[2] == AS_COLUMNS else 1

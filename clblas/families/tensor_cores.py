@@ -14,6 +14,8 @@ MAP_BYTES = 128
 _LOCAL_KIB = {80: 163, 87: 163, 90: 227, 100: 227}
 _LEAST_LOCAL_KIB = 99
 _WORTH_ALIGNING = 1024
+# So thin an operand is a small part of a product's traffic, however it is read.
+_THIN = 128
 
 
 def local_limit(device: Device) -> int:
@@ -46,7 +48,8 @@ def aligned_entries(operand: View) -> int:
 
 def is_worth_aligning(operand: View, uses: int) -> bool:
     """Whether an operand whose entries are each used so often is quicker read from a copy."""
-    return uses >= _WORTH_ALIGNING and not is_aligned(operand)
+    is_thin = min(operand.rows, operand.columns) < _THIN
+    return uses >= _WORTH_ALIGNING and not (is_thin or is_aligned(operand))
 
 
 def is_fetchable(view: View) -> bool:
