@@ -26,6 +26,7 @@ void copy_matrix(global const input_t *a_buffer, Layout a_layout, global output_
             const long row = (top + down * threads_m) * WIDTH;
             const long column = (left + across * threads_n) * WIDTH;
             if (row >= b.rows || column >= b.columns) break;
+            if (a.row_stride == 1) prefetch_block(a, row + 2 * WIDTH, column);
             vector block[WIDTH];
             read_block(a, row, column, block);
             write_block(b, row, column, block);

@@ -142,7 +142,9 @@ class MmaGemm(Family[Product]):
         by_registers = _REGISTERS // round_up(registers, 8) // warps
         resident = min(by_registers, groups_in_local_memory(device, _local_bytes(p, element)))
         term = p.tile_m * p.tile_n + _FETCH_COST * (p.tile_m + p.tile_n)
-        return Pace(term, max(1, resident), _SCHEDULERS / warps, ceil_div(_SCHEDULERS, warps))
+        # With faster arithmetic, memory sets the pace of such small tiles.
+        abreast = ceil_div(_SCHEDULERS, warps) if self._arithmetic(element) == "f64" else 1
+        return Pace(term, max(1, resident), _SCHEDULERS / warps, abreast)
 
     def _launch(self, plan: Plan, piece: Piece, p: Parameters) -> None:
         problem, tiles = piece.product, piece.tiles

@@ -10,6 +10,13 @@
 
 #define ITEMS_N (VECTORS_N * WIDTH)
 
+// In a function that has no vector among its arguments, clang would cut each of 512 bits in two.
+#if defined(__clang__) && defined(__x86_64__)
+#define APART static __attribute__((noinline, min_vector_width(512)))
+#else
+#define APART static __attribute__((noinline))
+#endif
+
 typedef struct {
     global vector *a;        // rows of A_PITCH vectors
     global vector *b;        // panels of ITEMS_N columns
@@ -18,8 +25,8 @@ typedef struct {
 
 // Copies `rows` x `columns` entries in the order that they lie in memory: into the panels of B,
 // or with a `panel_size` of 0 into the rows of A.
-static __attribute__((noinline)) void pack(const Matrix *source, int row, int rows, int column,
-                                           int columns, global vector *packed, int panel_size)
+APART void pack(const Matrix *source, int row, int rows, int column, int columns,
+                global vector *packed, int panel_size)
 {
     const Matrix matrix = *source;
     const bool mirrored = is_beyond_triangle(matrix.flags, row, rows, column, columns);
@@ -27,6 +34,9 @@ static __attribute__((noinline)) void pack(const Matrix *source, int row, int ro
     for (int outer = 0; outer < (along_rows ? rows : columns); outer += WIDTH) {
         for (int inner = 0; inner < (along_rows ? columns : rows); inner += WIDTH) {
             const uint i = along_rows ? outer : inner, j = along_rows ? inner : outer;
+            const long next_row = row + i + along_rows * WIDTH, next_column = column + j + !along_rows * WIDTH;
+            if (!(matrix.flags & WINDOWS))
+                prefetch_block(matrix, mirrored ? next_column : next_row, mirrored ? next_row : next_column);
             vector block[WIDTH];
             read_block(matrix, row + i, column + j, block);
             if (panel_size == 0) {
@@ -49,9 +59,8 @@ static __attribute__((noinline)) void pack(const Matrix *source, int row, int ro
 }
 
 // result = earlier + A B for one register block. Kept apart so that the registers are its own.
-static __attribute__((noinline)) void accumulate(global const real *a, global const vector *b,
-                                                 int terms, global const vector *earlier,
-                                                 global vector *result)
+APART void accumulate(global const real *a, global const vector *b, int terms,
+                      global const vector *earlier, global vector *result)
 {
     vector sums[ITEMS_M][VECTORS_N];
     FOR_EACH_SUM(i, j) {
@@ -80,8 +89,7 @@ INLINE void prefetch_output(Output c, int row, int column)
     }
 }
 
-static __attribute__((noinline)) void write_sums(const Output *output, int row, int column,
-                                                 global const vector *sums)
+APART void write_sums(const Output *output, int row, int column, global const vector *sums)
 {
     const Output c = *output;
     if (is_whole_block(c, row, ITEMS_M, column, ITEMS_N)) {

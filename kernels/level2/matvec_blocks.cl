@@ -2,26 +2,12 @@
 // their positions. Lines that act as rows each give one sum; lines that act as columns add to a row
 // of sums that is the block's own; those of a symmetric matrix do both. `finish` adds up the sums.
 <%include file="/level2/matvec.cl"/>
-
-#define CHUNK (THREADS * WIDTH)
-// Without vector loads, neighbouring work-items take neighbouring entries.
-#define GAP (DENSE ? 1 : THREADS)
+<%include file="/level2/chunks.cl"/>
 
 #define BLOCK_ARGUMENTS long height, long span, long spans, long window
 
 // The first position, at a chunk's boundary, that the lines from `top` on can have.
 INLINE long window_start(Lines a, long top) { return first_position(a, top) / CHUNK * CHUNK; }
-
-% for name in ("input", "operand"):
-INLINE vector load_lanes_of_${name}(global const ${name}_t *line, long stride, long position)
-{
-    if (DENSE) return load_${name}_vector(line + position);
-    Lanes lanes;
-    #pragma unroll
-    for (int w = 0; w < WIDTH; w++) lanes.lane[w] = load_${name}(line + (position + w * GAP) * stride);
-    return lanes.whole;
-}
-% endfor
 
 // A work-group finishes FINISHED entries of y. On a GPU, SHARES work-items share each one's sum.
 kernel __attribute__((reqd_work_group_size(FINISH_THREADS, 1, 1)))

@@ -57,12 +57,12 @@ void accumulate(MATVEC_ARGUMENTS, BLOCK_ARGUMENTS,
                 for (;; chunk += CHUNK) {
                     const long position = chunk + own;
                     const vector x_part = conjugate_vector_if(
-                        flip_rows, ROWS ? load_lanes_of_operand(x + x_offset, x_stride, position) : 0);
+                        flip_rows, ROWS ? load_lanes_of_operand(x + x_offset, x_stride, position, DENSE) : 0);
                     vector block[LINES];
                     #pragma unroll
                     for (int l = 0; l < LINES; l++) {
                         PREFETCH_AHEAD(starts[l] + position);
-                        block[l] = load_lanes_of_input(starts[l], a.stride, position);
+                        block[l] = load_lanes_of_input(starts[l], a.stride, position, DENSE);
                     }
                     vector across = COLUMNS ? COLUMN_SUMS(chunk) : 0;
                     #pragma unroll

@@ -42,7 +42,7 @@ void accumulate(MATVEC_ARGUMENTS, BLOCK_ARGUMENTS, global number *restrict row_s
         #define EXISTS(l, w) (line + l >= lowest[w] && line + l < beyond[w])
         Lanes block[LINES];
         if (line >= all_from && line + LINES <= all_to) {
-            FOR_EACH_LINE(l) block[l].whole = load_lanes_of_input(START(l), a.stride, first);
+            FOR_EACH_LINE(l) block[l].whole = load_lanes_of_input(START(l), a.stride, first, DENSE);
             FOR_EACH_LINE(l) {
                 if (ROWS) products[l][thread] = sum_lanes(times_add(x_part.whole, block[l].whole, (vector)(0)));
                 if (COLUMNS) across.whole = scale_add(factors[line + l], block[l].whole, across.whole);

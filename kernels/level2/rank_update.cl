@@ -3,21 +3,10 @@
 // four vectors is conjugated if its flag says so.
 <%include file="/vectors.cl"/>
 <%include file="/level2/lines.cl"/>
+<%include file="/level2/chunks.cl"/>
 
-#define CHUNK (THREADS * WIDTH)
-// Without vector loads, neighbouring work-items take neighbouring entries.
-#define GAP (DENSE ? 1 : THREADS)
 #define AT(name, i) \
     conjugate_if(name##_flags & CONJUGATE, load_input(name + name##_offset + (i) * name##_stride))
-
-INLINE vector load_lanes(global const input_t *line, long stride, long position, bool dense)
-{
-    if (dense) return load_input_vector(line + position);
-    Lanes lanes;
-    #pragma unroll
-    for (int w = 0; w < WIDTH; w++) lanes.lane[w] = load_input(line + (position + w * GAP) * stride);
-    return lanes.whole;
-}
 
 INLINE void store_lanes(global input_t *line, long stride, long position, vector values)
 {
@@ -29,7 +18,7 @@ INLINE void store_lanes(global input_t *line, long stride, long position, vector
 }
 
 #define LANES(name, first) conjugate_vector_if(name##_flags & CONJUGATE, \
-    load_lanes(name + name##_offset, name##_stride, first, DENSE && (name##_flags & VECTORS)))
+    load_lanes_of_input(name + name##_offset, name##_stride, first, DENSE && (name##_flags & VECTORS)))
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void update(global input_t *entries, Lines a, number alpha, number beta,
@@ -69,7 +58,7 @@ void update(global input_t *entries, Lines a, number alpha, number beta,
                     #pragma unroll
                     for (int l = 0; l < LINES; l++) {
                         PREFETCH_AHEAD(entries + line_start(a, line + l) + position);
-                        block[l] = load_lanes(entries + line_start(a, line + l), a.stride, position, DENSE);
+                        block[l] = load_lanes_of_input(entries + line_start(a, line + l), a.stride, position, DENSE);
                     }
                     #pragma unroll
                     for (int l = 0; l < LINES; l++) {
