@@ -244,7 +244,7 @@ def test_astype_rounds_only_once(target):
 def test_bias_and_activation_in_every_gemm_family(family, element, device, rng):
     if missing := clblas.families.registry.FAMILIES[family][1].missing(device, element):
         pytest.skip(f"{family} needs {missing}")
-    for (m, n, k), layout in ((136, 264, 72), "C"), ((136, 264, 72), "F"), ((9, 20, 9000), "C"):
+    for (m, n, k), layout in ((136, 264, 72), "C"), ((136, 264, 72), "F"), ((9, 24, 9000), "C"):
         a, b, bias = (random_array(rng, shape, element) for shape in ((m, k), (k, n), n))
         arguments = {
             "a": a,
