@@ -78,6 +78,9 @@ class DirectGemm(Family[Product]):
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         device, width = plan.device, p.vector_width
         m, n, k, batch = problem.size
+        # A vector wider than B is gathered lane by lane, which takes longer than the arithmetic.
+        while device.is_cpu and width > n:
+            width //= 2
         slides_evenly = n >= width if device.is_cpu else n % width == 0
         program = source(
             "gemm/direct.cl",
