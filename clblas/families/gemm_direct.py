@@ -17,6 +17,7 @@ from clblas.families.family import (
     largest_group,
     powers_of_two,
 )
+from clblas.families.gemm_operands import filled_in
 from clblas.families.product import SMALLEST_CPU_TASK, Product
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
@@ -27,6 +28,7 @@ _SHARES_PER_CORE = 8
 _SMALL_ON_CPU, _SMALL_ON_GPU = 180, 90
 # A narrow B stays in a CPU's cache, and each entry of A is used too little to be worth packing.
 _NARROW, _LONGEST_SUM = 16, 2**13
+_WORTH_COPYING_B = 256
 
 
 class DirectGemm(Family[Product]):
@@ -78,9 +80,12 @@ class DirectGemm(Family[Product]):
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         device, width = plan.device, p.vector_width
         m, n, k, batch = problem.size
-        # A vector wider than B is gathered lane by lane, which takes longer than the arithmetic.
-        while device.is_cpu and width > n:
-            width //= 2
+        if device.is_cpu:
+            # Gathering B's vectors lane by lane would take longer than the arithmetic.
+            while width > n:
+                width //= 2
+            if m >= _WORTH_COPYING_B and not (problem.table or problem.b.runs_along_rows):
+                problem = problem._replace(b=filled_in(plan, problem.b, along_rows=True))
         slides_evenly = n >= width if device.is_cpu else n % width == 0
         program = source(
             "gemm/direct.cl",

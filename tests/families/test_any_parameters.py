@@ -161,6 +161,16 @@ def test_a_long_sum_is_cut_into_slices(name, element, queue):
         assert len(launches) == 2
 
 
+@pytest.mark.parametrize("element", [FLOAT16, COMPLEX64], ids=str)
+@pytest.mark.parametrize("rows", [2, 3, 7])
+def test_a_product_that_is_thinner_than_a_vector(rows, element, queue):
+    for variant in "nn", "cn":
+        with clblas.override_parameters("gemm_direct"):
+            assert (
+                Trial(Case("gemm", element, (rows, 300, 70), variant, True), queue).fault() is None
+            )
+
+
 def test_the_trial_catches_a_wrong_result(queue, monkeypatch):
     monkeypatch.setattr(clblas, "axpy", lambda x, y, a: clblas.saxpy(x, y, a=a, n=x.size - 1))
     assert "error" in Trial(Case("axpy", FLOAT32, (1000,)), queue).fault()
