@@ -26,7 +26,10 @@ void copy_matrix(global const input_t *a_buffer, Layout a_layout, global output_
             const long row = (top + down * threads_m) * WIDTH;
             const long column = (left + across * threads_n) * WIDTH;
             if (row >= b.rows || column >= b.columns) break;
-            if (a.row_stride == 1) prefetch_block(a, row + 2 * WIDTH, column);
+            // A CPU's own prefetcher does not follow all the columns that a transposition reads.
+            #pragma unroll
+            for (int j = 0; j < WIDTH; j++)
+                if (a.row_stride == 1) PREFETCH(a.entries + (column + j) * a.column_stride + row + 2 * WIDTH);
             vector block[WIDTH];
             read_block(a, row, column, block);
             write_block(b, row, column, block);

@@ -20,15 +20,6 @@ INLINE void transpose_block(vector block[WIDTH])
 % endfor
 }
 
-// For a CPU, whose own prefetcher does not follow so many short runs. The square need not exist.
-INLINE void prefetch_block(Matrix matrix, long row, long column)
-{
-    const long corner = row * matrix.row_stride + column * matrix.column_stride;
-    const long step = matrix.column_stride == 1 ? matrix.row_stride : matrix.column_stride;
-    #pragma unroll
-    for (int i = 0; i < WIDTH; i++) PREFETCH(matrix.entries + corner + i * step);
-}
-
 INLINE void read_block(Matrix matrix, long row, long column, vector block[WIDTH])
 {
     const bool inside = row + WIDTH <= matrix.rows && column + WIDTH <= matrix.columns;

@@ -60,10 +60,10 @@ class PackedGemm(Family[Product]):
     def defaults(self, device: Device, element: Element) -> Parameters:
         return Parameters(
             vector_width=vectors.native_width(device, element.wide),
-            items_m=6,
+            items_m=6 // element.parts,
             vectors_n=4 if device.vector_bytes == 64 else 2,
             unroll=4,
-            block_k=256 // element.parts,
+            block_k=256,
             panels_m=16,
             tile_m=1024,
             tile_n=1024,
@@ -77,7 +77,7 @@ class PackedGemm(Family[Product]):
 
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
         registers = 16 if device.vector_bytes == 32 else 32
-        sums = p.items_m * p.vectors_n
+        sums = p.items_m * p.vectors_n * element.parts
         return sums >= 6 and sums + p.vectors_n + 1 <= registers
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
@@ -97,7 +97,8 @@ class PackedGemm(Family[Product]):
         blocking = _fit_scratch(problem, p, device.compute_units, vector_bytes)
         program = source(
             "gemm/packed.cl",
-            **vectors.vector_constants(device, element, width),
+            # On any device: a block of A starts at any row, and so at any alignment.
+            **vectors.vector_constants(device, element, width) | {"loose_vectors": True},
             **problem.seam_constants(),
             items_m=p.items_m,
             vectors_n=p.vectors_n,
@@ -156,7 +157,7 @@ def _blocking(
     steps = max(1, ceil_div(k, p.block_k))
     depth = round_up(max(1, ceil_div(k, steps)), width)
     a_size = round_up(min(rows, p.panels_m * p.items_m), width) * _a_pitch(p, vector_bytes)
-    b_size = depth * parts * columns // width
+    b_size = depth * columns // width
     sums = rows * columns // width if steps > 1 else p.items_m * p.vectors_n
     worker_size = round_up(a_size + b_size + sums, ceil_div(2 * CACHE_LINE, vector_bytes))
     return _Blocking(tiles, min(cores, tiles), rows, columns, depth, a_size, b_size, worker_size)

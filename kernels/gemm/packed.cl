@@ -3,12 +3,13 @@
 // in the order that the inner loop reads them, and keeps ITEMS_M x VECTORS_N vectors of sums in
 // registers. A panel of B stays in the first-level cache, and a block of A in the second.
 //
-// The inner loop is real. For complex numbers each row of B is followed by i times that row, so
-// that the real and imaginary parts of an entry of A are two terms of the sum.
+// The inner loop is real. The real and the imaginary parts of a row of A each have their own sums,
+// which meet at the end.
 <%include file="/gemm/product.cl"/>
 <%include file="/read_block.cl"/>
 
 #define ITEMS_N (VECTORS_N * WIDTH)
+#define FOR_EACH_PART(part) _Pragma("unroll") for (int part = 0; part < PARTS; part++)
 
 // In a function that has no vector among its arguments, clang would cut each of 512 bits in two.
 #if defined(__clang__) && defined(__x86_64__)
@@ -23,37 +24,55 @@ typedef struct {
     global vector *partial;  // the tile's sums so far, one register block after another
 } Scratch;
 
-// Copies `rows` x `columns` entries in the order that they lie in memory: into the panels of B,
-// or with a `panel_size` of 0 into the rows of A.
+// Into the panels of B, or with a `panel_size` of 0 into the rows of A.
+INLINE void put_block(global vector *packed, int panel_size, uint i, uint j, const vector block[WIDTH])
+{
+    global vector *to = panel_size ? packed + j / ITEMS_N * panel_size + i * VECTORS_N + j / WIDTH % VECTORS_N
+                                   : packed + i * A_PITCH + j / WIDTH;
+    const int step = panel_size ? VECTORS_N : A_PITCH;
+    #pragma unroll
+    for (int r = 0; r < WIDTH; r++) to[r * step] = block[r];
+}
+
+// Copies `rows` x `columns` entries in the order that they lie in memory, a strip at a time.
 APART void pack(const Matrix *source, int row, int rows, int column, int columns,
                 global vector *packed, int panel_size)
 {
     const Matrix matrix = *source;
     const bool mirrored = is_beyond_triangle(matrix.flags, row, rows, column, columns);
     const bool along_rows = (abs(matrix.column_stride) <= abs(matrix.row_stride)) != mirrored;
-    for (int outer = 0; outer < (along_rows ? rows : columns); outer += WIDTH) {
-        for (int inner = 0; inner < (along_rows ? columns : rows); inner += WIDTH) {
-            const uint i = along_rows ? outer : inner, j = along_rows ? inner : outer;
-            const long next_row = row + i + along_rows * WIDTH, next_column = column + j + !along_rows * WIDTH;
-            if (!(matrix.flags & WINDOWS))
-                prefetch_block(matrix, mirrored ? next_column : next_row, mirrored ? next_row : next_column);
-            vector block[WIDTH];
-            read_block(matrix, row + i, column + j, block);
-            if (panel_size == 0) {
-                global vector *to = packed + i * A_PITCH + j / WIDTH;
-                #pragma unroll
-                for (int r = 0; r < WIDTH; r++) to[r * A_PITCH] = block[r];
-            } else {
-                global vector *to = packed + j / ITEMS_N * panel_size + i * PARTS * VECTORS_N
-                                  + j / WIDTH % VECTORS_N;
+    const int strips = along_rows ? rows : columns, length = along_rows ? columns : rows;
+    const long step = along_rows != mirrored ? matrix.row_stride : matrix.column_stride;
+    const bool is_dense = (along_rows != mirrored ? matrix.column_stride : matrix.row_stride) == 1;
+    const bool is_plain = is_dense && (matrix.flags & (VECTORS | WINDOWS)) == VECTORS
+        && (mirrored ? matrix.flags & MIRRORED : is_within_triangle(matrix.flags, row, rows, column, columns));
+    const bool conjugated = (bool)(matrix.flags & CONJUGATE) != (mirrored && (matrix.flags & HERMITIAN));
+    // Of the strips, and of the entries in each, those that need no checks.
+    const int stored_rows = min((long)rows, matrix.rows - row), stored_columns = min((long)columns, matrix.columns - column);
+    const int plain_strips = !is_plain ? 0 : along_rows ? stored_rows : stored_columns;
+    const int plain_length = along_rows ? stored_columns : stored_rows;
+
+    for (int strip = 0; strip < strips; strip += WIDTH) {
+        int at = 0;
+        if (strip + WIDTH <= plain_strips) {
+            global const input_t *first = matrix.entries + (strip + (along_rows ? row : column)) * step + (along_rows ? column : row);
+            for (; at + WIDTH <= plain_length; at += WIDTH) {
+                vector block[WIDTH];
                 #pragma unroll
                 for (int r = 0; r < WIDTH; r++) {
-                    to[r * PARTS * VECTORS_N] = block[r];
-% if element.is_complex:
-                    to[(r * PARTS + 1) * VECTORS_N] = times_i(block[r]);
-% endif
+                    // A CPU's own prefetcher does not follow so many short runs.
+                    PREFETCH(first + (r + WIDTH) * step + at);
+                    block[r] = conjugate_vector_if(conjugated, load_input_vector(first + r * step + at));
                 }
+                if (!along_rows) transpose_block(block);
+                put_block(packed, panel_size, along_rows ? strip : at, along_rows ? at : strip, block);
             }
+        }
+        for (; at < length; at += WIDTH) {
+            const uint i = along_rows ? strip : at, j = along_rows ? at : strip;
+            vector block[WIDTH];
+            read_block(matrix, row + i, column + j, block);
+            put_block(packed, panel_size, i, j, block);
         }
     }
 }
@@ -62,9 +81,9 @@ APART void pack(const Matrix *source, int row, int rows, int column, int columns
 APART void accumulate(global const real *a, global const vector *b, int terms,
                       global const vector *earlier, global vector *result)
 {
-    vector sums[ITEMS_M][VECTORS_N];
+    vector sums[ITEMS_M][VECTORS_N][PARTS];
     FOR_EACH_SUM(i, j) {
-        sums[i][j] = 0;
+        FOR_EACH_PART(part) sums[i][j][part] = 0;
         if ((i * VECTORS_N + j) * sizeof(vector) % 64 == 0) PREFETCH(result + i * VECTORS_N + j);
     }
     #pragma unroll ${unroll}
@@ -72,10 +91,18 @@ APART void accumulate(global const real *a, global const vector *b, int terms,
         vector row[VECTORS_N];
         #pragma unroll
         for (int j = 0; j < VECTORS_N; j++) row[j] = b[k * VECTORS_N + j];
-        FOR_EACH_SUM(i, j) sums[i][j] += a[i * A_PITCH * WIDTH * PARTS + k] * row[j];
+        #pragma unroll
+        for (int i = 0; i < ITEMS_M; i++)
+            FOR_EACH_PART(part)
+                #pragma unroll
+                for (int j = 0; j < VECTORS_N; j++)
+                    sums[i][j][part] += a[(i * A_PITCH * WIDTH + k) * PARTS + part] * row[j];
     }
-    if (earlier) FOR_EACH_SUM(i, j) sums[i][j] += earlier[i * VECTORS_N + j];
-    FOR_EACH_SUM(i, j) result[i * VECTORS_N + j] = sums[i][j];
+% if element.is_complex:
+    FOR_EACH_SUM(i, j) sums[i][j][0] += times_i(sums[i][j][1]);
+% endif
+    if (earlier) FOR_EACH_SUM(i, j) sums[i][j][0] += earlier[i * VECTORS_N + j];
+    FOR_EACH_SUM(i, j) result[i * VECTORS_N + j] = sums[i][j][0];
 }
 
 INLINE void prefetch_output(Output c, int row, int column)
@@ -125,7 +152,7 @@ INLINE void multiply_tile(Product product, int top, int rows, int left, int colu
 {
     const Matrix b = transposed(product.b);
     const Range depth = depth_for_block(product, product.depth, top, rows, left, columns);
-    const int panel_size = block_depth * PARTS * VECTORS_N;
+    const int panel_size = block_depth * VECTORS_N;
     int k = depth.begin;
     do {
         const int terms = clamp(depth.end - k, 0, block_depth);
@@ -144,11 +171,11 @@ INLINE void multiply_tile(Product product, int top, int rows, int left, int colu
                     if (is_beyond_triangle(product.c.flags, row, ITEMS_M, column, ITEMS_N))
                         continue;
                     const Range own = depth_for_block(product, part, row, ITEMS_M, column, ITEMS_N);
-                    const int skipped = (own.begin - k) * PARTS;
+                    const int skipped = own.begin - k;
                     if (is_last) prefetch_output(product.c, row, column);
-                    accumulate((global const real *)(scratch.a + i * A_PITCH) + skipped,
+                    accumulate((global const real *)(scratch.a + i * A_PITCH) + skipped * PARTS,
                                scratch.b + j / ITEMS_N * panel_size + skipped * VECTORS_N,
-                               (own.end - own.begin) * PARTS, is_first ? 0 : partial, partial);
+                               own.end - own.begin, is_first ? 0 : partial, partial);
                     if (is_last) write_sums(&product.c, row, column, partial);
                     if (!(is_first && is_last)) partial += ITEMS_M * VECTORS_N;
                 }

@@ -94,7 +94,7 @@ def test_from_python_nothing_is_written_until_asked(database, device, capfd):
         use()
         with clblas.trace() as launches:
             assert (clblas.sgemm(1, np.ones((16, 64)), np.ones((64, 500))) == 64).all()
-        assert (launches[0].origin, launches[0].parameters) == ("user", winner.parameters)
+        assert (launches[-1].origin, launches[-1].parameters) == ("user", winner.parameters)
 
 
 def children_of(process):
