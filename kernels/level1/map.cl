@@ -81,22 +81,23 @@ void map(long n, long start, long dense, long rounds, long groups_each, number a
     // Whole runs have a loop of their own. In a shared one, a CPU's compiler would step dozens of
     // addresses for the other branch each time round.
     for (long run = begin; run < end; run += RUN) {
+        // A lone work-item goes through UNROLL parts at once, which keeps more loads in flight.
+        const long apart = THREADS == 1 ? (end - run) / RUN * WIDTH : THREADS * WIDTH;
+        long first = run + get_local_id(0) * WIDTH;
         #pragma unroll 1
-        for (; dense && run >= 0 && run + RUN <= end; run += RUN) {
-            const long first = run + get_local_id(0) * WIDTH;
+        for (; dense && run >= 0 && run + RUN <= end; run += RUN, first += THREADS == 1 ? WIDTH : RUN) {
             Values v[UNROLL];
             #pragma unroll
             for (int i = 0; i < UNROLL; i++) {
 % for name in reads:
-                PREFETCH_AHEAD(${name} + ${name}_offset + first + i * THREADS * WIDTH);
-                v[i].${name} = reads_${name} ? load_input_vector(${name} + ${name}_offset + first + i * THREADS * WIDTH) : 0;
+                v[i].${name} = reads_${name} ? load_input_vector(${name} + ${name}_offset + first + i * apart) : 0;
 % endfor
             }
             #pragma unroll
             for (int i = 0; i < UNROLL; i++) {
                 v[i] = apply(f, v[i]);
 % for name in writes:
-                store_input_vector(${name} + ${name}_offset + first + i * THREADS * WIDTH, v[i].${name});
+                store_input_vector(${name} + ${name}_offset + first + i * apart, v[i].${name});
 % endfor
             }
         }
