@@ -41,7 +41,8 @@ from clblas.views import CONJUGATE, TRIANGLE, WINDOWS, View
 _FAST_FLOAT64 = (80, 90, 100)
 # Fetching a row or a column of a tile takes about as long as multiplying for this many entries.
 _FETCH_COST = 20
-# Measured on an H100, with times in entries multiplied by one unit.
+# Fitted to an H100's float64 and float16, with times in entries multiplied by one unit. TF32's
+# speed lies between theirs.
 _OVERHEADS = {
     "f64": Overheads(4e6, 128),
     "tf32": Overheads(1.4e7, 192),
