@@ -40,8 +40,7 @@ INLINE void read_block(Matrix matrix, long row, long column, vector block[WIDTH]
     } else if (inside && !crosses && (matrix.flags & VECTORS)) {
         const long row_stride = beyond ? matrix.column_stride : matrix.row_stride;
         const long column_stride = beyond ? matrix.row_stride : matrix.column_stride;
-        const bool conjugated =
-            (bool)(matrix.flags & CONJUGATE) != (beyond && (matrix.flags & HERMITIAN));
+        const bool conjugated = reads_conjugated(matrix, beyond);
         global const input_t *corner = matrix.entries + row * row_stride + column * column_stride;
         const long step = column_stride == 1 ? row_stride : column_stride;
         #pragma unroll

@@ -27,6 +27,12 @@ INLINE Matrix matrix_at(global const input_t *buffer, Layout layout, long batch)
     return matrix;
 }
 
+// Whether stored entries are conjugated on their way in, from their own triangle or its mirror image.
+INLINE bool reads_conjugated(Matrix matrix, bool mirrored)
+{
+    return (bool)(matrix.flags & CONJUGATE) != (mirrored && (matrix.flags & HERMITIAN));
+}
+
 INLINE number read_entry(Matrix matrix, long row, long column)
 {
     if (row >= matrix.rows || column >= matrix.columns) return ZERO;
@@ -44,9 +50,8 @@ INLINE number read_entry(Matrix matrix, long row, long column)
 
     const number entry = load_input(matrix.entries + (mirrored ? column : row) * matrix.row_stride
                                     + (mirrored ? row : column) * matrix.column_stride);
-    const bool hermitian = matrix.flags & HERMITIAN;
-    if (hermitian && row == column) return from_real(real_part(entry));
-    return conjugate_if((bool)(matrix.flags & CONJUGATE) != (hermitian && mirrored), entry);
+    if ((matrix.flags & HERMITIAN) && row == column) return from_real(real_part(entry));
+    return conjugate_if(reads_conjugated(matrix, mirrored), entry);
 }
 % if convolves:
 

@@ -60,10 +60,10 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
             ((thin, side, side), (other, longer, longer)),
         ):
             yield Sample("gemm", shape, 1.5 * weight, TRANSPOSES[::3], (neighbour,))
-    for both in (10, 8), (20, 16), (40, 32), (56, 80), (100, 128):
-        batch = min(2**16, (2**22 if device.is_cpu else 2**25) // max(both) ** 2)
-        size, *others = ((side, side, side, batch) for side in both)
-        yield Sample("gemm_strided_batched", size, 1.2 * weight, neighbours=(*others,))
+    for side, other in (10, 8), (20, 16), (40, 32), (56, 80), (100, 128):
+        batch = min(2**16, (2**22 if device.is_cpu else 2**25) // max(side, other) ** 2)
+        size, beside = (side, side, side, batch), (other, other, other, batch)
+        yield Sample("gemm_strided_batched", size, 1.2 * weight, neighbours=(beside,))
 
 
 def _loose_operation(precision: str) -> Operation[Product]:

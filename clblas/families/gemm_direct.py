@@ -86,7 +86,7 @@ class DirectGemm(Family[Product]):
                 width //= 2
             if m >= _WORTH_COPYING_B and not (problem.table or problem.b.runs_along_rows):
                 problem = problem._replace(b=filled_in(plan, problem.b, along_rows=True))
-        slides_evenly = n >= width if device.is_cpu else n % width == 0
+        slides_evenly = device.is_cpu or n % width == 0
         program = source(
             "gemm/direct.cl",
             **vectors.vector_constants(device, problem.element, width),

@@ -40,13 +40,14 @@ APART void pack(const Matrix *source, int row, int rows, int column, int columns
 {
     const Matrix matrix = *source;
     const bool mirrored = is_beyond_triangle(matrix.flags, row, rows, column, columns);
-    const bool along_rows = (abs(matrix.column_stride) <= abs(matrix.row_stride)) != mirrored;
+    const bool stored_by_rows = abs(matrix.column_stride) <= abs(matrix.row_stride);
+    const bool along_rows = stored_by_rows != mirrored;
     const int strips = along_rows ? rows : columns, length = along_rows ? columns : rows;
-    const long step = along_rows != mirrored ? matrix.row_stride : matrix.column_stride;
-    const bool is_dense = (along_rows != mirrored ? matrix.column_stride : matrix.row_stride) == 1;
+    const long step = stored_by_rows ? matrix.row_stride : matrix.column_stride;
+    const bool is_dense = (stored_by_rows ? matrix.column_stride : matrix.row_stride) == 1;
     const bool is_plain = is_dense && (matrix.flags & (VECTORS | WINDOWS)) == VECTORS
         && (mirrored ? matrix.flags & MIRRORED : is_within_triangle(matrix.flags, row, rows, column, columns));
-    const bool conjugated = (bool)(matrix.flags & CONJUGATE) != (mirrored && (matrix.flags & HERMITIAN));
+    const bool conjugated = reads_conjugated(matrix, mirrored);
     // Of the strips, and of the entries in each, those that need no checks.
     const int stored_rows = min((long)rows, matrix.rows - row), stored_columns = min((long)columns, matrix.columns - column);
     const int plain_strips = !is_plain ? 0 : along_rows ? stored_rows : stored_columns;
