@@ -55,7 +55,7 @@ def form(
             if queue is not None:
                 key, replays = tuple(description), stream_of(queue).replays
                 if (replay := replays.get(key)) is not None:
-                    return replay(queue, given)
+                    return replay.run(queue, given)
             try:
                 signature.bind(*args, **kwargs)
             except TypeError as error:

@@ -109,7 +109,7 @@ class Replay:
             for name, value in given.items()
         ) and all(name in call.device_arrays for name in call.operand_memory())
 
-    def __call__(self, queue: cl.CommandQueue, given: Sequence[Any]) -> Any:
+    def run(self, queue: cl.CommandQueue, given: Sequence[Any]) -> Any:
         plan = self._plan
         values = plan.values.copy()
         for slot, position in self._operands:

@@ -9,7 +9,8 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import math
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +37,8 @@ class Step(NamedTuple):
     # (position among the arguments, slot of the value that belongs there)
     buffers: list[tuple[int, int]]
     scalars: list[tuple[int, int]]
+    # Picks the scalars' values out of all.
+    numbers_in: Callable[[list[Any]], object]
     record: Launch
 
 
@@ -48,8 +51,8 @@ class Plan:
         self.steps: list[Step] = []
         self.values: list[Any] = []
         self.scalars: dict[int, Scalar] = {}
-        # For each depth of nesting, the slot of its scratch buffer and the bytes it needs.
-        self._scratch: list[tuple[int, int]] = []
+        # For each depth of nesting, that depth, its scratch buffer's slot and the bytes it needs.
+        self._scratch: list[tuple[int, int, int]] = []
         self._scratch_in_use = 0
         self._uses_counter = False
         self._record = Launch("", {}, "", "")
@@ -74,9 +77,9 @@ class Plan:
         level = self._scratch_in_use
         self._scratch_in_use += 1
         if level == len(self._scratch):
-            self._scratch.append((self.attach(None).slot, 0))
-        slot, largest = self._scratch[level]
-        self._scratch[level] = slot, max(size, largest)
+            self._scratch.append((level, self.attach(None).slot, 0))
+        _, slot, largest = self._scratch[level]
+        self._scratch[level] = level, slot, max(size, largest)
         return Memory(slot, ("slot", slot))
 
     def scratch(self, element: Element, shape: tuple[int, ...], row_multiple: int = 1) -> View:
@@ -110,7 +113,11 @@ class Plan:
         virtual = tuple(at for at, slot in buffers if isinstance(self.values[slot], cl.SVMPointer))
         kernel = self.stream.programs.kernel(source, name, types, group_size, virtual)
         sizes = (groups * group_size,), (group_size,)
-        self.steps.append(Step(kernel, *sizes, list(arguments), buffers, scalars, self._record))
+        slots = [slot for _, slot in scalars]
+        numbers_in = operator.itemgetter(*slots) if slots else operator.itemgetter(slice(0))
+        self.steps.append(
+            Step(kernel, *sizes, list(arguments), buffers, scalars, numbers_in, self._record)
+        )
 
     def submit(self, values: list[Any], wait_for: Sequence[cl.Event]) -> cl.Event:
         """Enqueue the launches with `values` in their slots, and return the last one's event.
@@ -121,20 +128,20 @@ class Plan:
         queue = stream.queue
         if not self.steps:
             return cl.enqueue_marker(queue, wait_for=wait_for)
-        takes_turns = not stream.in_order and (self._scratch or self._uses_counter)
-        programs = stream.programs
-        if stream.in_order and len(wait_for) == 1 and wait_for[0] is stream.last_event:
+        in_order, programs = stream.in_order, stream.programs
+        takes_turns = not in_order and (self._scratch or self._uses_counter)
+        if in_order and len(wait_for) == 1 and wait_for[0] is stream.last_event:
             wait_for = ()
+        settings = programs.last_arguments
         with programs.lock:
-            for level, (slot, size) in enumerate(self._scratch):
-                values[slot] = stream.scratch_buffer(level, size)
+            for level, slot, needed in self._scratch:
+                values[slot] = stream.scratch_buffer(level, needed)
             # Out of order, only calls that share scratch memory wait for each other.
             if takes_turns and stream.last_scratch_user is not None:
                 wait_for = [*wait_for, stream.last_scratch_user]
-            for kernel, global_size, group_size, arguments, buffers, scalars, _ in self.steps:
-                numbers = [values[slot] for _, slot in scalars]
-                last, last_numbers = programs.last_arguments.pop(id(kernel), (None, None))
-                if last is arguments and last_numbers == numbers:
+            for kernel, size, group_size, arguments, buffers, scalars, numbers_in, _ in self.steps:
+                setting = arguments, numbers_in(values)
+                if settings.get(id(kernel)) == setting:
                     # The kernel still has the rest. Setting one scalar costs more than all do.
                     for position, slot in buffers:
                         kernel.set_arg(position, values[slot])
@@ -142,12 +149,12 @@ class Plan:
                     filled = arguments.copy()
                     for position, slot in buffers + scalars:
                         filled[position] = values[slot]
+                    # Setting them may fail halfway.
+                    settings[id(kernel)] = None
                     kernel.set_args(*filled)
-                programs.last_arguments[id(kernel)] = arguments, numbers
-                event = cl.enqueue_nd_range_kernel(
-                    queue, kernel, global_size, group_size, None, wait_for
-                )
-                wait_for = () if stream.in_order else (event,)
+                    settings[id(kernel)] = setting
+                event = cl.enqueue_nd_range_kernel(queue, kernel, size, group_size, None, wait_for)
+                wait_for = () if in_order else (event,)
             stream.last_event = event
             if takes_turns:
                 stream.last_scratch_user = event

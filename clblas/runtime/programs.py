@@ -31,7 +31,7 @@ class Programs:
         self.device = device
         self.lock = threading.Lock()
         # By the id of a kernel, the arguments and the scalars that it was last launched with.
-        self.last_arguments: dict[int, tuple[object, object]] = {}
+        self.last_arguments: dict[int, object] = {}
         self._programs: dict[Source, cl.Program] = {}
         self._kernels: dict[tuple[Source, str, tuple[int, ...]], tuple[cl.Kernel, int]] = {}
 
