@@ -37,10 +37,12 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
     # A short side comes with another of its class.
     if device.is_cpu:
         large = 1000 if element.is_complex else 2000
-        sides, thins, long = [768, 256], ((8, 10), (16, 20), (64, 50)), 2048
+        sides, long = [768, 256], 2048
+        thins: tuple[tuple[int, int], ...] = (8, 10), (16, 20), (64, 50)
     else:
         large = 4096
-        sides, thins, long = [2048, 1024, 512, 256], ((16, 20), (40, 24), (64, 80)), 4096
+        sides, long = [2048, 1024, 512, 256], 4096
+        thins = (16, 20), (40, 24), (64, 80), (128, 160)
     yield Sample("gemm", (large,) * 3, 20 * weight, TRANSPOSES)
     if element is FLOAT16 and not device.is_cpu:
         # Only at this size are the operands far larger than the cache.
@@ -54,13 +56,14 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
     # A narrow matrix of the first size may stay in a GPU's cache.
     longs = (long, long * 3 // 2) if element.is_narrow and not device.is_cpu else (long,)
     for side, (thin, other) in itertools.product(longs, thins):
-        longer = side * 11 // 8
+        # Its rows do not start on cache lines.
+        longer = side * 11 // 8 + 8
         for shape, neighbour in (
             ((side, thin, side), (longer, other, longer)),
             ((thin, side, side), (other, longer, longer)),
         ):
             yield Sample("gemm", shape, 1.5 * weight, TRANSPOSES[::3], (neighbour,))
-    for side, other in (10, 8), (20, 16), (40, 32), (56, 80), (100, 128):
+    for side, other in (10, 8), (20, 16), (40, 32), (56, 80), (100, 128), (256, 336), (512, 400):
         batch = min(2**16, (2**22 if device.is_cpu else 2**25) // max(side, other) ** 2)
         size, beside = (side, side, side, batch), (other, other, other, batch)
         yield Sample("gemm_strided_batched", size, 1.2 * weight, neighbours=(beside,))

@@ -116,7 +116,6 @@ class HopperGemm(Family[Product]):
         with in_slices(plan, problem.transposed() if swaps else problem, slices) as part:
             width = 16 // part.c.element.size
             part = part._replace(c=vectors.for_writing(part.c, width, device))
-            b_rows = _fetched_columns(problem, tile_n)
             patch_columns = 16 if swaps else 32
             program = source(
                 "gemm/hopper.cl",
@@ -127,8 +126,7 @@ class HopperGemm(Family[Product]):
                 tensor_rank=3,
                 consumers=tile_m // 64,
                 tile_n=tile_n,
-                b_rows=b_rows,
-                stages=min(_MOST_STAGES, p.stages * (p.tile_m + p.tile_n) // (tile_m + b_rows)),
+                stages=min(_MOST_STAGES, p.stages * (p.tile_m + p.tile_n) // (tile_m + tile_n)),
                 band=p.band,
                 a_along_depth=a.runs_along_rows,
                 b_along_depth=b.runs_along_rows,
@@ -177,18 +175,15 @@ def _can_store_boxes(problem: Product) -> bool:
     return is_plain and c.element.is_narrow and c.columns % 8 == 0 and problem.beta.is_zero
 
 
-def _fetched_columns(problem: Product, tile_n: int) -> int:
-    """A B whose memory runs across the terms comes in blocks of 64 columns."""
-    return tile_n if problem.b.transposed().runs_along_rows else round_up(tile_n, 64)
-
-
 def _paces(problem: Product, p: Parameters) -> dict[Shape, Pace]:
     """The time for one term of a tile, in entries fetched: arithmetic adds little to that."""
     widest = min(p.tile_n, round_up(problem.c.columns, 64))
+    # A B whose memory runs across the terms comes in blocks of 64 columns.
+    step = 32 if problem.b.transposed().runs_along_rows else 64
     return {
-        (height, width): Pace(height + _fetched_columns(problem, width) + width / 8)
+        (height, width): Pace(height + width + width / 8)
         for height in range(p.tile_m, 0, -64)
-        for width in range(widest, 32, -32)
+        for width in range(widest, 32, -step)
     }
 
 

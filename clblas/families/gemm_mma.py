@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import ClassVar, NamedTuple
 
 from clblas.elements import FLOAT32, Element
+from clblas.families import gemm_mma_tiles as tiles
 from clblas.families import vectors
 from clblas.families.family import (
     Constraints,
@@ -16,19 +17,15 @@ from clblas.families.family import (
     Parameters,
     Size,
     Space,
-    ceil_div,
-    power_of_two_from,
     powers_of_two,
-    round_up,
 )
 from clblas.families.gemm_operands import filled_in
-from clblas.families.gemm_rounds import Overheads, Pace, Piece, Shape, pieces_of
+from clblas.families.gemm_rounds import Piece
 from clblas.families.gemm_slices import in_slices
 from clblas.families.product import Product
 from clblas.families.self_check import Path
 from clblas.families.tensor_cores import (
     aligned_entries,
-    groups_in_local_memory,
     is_worth_aligning,
     local_limit,
     tensor_arithmetic,
@@ -36,23 +33,9 @@ from clblas.families.tensor_cores import (
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
-from clblas.views import CONJUGATE, TRIANGLE, WINDOWS, View
+from clblas.views import CONJUGATE, TRIANGLE, VECTORS, WINDOWS, View
 
 _FAST_FLOAT64 = (80, 90, 100)
-# Fetching a row or a column of a tile takes about as long as multiplying for this many entries.
-_FETCH_COST = 20
-# Fitted to an H100's float64 and float16, with times in entries multiplied by one unit. TF32's
-# speed lies between theirs.
-_OVERHEADS = {
-    "f64": Overheads(4e6, 128),
-    "tf32": Overheads(1.4e7, 192),
-    "f16": Overheads(2.7e7, 256),
-    "bf16": Overheads(2.7e7, 256),
-}
-# With only one warp for each of its schedulers, a unit waits as long as it computes.
-_SCHEDULERS = 4
-# A unit's registers for each lane, and about how many a work-item takes for addresses and counts.
-_REGISTERS, _SPARE_REGISTERS = 2048, 56
 
 
 class _Access(NamedTuple):
@@ -73,7 +56,7 @@ class MmaGemm(Family[Product]):
         "warp_n": (16, 32, 64),
         # Of each row of an operand, in one stage.
         "stage_bytes": (64, 128, 256),
-        "stages": (2, 3, 4, 5),
+        "stages": (2, 3, 4, 5, 6, 8),
         # The terms in one float64 instruction. The other types have no choice.
         "mma_k": (4, 8, 16),
         "load_ahead": (0, 1),
@@ -85,7 +68,7 @@ class MmaGemm(Family[Product]):
         self.name = "gemm_mma" if precision == "strict" else f"gemm_mma_{precision}"
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        words = self._sum_words(element)
+        words = tiles.sum_words(element, self._arithmetic(element))
         return Parameters(
             tile_m=64 if element.is_complex else 128,
             tile_n=128 if words == 1 and self.precision != "tf32x3" else 64,
@@ -100,19 +83,23 @@ class MmaGemm(Family[Product]):
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield "warps that fit the tile", p.warp_m <= p.tile_m and p.warp_n <= p.tile_n
-        yield "at most 16 warps", _warps(p) <= 16
+        yield "at most 16 warps", tiles.warps(p) <= 16
         terms = p.stage_bytes // element.size
-        yield "a stage of whole instructions", terms >= 4 * self._mma_registers(p, element)
+        yield (
+            "a stage of whole instructions",
+            terms >= 4 * tiles.mma_registers(p, self._arithmetic(element)),
+        )
         yield "a stage of at most 64 terms", terms <= 64
         limit = local_limit(device)
-        yield f"at most {limit} bytes of local memory", _local_bytes(p, element) <= limit
+        yield f"at most {limit} bytes of local memory", tiles.local_bytes(p, element) <= limit
 
     def search_space(self, device: Device, element: Element) -> Space:
         has_choice = self._arithmetic(element) == "f64"
         return self.space if has_choice else {**self.space, "mma_k": (8,)}
 
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
-        return self._registers(p, element) + 24 <= min(255, _REGISTERS // _warps(p))
+        registers = tiles.registers(p, element, self._arithmetic(element))
+        return registers + 24 <= min(255, tiles.UNIT_REGISTERS // tiles.warps(p))
 
     def missing(self, device: Device, element: Element) -> str | None:
         if device.compute_capability < 80:
@@ -130,29 +117,20 @@ class MmaGemm(Family[Product]):
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         m, n, _, _ = problem.size
-        device, element, p = plan.device, problem.element, _no_larger_than(p, m, n)
         a, b = _readable(plan, problem, problem.a, n), _readable(plan, problem, problem.b, m)
-        launch, terms = _OVERHEADS[self._arithmetic(element)]
-        overheads = Overheads(launch / element.parts**2, terms // element.parts)
-        paces = {tile: self._pace(_with_tile(p, tile), device, element) for tile in _tiles(p)}
-        for piece in pieces_of(problem._replace(a=a, b=b), paces, device.compute_units, overheads):
-            self._launch(plan, piece, _with_tile(p, piece.tile))
-
-    def _pace(self, p: Parameters, device: Device, element: Element) -> Pace:
-        warps, registers = _warps(p), min(255, self._registers(p, element) + _SPARE_REGISTERS)
-        by_registers = _REGISTERS // round_up(registers, 8) // warps
-        resident = min(by_registers, groups_in_local_memory(device, _local_bytes(p, element)))
-        term = p.tile_m * p.tile_n + _FETCH_COST * (p.tile_m + p.tile_n)
-        # With faster arithmetic, memory sets the pace of such small tiles.
-        abreast = ceil_div(_SCHEDULERS, warps) if self._arithmetic(element) == "f64" else 1
-        return Pace(term, max(1, resident), _SCHEDULERS / warps, abreast)
+        if problem.element.is_narrow and aligned_entries(a if m >= n else b) == 1:
+            p = tiles.for_waiting_copies(p)
+        prepared, arithmetic = problem._replace(a=a, b=b), self._arithmetic(problem.element)
+        for piece, fitted in tiles.fitted_pieces(prepared, p, plan.device, arithmetic):
+            self._launch(plan, piece, fitted)
 
     def _launch(self, plan: Plan, piece: Piece, p: Parameters) -> None:
-        problem, tiles = piece.product, piece.tiles
+        problem = piece.product
         element, a, b = problem.element, problem.a, problem.b
         m, n, _, _ = problem.size
         with in_slices(plan, problem, piece.slices) as part:
             width = _store_width(part.c)
+            flagged = part._replace(c=vectors.for_writing(part.c, width, plan.device))
             program = source(
                 "gemm/mma.cl",
                 **vectors.vector_constants(plan.device, element, width),
@@ -161,55 +139,23 @@ class MmaGemm(Family[Product]):
                 tile_k=p.stage_bytes // element.size,
                 arithmetic=self._arithmetic(element),
                 compensated=self.precision == "tf32x3",
-                mma_registers=self._mma_registers(p, element),
+                mma_registers=tiles.mma_registers(p, self._arithmetic(element)),
                 capability=plan.device.compute_capability,
                 a_access=_access(a),
                 b_access=_access(b.transposed()),
                 a_conjugated=bool(a.flags & CONJUGATE),
                 b_conjugated=bool(b.flags & CONJUGATE),
                 has_idle_warps=_idles(m, p.tile_m, p.warp_m) or _idles(n, p.tile_n, p.warp_n),
+                stores_entries=not flagged.c.flags & VECTORS,
                 patch_columns=p.warp_n,
-                patch_pitch=_patch_pitch(p, element),
-                local_bytes=_local_bytes(p, element),
+                patch_pitch=tiles.patch_pitch(p, element),
+                local_bytes=tiles.local_bytes(p, element),
             )
-            flagged = part._replace(c=vectors.for_writing(part.c, width, plan.device))
-            groups = part.c.batch * tiles
-            plan.launch(program, "multiply", groups, 32 * _warps(p), *flagged.arguments(plan))
+            groups = part.c.batch * piece.tiles
+            plan.launch(program, "multiply", groups, 32 * tiles.warps(p), *flagged.arguments(plan))
 
     def _arithmetic(self, element: Element) -> str:
         return tensor_arithmetic(element, self.precision)
-
-    def _mma_registers(self, p: Parameters, element: Element) -> int:
-        return p.mma_k // 4 if self._arithmetic(element) == "f64" else 2
-
-    def _registers(self, p: Parameters, element: Element) -> int:
-        """For a work-item's sums and factors."""
-        sums = p.warp_m * p.warp_n // 32 * self._sum_words(element)
-        own_bytes = 8 if element.is_narrow else self._mma_registers(p, element) * element.size
-        return sums + (1 + p.load_ahead) * (p.warp_m + p.warp_n) // 8 * own_bytes // 4
-
-    def _sum_words(self, element: Element) -> int:
-        return element.parts * (2 if self._arithmetic(element) == "f64" else 1)
-
-
-def _no_larger_than(p: Parameters, m: int, n: int) -> Parameters:
-    """An entry borrowed from a larger shape would spend its time on rows that are not there."""
-    fitted = Parameters(p)
-    for axis, length in ("m", m), ("n", n):
-        tile = fitted[f"tile_{axis}"] = min(p[f"tile_{axis}"], max(16, power_of_two_from(length)))
-        fitted[f"warp_{axis}"] = min(p[f"warp_{axis}"], tile)
-    return fitted
-
-
-def _tiles(p: Parameters) -> list[Shape]:
-    """The tuned tile, and the parts of it that still hold whole warps."""
-    cuts = (1, 1), (1, 2), (2, 1), (2, 2), (1, 4), (4, 1)
-    shapes = [(p.tile_m // down, p.tile_n // across) for down, across in cuts]
-    return [(rows, columns) for rows, columns in shapes if rows >= p.warp_m and columns >= p.warp_n]
-
-
-def _with_tile(p: Parameters, tile: Shape) -> Parameters:
-    return Parameters(p, tile_m=tile[0], tile_n=tile[1])
 
 
 def _idles(length: int, tile: int, warp: int) -> bool:
@@ -233,19 +179,6 @@ def _store_width(c: View) -> int:
     """Where rows are not aligned at all, the kernel has a shorter way than vectors of one."""
     width = aligned_entries(c)
     return width if width > 1 else 16 // c.element.size
-
-
-def _warps(p: Parameters) -> int:
-    return (p.tile_m // p.warp_m) * (p.tile_n // p.warp_n)
-
-
-def _patch_pitch(p: Parameters, element: Element) -> int:
-    return p.warp_n + (8 if element.is_narrow else 16 // element.size)
-
-
-def _local_bytes(p: Parameters, element: Element) -> int:
-    patches = _warps(p) * 16 * _patch_pitch(p, element) * element.wide.size
-    return max(p.stages * (p.tile_m + p.tile_n) * p.stage_bytes, patches)
 
 
 MMA_PATH = Path(

@@ -30,6 +30,11 @@ class Pace(NamedTuple):
     # Fewer tiles than this leave some of its schedulers idle, and take no less time.
     abreast: int = 1
 
+    @property
+    def steady_term(self) -> float:
+        """The time for one term of one tile, while the unit has all the tiles it can take."""
+        return self.term * (1 + self.stall / self.resident)
+
 
 class Overheads(NamedTuple):
     # The time that one more launch takes.

@@ -24,6 +24,7 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
     for trans in "nt":
         yield Sample("gemv", (1024, 1024), weight / 4, (trans,))
         yield Sample("gbmv", (2**20, 4), weight / 4, (trans,))
+        yield Sample("gbmv", (2**19, 16), weight / 4, (trans,), ((2**19, 24),))
         yield Sample("gbmv", (2**17, 64), weight / 4, (trans,))
 
 

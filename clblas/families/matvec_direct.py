@@ -44,11 +44,9 @@ class DirectMatvec(Family[Matvec]):
         return Parameters(threads=threads, shares=min(threads, 4), unroll=1 if device.is_cpu else 4)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
-        width = p.get("vector_width", 1)
-        yield vectors.fits_vector(width, element)
         yield fits_group(p.threads, device)
         yield "no more shares than threads", p.shares <= p.threads
-        yield fits_local_memory((p.threads + p.shares) * width * element.wide.size, device)
+        yield fits_local_memory((p.threads + p.shares) * self._width(p) * element.wide.size, device)
 
     def search_space(self, device: Device, element: Element) -> Space:
         return {**self.space, "threads": (1,) if device.is_cpu else powers_of_two(64, 1024)}
@@ -59,9 +57,10 @@ class DirectMatvec(Family[Matvec]):
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
         a = problem.a
-        width = p.get("vector_width", 1) if problem.size[2] == AS_COLUMNS else 1
+        width = self._width(p) if problem.size[2] == AS_COLUMNS else 1
+        sums = ceil_div(problem.y.size, width)
         if not plan.device.is_cpu:
-            p = self._keeping_busy(plan.device, problem, p, ceil_div(problem.y.size, width))
+            p = self._keeping_busy(plan.device, problem, p, sums)
         program = source(
             "level2/matvec_direct.cl",
             **vectors.vector_constants(plan.device, problem.element, width),
@@ -71,8 +70,11 @@ class DirectMatvec(Family[Matvec]):
             dense=width == 1 or (a.are_aligned(width) and a.length % width == 0),
         )
         rounds = min(problem.y.size, 4096) if p.threads == 1 else 1
-        groups = ceil_div(problem.y.size, rounds * width * p.threads // p.shares)
+        groups = ceil_div(sums, rounds * p.threads // p.shares)
         plan.launch(program, "multiply", groups, p.threads, *problem.arguments(), rounds)
+
+    def _width(self, p: Parameters) -> int:
+        return 1
 
     def _keeping_busy(
         self, device: Device, problem: Matvec, p: Parameters, sums: int
@@ -102,6 +104,10 @@ class GeneralMatvec(DirectMatvec):
         width = 16 // element.wide.size
         return Parameters(threads=threads, shares=min(threads, 16), unroll=8, vector_width=width)
 
+    def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
+        yield vectors.fits_vector(p.vector_width, element)
+        yield from super().constraints(p, device, element)
+
     def search_space(self, device: Device, element: Element) -> Space:
         widths = powers_of_two(1, 16 // element.size)
         # More unrolling takes the registers that let all work-groups run at once.
@@ -119,3 +125,6 @@ class GeneralMatvec(DirectMatvec):
 
     def accepts(self, problem: Matvec, device: Device) -> bool:
         return problem.a.are_whole
+
+    def _width(self, p: Parameters) -> int:
+        return p.vector_width

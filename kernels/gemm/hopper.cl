@@ -20,7 +20,7 @@ ${wgmma("multiply_async", tile_n, not a_along_depth, not b_along_depth, a_in_reg
 // A stage of 64 rows. An operand whose memory runs across the terms comes in squares of TILE_K.
 #define BLOCK_BYTES 8192
 #define A_BYTES (TILE_M * 128)
-#define B_BYTES (B_ROWS * 128)
+#define B_BYTES (TILE_N * 128)
 #define STAGE_BYTES (PLANES * (A_BYTES + B_BYTES))
 #define SUMS_EACH (TILE_N / 2)
 
@@ -289,7 +289,7 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
                     fetch(stage + plane * A_BYTES, maps, A_ALONG_DEPTH, tile.row, TILE_M, k,
                           a_layout.batch_stride ? member + plane : 0, full);
                     fetch(stage + PLANES * A_BYTES + plane * B_BYTES, maps + 128, B_ALONG_DEPTH,
-                          tile.column, B_ROWS, k, b_layout.batch_stride ? member + plane : 0, full);
+                          tile.column, TILE_N, k, b_layout.batch_stride ? member + plane : 0, full);
                 }
                 turn = next_turn(turn, STAGES);
             }

@@ -5,8 +5,22 @@
 #define PATCH_VECTORS ((16 * PATCH_ACROSS + 31) / 32)
 
 // Row r of the patch is row `top + r % 8 * row_step + r / 8 * half_step` of C.
-INLINE void write_patch(Output c, local const number *patch, int top, int row_step, int half_step,
-                        int left)
+#define PATCH_ARGUMENTS Output c, local const number *patch, int top, int row_step, int half_step, int left
+
+// Entry by entry, with neighbouring lanes on neighbouring entries.
+% for name, unroll in ("write_entries", 2), ("write_entries_unrolled", 8):
+INLINE void ${name}(PATCH_ARGUMENTS)
+{
+    if (top >= c.rows || left >= c.columns) return;
+    #pragma unroll ${unroll}
+    for (uint i = 0; i < 16 * PATCH_COLUMNS; i += 32) {
+        const uint lane = get_local_id(0) % 32, r = (i + lane) / PATCH_COLUMNS, j = (i + lane) % PATCH_COLUMNS;
+        write_entry(c, top + (int)(r % 8 * row_step + r / 8 * half_step), left + (int)j, patch[r * PATCH_PITCH + j]);
+    }
+}
+% endfor
+
+INLINE void write_patch(PATCH_ARGUMENTS)
 {
     const uint lane = get_local_id(0) % 32;
     #define PATCH_ROW(i) ((lane + 32 * (i)) / PATCH_ACROSS)
@@ -15,6 +29,13 @@ INLINE void write_patch(Output c, local const number *patch, int top, int row_st
     #define SUMS(i) *(local const vector *)(patch + PATCH_ROW(i) * PATCH_PITCH + PATCH_COLUMN(i))
 
     sync_warp();
+% if context.get("stores_entries"):
+    if (!c.flags && is_zero(c.beta)) {
+        // As constants, these take most of the work out of each entry.
+        c.flags = 0;
+        c.beta = ZERO;
+        write_entries_unrolled(c, patch, top, row_step, half_step, left);
+% else:
     if (is_whole_block(c, top, 7 * row_step + half_step + 1, left, PATCH_COLUMNS)) {
         vector previous[PATCH_VECTORS];
         #pragma unroll
@@ -27,13 +48,9 @@ INLINE void write_patch(Output c, local const number *patch, int top, int row_st
         #pragma unroll 1
         for (int i = 0; i < PATCH_VECTORS; i++)
             if (PATCH_ROW(i) < 16) write_vector(c, PLACE(i), SUMS(i));
-    } else if (top < c.rows && left < c.columns) {
-        // Entry by entry, with neighbouring lanes on neighbouring entries.
-        #pragma unroll 2
-        for (uint i = 0; i < 16 * PATCH_COLUMNS; i += 32) {
-            const uint r = (i + lane) / PATCH_COLUMNS, j = (i + lane) % PATCH_COLUMNS;
-            write_entry(c, top + r % 8 * row_step + r / 8 * half_step, left + j, patch[r * PATCH_PITCH + j]);
-        }
+% endif
+    } else {
+        write_entries(c, patch, top, row_step, half_step, left);
     }
     sync_warp();
 }

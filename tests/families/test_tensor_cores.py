@@ -1,18 +1,19 @@
 """Selection, rendering and fallback are tested everywhere; results only where the hardware is."""
 
 import dataclasses
-import sys
 
 import numpy as np
 import pytest
 
 import clblas
 from clblas.elements import BFLOAT16, COMPLEX64, COMPLEX128, ELEMENTS, FLOAT16, FLOAT32, FLOAT64
-from clblas.families import self_check
+from clblas.families import gemm_hopper, gemm_mma_tiles, self_check
+from clblas.families.family import Parameters
 from clblas.families.gemm_mma import MMA_PATH
 from clblas.families.gemm_rounds import Overheads, Pace, Piece, pieces_of
 from clblas.families.product import Epilogue, Product
 from clblas.families.registry import FAMILIES
+from clblas.families.tensor_cores import tensor_arithmetic
 from clblas.runtime.plan import Plan
 from clblas.runtime.programs import Programs
 from clblas.runtime.retarget import needs_retargeting, retargeted
@@ -200,11 +201,11 @@ def test_rows_of_every_alignment(element, side, device, queue):
             assert Trial(case, queue).fault() is None
 
 
-def product_of(m, n, k, **more):
+def product_of(m, n, k, element=FLOAT16, **more):
     a, b, c = (
-        View(Memory(0, 0), FLOAT16, 0, shape, (shape[1], 1)) for shape in ((m, k), (k, n), (m, n))
+        View(Memory(0, 0), element, 0, shape, (shape[1], 1)) for shape in ((m, k), (k, n), (m, n))
     )
-    return Product(Scalar(1, FLOAT16), a, b, Scalar(0, FLOAT16), c, **more)
+    return Product(Scalar(1, element), a, b, Scalar(0, element), c, **more)
 
 
 def test_a_nearly_empty_last_round_becomes_a_piece_of_its_own():
@@ -231,6 +232,31 @@ def test_a_long_sum_is_sliced_to_fill_whole_rounds(resident, slices):
     assert piece.slices == slices
 
 
+@pytest.mark.parametrize("element", ELEMENTS, ids=str)
+def test_every_part_of_a_tile_is_valid_and_a_large_product_takes_the_whole(element, device, rng):
+    card = dataclasses.replace(device, is_cpu=False, compute_capability=90, compute_units=132)
+    family, arithmetic = FAMILIES["gemm_mma"][1], tensor_arithmetic(element, "strict")
+    space = space_of(family, card, element)
+    for _ in range(30):
+        tuned = Parameters(space.parameters(space.random(rng, ())))
+        for p in tuned, gemm_mma_tiles.for_waiting_copies(tuned):
+            for side in 20, 300, 777, 2**15:
+                product = product_of(side, side, 256, element)
+                (_, part), *_ = gemm_mma_tiles.fitted_pieces(product, p, card, arithmetic)
+                assert family.fault(part, card, element) is None
+            assert part == p
+
+
+def test_warps_shrink_with_their_tile(device):
+    card = dataclasses.replace(device, is_cpu=False, compute_capability=90, compute_units=132)
+    tuned = FAMILIES["gemm_mma"][1].defaults(card, FLOAT64)
+    ((_, part),) = gemm_mma_tiles.fitted_pieces(
+        product_of(512, 512, 64, FLOAT64), tuned, card, "f64"
+    )
+    assert part.tile_m * part.tile_n < tuned.tile_m * tuned.tile_n
+    assert gemm_mma_tiles.warps(part) == 4
+
+
 def test_a_short_sum_stays_whole():
     (piece,) = pieces_of(product_of(100, 100, 512), {(100, 100): Pace(1)}, 50, Overheads(400, 100))
     assert piece.slices == 1
@@ -251,7 +277,8 @@ def test_a_product_in_two_pieces(name, element, variant, device, queue, monkeypa
         tile, rest = next(iter(paces)), product.c.rows - 256
         return [Piece(product.rows(0, 256), tile), Piece(product.rows(256, rest), tile, 3)]
 
-    monkeypatch.setattr(sys.modules[type(FAMILIES[name][1]).__module__], "pieces_of", in_two)
+    for module in gemm_hopper, gemm_mma_tiles:
+        monkeypatch.setattr(module, "pieces_of", in_two)
     for side in 257, 264, 296:
         with clblas.override_parameters(name):
             case = Case("gemm", element, (side, side, 1000), variant, True)
