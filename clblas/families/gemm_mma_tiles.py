@@ -70,7 +70,9 @@ def fitted_pieces(
     # An entry borrowed from a larger shape would spend its time on rows that are not there.
     p = _no_larger_than(p, problem.c.rows, problem.c.columns)
     shapes = [(p.tile_m // down, p.tile_n // across) for across in (1, 2, 4) for down in (1, 2, 4)]
-    parts = {shape: part for shape in shapes if (part := _part(p, shape))}
+    # The least warps are slow, and a long batch keeps all schedulers busy without them.
+    least_area = _LEAST_WARP**2 * (2 if problem.c.batch >= device.compute_units else 1)
+    parts = {shape: part for shape in shapes if (part := _part(p, shape, least_area))}
     paces = {shape: _pace(part, problem, device, arithmetic) for shape, part in parts.items()}
     # The tuner measured the whole tile, so its parts may win only by fitting better.
     whole = paces[shapes[0]]
@@ -99,12 +101,12 @@ def _no_larger_than(p: Parameters, rows: int, columns: int) -> Parameters:
     return fitted
 
 
-def _part(p: Parameters, shape: Shape) -> Parameters | None:
+def _part(p: Parameters, shape: Shape, least_area: int) -> Parameters | None:
     """If the tile has a warp for each scheduler, so has the part: warps shrink with it."""
     part = _no_larger_than(p, *shape)
     if warps(p) < _SCHEDULERS:
         return part if shape[0] >= p.warp_m and shape[1] >= p.warp_n else None
-    while warps(part) < _SCHEDULERS and max(part.warp_m, part.warp_n) > _LEAST_WARP:
+    while warps(part) < _SCHEDULERS and part.warp_m * part.warp_n > least_area:
         part["warp_m" if part.warp_m > part.warp_n else "warp_n"] //= 2
     return part if min(shape) >= _LEAST_WARP else None
 
