@@ -116,7 +116,9 @@ class Replay:
             values[slot] = given[position].base_data
         for slot, position, is_conjugated, is_complex in self._scalars:
             value = given[position].conjugate() if is_conjugated else given[position]
-            values[slot] = value if is_complex else value.real
+            # To numpy a float32 equals every Python number that rounds to it, and `submit` would
+            # not set the other.
+            values[slot] = complex(value) if is_complex else float(value.real)
         allocator = given[self._arrays[0]].allocator
         for view in self._new_views:
             values[view.memory.slot] = results.allocate(plan.stream, view, allocator)

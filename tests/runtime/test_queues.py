@@ -111,6 +111,14 @@ def test_a_repeated_call_takes_its_new_scalars_and_arrays():
         assert to_host(c)[0, 0] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(("dtype", "single"), [("d", np.float32), ("D", np.complex64)])
+def test_a_repeated_call_tells_a_scalar_from_its_rounding(dtype, single, device):
+    if not device.has_float64:
+        pytest.skip("the device has no float64")
+    for factor in 0.3, single(0.1), 0.1, single(0.1):
+        assert to_host(clblas.scal(factor, on_device([1], dtype)))[0] == complex(factor)
+
+
 def test_a_repeated_call_notices_new_sharing_and_bad_scalars():
     x, y = on_device(np.arange(5000), "f"), on_device(np.arange(5000), "f")
     clblas.scopy(x, y, incx=-1)
