@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any, Concatenate
 
 from clblas.elements import REALS
 from clblas.errors import ArgumentValueError
@@ -12,42 +14,34 @@ from clblas.families.apply_function import apply_function, contiguous_copy
 from clblas.functions import CONVERT
 from clblas.routines.arguments import Events, Operand, Queue, integer
 from clblas.routines.call import Call
-from clblas.routines.forms import Outcome, form
+from clblas.routines.forms import Outcome, P, form
 from clblas.routines.results import Result
 from clblas.views import View, merge_axes
 
 __all__ = ["sum", "prod", "min", "max", "softmax"]
 
 
-class _Reduction(Protocol):
-    def __call__(
-        self,
-        x: Operand,
-        axis: int | None = None,
-        out: Operand | None = None,
-        keepdims: bool = False,
-        *,
-        queue: Queue = None,
-        wait_for: Events = None,
-    ) -> Any: ...
+def _reduce(
+    kind: str,
+    call: Call,
+    x: Operand,
+    axis: int | None = None,
+    out: Operand | None = None,
+    keepdims: bool = False,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    call.begin(queue, wait_for, x=x, out=out)
+    return _along(call, kind, axis, bool(integer("keepdims", keepdims)))
 
 
-def _reduction(kind: str, meaning: str) -> _Reduction:
-    def definition(
-        call: Call,
-        x: Operand,
-        axis: int | None = None,
-        out: Operand | None = None,
-        keepdims: bool = False,
-        *,
-        queue: Queue = None,
-        wait_for: Events = None,
-    ) -> Outcome:
-        call.begin(queue, wait_for, x=x, out=out)
-        return _along(call, kind, axis, bool(integer("keepdims", keepdims)))
-
-    definition.__doc__ = meaning
-    return form(definition, kind, *REALS, module=__name__)
+def _form_for(
+    kind: str, definition: Callable[Concatenate[str, Call, P], Outcome], meaning: str
+) -> Callable[P, Any]:
+    of_kind = functools.partial(definition, kind)
+    of_kind.__doc__ = meaning
+    return form(of_kind, kind, *REALS, module=__name__)
 
 
 def _softmax(
@@ -121,8 +115,8 @@ def _as_three_axes(x: View, y: View, kept: int) -> tuple[View, View] | None:
     return reshaped(x, 0), reshaped(y, 1)
 
 
-sum = _reduction("sum", "The sum along `axis`, or over all of x.")
-prod = _reduction("prod", "The product along `axis`, or over all of x.")
-min = _reduction("min", "The least entry along `axis`, or over all of x. A NaN wins.")
-max = _reduction("max", "The greatest entry along `axis`, or over all of x. A NaN wins.")
+sum = _form_for("sum", _reduce, "The sum along `axis`, or over all of x.")
+prod = _form_for("prod", _reduce, "The product along `axis`, or over all of x.")
+min = _form_for("min", _reduce, "The least entry along `axis`, or over all of x. A NaN wins.")
+max = _form_for("max", _reduce, "The greatest entry along `axis`, or over all of x. A NaN wins.")
 softmax = form(_softmax, "softmax", *REALS, module=__name__)
