@@ -51,8 +51,8 @@ class Plan:
         self.steps: list[Step] = []
         self.values: list[Any] = []
         self.scalars: dict[int, Scalar] = {}
-        # For each depth of nesting, that depth, its scratch buffer's slot and the bytes it needs.
-        self._scratch: list[tuple[int, int, int]] = []
+        # For each depth of nesting, the slot of its scratch buffer and the bytes it needs.
+        self._scratch: list[tuple[int, int]] = []
         self._scratch_in_use = 0
         self._uses_counter = False
         self._record = Launch("", {}, "", "")
@@ -77,9 +77,9 @@ class Plan:
         level = self._scratch_in_use
         self._scratch_in_use += 1
         if level == len(self._scratch):
-            self._scratch.append((level, self.attach(None).slot, 0))
-        _, slot, largest = self._scratch[level]
-        self._scratch[level] = level, slot, max(size, largest)
+            self._scratch.append((self.attach(None).slot, 0))
+        slot, largest = self._scratch[level]
+        self._scratch[level] = slot, max(size, largest)
         return Memory(slot, ("slot", slot))
 
     def scratch(self, element: Element, shape: tuple[int, ...], row_multiple: int = 1) -> View:
@@ -134,7 +134,7 @@ class Plan:
             wait_for = ()
         settings = programs.last_arguments
         with programs.lock:
-            for level, slot, needed in self._scratch:
+            for level, (slot, needed) in enumerate(self._scratch):
                 values[slot] = stream.scratch_buffer(level, needed)
             # Out of order, only calls that share scratch memory wait for each other.
             if takes_turns and stream.last_scratch_user is not None:
