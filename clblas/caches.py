@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 
 from numpy.typing import DTypeLike
 
-from clblas.errors import ArgumentValueError, Error
-from clblas.families.operation import forget_catalogues
-from clblas.routines.arguments import Queue, count, element_for
-from clblas.routines.operands import queue_for
-from clblas.runtime.streams import forget_streams
+from clblas.calls.arguments import Queue, count, element_for
+from clblas.calls.operands import queue_for
+from clblas.core.errors import ArgumentValueError, Error
+from clblas.dispatch.operation import forget_catalogues
+from clblas.runtime.workspaces import forget_workspaces
 from clblas.workloads.case import Case
 from clblas.workloads.recipes import RECIPES, check_size, elements_of, parse_routine
 from clblas.workloads.trial import Trial
@@ -50,5 +50,5 @@ def precompile(
 
 def clear_cache() -> None:
     """Free the built kernels and scratch memory, and read the database afresh at the next call."""
-    forget_streams()
+    forget_workspaces()
     forget_catalogues()

@@ -1,25 +1,19 @@
 """The exceptions that clblas raises."""
 
+from clblas.core.errors import (
+    ArgumentTypeError,
+    ArgumentValueError,
+    BuildError,
+    DeviceError,
+    Error,
+    OutOfMemoryError,
+)
 
-class Error(Exception):
-    """The base of every error that clblas raises."""
-
-
-class ArgumentValueError(Error, ValueError):
-    """An argument has a shape or a value that the routine cannot take."""
-
-
-class ArgumentTypeError(Error, TypeError):
-    """An argument has a type or a dtype that the routine cannot take."""
-
-
-class DeviceError(Error, RuntimeError):
-    """There is no device, or the device cannot do what was asked."""
-
-
-class BuildError(DeviceError):
-    """The driver did not compile a kernel."""
-
-
-class OutOfMemoryError(DeviceError, MemoryError):
-    """The device cannot hold an operand, a result or scratch memory."""
+__all__ = [
+    "Error",
+    "ArgumentValueError",
+    "ArgumentTypeError",
+    "DeviceError",
+    "BuildError",
+    "OutOfMemoryError",
+]

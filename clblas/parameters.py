@@ -8,13 +8,13 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from clblas.errors import ArgumentValueError
-from clblas.families.family import Family
-from clblas.families.operation import Operation, Override, overriding
+from clblas.calls.arguments import Queue, count, describe, element_for, integer
+from clblas.calls.operands import queue_for
+from clblas.core.errors import ArgumentValueError
+from clblas.dispatch.family import Family
+from clblas.dispatch.operation import Operation, Override, overriding
 from clblas.families.registry import FAMILIES
-from clblas.routines.arguments import Queue, count, describe, element_for, integer
-from clblas.routines.operands import queue_for
-from clblas.runtime.streams import stream_of
+from clblas.runtime.workspaces import workspace_of
 
 
 @contextlib.contextmanager
@@ -44,7 +44,7 @@ def retrieve_parameters(
     """
     operation, found = _family_named(family)
     lengths = operation.large_size if size is None else tuple(count("size", n) for n in size)
-    device = stream_of(queue_for(queue, {})).device
+    device = workspace_of(queue_for(queue, {})).device
     padded = (*lengths, *[1] * len(operation.weights))[: len(operation.weights)]
     return dict(operation.parameters(found, device, element_for(dtype), padded)[0])
 

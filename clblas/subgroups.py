@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from clblas.errors import ArgumentValueError, DeviceError
-from clblas.families.vectors import sub_group_back_end
-from clblas.routines.arguments import Queue, describe
-from clblas.routines.operands import queue_for
-from clblas.runtime.streams import stream_of
+from clblas.calls.arguments import Queue, describe
+from clblas.calls.operands import queue_for
+from clblas.core.errors import ArgumentValueError, DeviceError
+from clblas.families.common.simd import sub_group_back_end
 from clblas.runtime.templates import rendered_template
+from clblas.runtime.workspaces import workspace_of
 
 _BACK_ENDS = ("auto", "extension", "nvidia", "local")
 
@@ -22,7 +22,7 @@ def sub_group_header(back_end: str = "auto", *, queue: Queue = None) -> str:
         raise ArgumentValueError(
             f"sub_group_header: back_end is {describe(back_end)}, but must be one of {_BACK_ENDS}"
         )
-    device = stream_of(queue_for(queue, {})).device
+    device = workspace_of(queue_for(queue, {})).device
     best = sub_group_back_end(device)
     if (back_end == "nvidia" and best != "nvidia") or (
         back_end == "extension" and not device.has_sub_group_shuffles
@@ -31,7 +31,7 @@ def sub_group_header(back_end: str = "auto", *, queue: Queue = None) -> str:
             f"sub_group_header: {device.name} has no {back_end!r} back end; use 'auto'"
         )
     code = rendered_template(
-        "subgroups/operations.cl", sub_groups=best if back_end == "auto" else back_end
+        "common/subgroup_operations.cl", sub_groups=best if back_end == "auto" else back_end
     )
     # Messages about the user's kernel should count its own lines.
     return f'{code}#line 1 "kernel"\n'

@@ -14,8 +14,8 @@ from clblas.cli.benchmark.latency import latency_rows
 from clblas.cli.benchmark.suite import suite_for
 from clblas.cli.benchmark.timing import PEER_NAMES, find_peers, time_case
 from clblas.cli.terminal import OutputFile, SizeType, device_option, precision_option
-from clblas.elements import BY_PREFIX
-from clblas.runtime.devices import find_device, new_queue
+from clblas.core.elements import BY_PREFIX
+from clblas.runtime.selection import find_device, new_queue
 from clblas.workloads.case import Case, check_variant
 from clblas.workloads.recipes import RECIPES, check_size, elements_of, parse_routine
 

@@ -13,8 +13,9 @@ import click
 
 from clblas.cli.devices import facts_about
 from clblas.cli.terminal import device_option, precision_option, printable, table
-from clblas.elements import BY_PREFIX, Element
-from clblas.runtime.devices import Device, find_device
+from clblas.core.elements import BY_PREFIX, Element
+from clblas.runtime.devices import Device
+from clblas.runtime.selection import find_device
 from clblas.tuning.jobs import Failure
 from clblas.tuning.pool import Pool, Worker
 from clblas.workloads.case import Case

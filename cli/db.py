@@ -14,7 +14,7 @@ from clblas.database.entries import DatabaseError, Entry
 from clblas.database.files import DatabaseFile, read_file, write_file
 from clblas.database.lookup import SHIPPED_FOLDER, Catalogue, user_file
 from clblas.families.registry import entry_fault, is_of_use_at
-from clblas.runtime.devices import find_device
+from clblas.runtime.selection import find_device
 from clblas.tuning.results import store
 
 

@@ -7,11 +7,12 @@ import logging
 import click
 
 from clblas.cli.terminal import printable, table
+from clblas.core.errors import DeviceError
 from clblas.database.lookup import files_for
-from clblas.errors import DeviceError
-from clblas.families.gemm_hopper import WGMMA_PATH
-from clblas.families.gemm_mma import MMA_PATH
-from clblas.runtime.devices import Device, all_devices, find_device
+from clblas.families.gemm.hopper import WGMMA_PATH
+from clblas.families.gemm.mma import MMA_PATH
+from clblas.runtime.devices import Device
+from clblas.runtime.selection import all_devices, find_device
 
 
 @click.command()

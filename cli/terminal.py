@@ -12,8 +12,8 @@ from typing import Any
 
 import click
 
-from clblas.elements import BY_PREFIX
-from clblas.errors import Error
+from clblas.core.elements import BY_PREFIX
+from clblas.core.errors import Error
 
 device_option = click.option(
     "--device", metavar="D", help="An index from `clblas devices`, or part of a name."

@@ -24,7 +24,7 @@ from clblas.cli.terminal import (
     table,
 )
 from clblas.database.lookup import user_file, user_folder
-from clblas.runtime.devices import find_device
+from clblas.runtime.selection import find_device
 from clblas.tuning.run import DEFAULT_BUDGET
 from clblas.tuning.strategies import STRATEGIES
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import clblas
-from clblas.families.operation import forget_catalogues
+from clblas.dispatch.operation import forget_catalogues
 from clblas.runtime.devices import describe
-from clblas.runtime.streams import forget_plans, stream_of
+from clblas.runtime.workspaces import forget_plans, workspace_of
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -55,10 +55,12 @@ def pretend(queue, monkeypatch):
     """Makes the default queue's device claim other properties for one test."""
 
     def change(**properties):
-        stream = stream_of(queue)
-        monkeypatch.setattr(stream, "device", dataclasses.replace(stream.device, **properties))
+        workspace = workspace_of(queue)
+        monkeypatch.setattr(
+            workspace, "device", dataclasses.replace(workspace.device, **properties)
+        )
         forget_plans()
-        return stream.device
+        return workspace.device
 
     yield change
     forget_plans()

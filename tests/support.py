@@ -8,7 +8,7 @@ import pytest
 from pyopencl.array import Array
 
 import clblas
-from clblas.elements import BY_DTYPE, ELEMENTS
+from clblas.core.elements import BY_DTYPE, ELEMENTS
 from clblas.runtime.devices import describe
 
 DEVICE_LAYOUTS = ("C", "F", "padded C", "padded F", "strided", "reversed")

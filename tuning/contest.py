@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from clblas.core.elements import BY_NAME, Element
 from clblas.database.entries import Entry, shape_class_of, size_of_class
 from clblas.database.lookup import Catalogue
-from clblas.elements import BY_NAME, Element
-from clblas.families.family import Family, Parameters
+from clblas.dispatch.family import Family, Parameters
 from clblas.runtime.devices import Device
 from clblas.tuning.jobs import OUT_OF_TIME, Candidate, Failure, candidate
 from clblas.tuning.journal import Journal

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from clblas.families.family import Family
+from clblas.dispatch.family import Family
 from clblas.workloads.case import Case
 
 

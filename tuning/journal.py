@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from clblas.database.entries import Entry
-from clblas.families.fingerprint import fingerprint
+from clblas.dispatch.fingerprint import fingerprint
 from clblas.runtime.devices import Device
 from clblas.tuning.results import Measurement, Outcome
 

@@ -17,7 +17,8 @@ from typing import IO, Any, TypeVar
 
 from clblas.database.entries import Entry
 from clblas.runtime.children import child_command, child_environment
-from clblas.runtime.devices import Device, all_devices
+from clblas.runtime.devices import Device
+from clblas.runtime.selection import all_devices
 from clblas.tuning.jobs import OUT_OF_TIME, Failure
 
 T = TypeVar("T")

@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clblas.elements import FLOAT32
+from clblas.core.elements import FLOAT32
 from clblas.families.registry import FAMILIES
-from clblas.runtime.devices import find_device
+from clblas.runtime.selection import find_device
 from clblas.tuning.contest import space_of
 from clblas.tuning.jobs import Failure, candidate
 from clblas.tuning.measure import PREPARE_SECONDS, time_candidates

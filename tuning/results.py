@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from clblas.core.errors import ArgumentValueError
 from clblas.database.entries import DatabaseError, Entry
 from clblas.database.files import store_entries
 from clblas.database.lookup import user_file
-from clblas.errors import ArgumentValueError
-from clblas.families.operation import catalogue_of, set_catalogue
+from clblas.dispatch.operation import catalogue_of, set_catalogue
 from clblas.runtime.devices import Device
 
 

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from clblas.core.errors import ArgumentValueError
 from clblas.database.lookup import Catalogue, user_file
-from clblas.errors import ArgumentValueError
-from clblas.runtime.devices import Device, find_device
+from clblas.runtime.devices import Device
+from clblas.runtime.selection import find_device
 from clblas.tuning.contest import Contest, Context, OutOfTimeError
 from clblas.tuning.journal import Journal, open_journal
 from clblas.tuning.pool import Pool

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from clblas.elements import BY_PREFIX, ELEMENTS, Element
-from clblas.errors import ArgumentValueError
-from clblas.families.family import Family, Size
-from clblas.families.operation import Operation, Sample
+from clblas.core.elements import BY_PREFIX, ELEMENTS, Element
+from clblas.core.errors import ArgumentValueError
+from clblas.dispatch.family import Family, Size
+from clblas.dispatch.operation import Operation, Sample
 from clblas.families.registry import BY_OPERATION, FAMILIES, OPERATIONS
 from clblas.runtime.devices import Device
 from clblas.workloads.case import Case

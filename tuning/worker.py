@@ -19,15 +19,16 @@ from typing import Any, ClassVar
 
 import pyopencl as cl
 
+from clblas.core.elements import Element
+from clblas.core.errors import BuildError
 from clblas.database.entries import Entry, shape_class_of
 from clblas.database.lookup import Catalogue
-from clblas.elements import Element
-from clblas.errors import BuildError
-from clblas.families.family import Family, Parameters, Problem, Space
-from clblas.families.operation import Override, catalogue_of, overriding, set_catalogue
+from clblas.dispatch.family import Family, Parameters, Problem, Space
+from clblas.dispatch.operation import Override, catalogue_of, overriding, set_catalogue
 from clblas.families.registry import BY_OPERATION
-from clblas.runtime.devices import Device, all_devices, new_queue
+from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
+from clblas.runtime.selection import all_devices, new_queue
 from clblas.runtime.trace import trace
 from clblas.tuning.jobs import Candidate, Failure, Job
 from clblas.workloads.case import Case

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 from typing import Any
 
+from clblas.core.elements import BY_NAME
 from clblas.database.entries import Entry
-from clblas.elements import BY_NAME
-from clblas.families.along_axis import ALONG_AXIS
-from clblas.families.apply_function import APPLY_FUNCTION
-from clblas.families.attention import ATTENTION
-from clblas.families.convolution import CONVOLUTION
-from clblas.families.copy_matrix import COPY_MATRIX
-from clblas.families.family import Family
-from clblas.families.gemm import GEMM, LOOSE_GEMMS
-from clblas.families.matvec import MATVEC
-from clblas.families.operation import Operation
-from clblas.families.rank_update import RANK_UPDATE
-from clblas.families.solve_matrix import SOLVE_MATRIX
-from clblas.families.solve_vector import SOLVE_VECTOR
-from clblas.families.unfold import UNFOLD
-from clblas.families.vector_map import VECTOR_MAP
-from clblas.families.vector_reduce import VECTOR_REDUCE
+from clblas.dispatch.family import Family
+from clblas.dispatch.operation import Operation
+from clblas.families.arrays.along_axis import ALONG_AXIS
+from clblas.families.arrays.apply_function import APPLY_FUNCTION
+from clblas.families.arrays.copy_matrix import COPY_MATRIX
+from clblas.families.gemm.multiply import GEMM, LOOSE_GEMMS
+from clblas.families.gemm.solve_matrix import SOLVE_MATRIX
+from clblas.families.level1.map import VECTOR_MAP
+from clblas.families.level1.reduce import VECTOR_REDUCE
+from clblas.families.level2.matvec import MATVEC
+from clblas.families.level2.rank_update import RANK_UPDATE
+from clblas.families.level2.solve_vector import SOLVE_VECTOR
+from clblas.families.nn.attention import ATTENTION
+from clblas.families.nn.convolution import CONVOLUTION
+from clblas.families.nn.unfold import UNFOLD
 from clblas.runtime.devices import Device
 
 OPERATIONS: tuple[Operation[Any], ...] = (

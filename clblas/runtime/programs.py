@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 import pyopencl as cl
 
-from clblas.errors import BuildError
+from clblas.core.errors import BuildError
 from clblas.runtime.devices import Device
 from clblas.runtime.retarget import needs_retargeting, retargeted
 from clblas.runtime.templates import Source, render

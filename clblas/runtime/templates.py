@@ -11,7 +11,7 @@ from mako.lookup import TemplateLookup
 from mako.template import Template
 
 from clblas import kernels
-from clblas.views import FLAGS
+from clblas.core.views import FLAGS
 
 KERNEL_FOLDER = Path(kernels.__file__).parent
 

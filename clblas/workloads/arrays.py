@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clblas.elements import BFLOAT16, FLOAT16, FLOAT32, REALS
+from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32, REALS
 from clblas.workloads.case import Expected, Maker, Recipe, Work, some_of
 
 _erfc = np.vectorize(math.erfc)

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clblas.elements import ELEMENTS, Element
-from clblas.errors import ArgumentValueError
+from clblas.core.elements import ELEMENTS, Element
+from clblas.core.errors import ArgumentValueError
 
 # Large operands repeat this many random numbers, which is far quicker than drawing them all.
 _POOL = 1_048_573

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clblas.elements import ELEMENTS, REALS, Element
+from clblas.core.elements import ELEMENTS, REALS, Element
 from clblas.workloads.case import Expected, Maker, Recipe, Work
 
 _SMALL, _LARGE = (70_008,), (2**25,)

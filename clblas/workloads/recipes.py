@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 import re
 
-from clblas.elements import BY_PREFIX, Element
-from clblas.errors import ArgumentValueError
+from clblas.core.elements import BY_PREFIX, Element
+from clblas.core.errors import ArgumentValueError
 from clblas.workloads import arrays, level1, level2, level3
 from clblas.workloads.case import Case, Maker, Recipe, Work
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import operator
 import time
 from collections.abc import Callable
 from typing import Any
@@ -14,8 +13,8 @@ import pyopencl as cl
 from numpy.typing import NDArray
 from pyopencl.array import Array
 
-import clblas
-from clblas.runtime.streams import raw_bytes, stream_of
+from clblas.calls.forms import ROUTINES
+from clblas.runtime.workspaces import raw_bytes, workspace_of
 from clblas.workloads.case import Case, Expected
 from clblas.workloads.recipes import work_for
 
@@ -36,7 +35,7 @@ class Trial:
         }
         self._arrays = {name: self._allocate(value) for name, value in self._originals.items()}
         self._is_used = False
-        routine = operator.attrgetter(self.work.function or case.routine)(clblas)
+        routine = ROUTINES[self.work.function or case.routine]
         self._call = functools.partial(routine, **(self.work.arguments | self._arrays))
 
     def run(self) -> Any:
@@ -84,7 +83,7 @@ class Trial:
         return self.work.expected()
 
     def _allocate(self, original: NDArray[Any]) -> Array:
-        buffer = stream_of(self.queue).allocate(original.nbytes + 2 * _MARGIN)
+        buffer = workspace_of(self.queue).allocate(original.nbytes + 2 * _MARGIN)
         array = Array(
             self.queue,
             original.shape,

@@ -12,9 +12,10 @@ import pyopencl as cl
 from clblas.cli.benchmark.timing import OURS, Row, interleaved
 from clblas.cli.peers.clblast import ClBlast
 from clblas.cli.peers.peer import Contestant
-from clblas.elements import FLOAT32
+from clblas.core.elements import FLOAT32
 from clblas.runtime.children import child_command, child_environment
-from clblas.runtime.devices import all_devices, describe, new_queue
+from clblas.runtime.devices import describe
+from clblas.runtime.selection import all_devices, new_queue
 from clblas.workloads.case import Case
 from clblas.workloads.trial import Trial, seconds_per_call
 

@@ -17,7 +17,7 @@ from clblas.cli.peers.openblas import OpenBlas
 from clblas.cli.peers.peer import Contestant, Peer
 from clblas.cli.peers.pytorch import PyTorch
 from clblas.cli.peers.with_numpy import Numpy
-from clblas.errors import DeviceError
+from clblas.core.errors import DeviceError
 from clblas.runtime.devices import describe
 from clblas.runtime.trace import trace
 from clblas.workloads.case import Case

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from clblas.cli.peers.peer import Contestant, arrays_of, prefixed_name, shaped_like
 from clblas.cli.peers.standard import REDUCTIONS, Flag, Operand, standard_arguments
-from clblas.runtime.streams import raw_bytes, stream_of
+from clblas.runtime.workspaces import raw_bytes, workspace_of
 from clblas.workloads.case import Case, Work
 
 _BY_COLUMNS, _CROSS_CORRELATION = 102, 151
@@ -42,10 +42,10 @@ class ClBlast:
         )
         if standard is None or function is None or case.element.is_narrow:
             return None
-        stream, arrays = stream_of(self._queue), arrays_of(work)
-        buffers = {name: stream.upload(array) for name, array in arrays.items()}
+        workspace, arrays = workspace_of(self._queue), arrays_of(work)
+        buffers = {name: workspace.upload(array) for name, array in arrays.items()}
         if case.routine in REDUCTIONS:
-            buffers["result"] = stream.allocate(16)
+            buffers["result"] = workspace.allocate(16)
             standard.insert(1, Operand("result", None))
 
         is_level_one = "a" not in arrays and "ap" not in arrays
@@ -67,7 +67,7 @@ class ClBlast:
         out_side = side + 2 * padding + 1 - kernel
         result = np.zeros((images, filters, out_side, out_side), case.element.dtype)
         arrays = work.arguments["x"], work.arguments["w"], result
-        buffers = [stream_of(self._queue).upload(array) for array in arrays]
+        buffers = [workspace_of(self._queue).upload(array) for array in arrays]
         stride = dilation = 1
         pairs = [n for n in (side, kernel, padding, stride, dilation) for _ in range(2)]
         arguments: list[Any] = [

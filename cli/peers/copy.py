@@ -6,7 +6,7 @@ import numpy as np
 import pyopencl as cl
 
 from clblas.cli.peers.peer import Contestant
-from clblas.runtime.streams import stream_of
+from clblas.runtime.workspaces import workspace_of
 from clblas.workloads.case import Case, Work
 from clblas.workloads.recipes import RECIPES
 
@@ -21,6 +21,6 @@ class PlainCopy:
         if RECIPES[case.routine].operation not in ("elementwise", "along_axis", "unfold"):
             return None
         size = int(work.traffic * case.element.size) // 2
-        stream = stream_of(self._queue)
-        source, target = stream.upload(np.full(size, 0x3C, np.uint8)), stream.allocate(size)
+        workspace = workspace_of(self._queue)
+        source, target = workspace.upload(np.full(size, 0x3C, np.uint8)), workspace.allocate(size)
         return Contestant(lambda: cl.enqueue_copy(self._queue, target, source), self._queue.finish)

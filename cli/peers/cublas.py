@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from clblas.cli.peers.peer import Contestant, arrays_of, prefixed_name, shaped_like
 from clblas.cli.peers.pytorch import torch_on
 from clblas.cli.peers.standard import REDUCTIONS, Flag, Operand, standard_arguments
-from clblas.runtime.streams import raw_bytes
+from clblas.runtime.workspaces import raw_bytes
 from clblas.workloads.case import Case, Work
 
 # cudaDataType, by prefix.

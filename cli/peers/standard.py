@@ -6,7 +6,7 @@ import ctypes
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from clblas.elements import Element
+from clblas.core.elements import Element
 from clblas.workloads.case import Case, Work
 
 # A capital is a matrix, with its leading dimension.

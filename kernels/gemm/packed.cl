@@ -6,7 +6,7 @@
 // The inner loop is real. The real and the imaginary parts of a row of A each have their own sums,
 // which meet at the end.
 <%include file="/gemm/product.cl"/>
-<%include file="/read_block.cl"/>
+<%include file="/common/read_block.cl"/>
 
 #define ITEMS_N (VECTORS_N * WIDTH)
 #define FOR_EACH_PART(part) _Pragma("unroll") for (int part = 0; part < PARTS; part++)

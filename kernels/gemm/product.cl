@@ -1,8 +1,8 @@
 // What all GEMM kernels share: their arguments, and which part of which product is whose.
-<%include file="/vectors.cl"/>
-<%include file="/layout.cl"/>
-<%include file="/read_matrix.cl"/>
-<%include file="/write_matrix.cl"/>
+<%include file="/common/vectors.cl"/>
+<%include file="/common/layout.cl"/>
+<%include file="/common/read_matrix.cl"/>
+<%include file="/common/write_matrix.cl"/>
 
 // B comes transposed, so that both operands have the depth of the sum as their columns.
 // A batch may have tables: three offsets and two scalars for each product. Each product's sum is

@@ -1,10 +1,10 @@
 // Writes each matrix of a batch as two: its entries rounded to TF32, and what that left out.
 // A work-item takes one square of WIDTH x WIDTH entries.
-<%include file="/vectors.cl"/>
-<%include file="/layout.cl"/>
-<%include file="/read_matrix.cl"/>
-<%include file="/read_block.cl"/>
-<%include file="/write_matrix.cl"/>
+<%include file="/common/vectors.cl"/>
+<%include file="/common/layout.cl"/>
+<%include file="/common/read_matrix.cl"/>
+<%include file="/common/read_block.cl"/>
+<%include file="/common/write_matrix.cl"/>
 <%include file="/nvidia/ampere.cl"/>
 
 kernel __attribute__((reqd_work_group_size(SIDE * SIDE, 1, 1)))

@@ -1,8 +1,8 @@
 // Adds up the slices of a product whose sum was cut up, in a fixed order, and stores the result.
 // SHARES work-items share each vector of C. The slices are dense, with rows of whole vectors.
-<%include file="/vectors.cl"/>
-<%include file="/layout.cl"/>
-<%include file="/write_matrix.cl"/>
+<%include file="/common/vectors.cl"/>
+<%include file="/common/layout.cl"/>
+<%include file="/common/write_matrix.cl"/>
 
 #define ACROSS (THREADS / SHARES)
 

@@ -1,7 +1,7 @@
 // Applies `formula` to up to three vectors, entry by entry. A work-group takes `rounds` runs of
 // THREADS x UNROLL vectors. Runs are counted from `start`, which lies up to a vector before the
 // first entry so that they begin on a vector boundary.
-<%include file="/vectors.cl"/>
+<%include file="/common/vectors.cl"/>
 <%include file="/level1/strided.cl"/>
 
 #define RUN (THREADS * UNROLL * WIDTH)

@@ -1,10 +1,10 @@
 // Reduces one vector, or two, to a number. Each work-group reduces `rounds` runs of
 // THREADS x UNROLL vectors, counted from `start` as in map.cl. If there are several groups, a
 // second launch combines their states, so the order of the sum never varies.
-<%include file="/vectors.cl"/>
+<%include file="/common/vectors.cl"/>
 <%include file="/level1/strided.cl"/>
 <%include file="/level1/reductions.cl"/>
-<%include file="/reduce_group.cl"/>
+<%include file="/common/reduce_group.cl"/>
 
 #define GAP (THREADS * WIDTH)
 #define RUN (UNROLL * GAP)

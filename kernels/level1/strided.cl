@@ -1,6 +1,6 @@
 // Vectors' worth of numbers from a strided array of n. The lanes are at first, first + gap, ...,
 // and those that fall outside the array are not touched.
-<%namespace file="/storage.cl" import="storage"/>
+<%namespace file="/common/storage.cl" import="storage"/>
 ${storage("input", element)}
 
 INLINE vector gather(global const input_t *x, long stride, long n, long first, int gap, number pad)

@@ -1,6 +1,6 @@
 // A full, triangular, banded or packed matrix as lines: its rows or its columns, whichever memory
 // runs along. `Lines.layout` in lines.py fills this in.
-<%namespace file="/storage.cl" import="storage"/>
+<%namespace file="/common/storage.cl" import="storage"/>
 ${storage("input", element)}
 ${storage("operand", operand)}
 

@@ -1,6 +1,6 @@
 // What the matrix-vector kernels share: y = alpha A x + beta y. A diagonal that is a unit one, or
 // is its own mirror image, is left out of A's lines and added here.
-<%include file="/vectors.cl"/>
+<%include file="/common/vectors.cl"/>
 <%include file="/level2/lines.cl"/>
 
 #define MATVEC_ARGUMENTS                                                            \

@@ -12,7 +12,7 @@ INLINE State combine(State a, State b)
     for (int l = 0; l < LINES; l++) a.sums[l] += b.sums[l];
     return a;
 }
-<%include file="/reduce_group.cl"/>
+<%include file="/common/reduce_group.cl"/>
 
 // Without `row_sums`, a work-group has whole rows and writes y itself.
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))

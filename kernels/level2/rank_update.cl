@@ -1,7 +1,7 @@
 // Adds alpha u[l] x[p], and with two terms also beta v[l] y[p], to position p of every line l.
 // A work-group takes `height` lines, LINES at a time, and `span` of their positions. Each of the
 // four vectors is conjugated if its flag says so.
-<%include file="/vectors.cl"/>
+<%include file="/common/vectors.cl"/>
 <%include file="/level2/lines.cl"/>
 <%include file="/level2/chunks.cl"/>
 

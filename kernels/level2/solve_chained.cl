@@ -6,8 +6,8 @@
 // `post` starts as zeros. Its first word counts the places. After it, each word has 32 bits of an
 // unknown and a mark that they are there, so that one store brings both and no fence is needed.
 <%include file="/level2/system.cl"/>
-<%include file="/divide.cl"/>
-<%include file="/subgroups/exchange.cl"/>
+<%include file="/common/vector_division.cl"/>
+<%include file="/common/subgroup_exchange.cl"/>
 
 #define WORDS (sizeof(number) / 4)
 #define POSTED (1UL << 32)

@@ -1,6 +1,6 @@
 // Substitution for a CPU: one work-item solves A x = b in place, a line at a time. A row takes the
 // known unknowns from its own; a column takes its own from the rest. x is dense.
-<%include file="/vectors.cl"/>
+<%include file="/common/vectors.cl"/>
 <%include file="/level2/lines.cl"/>
 
 // The hint keeps Intel's compiler from vectorising across work-items, on which it may crash.

@@ -1,6 +1,6 @@
 // A triangular system as the GPU kernels see it. Rows and columns are numbered in the order of
 // solving, which makes every matrix a lower one.
-<%include file="/vectors.cl"/>
+<%include file="/common/vectors.cl"/>
 <%include file="/level2/lines.cl"/>
 
 typedef struct {

@@ -1,8 +1,8 @@
 // What the attention kernels share: their arguments, the mask, and the way out for results.
 // Scores are scaled so that exp2 gives their weights, by TO_BASE_TWO after the largest is taken
 // off. Without an additive mask that factor is folded into the scale.
-<%include file="/vectors.cl"/>
-<%namespace file="/storage.cl" import="storage"/>
+<%include file="/common/vectors.cl"/>
+<%namespace file="/common/storage.cl" import="storage"/>
 ${storage("input", element)}
 
 // An array of shape (batch, heads, length, width).

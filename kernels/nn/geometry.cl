@@ -1,7 +1,7 @@
 // Images as a matrix that is never stored. It has a row for each window of each image, and a
 // column for each tap of the filter and, within that, each channel. `Windows.geometry` fills
 // this in.
-<%include file="/divisor.cl"/>
+<%include file="/common/fast_quotient.cl"/>
 
 typedef struct {
     int down, across;

@@ -1,8 +1,8 @@
 // im2col, and its adjoint col2im. A work-item makes `rounds` entries of the result, which is
 // dense; in col2im it gathers every window that covers its pixel, so nothing is added atomically.
-<%include file="/vectors.cl"/>
+<%include file="/common/vectors.cl"/>
 <%include file="/nn/geometry.cl"/>
-<%namespace file="/storage.cl" import="storage"/>
+<%namespace file="/common/storage.cl" import="storage"/>
 ${storage("input", element)}
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import clblas
-from clblas.elements import (
+from clblas.calls.forms import ROUTINES
+from clblas.core.elements import (
     BFLOAT16,
     BY_DTYPE,
     COMPLEX64,
@@ -172,5 +173,5 @@ def test_a_product_that_is_thinner_than_a_vector(rows, element, queue):
 
 
 def test_the_trial_catches_a_wrong_result(queue, monkeypatch):
-    monkeypatch.setattr(clblas, "axpy", lambda x, y, a: clblas.saxpy(x, y, a=a, n=x.size - 1))
+    monkeypatch.setitem(ROUTINES, "axpy", lambda x, y, a: clblas.saxpy(x, y, a=a, n=x.size - 1))
     assert "error" in Trial(Case("axpy", FLOAT32, (1000,)), queue).fault()

@@ -35,21 +35,21 @@ CASES = {
 SCRIPT = """
 import dataclasses, sys
 import clblas
-from clblas.elements import FLOAT32
-from clblas.runtime.streams import stream_of
+from clblas.core.elements import FLOAT32
+from clblas.runtime.workspaces import workspace_of
 from clblas.workloads import trial
 from clblas.workloads.case import Case
 
 family, is_cpu, cases = sys.argv[1], sys.argv[2] == "True", eval(sys.argv[3])
 queue = clblas.default_queue()
-stream = stream_of(queue)
-assert "Oclgrind" in stream.device.name
-nobody = stream.device.identity._make(["nobody"] * 4)
-stream.device = dataclasses.replace(
-    stream.device, is_cpu=is_cpu, has_float64=False, compute_units=2, identity=nobody
+workspace = workspace_of(queue)
+assert "Oclgrind" in workspace.device.name
+nobody = workspace.device.identity._make(["nobody"] * 4)
+workspace.device = dataclasses.replace(
+    workspace.device, is_cpu=is_cpu, has_float64=False, compute_units=2, identity=nobody
 )
 # Without canaries or rounded sizes, the first byte past an operand is out of bounds.
-stream.stop_reusing_results()
+workspace.stop_reusing_results()
 trial._MARGIN = 0
 trial.Trial._margins = lambda *_: trial.np.empty(0)
 served = set()

@@ -6,21 +6,30 @@ import numpy as np
 import pytest
 
 import clblas
-from clblas.elements import BFLOAT16, COMPLEX64, COMPLEX128, ELEMENTS, FLOAT16, FLOAT32, FLOAT64
-from clblas.families import gemm_hopper, gemm_mma_tiles, self_check
-from clblas.families.family import Parameters
-from clblas.families.gemm_mma import MMA_PATH
-from clblas.families.gemm_rounds import Overheads, Pace, Piece, pieces_of
-from clblas.families.product import Epilogue, Product
+from clblas.core.elements import (
+    BFLOAT16,
+    COMPLEX64,
+    COMPLEX128,
+    ELEMENTS,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+)
+from clblas.core.scalars import Scalar
+from clblas.core.views import Memory, View
+from clblas.dispatch import self_check
+from clblas.dispatch.family import Parameters
+from clblas.families.common.tensor_cores import tensor_arithmetic
+from clblas.families.gemm import hopper, mma_tiles
+from clblas.families.gemm.mma import MMA_PATH
+from clblas.families.gemm.product import Epilogue, Product
+from clblas.families.gemm.rounds import Overheads, Pace, Piece, pieces_of
 from clblas.families.registry import FAMILIES
-from clblas.families.tensor_cores import tensor_arithmetic
 from clblas.runtime.plan import Plan
 from clblas.runtime.programs import Programs
 from clblas.runtime.retarget import needs_retargeting, retargeted
 from clblas.runtime.templates import render
-from clblas.scalars import Scalar
 from clblas.tuning.contest import space_of
-from clblas.views import Memory, View
 from clblas.workloads.case import Case
 from clblas.workloads.recipes import RECIPES, awkward
 from clblas.workloads.trial import Trial
@@ -239,10 +248,10 @@ def test_every_part_of_a_tile_is_valid_and_a_large_product_takes_the_whole(eleme
     space = space_of(family, card, element)
     for _ in range(30):
         tuned = Parameters(space.parameters(space.random(rng, ())))
-        for p in tuned, gemm_mma_tiles.for_waiting_copies(tuned):
+        for p in tuned, mma_tiles.for_waiting_copies(tuned):
             for side in 20, 300, 777, 2**15:
                 product = product_of(side, side, 256, element)
-                (_, part), *_ = gemm_mma_tiles.fitted_pieces(product, p, card, arithmetic)
+                (_, part), *_ = mma_tiles.fitted_pieces(product, p, card, arithmetic)
                 assert family.fault(part, card, element) is None
             assert part == p
 
@@ -250,11 +259,9 @@ def test_every_part_of_a_tile_is_valid_and_a_large_product_takes_the_whole(eleme
 def test_warps_shrink_with_their_tile(device):
     card = dataclasses.replace(device, is_cpu=False, compute_capability=90, compute_units=132)
     tuned = FAMILIES["gemm_mma"][1].defaults(card, FLOAT64)
-    ((_, part),) = gemm_mma_tiles.fitted_pieces(
-        product_of(512, 512, 64, FLOAT64), tuned, card, "f64"
-    )
+    ((_, part),) = mma_tiles.fitted_pieces(product_of(512, 512, 64, FLOAT64), tuned, card, "f64")
     assert part.tile_m * part.tile_n < tuned.tile_m * tuned.tile_n
-    assert gemm_mma_tiles.warps(part) == 4
+    assert mma_tiles.warps(part) == 4
 
 
 def test_a_short_sum_stays_whole():
@@ -277,7 +284,7 @@ def test_a_product_in_two_pieces(name, element, variant, device, queue, monkeypa
         tile, rest = next(iter(paces)), product.c.rows - 256
         return [Piece(product.rows(0, 256), tile), Piece(product.rows(256, rest), tile, 3)]
 
-    for module in gemm_hopper, gemm_mma_tiles:
+    for module in hopper, mma_tiles:
         monkeypatch.setattr(module, "pieces_of", in_two)
     for side in 257, 264, 296:
         with clblas.override_parameters(name):

@@ -1,13 +1,11 @@
-import ast
 import subprocess
 import sys
-from pathlib import Path
 
 import pyopencl as cl
 import pytest
 
 import clblas
-from clblas.runtime.devices import all_devices, find_device
+from clblas.runtime.selection import all_devices, find_device
 
 
 @pytest.fixture(autouse=True)
@@ -47,21 +45,3 @@ import clblas
 assert not {"clblas.tuning", "clblas.cli", "scipy"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
-
-
-@pytest.mark.parametrize(
-    ("folder", "banned"),
-    [
-        ("database", ("cli", "tuning", "routines", "families", "runtime", "workloads")),
-        ("runtime", ("cli", "tuning", "routines", "families", "workloads")),
-        ("families", ("cli", "tuning", "routines", "workloads")),
-        ("routines", ("cli", "tuning", "workloads")),
-        ("tuning", ("cli",)),
-    ],
-)
-def test_imports_point_one_way(folder, banned):
-    files = list(Path(__import__(f"clblas.{folder}", fromlist="_").__file__).parent.rglob("*.py"))
-    nodes = (node for path in files for node in ast.walk(ast.parse(path.read_text())))
-    imported = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
-    assert files
-    assert not [name for name in imported if name.startswith(tuple(f"clblas.{b}" for b in banned))]

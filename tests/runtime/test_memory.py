@@ -9,12 +9,12 @@ import pytest
 from pyopencl.array import Array, to_device, zeros
 
 import clblas
-from clblas.families.gemm_packed import SCRATCH_FLOOR_PER_WORKER
-from clblas.runtime import programs, streams
+from clblas.families.gemm.packed import SCRATCH_FLOOR_PER_WORKER
+from clblas.runtime import programs, workspaces
 
 
 def scratch_bytes(queue):
-    return sum(buffer.size for buffer in streams.stream_of(queue).scratch.values())
+    return sum(buffer.size for buffer in workspaces.workspace_of(queue).scratch.values())
 
 
 @pytest.mark.parametrize(
@@ -24,11 +24,11 @@ def test_scratch_is_within_the_operands_and_is_reused(queue, device, size):
     own, (m, n, k) = cl.CommandQueue(queue.context), size
     a, b, c = (zeros(own, shape, "f") for shape in ((m, k), (k, n), (m, n)))
     clblas.sgemm(1, a, b, 0, c, overwrite_c=1)
-    buffers = dict(streams.stream_of(own).scratch)
+    buffers = dict(workspaces.workspace_of(own).scratch)
     for _ in range(10):
         clblas.sgemm(1, a, b, 0, c, overwrite_c=1)
     own.finish()
-    assert streams.stream_of(own).scratch == buffers
+    assert workspaces.workspace_of(own).scratch == buffers
     floor = device.compute_units * SCRATCH_FLOOR_PER_WORKER if device.is_cpu else 0
     assert scratch_bytes(own) <= max(a.nbytes + b.nbytes + c.nbytes, floor)
 
@@ -98,7 +98,7 @@ def test_a_dropped_result_is_reused_until_a_second_queue_appears(queue):
     kept, dropped = clblas.elementwise.neg(x), clblas.elementwise.neg(x).base_data.int_ptr
     assert clblas.elementwise.square(x).base_data.int_ptr == dropped != kept.base_data.int_ptr
     assert clblas.sasum(kept, queue=cl.CommandQueue(context)).get() == 1000
-    assert streams.stream_of(own).results is None
+    assert workspaces.workspace_of(own).results is None
 
 
 def test_a_large_copy_into_the_callers_own_unaligned_memory(queue, device, rng):

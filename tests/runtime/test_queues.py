@@ -9,7 +9,7 @@ from pyopencl import tools
 from pyopencl.array import Array, to_device
 
 import clblas
-from clblas.elements import FLOAT32
+from clblas.core.elements import FLOAT32
 from tests.support import assert_close, exact, on_device, random_array, to_host
 
 
@@ -133,7 +133,7 @@ def test_a_repeated_call_notices_new_sharing_and_bad_scalars():
 def test_a_kept_plan_skips_the_planning(monkeypatch):
     x, y = on_device(np.ones(9), "f"), on_device(np.zeros(9), "f")
     clblas.saxpy(x, y, a=2.0)
-    monkeypatch.setattr("clblas.routines.forms.Call", None)
+    monkeypatch.setattr("clblas.calls.forms.Call", None)
     with clblas.trace() as launches:
         assert to_host(clblas.saxpy(x, y, a=3.0))[0] == 5
     assert [launch.family for launch in launches] == ["vector_map"]

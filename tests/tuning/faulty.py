@@ -3,8 +3,8 @@
 import os
 from typing import ClassVar
 
-from clblas.families.family import Parameters
-from clblas.families.vector_map import VectorMap
+from clblas.dispatch.family import Parameters
+from clblas.families.level1.map import VectorMap
 from clblas.runtime import programs
 from clblas.runtime.templates import source
 

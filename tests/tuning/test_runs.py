@@ -14,10 +14,10 @@ import pytest
 
 import clblas
 from clblas import tuning
+from clblas.core.elements import FLOAT32
 from clblas.database.lookup import user_file
-from clblas.elements import FLOAT32
-from clblas.families.operation import Sample
-from clblas.families.vector_map import VECTOR_MAP
+from clblas.dispatch.operation import Sample
+from clblas.families.level1.map import VECTOR_MAP
 from clblas.tuning import contest, measure
 from clblas.tuning.jobs import Failure
 from clblas.tuning.journal import Journal

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from clblas.elements import FLOAT32
+from clblas.core.elements import FLOAT32
 from clblas.tuning.worker import seconds_per_brief_call
 from clblas.workloads.case import Case
 from clblas.workloads.trial import Trial

@@ -1,0 +1,1 @@
+"""How any routine runs: its forms, operands, aliasing, results and kept plans."""

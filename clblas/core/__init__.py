@@ -1,0 +1,1 @@
+"""Elements, views, scalars and errors. Nothing here needs a device."""

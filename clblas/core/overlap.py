@@ -1,0 +1,68 @@
+"""Whether views share memory."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clblas.core.views import View
+
+# The exact problem is NP-hard. Past this effort the answer is "they may".
+_MAX_WORK = 10_000
+# numpy refuses a null address, and nothing is ever read from this one.
+_BASE_ADDRESS = 1 << 12
+
+
+def overlap(first: View, second: View) -> bool:
+    """Whether the views have a byte in common. Interleaved rows or blocks do not."""
+    if first.memory.root != second.memory.root or first.size == 0 or second.size == 0:
+        return False
+    try:
+        return np.shares_memory(_outline(first), _outline(second), max_work=_MAX_WORK)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def same_elements(first: View, second: View) -> bool:
+    """Whether each index leads to the same element in both."""
+    return first.memory.root == second.memory.root and _interface(first) == _interface(second)
+
+
+def overlaps_itself(view: View) -> bool:
+    """Whether two indices lead to one element."""
+    if view.size == 0:
+        return False
+    reach = 0
+    for stride, length in sorted(zip(map(abs, view.strides), view.shape, strict=True)):
+        if length > 1 and stride <= reach:
+            return _axes_collide(view)
+        reach += (length - 1) * stride
+    return False
+
+
+def _axes_collide(view: View) -> bool:
+    # Two colliding indices differ first on some axis; shift one of them to 0 on that axis.
+    for axis, length in enumerate(view.shape):
+        if overlap(view.sliced(axis, 0, 1), view.sliced(axis, 1, length - 1)):
+            return True
+        view = view.sliced(axis, 0, 1)
+    return False
+
+
+def _outline(view: View) -> NDArray[Any]:
+    """A numpy array with the view's addresses and no memory behind it."""
+    return np.asarray(SimpleNamespace(__array_interface__=_interface(view)))
+
+
+def _interface(view: View) -> dict[str, Any]:
+    size = view.element.size
+    return {
+        "version": 3,
+        "typestr": f"|V{size}",
+        "data": (_BASE_ADDRESS + view.memory.start + view.offset * size, True),
+        "shape": view.shape,
+        "strides": tuple(stride * size for stride in view.strides),
+    }

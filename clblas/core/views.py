@@ -1,0 +1,201 @@
+"""Strided views of device memory. Transposing and slicing change the view and move no data."""
+
+from __future__ import annotations
+
+import math
+import struct
+from typing import NamedTuple
+
+from clblas.core.elements import Element
+
+# What a view's flags say. Kernels see the same names and values.
+CONJUGATE = 1  # entries are conjugated as they are read
+LOWER = 2  # only the lower triangle is stored
+UPPER = 4
+MIRRORED = 8  # the other triangle is the transpose of the stored one, rather than zero
+HERMITIAN = 16  # the mirror image is conjugated, and the diagonal is real
+UNIT = 32  # the diagonal is all ones, and is not stored
+VECTORS = 64  # every row starts on a vector boundary; set by the family that launches
+WINDOW_ROWS = 128  # each row is a window of an image, found through a convolution's geometry
+WINDOW_COLUMNS = 256
+TRIANGLE = LOWER | UPPER
+WINDOWS = WINDOW_ROWS | WINDOW_COLUMNS
+
+FLAGS = {
+    "CONJUGATE": CONJUGATE,
+    "LOWER": LOWER,
+    "UPPER": UPPER,
+    "MIRRORED": MIRRORED,
+    "HERMITIAN": HERMITIAN,
+    "UNIT": UNIT,
+    "VECTORS": VECTORS,
+    "WINDOW_ROWS": WINDOW_ROWS,
+    "WINDOW_COLUMNS": WINDOW_COLUMNS,
+}
+
+_LAYOUT = struct.Struct("7q")
+
+
+class Memory(NamedTuple):
+    """Stands for a buffer in a plan, which binds the real one when it is submitted."""
+
+    slot: int
+    # Two buffers can share bytes only if they have the same root; `start` is the place in it.
+    root: object
+    start: int = 0
+
+
+class View(NamedTuple):
+    """An array in device memory. Offset and strides count elements."""
+
+    memory: Memory
+    element: Element
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    flags: int = 0
+    # Where a table gives each member of a batch an offset of its own, this divides them all.
+    scatter: int = 0
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def rows(self) -> int:
+        return self.shape[-2]
+
+    @property
+    def columns(self) -> int:
+        return self.shape[-1]
+
+    @property
+    def batch(self) -> int:
+        return self.shape[0] if len(self.shape) == 3 else 1
+
+    @property
+    def runs_along_rows(self) -> bool:
+        """Whether neighbours in memory are neighbours in a row, as in C order."""
+        row_stride, column_stride = map(abs, self.strides[-2:])
+        if self.rows == 1:
+            return column_stride == 1 or self.columns == 1
+        return row_stride != 1 if self.columns == 1 else column_stride <= row_stride
+
+    @property
+    def zero_triangle(self) -> int:
+        """The flag of its stored triangle, if the other one is zero."""
+        return 0 if self.flags & MIRRORED else self.flags & TRIANGLE
+
+    def transposed(self) -> View:
+        """The last two axes swapped."""
+        *batch, rows, columns = self.shape
+        *batch_strides, row_stride, column_stride = self.strides
+        return self._replace(
+            shape=(*batch, columns, rows),
+            strides=(*batch_strides, column_stride, row_stride),
+            flags=self.flags ^ sum(pair for pair in (TRIANGLE, WINDOWS) if self.flags & pair),
+        )
+
+    def permuted(self, axes: list[int]) -> View:
+        return self._replace(
+            shape=tuple(self.shape[axis] for axis in axes),
+            strides=tuple(self.strides[axis] for axis in axes),
+        )
+
+    def conjugated(self) -> View:
+        return self._replace(flags=self.flags ^ CONJUGATE) if self.element.is_complex else self
+
+    def adjoint(self) -> View:
+        return self.transposed().conjugated()
+
+    def operated(self, trans: int) -> View:
+        """BLAS's op(A): 0 is A, 1 its transpose and 2 its conjugate transpose."""
+        return self if trans == 0 else self.transposed() if trans == 1 else self.adjoint()
+
+    def structured(self, flags: int) -> View:
+        return self._replace(flags=self.flags | flags)
+
+    def general(self) -> View:
+        """The same memory, read as a full matrix."""
+        return self._replace(flags=self.flags & CONJUGATE)
+
+    def sliced(self, axis: int, start: int, length: int, step: int = 1) -> View:
+        shape, strides = list(self.shape), list(self.strides)
+        shape[axis], strides[axis] = length, strides[axis] * step
+        offset = self.offset + start * self.strides[axis]
+        return self._replace(offset=offset, shape=tuple(shape), strides=tuple(strides))
+
+    def block(self, row: int, rows: int, column: int, columns: int) -> View:
+        return self.sliced(-2, row, rows).sliced(-1, column, columns)
+
+    def broadcast(self, stack: tuple[int, ...]) -> View:
+        """Matrices repeated as numpy would, to have the leading axes `stack`."""
+        own = zip(self.shape[:-2], self.strides[:-2], strict=True)
+        steps = [0] * len(stack) + [stride if length > 1 else 0 for length, stride in own]
+        return self._replace(
+            shape=(*stack, *self.shape[-2:]),
+            strides=(*steps[len(steps) - len(stack) :], *self.strides[-2:]),
+        )
+
+    def as_row(self) -> View:
+        """A vector as a matrix of one row."""
+        return self._replace(shape=(1, *self.shape), strides=(0, *self.strides))
+
+    def as_column(self) -> View:
+        return self._replace(shape=(*self.shape, 1), strides=(*self.strides, 0))
+
+    def rows_are_aligned(self, width: int) -> bool:
+        """Whether rows are dense, and each starts at a multiple of `width` elements."""
+        steps = [
+            stride
+            for length, stride in zip(self.shape[:-1], self.strides[:-1], strict=True)
+            if length > 1
+        ]
+        return (
+            (self.strides[-1] == 1 or self.columns == 1)
+            and self.memory.start % (width * self.element.size) == 0
+            and math.gcd(self.offset, self.scatter, *steps) % width == 0
+        )
+
+    def layout(self) -> bytes:
+        """A matrix or a batch of matrices as the kernels' `Layout` struct."""
+        batch_stride = self.strides[0] if len(self.shape) == 3 else 0
+        return _LAYOUT.pack(
+            self.offset, batch_stride, *self.strides[-2:], *self.shape[-2:], self.flags
+        )
+
+
+def dense_strides(shape: tuple[int, ...], order: str = "C") -> tuple[int, ...]:
+    """The strides of an array in C or Fortran order. As in numpy, an empty axis counts as one."""
+    if order == "F":
+        return dense_strides(shape[::-1])[::-1]
+    return tuple(math.prod(max(n, 1) for n in shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def merge_axes(
+    shape: tuple[int, ...], strides: list[tuple[int, ...]]
+) -> tuple[tuple[int, ...], list[tuple[int, ...]]]:
+    """Describe arrays of one shape with as few axes as all their strides allow, in C order."""
+    lengths: list[int] = []
+    steps: list[tuple[int, ...]] = []
+    for length, step in zip(shape, zip(*strides, strict=True), strict=True):
+        if length == 1:
+            continue
+        if lengths and steps[-1] == tuple(length * stride for stride in step):
+            lengths[-1] *= length
+            steps[-1] = step
+        else:
+            lengths.append(length)
+            steps.append(step)
+    return tuple(lengths), [tuple(step[array] for step in steps) for array in range(len(strides))]
+
+
+def with_fewest_axes(source: View, target: View) -> tuple[View, View]:
+    """The same pairs of entries, in the order of the target's memory. One axis always stays."""
+    order = sorted(range(len(target.shape)), key=lambda axis: -abs(target.strides[axis]))
+    source, target = source.permuted(order), target.permuted(order)
+    shape, strides = merge_axes(target.shape, [source.strides, target.strides])
+    return (
+        source._replace(shape=shape or (1,), strides=strides[0] or (1,)),
+        target._replace(shape=shape or (1,), strides=strides[1] or (1,)),
+    )

@@ -1,0 +1,1 @@
+"""How a kernel family is declared, and how one is chosen for a problem."""

@@ -1,0 +1,1 @@
+"""Copies, element-wise functions and reductions of arrays."""

@@ -1,0 +1,75 @@
+"""How families choose a vector width, and tell a kernel that an operand allows vector access."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from clblas.core.elements import Element
+from clblas.core.views import VECTORS, WINDOWS, Memory, View
+from clblas.runtime.devices import Device
+
+WIDTHS = (1, 2, 4, 8, 16)
+
+
+def native_width(device: Device, element: Element) -> int:
+    """How many numbers fill a CPU's vector register, or a GPU's widest memory access."""
+    return device.vector_bytes // (element.wide if device.is_cpu else element).size
+
+
+def widths_worth_trying(device: Device, element: Element) -> tuple[int, ...]:
+    widest = native_width(device, element)
+    return tuple(width for width in WIDTHS if widest // 2 <= width <= widest)
+
+
+def fits_vector(width: int, element: Element) -> tuple[str, bool]:
+    return "a vector of at most 16 reals", width * element.parts <= 16
+
+
+def vector_constants(device: Device, element: Element, width: int) -> dict[str, Hashable]:
+    """What `common/vectors.cl` and `common/storage.cl` need."""
+    return {"element": element, "width": width, "loose_vectors": device.is_cpu}
+
+
+def sub_group_back_end(device: Device) -> str:
+    """What `common/subgroup_exchange.cl` needs."""
+    if device.compute_capability >= 70:
+        return "nvidia"
+    # A compiler may define an extension's macro for a device that lacks it.
+    return "auto" if device.has_sub_group_shuffles else "local"
+
+
+def strided_arguments(vector: View | None) -> tuple[Memory | None, int, int]:
+    """A vector as a kernel takes it: buffer, offset and stride."""
+    return (None, 0, 0) if vector is None else (vector.memory, vector.offset, vector.strides[0])
+
+
+def common_start(operands: list[View], width: int, device: Device) -> int | None:
+    """The index, at most 0, from which all these arrays divide into whole vectors, if any."""
+    if any(operand.strides != (1,) for operand in operands):
+        return None
+    if any(operand.scatter % width for operand in operands):
+        return 0 if device.is_cpu else None
+    places = {
+        (operand.memory.start // operand.element.size + operand.offset) % width
+        for operand in operands
+    }
+    return -max(places) if len(places) == 1 else 0 if device.is_cpu else None
+
+
+def has_vector_rows(view: View, width: int, device: Device) -> bool:
+    if view.flags & WINDOWS and view.scatter % width:
+        # A vector must not run from one pixel into the next.
+        return False
+    return view.rows_are_aligned(1 if device.is_cpu else width)
+
+
+def for_writing(view: View, width: int, device: Device) -> View:
+    """The view with the VECTORS flag, if its rows allow it."""
+    return view.structured(VECTORS) if has_vector_rows(view, width, device) else view
+
+
+def for_reading_blocks(view: View, width: int, device: Device) -> View:
+    """The view with the VECTORS flag, if its rows or its columns allow it."""
+    if has_vector_rows(view, width, device) or has_vector_rows(view.transposed(), width, device):
+        return view.structured(VECTORS)
+    return view

@@ -1,0 +1,58 @@
+"""What the families for NVIDIA's tensor cores know about that hardware."""
+
+from __future__ import annotations
+
+from clblas.core.elements import FLOAT16, Element
+from clblas.core.views import View
+from clblas.runtime.devices import Device
+
+# Of the description of an array that Hopper's copy engine works from.
+MAP_BYTES = 128
+
+# The local memory that a work-group can really have, by compute capability. The driver reports
+# 48 KiB everywhere.
+_LOCAL_KIB = {80: 163, 87: 163, 90: 227, 100: 227}
+_LEAST_LOCAL_KIB = 99
+_WORTH_ALIGNING = 1024
+# So thin an operand is a small part of a product's traffic, however it is read.
+_THIN = 128
+
+
+def local_limit(device: Device) -> int:
+    return 1024 * _LOCAL_KIB.get(device.compute_capability, _LEAST_LOCAL_KIB)
+
+
+def groups_in_local_memory(device: Device, size: int) -> int:
+    """How many work-groups of `size` bytes fit a multiprocessor. The driver adds 1 KiB to each."""
+    return (local_limit(device) + 1024) // (size + 1024)
+
+
+def tensor_arithmetic(element: Element, precision: str) -> str:
+    """PTX's name for the type that tensor cores multiply in."""
+    if element.is_narrow:
+        return "f16" if element is FLOAT16 else "bf16"
+    return "f64" if precision == "strict" else "tf32"
+
+
+def is_aligned(operand: View, size: int = 16) -> bool:
+    """Whether the lines that its memory runs along start on multiples of `size` bytes."""
+    lines = operand if operand.runs_along_rows else operand.transposed()
+    return lines.rows_are_aligned(size // operand.element.size)
+
+
+def aligned_entries(operand: View) -> int:
+    """The most entries, up to 16 bytes of them, that one access can take from any of its lines."""
+    size = operand.element.size
+    return next((s // size for s in (16, 8, 4) if s > size and is_aligned(operand, s)), 1)
+
+
+def is_worth_aligning(operand: View, uses: int) -> bool:
+    """Whether an operand whose entries are each used so often is quicker read from a copy."""
+    is_thin = min(operand.rows, operand.columns) < _THIN
+    return uses >= _WORTH_ALIGNING and not (is_thin or is_aligned(operand))
+
+
+def is_fetchable(view: View) -> bool:
+    """Whether the copy engine can follow its strides."""
+    axes = zip(view.shape, view.strides, strict=True)
+    return all(stride > 0 or length == 1 for length, stride in axes) and is_aligned(view)

@@ -1,0 +1,1 @@
+"""The matrix product, and the triangular solve that is built on it."""

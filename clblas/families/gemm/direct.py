@@ -1,0 +1,112 @@
+"""The GEMM design for small or narrow matrices, and batches: one launch, and no staging."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from clblas.core.elements import Element
+from clblas.core.views import TRIANGLE
+from clblas.dispatch.family import (
+    Constraints,
+    Family,
+    Parameters,
+    Size,
+    Space,
+    ceil_div,
+    fits_group,
+    largest_group,
+    powers_of_two,
+)
+from clblas.families.common import simd
+from clblas.families.gemm.operands import filled_in
+from clblas.families.gemm.product import SMALLEST_CPU_TASK, Product
+from clblas.runtime.devices import Device
+from clblas.runtime.plan import Plan
+from clblas.runtime.templates import source
+
+_SHARES_PER_CORE = 8
+_SMALL_ON_CPU, _SMALL_ON_GPU = 180, 90
+# A narrow B stays in a CPU's cache, and each entry of A is used too little to be worth packing.
+_NARROW, _LONGEST_SUM = 16, 2**13
+_WORTH_COPYING_B = 256
+
+
+class DirectGemm(Family[Product]):
+    name = "gemm_direct"
+    space: ClassVar[Space] = {
+        "vector_width": simd.WIDTHS,
+        "items_m": (1, 2, 3, 4, 5, 6, 8),
+        "vectors_n": (1, 2, 3, 4),
+        "unroll": (1, 2, 4, 8),
+        "threads": powers_of_two(1, 256),
+    }
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        return Parameters(
+            vector_width=simd.native_width(device, element.wide),
+            items_m=4 if device.is_cpu else 2,
+            vectors_n=2 if device.is_cpu else 1,
+            unroll=2 if device.is_cpu else 4,
+            threads=1 if device.is_cpu else largest_group(device, 128),
+        )
+
+    def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
+        yield simd.fits_vector(p.vector_width, element)
+        yield fits_group(p.threads, device)
+
+    def search_space(self, device: Device, element: Element) -> Space:
+        widest = simd.native_width(device, element.wide)
+        return {
+            **self.space,
+            "vector_width": powers_of_two(max(1, widest // 4), widest),
+            "threads": (1,) if device.is_cpu else powers_of_two(64, 256),
+        }
+
+    def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
+        return p.items_m * p.vectors_n <= (12 if device.is_cpu and device.vector_bytes < 64 else 24)
+
+    def suits(self, device: Device, element: Element, size: Size) -> bool:
+        m, n, k, _ = size
+        if device.is_cpu:
+            return max(m, n, k) <= _SMALL_ON_CPU or (n <= _NARROW and k <= _LONGEST_SUM)
+        return max(m, n, k) <= _SMALL_ON_GPU
+
+    def accepts(self, problem: Product, device: Device) -> bool:
+        is_structured = (problem.a.flags | problem.b.flags) & TRIANGLE
+        # Only where memory runs along the sum does a CPU stream through a large A.
+        jumps = device.is_cpu and problem.depth > _SMALL_ON_CPU and not problem.a.runs_along_rows
+        return not (is_structured or jumps) and problem.c.size < 2**32
+
+    def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
+        device, width = plan.device, p.vector_width
+        m, n, k, batch = problem.size
+        if device.is_cpu:
+            # Gathering B's vectors lane by lane would take longer than the arithmetic.
+            while width > n:
+                width //= 2
+            if m >= _WORTH_COPYING_B and not (problem.table or problem.b.runs_along_rows):
+                problem = problem._replace(b=filled_in(plan, problem.b, along_rows=True))
+        slides_evenly = device.is_cpu or n % width == 0
+        program = source(
+            "gemm/direct.cl",
+            **simd.vector_constants(device, problem.element, width),
+            **p.without("vector_width"),
+            **problem.seam_constants(),
+            # A CPU spreads an entry over a vector as it loads it.
+            a_vectors=not device.is_cpu
+            and k % width == 0
+            and simd.has_vector_rows(problem.a, width, device),
+            b_vectors=slides_evenly and simd.has_vector_rows(problem.b, width, device),
+        )
+        blocks = batch * ceil_div(m, p.items_m) * ceil_div(n, p.vectors_n * width)
+        rounds = 1
+        if p.threads == 1:
+            shares = min(
+                _SHARES_PER_CORE * device.compute_units, m * n * k * batch // SMALLEST_CPU_TASK
+            )
+            rounds = ceil_div(blocks, max(1, shares))
+        flagged = problem._replace(c=simd.for_writing(problem.c, width, device))
+        groups = ceil_div(blocks, rounds * p.threads)
+        plan.launch(
+            program, "multiply", groups, p.threads, *flagged.arguments(plan), blocks, rounds
+        )

@@ -1,0 +1,198 @@
+"""GEMM on the tensor cores of NVIDIA GPUs from compute capability 8.0 on.
+
+Strict float32 goes through the float64 tensor cores. Where those are fast, as on the A100 and the
+H100, that beats the float32 units, and each sum is rounded only once.
+"""
+
+from __future__ import annotations
+
+from typing import ClassVar, NamedTuple
+
+from clblas.core.elements import FLOAT32, Element
+from clblas.core.views import CONJUGATE, TRIANGLE, VECTORS, WINDOWS, View
+from clblas.dispatch.family import (
+    Constraints,
+    Family,
+    Parameters,
+    Size,
+    Space,
+    powers_of_two,
+)
+from clblas.dispatch.self_check import Path
+from clblas.families.common import simd
+from clblas.families.common.tensor_cores import (
+    aligned_entries,
+    is_worth_aligning,
+    local_limit,
+    tensor_arithmetic,
+)
+from clblas.families.gemm import mma_tiles as tiles
+from clblas.families.gemm.operands import filled_in
+from clblas.families.gemm.product import Product
+from clblas.families.gemm.rounds import Piece
+from clblas.families.gemm.slices import in_slices
+from clblas.runtime.devices import Device
+from clblas.runtime.plan import Plan
+from clblas.runtime.templates import source
+
+_FAST_FLOAT64 = (80, 90, 100)
+
+
+class _Access(NamedTuple):
+    """How the kernel copies an operand whose columns are the terms of the sum."""
+
+    along_depth: bool
+    chunk: int
+    is_windows: bool
+
+
+class MmaGemm(Family[Product]):
+    portable = False
+    space: ClassVar[Space] = {
+        # The largest. A smaller tile is taken where that fits the product better.
+        "tile_m": powers_of_two(16, 256),
+        "tile_n": powers_of_two(16, 256),
+        "warp_m": (16, 32, 64),
+        "warp_n": (16, 32, 64),
+        # Of each row of an operand, in one stage.
+        "stage_bytes": (64, 128, 256),
+        "stages": (2, 3, 4, 5, 6, 8),
+        # The terms in one float64 instruction. The other types have no choice.
+        "mma_k": (4, 8, 16),
+        "load_ahead": (0, 1),
+        "band": powers_of_two(1, 16),
+    }
+
+    def __init__(self, precision: str = "strict") -> None:
+        self.precision = precision
+        self.name = "gemm_mma" if precision == "strict" else f"gemm_mma_{precision}"
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        words = tiles.sum_words(element, self._arithmetic(element))
+        return Parameters(
+            tile_m=64 if element.is_complex else 128,
+            tile_n=128 if words == 1 and self.precision != "tf32x3" else 64,
+            warp_m=32 if element.is_complex else 64,
+            warp_n=64 if words == 1 and self.precision != "tf32x3" else 32,
+            stage_bytes=64 if words == 1 else 128,
+            stages=3,
+            mma_k=4 if self._arithmetic(element) == "f64" else 8,
+            load_ahead=int(self.precision != "tf32x3"),
+            band=8,
+        )
+
+    def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
+        yield "warps that fit the tile", p.warp_m <= p.tile_m and p.warp_n <= p.tile_n
+        yield "at most 16 warps", tiles.warps(p) <= 16
+        terms = p.stage_bytes // element.size
+        yield (
+            "a stage of whole instructions",
+            terms >= 4 * tiles.mma_registers(p, self._arithmetic(element)),
+        )
+        yield "a stage of at most 64 terms", terms <= 64
+        limit = local_limit(device)
+        yield f"at most {limit} bytes of local memory", tiles.local_bytes(p, element) <= limit
+
+    def search_space(self, device: Device, element: Element) -> Space:
+        has_choice = self._arithmetic(element) == "f64"
+        return self.space if has_choice else {**self.space, "mma_k": (8,)}
+
+    def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
+        registers = tiles.registers(p, element, self._arithmetic(element))
+        return registers + 24 <= min(255, tiles.UNIT_REGISTERS // tiles.warps(p))
+
+    def missing(self, device: Device, element: Element) -> str | None:
+        if device.compute_capability < 80:
+            return "an NVIDIA GPU of compute capability 8.0 or more"
+        if self.precision != "strict" and element.real is not FLOAT32:
+            return "single precision"
+        return MMA_PATH.failure(device) and f"{MMA_PATH.name}, which is off"
+
+    def suits(self, device: Device, element: Element, size: Size) -> bool:
+        is_fast = self._arithmetic(element) != "f64" or device.compute_capability in _FAST_FLOAT64
+        return is_fast and max(size[:3]) > 8
+
+    def accepts(self, problem: Product, device: Device) -> bool:
+        return problem.depth > 0
+
+    def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
+        m, n, _, _ = problem.size
+        a, b = _readable(plan, problem, problem.a, n), _readable(plan, problem, problem.b, m)
+        if problem.element.is_narrow and aligned_entries(a if m >= n else b) == 1:
+            p = tiles.for_waiting_copies(p)
+        prepared, arithmetic = problem._replace(a=a, b=b), self._arithmetic(problem.element)
+        for piece, fitted in tiles.fitted_pieces(prepared, p, plan.device, arithmetic):
+            self._launch(plan, piece, fitted)
+
+    def _launch(self, plan: Plan, piece: Piece, p: Parameters) -> None:
+        problem = piece.product
+        element, a, b = problem.element, problem.a, problem.b
+        m, n, _, _ = problem.size
+        with in_slices(plan, problem, piece.slices) as part:
+            width = _store_width(part.c)
+            flagged = part._replace(c=simd.for_writing(part.c, width, plan.device))
+            program = source(
+                "gemm/mma.cl",
+                **simd.vector_constants(plan.device, element, width),
+                **p.without("stage_bytes", "mma_k"),
+                **part.seam_constants(),
+                tile_k=p.stage_bytes // element.size,
+                arithmetic=self._arithmetic(element),
+                compensated=self.precision == "tf32x3",
+                mma_registers=tiles.mma_registers(p, self._arithmetic(element)),
+                capability=plan.device.compute_capability,
+                a_access=_access(a),
+                b_access=_access(b.transposed()),
+                a_conjugated=bool(a.flags & CONJUGATE),
+                b_conjugated=bool(b.flags & CONJUGATE),
+                has_idle_warps=_idles(m, p.tile_m, p.warp_m) or _idles(n, p.tile_n, p.warp_n),
+                stores_entries=not flagged.c.flags & VECTORS,
+                patch_columns=p.warp_n,
+                patch_pitch=tiles.patch_pitch(p, element),
+                local_bytes=tiles.local_bytes(p, element),
+            )
+            groups = part.c.batch * piece.tiles
+            plan.launch(program, "multiply", groups, 32 * tiles.warps(p), *flagged.arguments(plan))
+
+    def _arithmetic(self, element: Element) -> str:
+        return tensor_arithmetic(element, self.precision)
+
+
+def _idles(length: int, tile: int, warp: int) -> bool:
+    """Whether so many warps are past the edge that it pays to test for it."""
+    return 8 * (-length % tile // warp * warp) > length
+
+
+def _readable(plan: Plan, problem: Product, operand: View, uses: int) -> View:
+    """The operand, or a copy if the kernel cannot read it, or would be slower reading it."""
+    can_copy = not (problem.table or operand.flags & WINDOWS)
+    if operand.flags & TRIANGLE or (can_copy and is_worth_aligning(operand, uses)):
+        return filled_in(plan, operand)
+    return operand
+
+
+def _access(operand: View) -> _Access:
+    return _Access(operand.runs_along_rows, aligned_entries(operand), bool(operand.flags & WINDOWS))
+
+
+def _store_width(c: View) -> int:
+    """Where rows are not aligned at all, the kernel has a shorter way than vectors of one."""
+    width = aligned_entries(c)
+    return width if width > 1 else 16 // c.element.size
+
+
+MMA_PATH = Path(
+    "mma.sync with large local memory",
+    MmaGemm(),
+    Parameters(
+        tile_m=128,
+        tile_n=64,
+        warp_m=32,
+        warp_n=32,
+        stage_bytes=128,
+        stages=4,
+        mma_k=8,
+        load_ahead=0,
+        band=8,
+    ),
+)

@@ -1,0 +1,130 @@
+"""The tiles of `gemm_mma`: what one takes of a compute unit, and which smaller ones may serve."""
+
+from __future__ import annotations
+
+import math
+
+from clblas.core.elements import Element
+from clblas.dispatch.family import Parameters, ceil_div, power_of_two_from, round_up
+from clblas.families.common.tensor_cores import groups_in_local_memory, is_aligned
+from clblas.families.gemm.product import Product
+from clblas.families.gemm.rounds import Overheads, Pace, Piece, Shape, pieces_of
+from clblas.runtime.devices import Device
+
+# A unit's registers for each lane, and about how many a work-item takes for addresses and counts.
+UNIT_REGISTERS, _SPARE_REGISTERS = 2048, 56
+_SCHEDULERS = 4
+# The rows, and the columns, that a warp has at least.
+_LEAST_WARP = 16
+
+# The rest is fitted to an H100's float64 and float16, with times in entries multiplied by one
+# unit. TF32's speed lies between theirs.
+_OVERHEADS = {
+    "f64": Overheads(3e6, 128),
+    "tf32": Overheads(1e7, 192),
+    "f16": Overheads(2e7, 256),
+    "bf16": Overheads(2e7, 256),
+}
+# The time to fetch a row or a column of a tile: of float64, and beside any faster arithmetic.
+_FLOAT64_FETCH, _FAST_FETCH = 24, 48
+# It takes longer where rows do not start at multiples of 32 bytes, and again where not of 16.
+_MISALIGNED = {32: 1.4, 16: 1.4}
+# With only one warp for each of its schedulers, a unit waits this long for each time it computes.
+_STALL = 0.7
+# Entry for entry, the tuned tile is at least this many times as fast as any part of it.
+_LEAD = 1.03
+
+
+def warps(p: Parameters) -> int:
+    return (p.tile_m // p.warp_m) * (p.tile_n // p.warp_n)
+
+
+def mma_registers(p: Parameters, arithmetic: str) -> int:
+    return p.mma_k // 4 if arithmetic == "f64" else 2
+
+
+def sum_words(element: Element, arithmetic: str) -> int:
+    return element.parts * (2 if arithmetic == "f64" else 1)
+
+
+def registers(p: Parameters, element: Element, arithmetic: str) -> int:
+    """For a work-item's sums and factors."""
+    sums = p.warp_m * p.warp_n // 32 * sum_words(element, arithmetic)
+    own_bytes = 8 if element.is_narrow else mma_registers(p, arithmetic) * element.size
+    return sums + (1 + p.load_ahead) * (p.warp_m + p.warp_n) // 8 * own_bytes // 4
+
+
+def patch_pitch(p: Parameters, element: Element) -> int:
+    return p.warp_n + (8 if element.is_narrow else 16 // element.size)
+
+
+def local_bytes(p: Parameters, element: Element) -> int:
+    patches = warps(p) * 16 * patch_pitch(p, element) * element.wide.size
+    return max(p.stages * (p.tile_m + p.tile_n) * p.stage_bytes, patches)
+
+
+def fitted_pieces(
+    problem: Product, p: Parameters, device: Device, arithmetic: str
+) -> list[tuple[Piece, Parameters]]:
+    """The quickest way to compute `problem` with the tuned tile or its parts."""
+    # An entry borrowed from a larger shape would spend its time on rows that are not there.
+    p = _no_larger_than(p, problem.c.rows, problem.c.columns)
+    shapes = [(p.tile_m // down, p.tile_n // across) for across in (1, 2, 4) for down in (1, 2, 4)]
+    # The least warps are slow, and a long batch keeps all schedulers busy without them.
+    least_area = _LEAST_WARP**2 * (2 if problem.c.batch >= device.compute_units else 1)
+    parts = {shape: part for shape in shapes if (part := _part(p, shape, least_area))}
+    paces = {shape: _pace(part, problem, device, arithmetic) for shape, part in parts.items()}
+    # The tuner measured the whole tile, so its parts may win only by fitting better.
+    whole = paces[shapes[0]]
+    least = min(pace.steady_term / math.prod(shape) for shape, pace in paces.items())
+    scale = least * math.prod(shapes[0]) / whole.steady_term / _LEAD
+    paces[shapes[0]] = whole._replace(term=whole.term * scale)
+    launch, terms = _OVERHEADS[arithmetic]
+    overheads = Overheads(launch / problem.element.parts**2, terms // problem.element.parts)
+    pieces = pieces_of(problem, paces, device.compute_units, overheads)
+    return [(piece, parts[piece.tile]) for piece in pieces]
+
+
+def for_waiting_copies(p: Parameters) -> Parameters:
+    """Two bytes cannot be copied ahead. Only other warps hide the wait, so make room for them."""
+    small = Parameters(p, stages=2, load_ahead=0)
+    while small.tile_m * small.tile_n > 64 * 64:
+        small["tile_m" if small.tile_m > small.tile_n else "tile_n"] //= 2
+    return Parameters(small, warp_m=min(p.warp_m, 32), warp_n=min(p.warp_n, 32))
+
+
+def _no_larger_than(p: Parameters, rows: int, columns: int) -> Parameters:
+    fitted = Parameters(p)
+    for axis, length in ("m", rows), ("n", columns):
+        tile = min(p[f"tile_{axis}"], max(_LEAST_WARP, power_of_two_from(length)))
+        fitted |= {f"tile_{axis}": tile, f"warp_{axis}": min(p[f"warp_{axis}"], tile)}
+    return fitted
+
+
+def _part(p: Parameters, shape: Shape, least_area: int) -> Parameters | None:
+    """If the tile has a warp for each scheduler, so has the part: warps shrink with it."""
+    part = _no_larger_than(p, *shape)
+    if warps(p) < _SCHEDULERS:
+        return part if shape[0] >= p.warp_m and shape[1] >= p.warp_n else None
+    while warps(part) < _SCHEDULERS and part.warp_m * part.warp_n > least_area:
+        part["warp_m" if part.warp_m > part.warp_n else "warp_n"] //= 2
+    return part if min(shape) >= _LEAST_WARP else None
+
+
+def _pace(p: Parameters, problem: Product, device: Device, arithmetic: str) -> Pace:
+    element = problem.element
+    each = min(255, registers(p, element, arithmetic) + _SPARE_REGISTERS)
+    by_registers = UNIT_REGISTERS // round_up(each, 8) // warps(p)
+    resident = min(by_registers, groups_in_local_memory(device, local_bytes(p, element)))
+    if arithmetic == "f64":
+        fetch = _FLOAT64_FETCH * math.sqrt(element.size / 8) / element.parts
+        abreast = ceil_div(_SCHEDULERS, warps(p))
+    else:
+        # Memory, and not the schedulers, sets the pace of tiles with few warps.
+        fetch, abreast = _FAST_FETCH, 1
+    for size, factor in _MISALIGNED.items():
+        if not (is_aligned(problem.a, size) and is_aligned(problem.b, size)):
+            fetch *= factor
+    # Multiplying and fetching overlap, though not fully.
+    term = math.cbrt((p.tile_m * p.tile_n) ** 3 + (fetch * (p.tile_m + p.tile_n)) ** 3)
+    return Pace(term, max(1, resident), _STALL * _SCHEDULERS / warps(p), abreast)

@@ -1,0 +1,139 @@
+"""The matrix product, and the families that compute it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+
+from clblas.core.elements import FLOAT16, FLOAT32, FLOAT64, Element
+from clblas.core.errors import ArgumentValueError
+from clblas.core.lines import Lines
+from clblas.core.scalars import Scalar
+from clblas.dispatch.operation import Operation, Sample
+from clblas.families.arrays.copy_matrix import dense_copy
+from clblas.families.gemm.direct import DirectGemm
+from clblas.families.gemm.hopper import HopperGemm
+from clblas.families.gemm.mma import MmaGemm
+from clblas.families.gemm.packed import PackedGemm
+from clblas.families.gemm.product import Product
+from clblas.families.gemm.tiled import TiledGemm
+from clblas.families.level2.matvec import multiply_vector
+from clblas.families.level2.matvec_problem import Matvec
+from clblas.runtime.devices import Device
+from clblas.runtime.plan import Plan
+
+# Kernels count rows, columns and terms in 32 bits, with room for a tile past the edge.
+MAX_LENGTH = 2**31 - 2**16
+
+TRANSPOSES = ("nn", "nt", "tn", "tt")
+
+_WEIGHTS, _LARGE = (1, 1, 0.5, 0.5), (4096, 4096, 4096, 1)
+_LEAST_FOR_MATVEC = 256
+
+
+def _samples(device: Device, element: Element) -> Iterator[Sample]:
+    is_common = element is FLOAT64 or (element is FLOAT16 and not device.is_cpu)
+    weight = 1 if element is FLOAT32 else 0.6 if is_common else 0.3
+    # A short side comes with another of its class.
+    if device.is_cpu:
+        large = 1000 if element.is_complex else 2000
+        sides, long = [768, 256], 2048
+        thins: tuple[tuple[int, int], ...] = (8, 10), (16, 20), (64, 50)
+    else:
+        large = 4096
+        sides, long = [2048, 1024, 512, 256], 4096
+        thins = (16, 20), (40, 24), (64, 80), (128, 160)
+    yield Sample("gemm", (large,) * 3, 20 * weight, TRANSPOSES)
+    if element is FLOAT16 and not device.is_cpu:
+        # Only at this size are the operands far larger than the cache.
+        yield Sample("gemm", (2 * large,) * 3, 3 * weight, TRANSPOSES[::3])
+    for side in sides:
+        neighbours = (side * 25 // 32,) * 3, (side * 19 // 16,) * 3
+        yield Sample("gemm", (side,) * 3, 3 * weight, TRANSPOSES[::3], neighbours)
+    shapes = [(long, long, 128), (long, long, 16), (long, 512, 512), (512, long, 512)]
+    for shape in *shapes, (64, 64, 2**17), (256, 256, 8 * long):
+        yield Sample("gemm", shape, 1.5 * weight, TRANSPOSES[::3])
+    # A narrow matrix of the first size may stay in a GPU's cache.
+    longs = (long, long * 3 // 2) if element.is_narrow and not device.is_cpu else (long,)
+    for side, (thin, other) in itertools.product(longs, thins):
+        # Its rows do not start on cache lines.
+        longer = side * 11 // 8 + 8
+        for shape, neighbour in (
+            ((side, thin, side), (longer, other, longer)),
+            ((thin, side, side), (other, longer, longer)),
+        ):
+            yield Sample("gemm", shape, 1.5 * weight, TRANSPOSES[::3], (neighbour,))
+    for side, other in (10, 8), (20, 16), (40, 32), (56, 80), (100, 128), (256, 336), (512, 400):
+        batch = min(2**16, (2**22 if device.is_cpu else 2**25) // max(side, other) ** 2)
+        size, beside = (side, side, side, batch), (other, other, other, batch)
+        yield Sample("gemm_strided_batched", size, 1.2 * weight, neighbours=(beside,))
+
+
+def _loose_operation(precision: str) -> Operation[Product]:
+    families = HopperGemm(precision), MmaGemm(precision)
+
+    def samples(device: Device, element: Element) -> Iterator[Sample]:
+        if not families[-1].missing(device, element):
+            variants = tuple(f"{transposes} {precision}" for transposes in ("tn", "nt"))
+            for side, weight in (4096, 2), (1024, 0.5):
+                yield Sample("gemm", (side,) * 3, weight / element.parts**2, variants)
+
+    return Operation(f"gemm_{precision}", families, _WEIGHTS, _LARGE, samples)
+
+
+GEMM: Operation[Product] = Operation(
+    "gemm",
+    (DirectGemm(), HopperGemm(), MmaGemm(), PackedGemm(), TiledGemm()),
+    _WEIGHTS,
+    _LARGE,
+    _samples,
+)
+LOOSE_GEMMS = {precision: _loose_operation(precision) for precision in ("tf32", "tf32x3")}
+
+
+def check_lengths(product: Product) -> None:
+    if max(product.size) > MAX_LENGTH:
+        raise ArgumentValueError(
+            f"the product has m, n, k and batch {product.size}; none may exceed {MAX_LENGTH:,}"
+        )
+
+
+def multiply(plan: Plan, product: Product, precision: str = "strict") -> None:
+    """Add the launches that compute `product`."""
+    if product.c.size == 0:
+        return
+    check_lengths(product)
+    if product.alpha.is_zero or product.depth == 0:
+        if product.beta.is_one and product.table is None:
+            return
+        product = product._replace(
+            alpha=Scalar(0, product.alpha.element),
+            a=product.a.sliced(-1, 0, 0).general(),
+            b=product.b.sliced(-2, 0, 0).general(),
+        )
+    # Kernels store vectors along the rows of C.
+    if not product.c.runs_along_rows:
+        product = product.transposed()
+    loose = LOOSE_GEMMS.get(precision)
+    if _is_matrix_times_vector(product):
+        _multiply_vector(plan, product.transposed() if product.c.rows == 1 else product)
+    elif loose and product.depth and not loose.families[-1].missing(plan.device, product.element):
+        loose(plan, product)
+    else:
+        GEMM(plan, product)
+
+
+def _is_matrix_times_vector(product: Product) -> bool:
+    m, n, k, batch = product.size
+    is_plain = batch == 1 and not (product.table or product.epilogue or product.c.flags)
+    return is_plain and min(m, n) == 1 and min(max(m, n), k) >= _LEAST_FOR_MATVEC
+
+
+def _multiply_vector(plan: Plan, product: Product) -> None:
+    a, x, y = (
+        view._replace(shape=view.shape[-2:], strides=view.strides[-2:])
+        for view in (product.a, product.b, product.c)
+    )
+    x, y = (view._replace(shape=view.shape[:1], strides=view.strides[:1]) for view in (x, y))
+    x = dense_copy(plan, x) if x.flags else x
+    multiply_vector(plan, Matvec(product.alpha, Lines.full(a), x, product.beta, y))

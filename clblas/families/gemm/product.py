@@ -1,0 +1,142 @@
+"""The problem that GEMM families solve, and the arguments that their kernels share."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clblas.core.elements import Element
+from clblas.core.functions import Function
+from clblas.core.scalars import Scalar
+from clblas.core.views import TRIANGLE, View
+from clblas.core.windows import divisor
+from clblas.dispatch.family import Size
+from clblas.families.common.simd import strided_arguments
+from clblas.runtime.plan import Argument, Plan
+
+# Waking another of a CPU's cores takes about as long as this many multiplications.
+SMALLEST_CPU_TASK = 2**18
+
+
+class Table(NamedTuple):
+    """A row for each product of a batch."""
+
+    # What to add to the offsets of A, B and C.
+    offsets: NDArray[np.int64]
+    # Its own alpha and beta.
+    scalars: NDArray[Any] | None = None
+
+
+class Epilogue(NamedTuple):
+    """What happens to each entry of C as it is stored."""
+
+    bias: View | None = None
+    # Whether the bias has an entry for each column, rather than for each row.
+    along_rows: bool = True
+    activation: Function | None = None
+    # Each product of a batch has its bias this many entries further on.
+    batch_step: int = 0
+    # If C's columns lie in segments: their length, and the stride between them.
+    segments: tuple[int, int] | None = None
+
+    def constant(self) -> tuple[str | None, str | None, bool]:
+        bias = None if self.bias is None else "rows" if self.along_rows else "columns"
+        return bias, self.activation.definition if self.activation else None, bool(self.segments)
+
+    def arguments(self) -> list[Argument]:
+        memory, offset, stride = strided_arguments(self.bias)
+        length, between = self.segments or (1, 0)
+        fields = offset, stride, self.batch_step * stride, between, *divisor(length)
+        return [memory, struct.pack("4q3I4x", *fields)]
+
+
+class Product(NamedTuple):
+    """C = alpha A B + beta C, for matrices or for batches of them.
+
+    A or B may be structured. If C has a triangle, only that is computed.
+    """
+
+    alpha: Scalar
+    a: View
+    b: View
+    beta: Scalar
+    c: View
+    table: Table | None = None
+    # The sum is cut into slices of this many terms, each with its own matrix in C's batch.
+    slice_depth: int = 0
+    epilogue: Epilogue | None = None
+    # Of an operand that has a WINDOWS flag.
+    geometry: bytes | None = None
+
+    @property
+    def element(self) -> Element:
+        return self.a.element
+
+    @property
+    def depth(self) -> int:
+        """The length of the sums that one work-group computes."""
+        return self.slice_depth or self.a.columns
+
+    @property
+    def size(self) -> Size:
+        return self.c.rows, self.c.columns, self.depth, self.c.batch
+
+    @property
+    def has_triangular_operand(self) -> bool:
+        return bool(self.a.zero_triangle or self.b.zero_triangle)
+
+    @property
+    def is_uneven(self) -> bool:
+        """Whether some tiles of C take much less work than others."""
+        return bool(self.c.flags & TRIANGLE) or self.has_triangular_operand
+
+    def transposed(self) -> Product:
+        """The same work, as C' = B' A'."""
+        table = self.table and self.table._replace(offsets=self.table.offsets[:, [1, 0, 2]])
+        epilogue = self.epilogue and self.epilogue._replace(along_rows=not self.epilogue.along_rows)
+        return self._replace(
+            a=self.b.transposed(),
+            b=self.a.transposed(),
+            c=self.c.transposed(),
+            table=table,
+            epilogue=epilogue,
+        )
+
+    def rows(self, start: int, count: int) -> Product:
+        """The work for these rows of C. No operand may have a triangle."""
+        epilogue = self.epilogue
+        if epilogue and epilogue.bias and not epilogue.along_rows:
+            epilogue = epilogue._replace(bias=epilogue.bias.sliced(0, start, count))
+        a, c = (view.sliced(-2, start, count) for view in (self.a, self.c))
+        return self._replace(a=a, c=c, epilogue=epilogue)
+
+    def arguments(self, plan: Plan) -> list[Argument]:
+        """The values of PRODUCT_ARGUMENTS in `gemm/product.cl`."""
+        tables = [
+            None if table is None else plan.upload(np.ascontiguousarray(table))
+            for table in self.table or (None, None)
+        ]
+        return [
+            *(self.a.memory, self.a.layout()),
+            *(self.b.memory, self.b.transposed().layout()),
+            *self.output_arguments(),
+            *(*tables, self.c.batch // self.a.batch, self.depth),
+            *([self.geometry] if self.geometry else []),
+        ]
+
+    def output_arguments(self) -> list[Argument]:
+        epilogue = self.epilogue.arguments() if self.epilogue else []
+        return [self.c.memory, self.c.layout(), self.alpha, self.beta, *epilogue]
+
+    def seam_constants(self) -> dict[str, Hashable]:
+        """What the seams need. Each looks whether its optional constant is there at all."""
+        constants: dict[str, Hashable] = {"output": self.c.element}
+        if self.epilogue:
+            constants["epilogue"] = self.epilogue.constant()
+        if self.geometry:
+            constants["convolves"] = True
+        return constants

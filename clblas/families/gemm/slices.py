@@ -1,0 +1,78 @@
+"""Cuts up a long sum when C has too few tiles to fill the device. The result is deterministic."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+from clblas.core.scalars import Scalar
+from clblas.core.views import TRIANGLE
+from clblas.dispatch.family import ceil_div, largest_group, round_up
+from clblas.families.common import simd
+from clblas.families.gemm.product import Product
+from clblas.runtime.plan import Plan
+from clblas.runtime.templates import source
+
+# Every family's step along the sum divides this, so that no step straddles two slices.
+_SLICE_MULTIPLE = 64
+_SHALLOWEST_SLICE = 128
+
+
+def most_slices(problem: Product) -> int:
+    """The slices' sums must take no more memory than the operands do."""
+    if problem.table or problem.has_triangular_operand:
+        return 1
+    m, n, k, _ = problem.size
+    fitting = (k * (m + n) * problem.element.size) // (m * n * problem.element.wide.size)
+    return min(k // _SHALLOWEST_SLICE, fitting)
+
+
+def slice_depth(terms: int, slices: int) -> int:
+    return round_up(ceil_div(terms, slices), _SLICE_MULTIPLE)
+
+
+@contextlib.contextmanager
+def in_slices(plan: Plan, problem: Product, wanted: int) -> Iterator[Product]:
+    """The product to launch in place of `problem`, with at most `wanted` slices of each sum."""
+    slices = min(wanted, most_slices(problem))
+    if slices < 2:
+        yield problem
+        return
+
+    m, n, k, batch = problem.size
+    wide = problem.element.wide
+    depth = slice_depth(k, slices)
+    slices = ceil_div(k, depth)
+    device = plan.device
+    width = simd.native_width(device, wide)
+    partial = plan.scratch(wide, (batch * slices, m, n), width)
+    yield Product(
+        Scalar(1, wide),
+        problem.a,
+        problem.b,
+        Scalar(0, wide),
+        partial.structured(problem.c.flags & TRIANGLE),
+        slice_depth=depth,
+        geometry=problem.geometry,
+    )
+
+    threads = 1 if device.is_cpu else largest_group(device, 256)
+    shares = min(threads, 16 if slices > 16 else 1)
+    rounds = 1024 if device.is_cpu else 1
+    groups = ceil_div(m * ceil_div(n, width), rounds * threads // shares)
+    program = source(
+        "gemm/sum_slices.cl",
+        **simd.vector_constants(device, wide, width),
+        **problem._replace(geometry=None).seam_constants(),
+        threads=threads,
+        shares=shares,
+    )
+    c = simd.for_writing(problem.c, width, device)
+    plan.launch(
+        program,
+        "sum_slices",
+        batch * groups,
+        threads,
+        *(partial.memory, slices, rounds, groups),
+        *problem._replace(c=c).output_arguments(),
+    )

@@ -1,0 +1,1 @@
+"""Matrix-vector products, rank updates and substitutions."""

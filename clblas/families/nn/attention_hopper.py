@@ -1,0 +1,83 @@
+"""Flash attention on Hopper's tensor cores."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from clblas.core.elements import Element
+from clblas.dispatch.family import Family, Parameters, Space, ceil_div, round_up
+from clblas.families.common import simd
+from clblas.families.common.tensor_cores import (
+    MAP_BYTES,
+    is_fetchable,
+    local_limit,
+    tensor_arithmetic,
+)
+from clblas.families.gemm.hopper import HopperGemm
+from clblas.families.nn.attention_problem import Attention
+from clblas.runtime.devices import Device
+from clblas.runtime.plan import Plan
+from clblas.runtime.templates import source
+
+_TILE_QUERIES = 128
+# For alignment, barriers and the drafts of tensor maps.
+_SPARE_BYTES = 2048
+
+
+class HopperAttention(Family[Attention]):
+    name = "attention_hopper"
+    portable = False
+    space: ClassVar[Space] = {
+        # Both at most: a wide head leaves room for fewer.
+        "tile_keys": (64, 96, 128),
+        "stages": (2, 3, 4),
+        "take_turns": (0, 1),
+    }
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        return Parameters(tile_keys=128, stages=2, take_turns=1)
+
+    def missing(self, device: Device, element: Element) -> str | None:
+        return HopperGemm().missing(device, element)
+
+    def accepts(self, problem: Attention, device: Device) -> bool:
+        return all(
+            view.runs_along_rows and is_fetchable(view) and view.columns % 8 == 0 < view.columns
+            for view in (problem.q, problem.k, problem.v)
+        )
+
+    def run(self, plan: Plan, problem: Attention, p: Parameters) -> None:
+        device = plan.device
+        key_room, value_room = (round_up(view.columns, 64) for view in (problem.k, problem.v))
+        tile_keys = p.tile_keys if max(key_room, value_room) <= 128 else 64
+        fixed = _SPARE_BYTES + 2 * _TILE_QUERIES * key_room
+        stage = 2 * tile_keys * (key_room + value_room)
+        stages = min(p.stages, (local_limit(device) - fixed) // stage)
+        tiles = ceil_div(problem.q.rows, _TILE_QUERIES)
+        paired = problem.is_causal and problem.all_heads * tiles > device.compute_units
+        tasks = problem.all_heads * (ceil_div(tiles, 2) if paired else tiles)
+        with problem.in_slices(plan, tasks, device.compute_units, tile_keys) as (slices, arguments):
+            program = source(
+                "nn/attention_hopper.cl",
+                **simd.vector_constants(device, problem.element, 1),
+                **problem.constants(),
+                arithmetic=tensor_arithmetic(problem.element, "strict"),
+                tensor_rank=4,
+                key_room=key_room,
+                value_room=value_room,
+                tile_keys=tile_keys,
+                stages=stages,
+                take_turns=p.take_turns,
+                paired=paired,
+                sliced=slices > 1,
+                local_bytes=fixed + stages * stage,
+            )
+            groups = min(tasks * slices, device.compute_units)
+            plan.launch(
+                program,
+                "attend",
+                groups,
+                384,
+                *arguments,
+                plan.scratch_bytes(groups * 3 * MAP_BYTES),
+            )

@@ -1,0 +1,100 @@
+"""The problem that attention families solve, and what their kernels share."""
+
+from __future__ import annotations
+
+import contextlib
+import struct
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+from clblas.core.elements import BOOLEAN, FLOAT32, Element
+from clblas.core.scalars import Scalar
+from clblas.core.views import View
+from clblas.dispatch.family import Size, ceil_div, largest_group, round_up
+from clblas.families.common import simd
+from clblas.runtime.plan import Argument, Plan
+from clblas.runtime.templates import source
+
+MAX_WIDTH = 256
+# Kernels add two such counts in 32 bits.
+MAX_LENGTH = 2**30 - 2**16
+
+_FEWEST_KEYS_IN_A_SLICE = 256
+
+
+class Attention(NamedTuple):
+    """All have the shape (batch, heads, length, width). `out` is dense, and all of its buffer."""
+
+    q: View
+    k: View
+    v: View
+    mask: View | None
+    out: View
+    scale: Scalar
+    is_causal: bool
+
+    @property
+    def element(self) -> Element:
+        return self.q.element
+
+    @property
+    def size(self) -> Size:
+        return self.q.rows, self.k.rows, max(self.q.columns, self.v.columns)
+
+    @property
+    def all_heads(self) -> int:
+        return self.q.shape[0] * self.q.shape[1]
+
+    def constants(self) -> dict[str, Hashable]:
+        """What `nn/attention.cl` needs."""
+        return {"mask": self.mask and ("boolean" if self.mask.element is BOOLEAN else "additive")}
+
+    @contextlib.contextmanager
+    def in_slices(
+        self, plan: Plan, groups: int, wanted: int, tile_keys: int
+    ) -> Iterator[tuple[int, list[Argument]]]:
+        """How many slices the keys are cut into, and the values of ATTENTION_ARGUMENTS.
+
+        The slices bring `groups` work-groups up to `wanted`.
+        """
+        (batch, heads, queries, key_width), (_, key_heads, keys, value_width) = (
+            self.q.shape,
+            self.v.shape,
+        )
+        slices = max(1, min(wanted // groups, keys // _FEWEST_KEYS_IN_A_SLICE))
+        slice_keys = round_up(ceil_div(keys, slices), tile_keys)
+        slices = ceil_div(keys, slice_keys)
+        reach = keys - queries if self.is_causal else MAX_LENGTH
+        sizes = struct.pack(
+            "10i",
+            batch,
+            heads,
+            key_heads,
+            queries,
+            keys,
+            key_width,
+            value_width,
+            reach,
+            slices,
+            slice_keys,
+        )
+        records = None
+        if slices > 1:
+            records = plan.scratch(
+                FLOAT32, (batch * heads * queries, slices, value_width + 2)
+            ).memory
+        arguments: list[Argument] = []
+        for view in self.q, self.k, self.v, self.mask:
+            place = (view.offset, *view.strides) if view else [0] * 5
+            arguments += view.memory if view else None, struct.pack("5q", *place)
+        yield slices, [*arguments, self.out.memory, records, sizes, self.scale]
+
+        if records:
+            device = plan.device
+            threads, rounds = (1, 1024) if device.is_cpu else (largest_group(device, 64), 1)
+            constants = simd.vector_constants(device, self.element, 1) | self.constants()
+            program = source("nn/attention_combine.cl", **constants, threads=threads)
+            groups = ceil_div(self.out.size, threads * rounds)
+            plan.launch(
+                program, "combine", groups, threads, records, self.out.memory, sizes, rounds
+            )

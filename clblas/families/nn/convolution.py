@@ -1,0 +1,154 @@
+"""Convolution as an implicit GEMM: the load seam finds each window's pixels in the images."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from clblas.core.elements import FLOAT16, FLOAT32, REALS, Element
+from clblas.core.functions import CONVERT, Function
+from clblas.core.scalars import Scalar
+from clblas.core.views import WINDOW_ROWS, View, merge_axes
+from clblas.core.windows import Windows
+from clblas.dispatch.operation import Operation, Sample
+from clblas.families.arrays.apply_function import apply_function
+from clblas.families.arrays.copy_matrix import copy_matrix
+from clblas.families.gemm.mma import MmaGemm
+from clblas.families.gemm.multiply import check_lengths, multiply
+from clblas.families.gemm.packed import PackedGemm
+from clblas.families.gemm.product import Epilogue, Product
+from clblas.families.gemm.tiled import TiledGemm
+from clblas.runtime.devices import Device
+from clblas.runtime.plan import Plan
+
+
+def _samples(device: Device, element: Element) -> Iterator[Sample]:
+    if element in REALS:
+        weight = 0.8 if element is FLOAT32 or (element is FLOAT16 and not device.is_cpu) else 0.2
+        for channels, side in (64, 56), (128, 28), (256, 14), (512, 7):
+            yield Sample(
+                "conv2d", (4 if device.is_cpu else 32, channels, side, channels, 3), weight
+            )
+
+
+# The same kernels as GEMM's, with entries of their own: their loads cost more here.
+CONVOLUTION: Operation[Product] = Operation(
+    "conv",
+    (
+        MmaGemm().renamed("conv_mma"),
+        PackedGemm().renamed("conv_packed"),
+        TiledGemm().renamed("conv_tiled"),
+    ),
+    (1, 1, 0.5, 0.5),
+    (256, 8192, 2048, 1),
+    _samples,
+)
+
+
+def convolve(
+    plan: Plan,
+    images: View,
+    filters: View,
+    windows: Windows,
+    target: View,
+    bias: View | None,
+    activation: Function | None,
+) -> None:
+    """`target` is dense, in C order or channels-last."""
+    if target.size == 0:
+        return
+    count, channels = filters.shape[:2]
+    groups, element = images.shape[1] // channels, images.element
+    each, pixels = count // groups, target.shape[0] * windows.per_image
+    is_channels_last = target.strides[1] == 1 and count > 1
+    one, zero = Scalar(1, element), Scalar(0, element)
+    epilogue = Epilogue(
+        bias, along_rows=False, activation=activation, batch_step=each if groups > 1 else 0
+    )
+    weights = _by_tap_and_channel(plan, filters)
+    weights = weights._replace(
+        shape=(groups, each, weights.columns), strides=(each * weights.strides[0], *weights.strides)
+    )
+
+    if (
+        windows.are_single_pixels
+        and groups == 1
+        and (plain := _as_matrices(images, target, is_channels_last))
+    ):
+        x, c = plain
+        multiply(plan, Product(one, weights.broadcast((c.batch,)), x, zero, c, epilogue=epilogue))
+        return
+
+    if images.strides[1] != 1 and channels * element.size % 16 == 0 and images.size:
+        images = _channels_last(plan, images)
+    image_strides = tuple(
+        s if n > 1 else 0 for n, s in zip(images.shape, images.strides, strict=True)
+    )
+    alignment = _alignment(image_strides, channels)
+    # Kernels find a window through the geometry. The last two strides only say, as they would of
+    # a stored matrix, that memory runs along the terms and how it is aligned.
+    x = images._replace(
+        shape=(groups, pixels, weights.columns),
+        strides=(channels * images.strides[1], 2 * alignment, 1),
+        flags=WINDOW_ROWS,
+        scatter=alignment,
+    )
+    c = target._replace(
+        shape=(groups, each, pixels),
+        strides=(each * target.strides[1], target.strides[1], count if is_channels_last else 1),
+    )
+    if not is_channels_last:
+        c = c._replace(scatter=windows.per_image)
+        epilogue = epilogue._replace(segments=(windows.per_image, count * windows.per_image))
+    geometry = windows.geometry(image_strides, channels)
+    product = Product(one, weights, x.transposed(), zero, c, epilogue=epilogue, geometry=geometry)
+    check_lengths(product)
+    CONVOLUTION(plan, product.transposed() if is_channels_last else product)
+
+
+def _alignment(image_strides: tuple[int, ...], channels: int) -> int:
+    """How many terms in a row are neighbours in memory, and as aligned as the first pixel."""
+    between_images, between_channels, down, across = image_strides
+    return math.gcd(between_images, down, across, channels) if between_channels == 1 else 1
+
+
+def _by_tap_and_channel(plan: Plan, filters: View) -> View:
+    """The filters as rows, in the order of the terms: tap by tap, and channels within a tap."""
+    ordered = filters.permuted([0, 2, 3, 1])
+    terms, (strides,) = merge_axes(ordered.shape[1:], [ordered.strides[1:]])
+    if len(terms) > 1:
+        filters, strides = _channels_last(plan, filters), (1,)
+    return filters._replace(
+        shape=(filters.shape[0], math.prod(terms)), strides=(filters.strides[0], *(strides or (1,)))
+    )
+
+
+def _as_matrices(images: View, target: View, is_channels_last: bool) -> tuple[View, View] | None:
+    """Channels by pixels, for each image or for all at once, if strides and alignment allow it."""
+    axes = [0, 2, 3] if is_channels_last else [2, 3]
+    pixels, strides = merge_axes(
+        tuple(images.shape[axis] for axis in axes),
+        [tuple(view.strides[axis] for axis in axes) for view in (images, target)],
+    )
+    if len(pixels) != 1 or not (is_channels_last or pixels[0] * images.element.size % 16 == 0):
+        return None
+    batch = 1 if is_channels_last else images.shape[0]
+    x, c = (
+        view._replace(shape=(batch, view.shape[1], *pixels), strides=(*view.strides[:2], *step))
+        for view, step in zip((images, target), strides, strict=True)
+    )
+    return x, c
+
+
+def _channels_last(plan: Plan, images: View) -> View:
+    """A copy of images, or filters, whose channels are neighbours and so load as vectors."""
+    count, channels, height, width = images.shape
+    copy = plan.scratch(images.element, (count, height, width, channels)).permuted([0, 3, 1, 2])
+    pixels, (strides,) = merge_axes(images.shape[2:], [images.strides[2:]])
+    if len(pixels) == 1:
+        shape = count, channels, *pixels
+        source = images._replace(shape=shape, strides=(*images.strides[:2], *strides))
+        copy_matrix(plan, source, copy._replace(shape=shape, strides=(*copy.strides[:2], channels)))
+    else:
+        apply_function(plan, CONVERT, images, copy)
+    return copy

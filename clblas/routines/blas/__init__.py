@@ -1,0 +1,1 @@
+"""The routines of the BLAS standard, and their batched forms."""

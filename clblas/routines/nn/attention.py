@@ -1,0 +1,82 @@
+"""Scaled dot-product attention."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from clblas.calls.arguments import Events, Number, Operand, Queue, integer
+from clblas.calls.call import Call
+from clblas.calls.forms import Outcome, form
+from clblas.calls.results import Result
+from clblas.core.elements import BFLOAT16, BOOLEAN, FLOAT16, FLOAT32
+from clblas.core.errors import ArgumentValueError
+from clblas.core.views import View
+from clblas.families.nn.attention import attend
+from clblas.families.nn.attention_problem import MAX_LENGTH, MAX_WIDTH, Attention
+
+
+def _attention(
+    call: Call,
+    q: Operand,
+    k: Operand,
+    v: Operand,
+    mask: Operand | None = None,
+    causal: bool = False,
+    scale: Number | None = None,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    """softmax(scale q k^T + mask) v, for arrays of shape (batch, heads, length, width).
+
+    k and v may have fewer heads than q: each then serves a run of neighbouring ones. `mask`
+    broadcasts to (batch, heads, queries, keys); it is added, or if boolean says where a query may
+    look. With `causal` the last query lines up with the last key, and none looks further on. A
+    query that may look nowhere gives zeros. `scale` is 1 / sqrt(width) by default.
+    """
+    call.begin(queue, wait_for, q=q, k=k, v=v, mask=mask)
+    queries, keys, values = (call.array(name) for name in "qkv")
+    _check_shapes(queries.shape, keys.shape, values.shape)
+    batch, heads, length, width = queries.shape
+    factor = call.scalar("scale", scale, max(width, 1) ** -0.5)
+    masking = None if mask is None else _mask(call, (batch, heads, length, keys.shape[2]))
+    target = call.new((batch, heads, length, values.shape[3]), "C")
+    is_causal = bool(integer("causal", causal))
+    attend(call.plan, Attention(queries, keys, values, masking, target, factor, is_causal))
+    return Result(target)
+
+
+def _check_shapes(q: tuple[int, ...], k: tuple[int, ...], v: tuple[int, ...]) -> None:
+    if not len(q) == len(k) == len(v) == 4:
+        needed = "each must be (batch, heads, length, width)"
+    elif not q[0] == k[0] == v[0]:
+        needed = "they must have one batch size"
+    elif k[:3] != v[:3]:
+        needed = "k and v must have the same heads and length"
+    elif k[1] == 0 or q[1] % k[1]:
+        needed = "the heads of q must be a multiple of those of k"
+    elif q[3] != k[3]:
+        needed = "q and k must have one width"
+    elif max(q[3], v[3]) > MAX_WIDTH:
+        needed = f"a width may be at most {MAX_WIDTH}"
+    elif max(q[0] * q[1] * q[2], k[2]) > MAX_LENGTH:
+        needed = f"there may be at most {MAX_LENGTH:,} queries in all, and as many keys for each"
+    else:
+        return
+    raise ArgumentValueError(f"q has shape {q}, k has shape {k} and v has shape {v}, but {needed}")
+
+
+def _mask(call: Call, shape: tuple[int, ...]) -> View:
+    mask = call.array("mask", element=BOOLEAN if call.dtype("mask") == np.bool_ else None)
+    lengths, strides = (
+        (*[fill] * 4, *each)[-4:] for fill, each in ((1, mask.shape), (0, mask.strides))
+    )
+    if len(mask.shape) > 4 or any(own not in (1, n) for own, n in zip(lengths, shape, strict=True)):
+        raise ArgumentValueError(
+            f"mask has shape {mask.shape}, which does not broadcast to {shape}"
+        )
+    steps = tuple(stride if own > 1 else 0 for own, stride in zip(lengths, strides, strict=True))
+    return mask._replace(shape=shape, strides=steps)
+
+
+attention = form(_attention, "attention", FLOAT32, FLOAT16, BFLOAT16, module="clblas.nn")

@@ -1,0 +1,175 @@
+// The store seam. A kernel hands over sums, and C becomes alpha sum + beta C wherever C has an
+// entry: not past its edges, nor in an unused triangle. With beta = 0, C is not read.
+//
+// An epilogue adds a bias that varies along "rows" or down "columns", and applies an activation.
+// It may also say that the columns of C lie in segments, one for each image of a convolution.
+<%namespace file="/common/storage.cl" import="storage"/>
+<%namespace file="/common/functions.cl" import="define_function"/>
+<% has_epilogue, (bias, activation, segmented) = "epilogue" in context.keys(), context.get("epilogue", (None, None, False)) %>
+${storage("output", output)}
+% if activation:
+${define_function("activate", activation, 1, output)}
+${define_function("activate_vector", activation, width, output)}
+% endif
+% if has_epilogue:
+<%include file="/common/fast_quotient.cl"/>
+
+typedef struct {
+    long bias_offset, bias_stride, bias_batch_stride, segment_stride;
+    Divisor segment;
+} Epilogue;
+
+#define EPILOGUE_ARGUMENTS , global const output_t *bias, Epilogue epilogue
+#define EPILOGUE_VALUES , bias, epilogue
+% else:
+#define EPILOGUE_ARGUMENTS
+#define EPILOGUE_VALUES
+% endif
+
+typedef struct {
+    global output_t *entries;
+    long row_stride, column_stride;
+    long rows, columns;
+    int flags;
+    number alpha, beta;
+% if has_epilogue:
+    global const output_t *bias;
+    Epilogue epilogue;
+% endif
+} Output;
+
+INLINE Output output_at(global output_t *buffer, Layout layout, long batch, number alpha,
+                        number beta EPILOGUE_ARGUMENTS)
+{
+    const Output c = {
+        buffer + layout.offset + batch * layout.batch_stride,
+        layout.row_stride, layout.column_stride, layout.rows, layout.columns, layout.flags,
+        alpha, beta,
+% if has_epilogue:
+        bias + epilogue.bias_offset + batch * epilogue.bias_batch_stride, epilogue,
+% endif
+    };
+    return c;
+}
+
+// The bias stays as the epilogue has it, so that must describe the transpose.
+INLINE Output transposed_output(Output c)
+{
+    Output result = c;
+    result.row_stride = c.column_stride;
+    result.column_stride = c.row_stride;
+    result.rows = c.columns;
+    result.columns = c.rows;
+    if (c.flags & TRIANGLE) result.flags ^= TRIANGLE;
+    return result;
+}
+
+INLINE global output_t *address_in(Output c, long row, long column, long column_stride)
+{
+% if segmented:
+    const uint segment = quotient(column, c.epilogue.segment);
+    return c.entries + row * c.row_stride + segment * c.epilogue.segment_stride
+         + ((uint)column - segment * c.epilogue.segment.value);
+% else:
+    return c.entries + row * c.row_stride + column * column_stride;
+% endif
+}
+
+% if bias:
+INLINE number bias_at(Output c, long index) { return load_output(c.bias + index * c.epilogue.bias_stride); }
+% endif
+
+// A factor of one must not turn an infinite complex number into NaN.
+INLINE bool is_one(number x) { return is_zero(x - ONE); }
+
+INLINE void write_entry(Output c, long row, long column, number sum)
+{
+    if (row >= c.rows || column >= c.columns || is_beyond_triangle(c.flags, row, 1, column, 1))
+        return;
+    global output_t *address = address_in(c, row, column, c.column_stride);
+    const bool is_real = (c.flags & HERMITIAN) && row == column;
+    number result = PARTS == 2 && is_one(c.alpha) ? sum : times(c.alpha, sum);
+    if (!is_zero(c.beta)) {
+        const number old = load_output(address);
+        result += times(c.beta, is_real ? from_real(real_part(old)) : old);
+    }
+% if bias:
+    result += bias_at(c, ${"column" if bias == "rows" else "row"});
+% endif
+% if activation:
+    result = activate(result, 0);
+% endif
+    store_output(address, is_real ? from_real(real_part(result)) : result);
+}
+
+// Whether every vector of this block can go through `write_whole_vector`.
+INLINE bool is_whole_block(Output c, long row, long rows, long column, long columns)
+{
+% if segmented:
+    const Divisor segment = c.epilogue.segment;
+    if (segment.value % WIDTH && quotient(column, segment) != quotient(column + columns - 1, segment))
+        return false;
+% endif
+    return (c.flags & VECTORS) && row + rows <= c.rows && column + columns <= c.columns
+        && is_within_triangle(c.flags, row, rows, column, columns);
+}
+
+// Separate from the store, so that a kernel can have many of these loads in flight.
+INLINE vector previous_vector(Output c, long row, long column)
+{
+    return is_zero(c.beta) ? 0 : load_output_vector(address_in(c, row, column, 1));
+}
+
+INLINE void write_whole_vector(Output c, long row, long column, vector sums, vector previous)
+{
+    vector result = PARTS == 2 && is_one(c.alpha) ? sums : scale(c.alpha, sums);
+    if (!is_zero(c.beta)) result = scale_add(c.beta, previous, result);
+% if bias:
+    Lanes offsets;
+    #pragma unroll
+    for (int j = 0; j < WIDTH; j++) offsets.lane[j] = bias_at(c, ${"column + j" if bias == "rows" else "row"});
+    result += offsets.whole;
+% endif
+% if activation:
+    result = activate_vector(result, 0);
+% endif
+    global output_t *address = address_in(c, row, column, 1);
+% if context.get("past_cache"):
+    // A buffer that wraps its caller's memory may start anywhere, which the host cannot see.
+    if ((size_t)address % sizeof(output_aligned_bits) == 0) {
+        STORE_PAST_CACHE(output_aligned_bits, address, encode_output_vector(result));
+        return;
+    }
+% endif
+    store_output_vector(address, result);
+}
+
+// WIDTH neighbours in a row, from a column that is a multiple of WIDTH.
+INLINE void write_vector(Output c, long row, long column, vector sums)
+{
+    if (is_whole_block(c, row, 1, column, WIDTH)) {
+        write_whole_vector(c, row, column, sums, previous_vector(c, row, column));
+    } else if (row < c.rows) {
+        const Lanes lanes = {sums};
+        #pragma unroll 1
+        for (int j = 0; j < WIDTH && column + j < c.columns; j++)
+            write_entry(c, row, column + j, lanes.lane[j]);
+    }
+}
+
+// A square of WIDTH x WIDTH sums, as one vector for each row.
+INLINE void write_block(Output c, long row, long column, vector block[WIDTH])
+{
+    if (is_whole_block(c, row, WIDTH, column, WIDTH)) {
+        #pragma unroll
+        for (int i = 0; i < WIDTH; i++)
+            write_whole_vector(c, row + i, column, block[i], previous_vector(c, row + i, column));
+    } else {
+        // A loop that is not unrolled can index only a copy: the block must stay in registers.
+        vector copy[WIDTH];
+        #pragma unroll
+        for (int i = 0; i < WIDTH; i++) copy[i] = block[i];
+        #pragma unroll 1
+        for (int i = 0; i < WIDTH; i++) write_vector(c, row + i, column, copy[i]);
+    }
+}
