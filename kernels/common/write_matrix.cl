@@ -17,6 +17,8 @@ ${define_function("activate_vector", activation, width, output)}
 typedef struct {
     long bias_offset, bias_stride, bias_batch_stride, segment_stride;
     Divisor segment;
+    // Compilers disagree on whether padding at the end counts towards an argument's size.
+    uint padding;
 } Epilogue;
 
 #define EPILOGUE_ARGUMENTS , global const output_t *bias, Epilogue epilogue

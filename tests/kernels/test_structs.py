@@ -1,0 +1,63 @@
+"""Structs that kernels take by value. Drivers disagree about the size of one that has padding."""
+
+import re
+import warnings
+
+import numpy as np
+import pyopencl as cl
+
+from clblas.core.elements import FLOAT32
+from clblas.runtime.plan import Plan
+from clblas.runtime.templates import render
+from clblas.workloads.case import Case
+from clblas.workloads.recipes import RECIPES
+from clblas.workloads.trial import Trial
+
+C_TYPES = {"int": np.int32, "uint": np.uint32, "long": np.int64}
+
+
+def dtype_of(name, code, *, align):
+    """A struct of this OpenCL C as a numpy type, with a compiler's padding or with none."""
+    if name in C_TYPES:
+        return np.dtype(C_TYPES[name])
+    (body,) = set(re.findall(rf"typedef struct {{([^{{}}]*)}} {name};", code))
+    fields = []
+    for declaration in re.sub(r"(//|#line).*", "", body).split(";")[:-1]:
+        kind, names = declaration.split(maxsplit=1)
+        for field, length in re.findall(r"(\w+)(?:\[(\w+)\])?", names):
+            count = int(re.search(rf"#define {length} (\d+)", code)[1]) if length else 1
+            fields.append((field, dtype_of(kind, code, align=align), (count,)))
+    return np.dtype(fields, align=align)
+
+
+def argument_types(queue, code, name):
+    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+        program = cl.Program(queue.context, code).build(["-cl-kernel-arg-info"], cache_dir=False)
+    kernel = cl.Kernel(program, name)
+    return [kernel.get_arg_info(i, cl.kernel_arg_info.TYPE_NAME) for i in range(kernel.num_args)]
+
+
+def test_each_has_no_padding_and_the_size_that_the_host_sends(queue, monkeypatch):
+    launches = {}
+
+    def note(plan, source, name, groups, group_size, *arguments):
+        sizes = {at: len(each) for at, each in enumerate(arguments) if isinstance(each, bytes)}
+        # Kernels that take the same sizes in the same places share their declarations.
+        if sizes and not source.template.endswith(("hopper.cl", "mma.cl", "chained.cl")):
+            launches.setdefault(tuple(sizes.items()), (source, name))
+
+    monkeypatch.setattr(Plan, "launch", note)
+    own_queue = cl.CommandQueue(queue.context)
+    for routine, recipe in RECIPES.items():
+        Trial(Case(routine, FLOAT32, recipe.small, recipe.variants[0]), own_queue).run()
+
+    seen = set()
+    for sizes, (source, name) in launches.items():
+        code = render(source)
+        types = argument_types(queue, code, name)
+        for position, sent in sizes:
+            struct = types[position]
+            padded, packed = (dtype_of(struct, code, align=a).itemsize for a in (True, False))
+            assert padded == packed == sent, f"{struct} in {source.template}"
+            seen.add(struct)
+    assert seen >= {"Axes", "Epilogue", "Geometry", "Layout", "Lines", "Place", "Sizes", "Strides"}
