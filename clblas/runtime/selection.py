@@ -10,6 +10,7 @@ import pyopencl as cl
 
 from clblas.core.errors import DeviceError
 from clblas.runtime.devices import Device, describe
+from clblas.runtime.forks import claim_opencl
 
 _NO_DRIVER = (
     "no OpenCL device was found. Install your GPU vendor's OpenCL driver, or one for the CPU: "
@@ -19,6 +20,7 @@ _NO_DRIVER = (
 
 def all_devices() -> list[Device]:
     """Every device, in the order that `clblas devices` numbers them."""
+    claim_opencl()
     try:
         platforms = cl.get_platforms()
     except cl.Error as error:
@@ -93,6 +95,7 @@ def default_queue() -> cl.CommandQueue:
     `PYOPENCL_CTX`. Without either it is the first GPU, or else any device.
     """
     global _default_queue
+    claim_opencl()
     with _default_queue_lock:
         if _default_queue is None:
             _default_queue = new_queue(find_device())

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import os
+import sys
 import threading
 from collections.abc import Hashable
 from typing import Any
@@ -13,7 +15,9 @@ from numpy.typing import NDArray
 from pyopencl import tools
 
 from clblas.core.errors import OutOfMemoryError
+from clblas.runtime.defects import warn_of_defect
 from clblas.runtime.devices import Device, describe
+from clblas.runtime.forks import claim_opencl
 from clblas.runtime.programs import Programs
 
 # OpenCL does not say when its user drops a context or a queue, and what is cached here keeps
@@ -27,6 +31,8 @@ _IDLE_SHARE = 16
 _clock = itertools.count()
 _workspaces: dict[int, Workspace] = {}
 _workspaces_lock = threading.Lock()
+# A forked child keeps its parent's workspaces here, since releasing them would call the driver.
+_inherited: list[Workspace] = []
 
 
 class Workspace:
@@ -130,7 +136,21 @@ def forget_plans() -> None:
         workspace.replays.clear()
 
 
+def _after_fork() -> None:
+    """Send the child's next call to `_admit`, which refuses it."""
+    global _workspaces_lock
+    _workspaces_lock = threading.Lock()
+    _inherited.extend(_workspaces.values())
+    _workspaces.clear()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)
+
+
 def _admit(queue: cl.CommandQueue) -> Workspace:
+    claim_opencl()
+    warn_of_defect(queue.device)
     device, context = describe(queue.device), queue.context
     newest_first = sorted(
         (
