@@ -135,6 +135,17 @@ def largest_group(device: Device, wanted: int) -> int:
     return min(wanted, 1 << (device.max_group_size.bit_length() - 1))
 
 
+def useful_group(device: Device, wanted: int) -> int:
+    """Like `largest_group`, but 1 where work-items run one after another."""
+    return largest_group(device, wanted) if device.profile.has_warps else 1
+
+
+def groups_worth_trying(device: Device, smallest: int, largest: int) -> tuple[int, ...]:
+    """The sizes of work-group in this range that fill a warp, or 1 where there are no warps."""
+    profile = device.profile
+    return powers_of_two(max(smallest, profile.warp_size), largest) if profile.has_warps else (1,)
+
+
 def fits_group(threads: int, device: Device) -> tuple[str, bool]:
     return f"a work-group of at most {device.max_group_size}", threads <= device.max_group_size
 

@@ -8,22 +8,26 @@ from dataclasses import dataclass, field
 import pyopencl as cl
 
 from clblas.database.identity import Identity, identify
-
-# In bytes, on a CPU.
-CACHE_LINE = 64
+from clblas.runtime.profiles import Profile, cpu_profile, gpu_profile, nvidia_profile
 
 _SHUFFLE_EXTENSIONS = frozenset(("cl_intel_subgroups", "cl_khr_subgroup_shuffle"))
+_WARP_SIZE_QUERIES = {
+    "cl_nv_device_attribute_query": "warp_size_nv",
+    "cl_amd_device_attribute_query": "wavefront_width_amd",
+}
 
 
 @dataclass(frozen=True)
 class Device:
-    """What kernel families need to know about a device."""
+    """What the driver reports of a device. Families ask `profile` what kind of hardware it is."""
 
     handle: cl.Device = field(repr=False)
     name: str
     driver: str
     identity: Identity
     is_cpu: bool
+    # Whether it works in the host's own memory, as a CPU or an integrated GPU does.
+    shares_host_memory: bool
     compute_units: int
     vector_bytes: int
     max_group_size: int
@@ -34,6 +38,29 @@ class Device:
     has_sub_group_shuffles: bool
     # NVIDIA's compute capability times ten, and 0 on other devices.
     compute_capability: int
+    # These two are 0 where the driver does not say.
+    warp_size: int
+    cache_bytes: int
+    cache_line_bytes: int
+    # Whether it is a GPU that keeps local memory in global memory.
+    emulates_local_memory: bool
+
+    def __hash__(self) -> int:
+        # A device is a key at every call, and hashing all of its fields would be slow.
+        return hash(self.name)
+
+    @functools.cached_property
+    def profile(self) -> Profile:
+        if self.is_cpu:
+            return cpu_profile(self.vector_bytes, self.cache_bytes, self.cache_line_bytes)
+        if self.compute_capability:
+            return nvidia_profile(self.compute_capability, self.cache_line_bytes)
+        return gpu_profile(
+            self.warp_size,
+            self.cache_line_bytes,
+            is_discrete=not self.shares_host_memory,
+            has_fast_local_memory=not self.emulates_local_memory,
+        )
 
 
 @functools.cache
@@ -51,6 +78,7 @@ def describe(handle: cl.Device) -> Device:
         driver=f"{handle.platform.name.strip()} {handle.driver_version.strip()}",
         identity=identify(name, handle.vendor, 8 * vector_bytes if is_cpu else None, capability),
         is_cpu=is_cpu,
+        shares_host_memory=is_cpu or bool(_optional(handle, "host_unified_memory")),
         compute_units=handle.max_compute_units,
         vector_bytes=vector_bytes,
         max_group_size=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
@@ -60,4 +88,24 @@ def describe(handle: cl.Device) -> Device:
         has_float64="cl_khr_fp64" in handle.extensions,
         has_sub_group_shuffles=not _SHUFFLE_EXTENSIONS.isdisjoint(handle.extensions.split()),
         compute_capability=capability,
+        warp_size=_warp_size(handle),
+        cache_bytes=handle.global_mem_cache_size,
+        # A device that claims to have no cache reports 0.
+        cache_line_bytes=max(64, handle.global_mem_cacheline_size),
+        # Rusticl gives this type for every device.
+        emulates_local_memory=handle.local_mem_type == cl.device_local_mem_type.GLOBAL
+        and not (is_cpu or handle.platform.name == "rusticl"),
     )
+
+
+def _warp_size(handle: cl.Device) -> int:
+    queries = (query for name, query in _WARP_SIZE_QUERIES.items() if name in handle.extensions)
+    return next((_optional(handle, query) for query in queries), 0)
+
+
+def _optional(handle: cl.Device, name: str) -> int:
+    """The answer to a query that a driver, or this build of pyopencl, may lack; or else 0."""
+    try:
+        return int(getattr(handle, name))
+    except (AttributeError, cl.Error):
+        return 0

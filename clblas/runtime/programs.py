@@ -67,8 +67,7 @@ class Programs:
         return kernel
 
     def _group_limit(self, kernel: cl.Kernel) -> int:
-        if self.device.compute_capability:
-            # NVIDIA's driver answers 256 for every kernel, and runs larger groups all the same.
+        if not self.device.profile.reports_kernel_group_limits:
             return self.device.max_group_size
         query = cl.kernel_work_group_info.WORK_GROUP_SIZE
         return cast("int", kernel.get_work_group_info(query, self.device.handle))

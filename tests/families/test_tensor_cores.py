@@ -23,9 +23,10 @@ from clblas.families.common.tensor_cores import tensor_arithmetic
 from clblas.families.gemm import hopper, mma_tiles
 from clblas.families.gemm.mma import MMA_PATH
 from clblas.families.gemm.product import Epilogue, Product
-from clblas.families.gemm.rounds import Overheads, Pace, Piece, pieces_of
+from clblas.families.gemm.rounds import Pace, Piece, pieces_of
 from clblas.families.registry import FAMILIES
 from clblas.runtime.plan import Plan
+from clblas.runtime.profiles import Overheads
 from clblas.runtime.programs import Programs
 from clblas.runtime.retarget import needs_retargeting, retargeted
 from clblas.runtime.templates import render
@@ -127,9 +128,14 @@ def test_a_failed_self_check_says_why_once(device, caplog):
 def test_local_memory_is_limited_by_the_card(device):
     family = FAMILIES["gemm_mma"][1]
     large = family.defaults(device, FLOAT64) | {"tile_n": 128, "stages": 4}
-    assert family.fault(large, dataclasses.replace(device, compute_capability=80), FLOAT64) is None
+    assert (
+        family.fault(
+            large, dataclasses.replace(device, is_cpu=False, compute_capability=80), FLOAT64
+        )
+        is None
+    )
     assert "local memory" in family.fault(
-        large, dataclasses.replace(device, compute_capability=86), FLOAT64
+        large, dataclasses.replace(device, is_cpu=False, compute_capability=86), FLOAT64
     )
 
 

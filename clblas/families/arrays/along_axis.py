@@ -17,21 +17,19 @@ from clblas.dispatch.family import (
     ceil_div,
     fits_group,
     fits_local_memory,
-    largest_group,
+    groups_worth_trying,
     power_of_two_from,
     powers_of_two,
     round_up,
+    useful_group,
 )
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.common import simd
-from clblas.families.common.streaming import LONGEST_CHAIN, SMALLEST_CPU_SHARE
+from clblas.families.common.streaming import LONGEST_CHAIN
 from clblas.families.level2.line_blocks import large_side
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
-
-# A CPU follows about this many streams through memory at once.
-_CPU_STREAMS = 16
 
 
 class AxisProblem(NamedTuple):
@@ -69,7 +67,7 @@ class AlongAxis(Family[AxisProblem]):
     def defaults(self, device: Device, element: Element) -> Parameters:
         return Parameters(
             vector_width=simd.native_width(device, element),
-            threads=1 if device.is_cpu else largest_group(device, 256),
+            threads=useful_group(device, 256),
             unroll=4,
             groups_per_unit=8,
             vectors_each=8,
@@ -81,12 +79,12 @@ class AlongAxis(Family[AxisProblem]):
         yield fits_local_memory(p.threads * (p.vector_width * element.wide.size + 4), device)
 
     def search_space(self, device: Device, element: Element) -> Space:
-        fixed = (
-            {"threads": (1,), "vectors_each": (8,)}
-            if device.is_cpu
-            else {"threads": powers_of_two(64, 1024)}
-        )
-        return {**self.space, **fixed, "vector_width": simd.widths_worth_trying(device, element)}
+        return {
+            **self.space,
+            "vector_width": simd.widths_worth_trying(device, element),
+            "threads": groups_worth_trying(device, 64, 1024),
+            "vectors_each": self.space["vectors_each"] if device.profile.has_warps else (8,),
+        }
 
     def run(self, plan: Plan, problem: AxisProblem, p: Parameters) -> None:
         (kind, x, y), device, width = problem, plan.device, p.vector_width
@@ -100,11 +98,13 @@ class AlongAxis(Family[AxisProblem]):
 
         wanted = p.groups_per_unit * device.compute_units * teams // (outer * across)
         least = (
-            SMALLEST_CPU_SHARE // (width * x.element.size)
+            ceil_div(device.profile.waking_bytes, width * x.element.size)
             if p.threads == 1
             else shares * p.vectors_each
         )
-        chain = _CPU_STREAMS if p.threads == 1 and not along_n and inner >= 256 else LONGEST_CHAIN
+        # Each row of a slice is then a stream of its own through memory.
+        has_streams = p.threads == 1 and not along_n and inner >= 256
+        chain = (has_streams and device.profile.prefetch_streams) or LONGEST_CHAIN
         slices = max(min(wanted, steps // least), ceil_div(steps, shares * chain), 1)
         length = round_up(
             max(1, ceil_div(n, 1 if kind == "softmax" else slices)), width if along_n else 1
@@ -117,7 +117,7 @@ class AlongAxis(Family[AxisProblem]):
             target = target.transposed() if along_n else target
 
         lines = outer * slices * across
-        share = SMALLEST_CPU_SHARE // (length * (1 if along_n else width) * x.element.size)
+        share = device.profile.waking_bytes // (length * (1 if along_n else width) * x.element.size)
         rounds = max(1, min(lines, share)) if p.threads == 1 else 1
         vectorised = (x, y) if kind == "softmax" else (x,)
         dense = all(

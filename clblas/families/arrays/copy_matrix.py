@@ -22,11 +22,9 @@ from clblas.dispatch.family import (
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.common import simd
 from clblas.families.level2.line_blocks import large_side
-from clblas.runtime.devices import CACHE_LINE, Device
+from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
-
-_BEYOND_CACHE = 2**25
 
 
 class Copy(NamedTuple):
@@ -55,8 +53,10 @@ class MatrixCopy(Family[Copy]):
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        if device.is_cpu:
-            width = min(max(simd.WIDTHS), CACHE_LINE // element.size)
+        if not device.profile.has_warps:
+            width = min(
+                max(simd.WIDTHS) // element.parts, device.profile.cache_line_bytes // element.size
+            )
             return Parameters(
                 vector_width=width, threads_m=1, threads_n=1, squares_m=64, squares_n=1
             )
@@ -74,13 +74,13 @@ class MatrixCopy(Family[Copy]):
 
     def search_space(self, device: Device, element: Element) -> Space:
         widths = simd.widths_worth_trying(device, element)
-        if not device.is_cpu:
+        if device.profile.has_warps:
             return {**self.space, "vector_width": widths, "squares_m": (1, 2), "squares_n": (1, 2)}
         widths = powers_of_two(max(widths), self.defaults(device, element).vector_width)
         return {**self.space, "vector_width": widths, "threads_m": (1,), "threads_n": (1,)}
 
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
-        return device.is_cpu or 64 <= p.threads_m * p.threads_n <= 256
+        return not device.profile.has_warps or 64 <= p.threads_m * p.threads_n <= 256
 
     def run(self, plan: Plan, problem: Copy, p: Parameters) -> None:
         device, width = plan.device, p.vector_width
@@ -115,11 +115,12 @@ class MatrixCopy(Family[Copy]):
 
 
 def _should_pass_cache(problem: Copy, width: int, device: Device) -> bool:
-    """A CPU reads each cache line before it writes it, unless whole lines go straight to memory."""
-    b = problem.b
-    has_whole_lines = width * b.element.size % CACHE_LINE == 0 and b.rows_are_aligned(width)
-    is_large = b.size * b.element.size >= _BEYOND_CACHE
-    return device.is_cpu and has_whole_lines and is_large and problem.beta.is_zero
+    """Whether to use non-temporal stores, which spare the cache reading lines that it writes."""
+    b, least = problem.b, device.profile.non_temporal_bytes
+    if least is None or b.size * b.element.size < least:
+        return False
+    has_whole_lines = width * b.element.size % device.profile.cache_line_bytes == 0
+    return has_whole_lines and b.rows_are_aligned(width) and problem.beta.is_zero
 
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:

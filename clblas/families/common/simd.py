@@ -13,7 +13,9 @@ WIDTHS = (1, 2, 4, 8, 16)
 
 def native_width(device: Device, element: Element) -> int:
     """How many numbers fill a CPU's vector register, or a GPU's widest memory access."""
-    return device.vector_bytes // (element.wide if device.is_cpu else element).size
+    return (
+        device.vector_bytes // (element.wide if device.profile.vector_registers else element).size
+    )
 
 
 def widths_worth_trying(device: Device, element: Element) -> tuple[int, ...]:
@@ -27,12 +29,16 @@ def fits_vector(width: int, element: Element) -> tuple[str, bool]:
 
 def vector_constants(device: Device, element: Element, width: int) -> dict[str, Hashable]:
     """What `common/vectors.cl` and `common/storage.cl` need."""
-    return {"element": element, "width": width, "loose_vectors": device.is_cpu}
+    return {
+        "element": element,
+        "width": width,
+        "loose_vectors": device.profile.has_unaligned_vectors,
+    }
 
 
 def sub_group_back_end(device: Device) -> str:
     """What `common/subgroup_exchange.cl` needs."""
-    if device.compute_capability >= 70:
+    if device.profile.has_ptx_shuffles:
         return "nvidia"
     # A compiler may define an extension's macro for a device that lacks it.
     return "auto" if device.has_sub_group_shuffles else "local"
@@ -48,19 +54,24 @@ def common_start(operands: list[View], width: int, device: Device) -> int | None
     if any(operand.strides != (1,) for operand in operands):
         return None
     if any(operand.scatter % width for operand in operands):
-        return 0 if device.is_cpu else None
+        return 0 if device.profile.has_unaligned_vectors else None
     places = {
         (operand.memory.start // operand.element.size + operand.offset) % width
         for operand in operands
     }
-    return -max(places) if len(places) == 1 else 0 if device.is_cpu else None
+    return -max(places) if len(places) == 1 else 0 if device.profile.has_unaligned_vectors else None
+
+
+def vector_alignment(width: int, device: Device) -> int:
+    """The entries that a vector's place must be a multiple of."""
+    return 1 if device.profile.has_unaligned_vectors else width
 
 
 def has_vector_rows(view: View, width: int, device: Device) -> bool:
     if view.flags & WINDOWS and view.scatter % width:
         # A vector must not run from one pixel into the next.
         return False
-    return view.rows_are_aligned(1 if device.is_cpu else width)
+    return view.rows_are_aligned(vector_alignment(width, device))
 
 
 def for_writing(view: View, width: int, device: Device) -> View:

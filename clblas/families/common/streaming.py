@@ -14,16 +14,15 @@ from clblas.dispatch.family import (
     Space,
     ceil_div,
     fits_group,
-    largest_group,
+    groups_worth_trying,
     powers_of_two,
+    useful_group,
 )
 from clblas.families.common import simd
 from clblas.runtime.devices import Device
 
 P = TypeVar("P", bound=Problem)
 
-# Below this many bytes, waking another of a CPU's cores costs more than it saves.
-SMALLEST_CPU_SHARE = 2**17
 # A longer chain of additions would lose digits that a tree of them keeps.
 LONGEST_CHAIN = 1024
 
@@ -43,9 +42,10 @@ class StreamingFamily(Family[P]):
     def defaults(self, device: Device, element: Element) -> Parameters:
         return Parameters(
             vector_width=simd.native_width(device, element),
-            threads=1 if device.is_cpu else largest_group(device, 256),
-            unroll=4 if device.is_cpu else 2,
-            groups_per_unit=4 if device.is_cpu else self.gpu_groups_per_unit,
+            threads=useful_group(device, 256),
+            # Without warps, only unrolling keeps several loads in flight.
+            unroll=2 if device.profile.has_warps else 4,
+            groups_per_unit=self.gpu_groups_per_unit if device.profile.has_warps else 4,
         )
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
@@ -53,16 +53,14 @@ class StreamingFamily(Family[P]):
         yield fits_group(p.threads, device)
 
     def search_space(self, device: Device, element: Element) -> Space:
-        widths = simd.widths_worth_trying(device, element)
-        if device.is_cpu:
-            shares = self.space["groups_per_unit"][1:]
-            return {
-                **self.space,
-                "vector_width": widths,
-                "threads": (1,),
-                "groups_per_unit": shares,
-            }
-        return {**self.space, "vector_width": widths, "threads": powers_of_two(64, 1024)}
+        shares = self.space["groups_per_unit"]
+        return {
+            **self.space,
+            "vector_width": simd.widths_worth_trying(device, element),
+            "threads": groups_worth_trying(device, 64, 1024),
+            # A work-group for each run is too little work for a group of one work-item.
+            "groups_per_unit": shares if device.profile.has_warps else shares[1:],
+        }
 
     @staticmethod
     def constants(device: Device, element: Element, p: Parameters) -> dict[str, Hashable]:
@@ -75,11 +73,11 @@ class StreamingFamily(Family[P]):
         run = p.threads * p.unroll * p.vector_width
         runs = max(1, ceil_div(length, run))
         rounds = ceil_div(runs, p.groups_per_unit * device.compute_units or runs)
-        if device.is_cpu and p.threads == 1:
-            rounds = max(rounds, min(runs, SMALLEST_CPU_SHARE // (run * element.size)))
+        if p.threads == 1:
+            rounds = max(rounds, min(runs, device.profile.waking_bytes // (run * element.size)))
         return ceil_div(runs, rounds), rounds
 
 
 def long_vector(device: Device, element: Element) -> int:
     """A length for tuning at which a vector is far larger than the caches."""
-    return (2**26 if device.is_cpu else 2**28) // element.size
+    return (2**28 if device.profile.is_large else 2**26) // element.size

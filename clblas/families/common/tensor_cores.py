@@ -5,21 +5,25 @@ from __future__ import annotations
 from clblas.core.elements import FLOAT16, Element
 from clblas.core.views import View
 from clblas.runtime.devices import Device
+from clblas.runtime.profiles import TensorCores
 
-# Of the description of an array that Hopper's copy engine works from.
+# Size of a TMA descriptor (a tensor map), in bytes.
 MAP_BYTES = 128
 
-# The local memory that a work-group can really have, by compute capability. The driver reports
-# 48 KiB everywhere.
-_LOCAL_KIB = {80: 163, 87: 163, 90: 227, 100: 227}
-_LEAST_LOCAL_KIB = 99
 _WORTH_ALIGNING = 1024
 # So thin an operand is a small part of a product's traffic, however it is read.
 _THIN = 128
 
 
+def tensor_cores_of(device: Device) -> TensorCores:
+    """For a family's `run`, which is reached only on a device that has them."""
+    assert device.profile.tensor_cores is not None
+    return device.profile.tensor_cores
+
+
 def local_limit(device: Device) -> int:
-    return 1024 * _LOCAL_KIB.get(device.compute_capability, _LEAST_LOCAL_KIB)
+    cores = device.profile.tensor_cores
+    return cores.local_bytes if cores else device.local_bytes
 
 
 def groups_in_local_memory(device: Device, size: int) -> int:

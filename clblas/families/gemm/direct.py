@@ -14,12 +14,13 @@ from clblas.dispatch.family import (
     Space,
     ceil_div,
     fits_group,
-    largest_group,
+    groups_worth_trying,
     powers_of_two,
+    useful_group,
 )
 from clblas.families.common import simd
 from clblas.families.gemm.operands import filled_in
-from clblas.families.gemm.product import SMALLEST_CPU_TASK, Product
+from clblas.families.gemm.product import Product
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -42,12 +43,13 @@ class DirectGemm(Family[Product]):
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
+        has_registers = device.profile.vector_registers > 0
         return Parameters(
             vector_width=simd.native_width(device, element.wide),
-            items_m=4 if device.is_cpu else 2,
-            vectors_n=2 if device.is_cpu else 1,
-            unroll=2 if device.is_cpu else 4,
-            threads=1 if device.is_cpu else largest_group(device, 128),
+            items_m=4 if has_registers else 2,
+            vectors_n=2 if has_registers else 1,
+            unroll=2 if has_registers else 4,
+            threads=useful_group(device, 128),
         )
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
@@ -59,41 +61,46 @@ class DirectGemm(Family[Product]):
         return {
             **self.space,
             "vector_width": powers_of_two(max(1, widest // 4), widest),
-            "threads": (1,) if device.is_cpu else powers_of_two(64, 256),
+            "threads": groups_worth_trying(device, 64, 256),
         }
 
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
-        return p.items_m * p.vectors_n <= (12 if device.is_cpu and device.vector_bytes < 64 else 24)
+        # A quarter of the registers are for the factors.
+        return p.items_m * p.vectors_n <= (device.profile.vector_registers * 3 // 4 or 24)
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         m, n, k, _ = size
-        if device.is_cpu:
+        if not device.profile.has_warps:
             return max(m, n, k) <= _SMALL_ON_CPU or (n <= _NARROW and k <= _LONGEST_SUM)
         return max(m, n, k) <= _SMALL_ON_GPU
 
     def accepts(self, problem: Product, device: Device) -> bool:
         is_structured = (problem.a.flags | problem.b.flags) & TRIANGLE
         # Only where memory runs along the sum does a CPU stream through a large A.
-        jumps = device.is_cpu and problem.depth > _SMALL_ON_CPU and not problem.a.runs_along_rows
+        jumps = (
+            device.profile.prefetch_streams
+            and problem.depth > _SMALL_ON_CPU
+            and not problem.a.runs_along_rows
+        )
         return not (is_structured or jumps) and problem.c.size < 2**32
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         device, width = plan.device, p.vector_width
         m, n, k, batch = problem.size
-        if device.is_cpu:
+        if device.profile.vector_registers:
             # Gathering B's vectors lane by lane would take longer than the arithmetic.
             while width > n:
                 width //= 2
             if m >= _WORTH_COPYING_B and not (problem.table or problem.b.runs_along_rows):
                 problem = problem._replace(b=filled_in(plan, problem.b, along_rows=True))
-        slides_evenly = device.is_cpu or n % width == 0
+        slides_evenly = device.profile.has_unaligned_vectors or n % width == 0
         program = source(
             "gemm/direct.cl",
             **simd.vector_constants(device, problem.element, width),
             **p.without("vector_width"),
             **problem.seam_constants(),
             # A CPU spreads an entry over a vector as it loads it.
-            a_vectors=not device.is_cpu
+            a_vectors=not device.profile.vector_registers
             and k % width == 0
             and simd.has_vector_rows(problem.a, width, device),
             b_vectors=slides_evenly and simd.has_vector_rows(problem.b, width, device),
@@ -102,7 +109,8 @@ class DirectGemm(Family[Product]):
         rounds = 1
         if p.threads == 1:
             shares = min(
-                _SHARES_PER_CORE * device.compute_units, m * n * k * batch // SMALLEST_CPU_TASK
+                _SHARES_PER_CORE * device.compute_units,
+                m * n * k * batch // device.profile.waking_multiplications,
             )
             rounds = ceil_div(blocks, max(1, shares))
         flagged = problem._replace(c=simd.for_writing(problem.c, width, device))

@@ -26,17 +26,16 @@ from clblas.families.common.tensor_cores import (
     is_worth_aligning,
     local_limit,
     tensor_arithmetic,
+    tensor_cores_of,
 )
 from clblas.families.gemm.operands import distinct_members, filled_in
 from clblas.families.gemm.product import Product
-from clblas.families.gemm.rounds import Overheads, Pace, Piece, Shape, pieces_of
+from clblas.families.gemm.rounds import Pace, Piece, Shape, pieces_of
 from clblas.families.gemm.slices import in_slices
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
-# Measured on an H100, with times in entries fetched by one unit.
-_OVERHEADS = Overheads(180_000, 440)
 # The copy engine is slow on lines that do not start at such a multiple of bytes. B, which is most
 # of what it fetches, is then quicker read from a copy if it is used this many times over, in
 # sums at least half as long.
@@ -71,7 +70,8 @@ class HopperGemm(Family[Product]):
         yield "registers for all sums", self._planes * p.tile_n <= 256
 
     def missing(self, device: Device, element: Element) -> str | None:
-        if device.compute_capability != 90:
+        cores = device.profile.tensor_cores
+        if not (cores and cores.has_wgmma):
             return "an NVIDIA GPU of compute capability 9.0"
         if not (element.is_narrow if self.precision == "strict" else element is FLOAT32):
             return "float16 or bfloat16" if self.precision == "strict" else "float32"
@@ -106,7 +106,8 @@ class HopperGemm(Family[Product]):
         )
         places = min(2, groups_in_local_memory(device, self._local_bytes(p))) * device.compute_units
         prepared = oriented._replace(a=a, b=b.transposed())
-        for piece in pieces_of(prepared, _paces(prepared, p), places, _OVERHEADS):
+        overheads = tensor_cores_of(device).wgmma_overheads
+        for piece in pieces_of(prepared, _paces(prepared, p), places, overheads):
             self._launch(plan, piece, p, places, swaps=swaps)
 
     def _launch(self, plan: Plan, piece: Piece, p: Parameters, places: int, *, swaps: bool) -> None:

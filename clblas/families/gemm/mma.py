@@ -35,8 +35,6 @@ from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
-_FAST_FLOAT64 = (80, 90, 100)
-
 
 class _Access(NamedTuple):
     """How the kernel copies an operand whose columns are the terms of the sum."""
@@ -99,17 +97,17 @@ class MmaGemm(Family[Product]):
 
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
         registers = tiles.registers(p, element, self._arithmetic(element))
-        return registers + 24 <= min(255, tiles.UNIT_REGISTERS // tiles.warps(p))
+        return registers + 24 <= min(255, tiles.lane_registers(device) // tiles.warps(p))
 
     def missing(self, device: Device, element: Element) -> str | None:
-        if device.compute_capability < 80:
+        if not device.profile.tensor_cores:
             return "an NVIDIA GPU of compute capability 8.0 or more"
         if self.precision != "strict" and element.real is not FLOAT32:
             return "single precision"
         return MMA_PATH.failure(device) and f"{MMA_PATH.name}, which is off"
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
-        is_fast = self._arithmetic(element) != "f64" or device.compute_capability in _FAST_FLOAT64
+        is_fast = self._arithmetic(element) != "f64" or device.profile.has_fast_float64
         return is_fast and max(size[:3]) > 8
 
     def accepts(self, problem: Product, device: Device) -> bool:

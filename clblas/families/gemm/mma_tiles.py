@@ -6,37 +6,28 @@ import math
 
 from clblas.core.elements import Element
 from clblas.dispatch.family import Parameters, ceil_div, power_of_two_from, round_up
-from clblas.families.common.tensor_cores import groups_in_local_memory, is_aligned
+from clblas.families.common.tensor_cores import groups_in_local_memory, is_aligned, tensor_cores_of
 from clblas.families.gemm.product import Product
-from clblas.families.gemm.rounds import Overheads, Pace, Piece, Shape, pieces_of
+from clblas.families.gemm.rounds import Pace, Piece, Shape, pieces_of
 from clblas.runtime.devices import Device
+from clblas.runtime.profiles import Overheads
 
-# A unit's registers for each lane, and about how many a work-item takes for addresses and counts.
-UNIT_REGISTERS, _SPARE_REGISTERS = 2048, 56
-_SCHEDULERS = 4
+# A work-item takes about this many registers for addresses and counts.
+_SPARE_REGISTERS = 56
 # The rows, and the columns, that a warp has at least.
 _LEAST_WARP = 16
 
-# The rest is fitted to an H100's float64 and float16, with times in entries multiplied by one
-# unit. TF32's speed lies between theirs.
-_OVERHEADS = {
-    "f64": Overheads(3e6, 128),
-    "tf32": Overheads(1e7, 192),
-    "f16": Overheads(2e7, 256),
-    "bf16": Overheads(2e7, 256),
-}
-# The time to fetch a row or a column of a tile: of float64, and beside any faster arithmetic.
-_FLOAT64_FETCH, _FAST_FETCH = 24, 48
-# It takes longer where rows do not start at multiples of 32 bytes, and again where not of 16.
-_MISALIGNED = {32: 1.4, 16: 1.4}
-# With only one warp for each of its schedulers, a unit waits this long for each time it computes.
-_STALL = 0.7
 # Entry for entry, the tuned tile is at least this many times as fast as any part of it.
 _LEAD = 1.03
 
 
 def warps(p: Parameters) -> int:
     return (p.tile_m // p.warp_m) * (p.tile_n // p.warp_n)
+
+
+def lane_registers(device: Device) -> int:
+    """The registers that one lane of a compute unit shares out among all resident warps."""
+    return device.profile.unit_registers // device.profile.warp_size
 
 
 def mma_registers(p: Parameters, arithmetic: str) -> int:
@@ -72,14 +63,19 @@ def fitted_pieces(
     shapes = [(p.tile_m // down, p.tile_n // across) for across in (1, 2, 4) for down in (1, 2, 4)]
     # The least warps are slow, and a long batch keeps all schedulers busy without them.
     least_area = _LEAST_WARP**2 * (2 if problem.c.batch >= device.compute_units else 1)
-    parts = {shape: part for shape in shapes if (part := _part(p, shape, least_area))}
+    cores = tensor_cores_of(device)
+    parts = {
+        shape: part
+        for shape in shapes
+        if (part := _part(p, shape, least_area, cores.warp_schedulers))
+    }
     paces = {shape: _pace(part, problem, device, arithmetic) for shape, part in parts.items()}
     # The tuner measured the whole tile, so its parts may win only by fitting better.
     whole = paces[shapes[0]]
     least = min(pace.steady_term / math.prod(shape) for shape, pace in paces.items())
     scale = least * math.prod(shapes[0]) / whole.steady_term / _LEAD
     paces[shapes[0]] = whole._replace(term=whole.term * scale)
-    launch, terms = _OVERHEADS[arithmetic]
+    launch, terms = cores.mma_costs.overheads[arithmetic]
     overheads = Overheads(launch / problem.element.parts**2, terms // problem.element.parts)
     pieces = pieces_of(problem, paces, device.compute_units, overheads)
     return [(piece, parts[piece.tile]) for piece in pieces]
@@ -101,30 +97,31 @@ def _no_larger_than(p: Parameters, rows: int, columns: int) -> Parameters:
     return fitted
 
 
-def _part(p: Parameters, shape: Shape, least_area: int) -> Parameters | None:
+def _part(p: Parameters, shape: Shape, least_area: int, schedulers: int) -> Parameters | None:
     """If the tile has a warp for each scheduler, so has the part: warps shrink with it."""
     part = _no_larger_than(p, *shape)
-    if warps(p) < _SCHEDULERS:
+    if warps(p) < schedulers:
         return part if shape[0] >= p.warp_m and shape[1] >= p.warp_n else None
-    while warps(part) < _SCHEDULERS and part.warp_m * part.warp_n > least_area:
+    while warps(part) < schedulers and part.warp_m * part.warp_n > least_area:
         part["warp_m" if part.warp_m > part.warp_n else "warp_n"] //= 2
     return part if min(shape) >= _LEAST_WARP else None
 
 
 def _pace(p: Parameters, problem: Product, device: Device, arithmetic: str) -> Pace:
-    element = problem.element
+    element, cores = problem.element, tensor_cores_of(device)
+    costs, schedulers = cores.mma_costs, cores.warp_schedulers
     each = min(255, registers(p, element, arithmetic) + _SPARE_REGISTERS)
-    by_registers = UNIT_REGISTERS // round_up(each, 8) // warps(p)
+    by_registers = lane_registers(device) // round_up(each, 8) // warps(p)
     resident = min(by_registers, groups_in_local_memory(device, local_bytes(p, element)))
     if arithmetic == "f64":
-        fetch = _FLOAT64_FETCH * math.sqrt(element.size / 8) / element.parts
-        abreast = ceil_div(_SCHEDULERS, warps(p))
+        fetch = costs.float64_fetch * math.sqrt(element.size / 8) / element.parts
+        abreast = ceil_div(schedulers, warps(p))
     else:
         # Memory, and not the schedulers, sets the pace of tiles with few warps.
-        fetch, abreast = _FAST_FETCH, 1
-    for size, factor in _MISALIGNED.items():
+        fetch, abreast = costs.fast_fetch, 1
+    for size, factor in costs.misaligned.items():
         if not (is_aligned(problem.a, size) and is_aligned(problem.b, size)):
             fetch *= factor
     # Multiplying and fetching overlap, though not fully.
     term = math.cbrt((p.tile_m * p.tile_n) ** 3 + (fetch * (p.tile_m + p.tile_n)) ** 3)
-    return Pace(term, max(1, resident), _STALL * _SCHEDULERS / warps(p), abreast)
+    return Pace(term, max(1, resident), costs.stall * schedulers / warps(p), abreast)

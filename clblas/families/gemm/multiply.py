@@ -32,10 +32,11 @@ _LEAST_FOR_MATVEC = 256
 
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
-    is_common = element is FLOAT64 or (element is FLOAT16 and not device.is_cpu)
+    is_large = device.profile.is_large
+    is_common = element is FLOAT64 or (element is FLOAT16 and is_large)
     weight = 1 if element is FLOAT32 else 0.6 if is_common else 0.3
     # A short side comes with another of its class.
-    if device.is_cpu:
+    if not is_large:
         large = 1000 if element.is_complex else 2000
         sides, long = [768, 256], 2048
         thins: tuple[tuple[int, int], ...] = (8, 10), (16, 20), (64, 50)
@@ -44,7 +45,7 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
         sides, long = [2048, 1024, 512, 256], 4096
         thins = (16, 20), (40, 24), (64, 80), (128, 160)
     yield Sample("gemm", (large,) * 3, 20 * weight, TRANSPOSES)
-    if element is FLOAT16 and not device.is_cpu:
+    if element is FLOAT16 and is_large:
         # Only at this size are the operands far larger than the cache.
         yield Sample("gemm", (2 * large,) * 3, 3 * weight, TRANSPOSES[::3])
     for side in sides:
@@ -54,7 +55,7 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
     for shape in *shapes, (64, 64, 2**17), (256, 256, 8 * long):
         yield Sample("gemm", shape, 1.5 * weight, TRANSPOSES[::3])
     # A narrow matrix of the first size may stay in a GPU's cache.
-    longs = (long, long * 3 // 2) if element.is_narrow and not device.is_cpu else (long,)
+    longs = (long, long * 3 // 2) if element.is_narrow and is_large else (long,)
     for side, (thin, other) in itertools.product(longs, thins):
         # Its rows do not start on cache lines.
         longer = side * 11 // 8 + 8
@@ -64,7 +65,7 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
         ):
             yield Sample("gemm", shape, 1.5 * weight, TRANSPOSES[::3], (neighbour,))
     for side, other in (10, 8), (20, 16), (40, 32), (56, 80), (100, 128), (256, 336), (512, 400):
-        batch = min(2**16, (2**22 if device.is_cpu else 2**25) // max(side, other) ** 2)
+        batch = min(2**16, (2**25 if is_large else 2**22) // max(side, other) ** 2)
         size, beside = (side, side, side, batch), (other, other, other, batch)
         yield Sample("gemm_strided_batched", size, 1.2 * weight, neighbours=(beside,))
 

@@ -16,9 +16,9 @@ from clblas.dispatch.family import (
     round_up,
 )
 from clblas.families.common import simd
-from clblas.families.gemm.product import SMALLEST_CPU_TASK, Product
+from clblas.families.gemm.product import Product
 from clblas.families.gemm.slices import in_slices
-from clblas.runtime.devices import CACHE_LINE, Device
+from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
@@ -76,17 +76,19 @@ class PackedGemm(Family[Product]):
         return {**self.space, "vector_width": (simd.native_width(device, element.wide),)}
 
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
-        registers = 16 if device.vector_bytes == 32 else 32
+        registers = device.profile.vector_registers or 32
         sums = p.items_m * p.vectors_n * element.parts
         return sums >= 6 and sums + p.vectors_n + 1 <= registers
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
-        return device.is_cpu and max(size[:3]) > _TOO_SMALL_TO_PACK
+        return not device.profile.has_warps and max(size[:3]) > _TOO_SMALL_TO_PACK
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         m, n, k, batch = problem.size
         tiles = batch * ceil_div(m, _SMALLEST_GOOD_TILE) * ceil_div(n, _SMALLEST_GOOD_TILE)
-        is_long = k >= 8 * max(m, n) and m * n * k >= 16 * SMALLEST_CPU_TASK
+        is_long = (
+            k >= 8 * max(m, n) and m * n * k >= 16 * plan.device.profile.waking_multiplications
+        )
         slices = 2 * plan.device.compute_units // tiles if is_long else 1
         with in_slices(plan, problem, slices) as part:
             self._launch(plan, part, p)
@@ -94,7 +96,7 @@ class PackedGemm(Family[Product]):
     def _launch(self, plan: Plan, problem: Product, p: Parameters) -> None:
         device, element, width = plan.device, problem.element, p.vector_width
         vector_bytes = width * element.wide.size
-        blocking = _fit_scratch(problem, p, device.compute_units, vector_bytes)
+        blocking = _fit_scratch(problem, p, device, vector_bytes)
         program = source(
             "gemm/packed.cl",
             # On any device: a block of A starts at any row, and so at any alignment.
@@ -103,7 +105,7 @@ class PackedGemm(Family[Product]):
             items_m=p.items_m,
             vectors_n=p.vectors_n,
             unroll=p.unroll,
-            a_pitch=_a_pitch(p, vector_bytes),
+            a_pitch=_a_pitch(p, device, vector_bytes),
         )
         flagged = problem._replace(
             a=simd.for_reading_blocks(problem.a, width, device),
@@ -124,17 +126,17 @@ class PackedGemm(Family[Product]):
         )
 
 
-def _a_pitch(p: Parameters, vector_bytes: int) -> int:
+def _a_pitch(p: Parameters, device: Device, vector_bytes: int) -> int:
     """The vectors in a packed row of A. One more cache line keeps rows out of each other's sets."""
-    return p.block_k // p.vector_width + ceil_div(CACHE_LINE, vector_bytes)
+    return p.block_k // p.vector_width + ceil_div(device.profile.cache_line_bytes, vector_bytes)
 
 
-def _fit_scratch(problem: Product, p: Parameters, cores: int, vector_bytes: int) -> _Blocking:
+def _fit_scratch(problem: Product, p: Parameters, device: Device, vector_bytes: int) -> _Blocking:
     """The largest blocks, up to the tuned ones, whose scratch memory is within the operands'."""
     operands = sum(view.size * view.element.size for view in (problem.a, problem.b, problem.c))
     shrink = 1
     while True:
-        blocking = _blocking(problem, p, cores, vector_bytes, shrink)
+        blocking = _blocking(problem, p, device, vector_bytes, shrink)
         allowed = max(operands // blocking.workers, SCRATCH_FLOOR_PER_WORKER)
         if blocking.worker_size * vector_bytes <= allowed or shrink >= max(p.tile_m, p.tile_n):
             return blocking
@@ -142,12 +144,13 @@ def _fit_scratch(problem: Product, p: Parameters, cores: int, vector_bytes: int)
 
 
 def _blocking(
-    problem: Product, p: Parameters, cores: int, vector_bytes: int, shrink: int
+    problem: Product, p: Parameters, device: Device, vector_bytes: int, shrink: int
 ) -> _Blocking:
     m, n, k, batch = problem.size
     width, parts = p.vector_width, problem.element.parts
     items = p.items_m, p.vectors_n * width
-    cores = max(1, min(cores, m * n * k * batch * parts**2 // SMALLEST_CPU_TASK))
+    tasks = m * n * k * batch * parts**2 // device.profile.waking_multiplications
+    cores = max(1, min(device.compute_units, tasks))
     # Uneven tiles balance only if there are several for each core.
     shares = 4 * cores if problem.is_uneven and cores > 1 else cores
     largest = ceil_div(p.tile_m, shrink), ceil_div(p.tile_n, shrink)
@@ -156,10 +159,12 @@ def _blocking(
 
     steps = max(1, ceil_div(k, p.block_k))
     depth = round_up(max(1, ceil_div(k, steps)), width)
-    a_size = round_up(min(rows, p.panels_m * p.items_m), width) * _a_pitch(p, vector_bytes)
+    a_size = round_up(min(rows, p.panels_m * p.items_m), width) * _a_pitch(p, device, vector_bytes)
     b_size = depth * columns // width
     sums = rows * columns // width if steps > 1 else p.items_m * p.vectors_n
-    worker_size = round_up(a_size + b_size + sums, ceil_div(2 * CACHE_LINE, vector_bytes))
+    worker_size = round_up(
+        a_size + b_size + sums, ceil_div(2 * device.profile.cache_line_bytes, vector_bytes)
+    )
     return _Blocking(tiles, min(cores, tiles), rows, columns, depth, a_size, b_size, worker_size)
 
 

@@ -18,9 +18,6 @@ from clblas.dispatch.family import Size
 from clblas.families.common.simd import strided_arguments
 from clblas.runtime.plan import Argument, Plan
 
-# Waking another of a CPU's cores takes about as long as this many multiplications.
-SMALLEST_CPU_TASK = 2**18
-
 
 class Table(NamedTuple):
     """A row for each product of a batch."""

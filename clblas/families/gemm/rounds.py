@@ -14,6 +14,7 @@ from clblas.core.views import TRIANGLE
 from clblas.dispatch.family import ceil_div, round_up
 from clblas.families.gemm.product import Product
 from clblas.families.gemm.slices import most_slices, slice_depth
+from clblas.runtime.profiles import Overheads
 
 # The rows and columns of a tile.
 Shape = tuple[int, int]
@@ -34,13 +35,6 @@ class Pace(NamedTuple):
     def steady_term(self) -> float:
         """The time for one term of one tile, while the unit has all the tiles it can take."""
         return self.term * (1 + self.stall / self.resident)
-
-
-class Overheads(NamedTuple):
-    # The time that one more launch takes.
-    launch: float
-    # Starting on a slice, and adding its sums to the others', takes as long as this many terms.
-    slice_terms: int
 
 
 class Piece(NamedTuple):

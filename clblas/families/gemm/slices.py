@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from clblas.core.scalars import Scalar
 from clblas.core.views import TRIANGLE
-from clblas.dispatch.family import ceil_div, largest_group, round_up
+from clblas.dispatch.family import ceil_div, round_up, useful_group
 from clblas.families.common import simd
 from clblas.families.gemm.product import Product
 from clblas.runtime.plan import Plan
@@ -56,9 +56,9 @@ def in_slices(plan: Plan, problem: Product, wanted: int) -> Iterator[Product]:
         geometry=problem.geometry,
     )
 
-    threads = 1 if device.is_cpu else largest_group(device, 256)
+    threads = useful_group(device, 256)
     shares = min(threads, 16 if slices > 16 else 1)
-    rounds = 1024 if device.is_cpu else 1
+    rounds = 1 if device.profile.has_warps else 1024
     groups = ceil_div(m * ceil_div(n, width), rounds * threads // shares)
     program = source(
         "gemm/sum_slices.cl",

@@ -61,14 +61,14 @@ class RecursiveSolve(Family[Systems]):
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         width = simd.native_width(device, element.wide)
-        side = 1 if device.is_cpu else 8 if device.max_group_size >= 64 else 4
+        side = 1 if not device.profile.has_warps else 8 if device.max_group_size >= 64 else 4
         p = Parameters(
             leaf=64,
             step=4 if element.is_complex else 8,
             vector_width=width,
             threads_m=side,
             threads_n=side,
-            vectors_n=16 if device.is_cpu else 1,
+            vectors_n=1 if device.profile.has_warps else 16,
         )
         while _local_bytes(p, element) > device.local_bytes and p.vectors_n > 1:
             p["vectors_n"] //= 2
@@ -80,7 +80,7 @@ class RecursiveSolve(Family[Systems]):
         yield fits_local_memory(_local_bytes(p, element), device)
 
     def search_space(self, device: Device, element: Element) -> Space:
-        if device.is_cpu:
+        if not device.profile.has_warps:
             width = simd.native_width(device, element)
             return {**self.space, "vector_width": (width,), "threads_m": (1,), "threads_n": (1,)}
         widths = powers_of_two(1, simd.native_width(device, element))
@@ -88,7 +88,7 @@ class RecursiveSolve(Family[Systems]):
 
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
         threads = p.threads_m * p.threads_n
-        return device.is_cpu or max(64, p.leaf * p.step // 8) <= threads <= 512
+        return not device.profile.has_warps or max(64, p.leaf * p.step // 8) <= threads <= 512
 
     def run(self, plan: Plan, problem: Systems, p: Parameters) -> None:
         alpha, a, b = problem
@@ -134,7 +134,7 @@ def _local_bytes(p: Parameters, element: Element) -> int:
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
     if not element.is_narrow:
-        side = 4608 if not device.is_cpu else 1000 if element.is_complex else 2000
+        side = 4608 if device.profile.is_large else 1000 if element.is_complex else 2000
         variants = ("lower", "upper t", "lower right", "upper right t")
         yield Sample("trsm", (side, side), 3 if element is FLOAT32 else 1, variants)
 

@@ -25,7 +25,6 @@ from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
-_REGISTERS_PER_UNIT = 65536  # on every NVIDIA GPU since Kepler
 # A structured operand that is used this many times over is quicker read from a full copy.
 _WORTH_FILLING_IN = 256
 _LONG_SUM = 2048
@@ -79,9 +78,9 @@ class TiledGemm(Family[Product]):
         yield fits_group(_threads(p), device)
         step = p.tile_k * (p.tile_m + p.tile_n + 2 * p.vector_width) * element.wide.size
         yield fits_local_memory(2 * step, device)
-        if device.compute_capability:
+        if device.profile.unit_registers:
             registers = _threads(p) * (p.max_registers or 255)
-            yield "registers for the whole work-group", registers <= _REGISTERS_PER_UNIT
+            yield "registers for the whole work-group", registers <= device.profile.unit_registers
 
     def search_space(self, device: Device, element: Element) -> Space:
         widest = 16 // element.wide.size
@@ -90,7 +89,7 @@ class TiledGemm(Family[Product]):
             "vector_width": tuple(
                 w for w in self.space["vector_width"] if widest <= 2 * w <= 2 * widest
             ),
-            "max_registers": self.space["max_registers"] if device.compute_capability else (0,),
+            "max_registers": self.space["max_registers"] if device.profile.unit_registers else (0,),
         }
 
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
@@ -105,7 +104,7 @@ class TiledGemm(Family[Product]):
         )
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
-        return not device.is_cpu
+        return device.profile.has_warps
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         device, width = plan.device, p.vector_width
@@ -113,10 +112,10 @@ class TiledGemm(Family[Product]):
         a, b = problem.a, problem.b
         a = filled_in(plan, a) if a.flags & TRIANGLE and n >= _WORTH_FILLING_IN else a
         b = filled_in(plan, b) if b.flags & TRIANGLE and m >= _WORTH_FILLING_IN else b
-        limit = p.max_registers if device.compute_capability else 0
+        limit = p.max_registers if device.profile.unit_registers else 0
         tiles = ceil_div(m, p.tile_m) * ceil_div(n, p.tile_n)
         # An entry tuned where cutting made no difference must not leave a GPU idle on a long sum.
-        least = device.compute_units // 2 if k >= _LONG_SUM and not device.is_cpu else 0
+        least = device.compute_units // 2 if k >= _LONG_SUM and device.profile.has_warps else 0
         groups = max(least, p.split * device.compute_units)
         with in_slices(plan, problem._replace(a=a, b=b), groups // (batch * tiles)) as part:
             program = source(
@@ -128,7 +127,7 @@ class TiledGemm(Family[Product]):
                 a_access=_access(a, width, device, is_copy=a is not problem.a),
                 b_access=_access(b.transposed(), width, device, is_copy=b is not problem.b),
                 # A CPU's compiler takes minutes over the unrolled loop, and gains nothing.
-                unroll=1 if device.is_cpu else p.tile_k,
+                unroll=p.tile_k if device.profile.has_warps else 1,
             )
             flagged = part._replace(c=simd.for_writing(part.c, width, device))
             groups = part.c.batch * tiles

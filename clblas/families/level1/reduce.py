@@ -54,7 +54,7 @@ class VectorReduce(StreamingFamily[Reduction]):
         start = simd.common_start(list(problem.operands), p.vector_width, device)
         if start and problem.kind in INDEX_KINDS:
             # Padding before the first entry would win a tie.
-            start = 0 if device.is_cpu else None
+            start = 0 if device.profile.has_unaligned_vectors else None
         n, _ = problem.size
         groups, rounds = self.geometry(n - (start or 0), device, element, p)
         if rounds > LONGEST_CHAIN:

@@ -15,12 +15,12 @@ from clblas.dispatch.family import (
     Space,
     ceil_div,
     fits_group,
-    largest_group,
+    groups_worth_trying,
     powers_of_two,
     round_up,
+    useful_group,
 )
 from clblas.families.common import simd
-from clblas.families.common.streaming import SMALLEST_CPU_SHARE
 from clblas.runtime.devices import Device
 
 P = TypeVar("P", bound=Problem)
@@ -56,10 +56,10 @@ class LineBlockFamily(Family[P]):
     def defaults(self, device: Device, element: Element) -> Parameters:
         return Parameters(
             vector_width=simd.native_width(device, element),
-            threads=1 if device.is_cpu else largest_group(device, 128),
+            threads=useful_group(device, 128),
             lines=4,
-            chunks=1024 if device.is_cpu else 4,
-            groups_per_unit=8 if device.is_cpu else 32,
+            chunks=4 if device.profile.has_warps else 1024,
+            groups_per_unit=32 if device.profile.has_warps else 8,
         )
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
@@ -67,12 +67,13 @@ class LineBlockFamily(Family[P]):
         yield fits_group(p.threads, device)
 
     def search_space(self, device: Device, element: Element) -> Space:
+        has_warps = device.profile.has_warps
         return {
             **self.space,
             "vector_width": (simd.native_width(device, element),),
-            "threads": (1,) if device.is_cpu else powers_of_two(32, 512),
-            "chunks": powers_of_two(128, 4096) if device.is_cpu else powers_of_two(1, 64),
-            "groups_per_unit": powers_of_two(1, 32) if device.is_cpu else powers_of_two(2, 1024),
+            "threads": groups_worth_trying(device, 32, 512),
+            "chunks": powers_of_two(1, 64) if has_warps else powers_of_two(128, 4096),
+            "groups_per_unit": powers_of_two(2, 1024) if has_warps else powers_of_two(1, 32),
         }
 
     @staticmethod
@@ -81,7 +82,7 @@ class LineBlockFamily(Family[P]):
             **simd.vector_constants(device, a.element, p.vector_width),
             "threads": p.threads,
             "lines": p.lines,
-            "dense": a.are_aligned(1 if device.is_cpu else p.vector_width),
+            "dense": a.are_aligned(simd.vector_alignment(p.vector_width, device)),
         }
 
     @staticmethod
@@ -90,14 +91,14 @@ class LineBlockFamily(Family[P]):
         span = chunk * p.chunks
         groups = p.groups_per_unit * device.compute_units
         height = max(least_height, ceil_div(a.lines * ceil_div(a.longest_line, span), groups))
-        if device.is_cpu and p.threads == 1:
+        if p.threads == 1:
             line_bytes = max(1, min(a.longest_line, span) * a.element.size)
-            height = max(height, SMALLEST_CPU_SHARE // line_bytes)
+            height = max(height, device.profile.waking_bytes // line_bytes)
         height = round_up(min(height, a.lines), p.lines)
         return Blocks.of(a, height, span, chunk)
 
 
 def large_side(device: Device, element: Element) -> int:
     """A side for tuning at which a square matrix is far larger than the caches."""
-    side = 6000 if device.is_cpu else 12288
+    side = 12288 if device.profile.is_large else 6000
     return side * 2 // 3 if element.size >= 8 else side

@@ -17,6 +17,7 @@ from clblas.dispatch.family import (
     fits_local_memory,
     largest_group,
     powers_of_two,
+    useful_group,
 )
 from clblas.families.arrays.copy_matrix import dense_copy
 from clblas.families.common import simd
@@ -36,20 +37,22 @@ class StreamedMatvec(LineBlockFamily[Matvec]):
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield from super().constraints(p, device, element)
-        if not device.compute_capability:
+        if not device.profile.has_ptx_shuffles:
             # The sub-groups of an extension may be as small as one work-item.
             yield fits_local_memory(p.threads * (p.lines * element.wide.size + 4), device)
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         lines, length, _ = size
-        return length >= 16 if device.is_cpu else length >= 128 and lines * length > 2**16
+        return (
+            length >= 128 and lines * length > 2**16 if device.profile.has_warps else length >= 16
+        )
 
     def accepts(self, problem: Matvec, device: Device) -> bool:
         # Entry by entry, a GPU streams small numbers far slower than the other designs read them.
         a, element = problem.a, problem.element
         is_large = a.are_whole and min(a.lines, a.length) >= _LARGE
         is_slow = element.size < 8 and not a.are_aligned(simd.native_width(device, element))
-        return device.is_cpu or not (is_large and is_slow)
+        return device.profile.has_unaligned_vectors or not (is_large and is_slow)
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
         device, a, action = plan.device, problem.a, problem.size[2]
@@ -97,7 +100,7 @@ class TiledMatvec(Family[Matvec]):
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         lines, length, _ = size
-        return not device.is_cpu and min(lines, length) >= _LARGE
+        return device.profile.has_warps and min(lines, length) >= _LARGE
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
         a, chunk = problem.a, p.threads * p.vector_width
@@ -119,10 +122,10 @@ def _launch(
 ) -> None:
     device, wide = plan.device, problem.element.wide
     rows, columns = problem.size[2] != AS_COLUMNS, problem.size[2] != AS_ROWS
-    finish_threads = 1 if device.is_cpu else largest_group(device, 256)
+    finish_threads = useful_group(device, 256)
     has_many_sums = max(blocks.spans, problem.a.longest_line // blocks.height) > 32
     shares = ceil_div(finish_threads, 16 if has_many_sums else 32)
-    finished = 1024 if device.is_cpu else finish_threads // shares
+    finished = finish_threads // shares if device.profile.has_warps else 1024
     program = source(
         f"level2/matvec_{design}.cl",
         **constants,

@@ -14,8 +14,9 @@ from clblas.dispatch.family import (
     ceil_div,
     fits_group,
     fits_local_memory,
-    largest_group,
+    groups_worth_trying,
     powers_of_two,
+    useful_group,
 )
 from clblas.families.common import simd
 from clblas.families.level2.matvec_problem import AS_COLUMNS, AS_ROWS, Matvec
@@ -23,8 +24,6 @@ from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
-# The work-items that keep a compute unit's share of the memory system busy.
-_BUSY_THREADS = 384
 # A work-item's terms that take less time than sharing them would.
 _FEW_TERMS = 32
 
@@ -40,8 +39,10 @@ class DirectMatvec(Family[Matvec]):
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        threads = 1 if device.is_cpu else largest_group(device, 128)
-        return Parameters(threads=threads, shares=min(threads, 4), unroll=1 if device.is_cpu else 4)
+        threads = useful_group(device, 128)
+        return Parameters(
+            threads=threads, shares=min(threads, 4), unroll=4 if device.profile.has_warps else 1
+        )
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield fits_group(p.threads, device)
@@ -49,17 +50,17 @@ class DirectMatvec(Family[Matvec]):
         yield fits_local_memory((p.threads + p.shares) * self._width(p) * element.wide.size, device)
 
     def search_space(self, device: Device, element: Element) -> Space:
-        return {**self.space, "threads": (1,) if device.is_cpu else powers_of_two(64, 1024)}
+        return {**self.space, "threads": groups_worth_trying(device, 64, 1024)}
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         lines, length, _ = size
-        return length < 64 if device.is_cpu else length <= 512 or lines * length <= 2**22
+        return length <= 512 or lines * length <= 2**22 if device.profile.has_warps else length < 64
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
         a = problem.a
         width = self._width(p) if problem.size[2] == AS_COLUMNS else 1
         sums = ceil_div(problem.y.size, width)
-        if not plan.device.is_cpu:
+        if plan.device.profile.has_warps:
             p = self._keeping_busy(plan.device, problem, p, sums)
         program = source(
             "level2/matvec_direct.cl",
@@ -83,7 +84,8 @@ class DirectMatvec(Family[Matvec]):
         lines, length, action = problem.size
         terms = lines if action == AS_COLUMNS and problem.a.are_whole else length
         while (
-            sums * p.shares < _BUSY_THREADS * device.compute_units and terms > _FEW_TERMS * p.shares
+            sums * p.shares < device.profile.busy_threads * device.compute_units
+            and terms > _FEW_TERMS * p.shares
         ):
             wider = (Parameters(p, shares=2 * p.shares, threads=n * p.threads) for n in (2, 1))
             fitting = next((w for w in wider if not self.fault(w, device, problem.element)), None)
@@ -100,7 +102,7 @@ class GeneralMatvec(DirectMatvec):
     space: ClassVar[Space] = {**DirectMatvec.space, "vector_width": (1, 2, 4, 8)}
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        threads = 1 if device.is_cpu else largest_group(device, 256)
+        threads = useful_group(device, 256)
         width = 16 // element.wide.size
         return Parameters(threads=threads, shares=min(threads, 16), unroll=8, vector_width=width)
 
@@ -121,7 +123,7 @@ class GeneralMatvec(DirectMatvec):
         lines, length, action = size
         outputs = {AS_ROWS: lines, AS_COLUMNS: length}.get(action, 0)
         is_large = outputs >= 16 * device.compute_units and not super().suits(device, element, size)
-        return is_large and not device.is_cpu
+        return is_large and device.profile.has_warps
 
     def accepts(self, problem: Matvec, device: Device) -> bool:
         return problem.a.are_whole

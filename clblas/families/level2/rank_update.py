@@ -44,7 +44,11 @@ class RankUpdate(LineBlockFamily[Update]):
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         defaults = super().defaults(device, element)
-        return defaults if device.is_cpu else Parameters(defaults, chunks=1, groups_per_unit=1024)
+        return (
+            Parameters(defaults, chunks=1, groups_per_unit=1024)
+            if device.profile.has_warps
+            else defaults
+        )
 
     def run(self, plan: Plan, problem: Update, p: Parameters) -> None:
         device, a = plan.device, problem.a

@@ -81,19 +81,26 @@ class SerialSolve(BlockedSolve):
     space: ClassVar[Space] = {"vector_width": simd.WIDTHS, "block": _BLOCKS}
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        width = simd.native_width(device, element) if device.is_cpu else 1
+        width = simd.native_width(device, element) if device.profile.has_unaligned_vectors else 1
         return Parameters(vector_width=width, block=512)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield simd.fits_vector(p.vector_width, element)
-        yield "a CPU, or a vector_width of 1", device.is_cpu or p.vector_width == 1
+        yield (
+            "a CPU, or a vector_width of 1",
+            device.profile.has_unaligned_vectors or p.vector_width == 1,
+        )
 
     def search_space(self, device: Device, element: Element) -> Space:
-        widths = simd.widths_worth_trying(device, element) if device.is_cpu else (1,)
+        widths = (
+            simd.widths_worth_trying(device, element)
+            if device.profile.has_unaligned_vectors
+            else (1,)
+        )
         return {**self.space, "vector_width": widths}
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
-        return device.is_cpu
+        return not device.profile.has_warps
 
     def substitution(self, device: Device, element: Element, p: Parameters) -> tuple[Source, int]:
         constants = simd.vector_constants(device, element, p.vector_width)
@@ -109,7 +116,7 @@ class WindowSolve(BlockedSolve):
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        threads = largest_group(device, 32 if device.is_cpu else 256)
+        threads = largest_group(device, 256 if device.profile.has_warps else 32)
         return Parameters(threads=threads, ahead=min(threads, 16), block=512)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
@@ -120,7 +127,7 @@ class WindowSolve(BlockedSolve):
         return 32 <= p.threads <= p.block and p.threads * p.ahead * element.wide.size <= 2**16
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
-        return not device.is_cpu
+        return device.profile.has_warps
 
     def substitution(self, device: Device, element: Element, p: Parameters) -> tuple[Source, int]:
         program = source(
@@ -144,7 +151,7 @@ class ChainedSolve(Family[System]):
         return Parameters(rows=32 if element.size <= 8 else 16)
 
     def missing(self, device: Device, element: Element) -> str | None:
-        is_able = device.compute_capability >= 70
+        is_able = device.profile.has_ptx_shuffles
         return None if is_able else "an NVIDIA GPU of compute capability 7.0 or more"
 
     def run(self, plan: Plan, problem: System, p: Parameters) -> None:

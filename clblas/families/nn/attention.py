@@ -18,8 +18,8 @@ from clblas.runtime.plan import Plan
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
     if element in (FLOAT32, FLOAT16, BFLOAT16):
-        weight = 1 if element is (FLOAT32 if device.is_cpu else FLOAT16) else 0.3
-        heads, length = (4, 1024) if device.is_cpu else (32, 2048)
+        weight = 1 if element is (FLOAT16 if device.profile.is_large else FLOAT32) else 0.3
+        heads, length = (32, 2048) if device.profile.is_large else (4, 1024)
         yield Sample("attention", (heads, length, length, 128), weight, ("", "causal"))
         yield Sample("attention", (heads, 1, 16 * length, 128), weight / 2)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from clblas.core.elements import BOOLEAN, FLOAT32, Element
 from clblas.core.scalars import Scalar
 from clblas.core.views import View
-from clblas.dispatch.family import Size, ceil_div, largest_group, round_up
+from clblas.dispatch.family import Size, ceil_div, round_up, useful_group
 from clblas.families.common import simd
 from clblas.runtime.plan import Argument, Plan
 from clblas.runtime.templates import source
@@ -91,7 +91,7 @@ class Attention(NamedTuple):
 
         if records:
             device = plan.device
-            threads, rounds = (1, 1024) if device.is_cpu else (largest_group(device, 64), 1)
+            threads, rounds = useful_group(device, 64), 1 if device.profile.has_warps else 1024
             constants = simd.vector_constants(device, self.element, 1) | self.constants()
             program = source("nn/attention_combine.cl", **constants, threads=threads)
             groups = ceil_div(self.out.size, threads * rounds)

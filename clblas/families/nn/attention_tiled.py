@@ -40,7 +40,7 @@ class TiledAttention(Family[Attention]):
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         width = simd.native_width(device, element.wide)
-        if device.is_cpu:
+        if not device.profile.has_warps:
             shape = {"vectors_q": 2, "threads_q": 1, "threads_k": 1, "items_k": 6, "key_blocks": 16}
         else:
             side = 16 if device.max_group_size >= 128 else 4
@@ -51,7 +51,7 @@ class TiledAttention(Family[Attention]):
                 "items_k": 4,
                 "key_blocks": 1,
             }
-        return Parameters(vector_width=width, **shape, split=2 if device.is_cpu else 16)
+        return Parameters(vector_width=width, **shape, split=16 if device.profile.has_warps else 2)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield fits_group(p.threads_q * p.threads_k, device)
@@ -60,7 +60,7 @@ class TiledAttention(Family[Attention]):
 
     def search_space(self, device: Device, element: Element) -> Space:
         widths = (simd.native_width(device, element.wide),)
-        if device.is_cpu:
+        if not device.profile.has_warps:
             return {**self.space, "vector_width": widths, "threads_q": (1,), "threads_k": (1,)}
         return {
             **self.space,
@@ -71,8 +71,8 @@ class TiledAttention(Family[Attention]):
         }
 
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
-        if device.is_cpu:
-            return 8 <= p.items_k * p.vectors_q <= (24 if device.vector_bytes == 64 else 12)
+        if registers := device.profile.vector_registers:
+            return 8 <= p.items_k * p.vectors_q <= registers * 3 // 4
         return p.threads_k >= 8 and 32 <= p.threads_q * p.threads_k <= 256
 
     def run(self, plan: Plan, problem: Attention, p: Parameters) -> None:
@@ -85,7 +85,11 @@ class TiledAttention(Family[Attention]):
             ):
                 p[name] //= 2
         operands = problem.k, problem.v
-        run = 1 if device.is_cpu else min(16 // problem.element.size, p.items_k & -p.items_k)
+        run = (
+            1
+            if device.profile.vector_registers
+            else min(16 // problem.element.size, p.items_k & -p.items_k)
+        )
         if not all(view.rows_are_aligned(run) and view.columns % run == 0 for view in operands):
             run = 1
         program = source(
@@ -98,7 +102,7 @@ class TiledAttention(Family[Attention]):
             run=run,
             dense=all(view.rows_are_aligned(1) for view in operands),
             # A GPU keeps the results in registers, which only unrolled loops can index.
-            unroll=1 if device.is_cpu else "",
+            unroll="" if device.profile.has_warps else 1,
         )
         groups = problem.all_heads * ceil_div(queries, _queries(p))
         with problem.in_slices(plan, groups, p.split * device.compute_units, _keys(p)) as (

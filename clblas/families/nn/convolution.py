@@ -24,10 +24,14 @@ from clblas.runtime.plan import Plan
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
     if element in REALS:
-        weight = 0.8 if element is FLOAT32 or (element is FLOAT16 and not device.is_cpu) else 0.2
+        weight = (
+            0.8 if element is FLOAT32 or (element is FLOAT16 and device.profile.is_large) else 0.2
+        )
         for channels, side in (64, 56), (128, 28), (256, 14), (512, 7):
             yield Sample(
-                "conv2d", (4 if device.is_cpu else 32, channels, side, channels, 3), weight
+                "conv2d",
+                (32 if device.profile.is_large else 4, channels, side, channels, 3),
+                weight,
             )
 
 

@@ -50,7 +50,7 @@ class Unfold(Family[Unfolding]):
     space: ClassVar[Space] = {"threads": powers_of_two(1, 512), "rounds": powers_of_two(1, 16384)}
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        if device.is_cpu:
+        if not device.profile.has_warps:
             return Parameters(threads=1, rounds=16384)
         return Parameters(threads=largest_group(device, 128), rounds=8)
 
@@ -58,7 +58,7 @@ class Unfold(Family[Unfolding]):
         yield fits_group(p.threads, device)
 
     def search_space(self, device: Device, element: Element) -> Space:
-        if device.is_cpu:
+        if not device.profile.has_warps:
             return {"threads": (1,), "rounds": powers_of_two(1024, 16384)}
         return {"threads": powers_of_two(32, 512), "rounds": powers_of_two(1, 32)}
 
@@ -84,7 +84,7 @@ class Unfold(Family[Unfolding]):
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
     if element is FLOAT32:
-        yield Sample("im2col", (4 if device.is_cpu else 32, 64, 56, 3), 0.2)
+        yield Sample("im2col", (32 if device.profile.is_large else 4, 64, 56, 3), 0.2)
 
 
 UNFOLD = Operation("unfold", (Unfold(),), (0.25,), (2**26,), _samples)
