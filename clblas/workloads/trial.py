@@ -1,4 +1,4 @@
-"""A case's operands on a device, ready to be run, checked and timed."""
+"""A case's call, ready to be run, checked and timed."""
 
 from __future__ import annotations
 
@@ -14,29 +14,30 @@ from numpy.typing import NDArray
 from pyopencl.array import Array
 
 from clblas.calls.forms import ROUTINES
-from clblas.runtime.workspaces import raw_bytes, workspace_of
 from clblas.workloads.case import Case, Expected
+from clblas.workloads.operands import DeviceOperand, HostOperand, Operand
 from clblas.workloads.recipes import work_for
 
-# Bytes of canaries on each side of an operand. They read as NaN in every element.
-_MARGIN, _CANARY = 1024, 0xFF
 # How much less exact than float32 a product may be in each precision.
 _LOOSENESS = {"tf32": 2**13, "tf32x3": 4}
 
 
 class Trial:
-    def __init__(self, case: Case, queue: cl.CommandQueue) -> None:
+    """With `on_host`, the operands are numpy arrays, and each call includes their transfers."""
+
+    def __init__(self, case: Case, queue: cl.CommandQueue, *, on_host: bool = False) -> None:
         self.case, self.queue = case, queue
         self.work = work_for(case)
-        self._originals = {
-            name: value
+        self._operands: dict[str, Operand] = {
+            name: HostOperand(value) if on_host else DeviceOperand(value, queue)
             for name, value in self.work.arguments.items()
             if isinstance(value, np.ndarray)
         }
-        self._arrays = {name: self._allocate(value) for name, value in self._originals.items()}
         self._is_used = False
-        routine = ROUTINES[self.work.function or case.routine]
-        self._call = functools.partial(routine, **(self.work.arguments | self._arrays))
+        arguments = self.work.arguments | {name: o.array for name, o in self._operands.items()}
+        if on_host:
+            arguments["queue"] = queue
+        self._call = functools.partial(ROUTINES[self.work.function or case.routine], **arguments)
 
     def run(self) -> Any:
         """Enqueue the call once."""
@@ -46,19 +47,19 @@ class Trial:
     def fault(self) -> str | None:
         """Run the call on fresh operands, and say what is wrong with the outcome, if anything."""
         if self._is_used:
-            for name in self._originals if self.case.thorough else self.work.outputs:
-                self._fill(self._arrays[name], self._originals[name])
+            for name in self._operands if self.case.thorough else self.work.outputs:
+                self._operands[name].restore()
         returned = self.run()
         self.queue.finish()
-        for name, array in self._arrays.items():
-            if not (self._margins(array) == _CANARY).all():
+        for name, operand in self._operands.items():
+            if operand.is_overrun():
                 return f"it wrote outside {name}"
             is_input = self.case.thorough and name not in self.work.outputs
-            if is_input and self._fetch(array).tobytes() != self._originals[name].tobytes():
+            if is_input and operand.fetch().tobytes() != self.work.arguments[name].tobytes():
                 return f"it changed its input {name}"
         if self.work.outputs:
-            return self.mismatch(self._fetch(self._arrays[self.work.outputs[0]]))
-        return self.mismatch(returned.get())
+            return self.mismatch(self._operands[self.work.outputs[0]].fetch())
+        return self.mismatch(returned.get() if isinstance(returned, Array) else returned)
 
     def mismatch(self, output: NDArray[Any]) -> str | None:
         """How an output differs from the right one by more than rounding can explain."""
@@ -81,40 +82,6 @@ class Trial:
     @functools.cached_property
     def _expected(self) -> Expected:
         return self.work.expected()
-
-    def _allocate(self, original: NDArray[Any]) -> Array:
-        buffer = workspace_of(self.queue).allocate(original.nbytes + 2 * _MARGIN)
-        array = Array(
-            self.queue,
-            original.shape,
-            original.dtype,
-            data=buffer,
-            offset=_MARGIN,
-            strides=original.strides,
-        )
-        for start in 0, _MARGIN + original.nbytes:
-            cl.enqueue_copy(
-                self.queue, buffer, np.full(_MARGIN, _CANARY, np.uint8), dst_offset=start
-            )
-        self._fill(array, original)
-        return array
-
-    def _fill(self, array: Any, original: NDArray[Any]) -> None:
-        cl.enqueue_copy(self.queue, array.base_data, raw_bytes(original), dst_offset=_MARGIN)
-
-    def _bytes(self, array: Any, start: int, count: int) -> NDArray[np.uint8]:
-        raw = np.empty(count, np.uint8)
-        cl.enqueue_copy(self.queue, raw, array.base_data, src_offset=start)
-        return raw
-
-    def _fetch(self, array: Array) -> NDArray[Any]:
-        raw = self._bytes(array, _MARGIN, array.nbytes)
-        return np.ndarray(array.shape, array.dtype, raw, strides=array.strides)
-
-    def _margins(self, array: Array) -> NDArray[np.uint8]:
-        return np.concatenate(
-            [self._bytes(array, at, _MARGIN) for at in (0, _MARGIN + array.nbytes)]
-        )
 
 
 def seconds_per_call(run: Callable[[], object], finish: Callable[[], object], calls: int) -> float:

@@ -37,7 +37,7 @@ import dataclasses, sys
 import clblas
 from clblas.core.elements import FLOAT32
 from clblas.runtime.workspaces import workspace_of
-from clblas.workloads import trial
+from clblas.workloads import operands, trial
 from clblas.workloads.case import Case
 
 family, is_cpu, cases = sys.argv[1], sys.argv[2] == "True", eval(sys.argv[3])
@@ -50,8 +50,7 @@ workspace.device = dataclasses.replace(
 )
 # Without canaries or rounded sizes, the first byte past an operand is out of bounds.
 workspace.stop_reusing_results()
-trial._MARGIN = 0
-trial.Trial._margins = lambda *_: trial.np.empty(0)
+operands._MARGIN = 0
 served = set()
 for routine, size, variant in cases:
     with clblas.override_parameters(family), clblas.trace() as launches:

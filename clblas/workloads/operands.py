@@ -1,0 +1,70 @@
+"""A trial's own copy of each operand, on the host or on a device."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+from pyopencl.array import Array
+
+from clblas.runtime.workspaces import raw_bytes, workspace_of
+
+# A device operand has this many bytes of canaries on each side. They read as NaN in every dtype.
+_MARGIN, _CANARY = 1024, 0xFF
+
+
+class HostOperand:
+    def __init__(self, original: NDArray[Any]) -> None:
+        self._original, self.array = original, original.copy("K")
+
+    def restore(self) -> None:
+        self.array[...] = self._original
+
+    def fetch(self) -> NDArray[Any]:
+        return self.array
+
+    def is_overrun(self) -> bool:
+        """It has no canaries, so that it is allocated and aligned as a user's array is."""
+        return False
+
+
+class DeviceOperand:
+    def __init__(self, original: NDArray[Any], queue: cl.CommandQueue) -> None:
+        self._original, self._queue = original, queue
+        self._buffer = workspace_of(queue).allocate(original.nbytes + 2 * _MARGIN)
+        self._margin_starts = (0, _MARGIN + original.nbytes) if _MARGIN else ()
+        self.array = Array(
+            queue,
+            original.shape,
+            original.dtype,
+            data=self._buffer,
+            offset=_MARGIN,
+            strides=original.strides,
+        )
+        for start in self._margin_starts:
+            self._write(start, np.full(_MARGIN, _CANARY, np.uint8))
+        self.restore()
+
+    def restore(self) -> None:
+        self._write(_MARGIN, raw_bytes(self._original))
+
+    def fetch(self) -> NDArray[Any]:
+        like = self._original
+        raw = self._read(_MARGIN, like.nbytes)
+        return np.ndarray(like.shape, like.dtype, raw, strides=like.strides)
+
+    def is_overrun(self) -> bool:
+        return any((self._read(start, _MARGIN) != _CANARY).any() for start in self._margin_starts)
+
+    def _write(self, start: int, raw: NDArray[np.uint8]) -> None:
+        cl.enqueue_copy(self._queue, self._buffer, raw, dst_offset=start)
+
+    def _read(self, start: int, count: int) -> NDArray[np.uint8]:
+        raw = np.empty(count, np.uint8)
+        cl.enqueue_copy(self._queue, raw, self._buffer, src_offset=start)
+        return raw
+
+
+Operand: TypeAlias = HostOperand | DeviceOperand
