@@ -9,11 +9,11 @@ from pathlib import Path
 import click
 
 from clblas.cli.terminal import OutputFile, database_option, device_option, duration, table
-from clblas.database.derive import write_derived
+from clblas.database import derive as derivation
 from clblas.database.entries import DatabaseError, Entry
-from clblas.database.files import DatabaseFile, read_file, write_file
-from clblas.database.lookup import SHIPPED_FOLDER, Catalogue, user_file
-from clblas.families.registry import entry_fault, is_of_use_at
+from clblas.database.files import DatabaseFile, read_file, read_identity, write_file
+from clblas.database.lookup import SHIPPED_FOLDER, Catalogue, device_files, user_file
+from clblas.families.registry import entry_fault
 from clblas.runtime.selection import find_device
 from clblas.tuning.results import store
 
@@ -122,11 +122,25 @@ def reset(device: str | None, database: Path | None) -> None:
     "folder", default=SHIPPED_FOLDER, type=click.Path(exists=True, file_okay=False, path_type=Path)
 )
 def derive(folder: Path) -> None:
-    """Rewrite the architecture, vendor and default files from those in FOLDER/devices."""
-    try:
-        written = write_derived(folder, is_of_use_at)
-    except DatabaseError as error:
-        raise click.ClickException(str(error)) from None
-    if not written:
+    """Check the files in FOLDER/devices, and list what other devices derive from them.
+
+    The architecture, vendor and default levels are derived on loading, so nothing is written.
+    """
+    devices, entries = {}, {}
+    for path in device_files(folder):
+        try:
+            entries[path], faults = read_file(path).entries()
+            if faults:
+                raise DatabaseError(faults[0])
+            devices[path] = read_identity(path)
+        except DatabaseError as error:
+            raise click.ClickException(f"cannot use {path}: {error}") from None
+    if not devices:
         raise click.ClickException(f"there are no files in {folder / 'devices'}")
-    click.echo("\n".join(f"wrote {path}" for path in written))
+    rows = [["origin", "name", "entries", "derived from"]]
+    for origin in derivation.DERIVED_LEVELS:
+        for name in sorted({getattr(each, origin) for each in devices.values()} - {None}):
+            level = derivation.level_of(origin, name, devices)
+            voters = ", ".join(path.name for path in level.voters) or "-"
+            rows.append([origin, name, str(len(derivation.derive(level, entries))), voters])
+    click.echo(table(rows))

@@ -1,61 +1,67 @@
-"""Derives the files for architectures, vendors and device types from those for devices."""
+"""Derives the entries of an architecture, a vendor or a type of device from the devices' files.
+
+Nothing derived is stored, so nothing can go stale.
+"""
 
 from __future__ import annotations
 
 import dataclasses
-import json
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from clblas.database.entries import DatabaseError, Entry
-from clblas.database.files import FORMAT, DatabaseFile, read_file, write_file
-from clblas.database.lookup import SHIPPED_LEVELS
+from clblas.database.entries import Entry
+from clblas.database.identity import ANY_GPU, Identity
+
+DERIVED_LEVELS = Identity._fields[1:]
+# A level reads no more files than this, so that loading stays quick as devices are added.
+MAX_VOTERS = 5
 
 
-def derive(folder: Path, applies: Callable[[Entry, str], bool]) -> dict[Path, DatabaseFile]:
-    """Each wider file, with for each key the parameters that most of its devices have.
+class Level(NamedTuple):
+    """A group of similar devices, and the files of those that vote on its entries."""
 
-    `applies` says whether an entry can be of use at a level.
-    """
-    votes: dict[Path, dict[tuple[str, ...], list[Entry]]] = defaultdict(lambda: defaultdict(list))
-    sources: dict[Path, list[str]] = defaultdict(list)
-    for path in sorted((folder / SHIPPED_LEVELS["device"]).glob("*.json")):
-        try:
-            contents = read_file(path)
-            identity = contents.identity
-        except DatabaseError as error:
-            raise DatabaseError(f"cannot use {path}: {error}") from None
-        entries, _ = contents.entries()
-        for level, name in identity._asdict().items():
-            if level != "device" and name is not None:
-                target = folder / SHIPPED_LEVELS[level] / f"{name}.json"
-                sources[target].append(identity.device)
-                for entry in entries:
-                    if applies(entry, level):
-                        votes[target][entry.key].append(entry)
+    origin: str
+    name: str
+    voters: Mapping[Path, Identity]
 
-    derived = {}
-    for target, devices in sources.items():
-        derived[target] = DatabaseFile({"format": FORMAT, "derived_from": devices})
-        derived[target].put(_commonest(entries) for entries in votes[target].values())
+
+def level_of(origin: str, name: str, devices: Mapping[Path, Identity]) -> Level:
+    """Among the devices of a level, vendors take turns to send their most thoroughly tuned."""
+    members = [path for path, identity in devices.items() if getattr(identity, origin) == name]
+    sent: Counter[str] = Counter()
+    turns = {}
+    for path in sorted(members, key=lambda path: (-path.stat().st_size, path)):
+        turns[path] = sent[devices[path].vendor]
+        sent[devices[path].vendor] += 1
+    voters = sorted(turns, key=turns.__getitem__)[:MAX_VOTERS] if len(sent) >= _quorum(name) else []
+    return Level(origin, name, {path: devices[path] for path in voters})
+
+
+def derive(level: Level, entries: Mapping[Path, Sequence[Entry]]) -> list[tuple[Entry, Path]]:
+    """For each key, the parameters that most voters have, and the file of one that has them."""
+    ballots: dict[tuple[str, ...], list[tuple[Entry, Path]]] = defaultdict(list)
+    for path in level.voters:
+        for entry in entries[path]:
+            ballots[entry.key].append((entry, path))
+    derived = []
+    for votes in ballots.values():
+        parties = [[v for v in votes if v[0].parameters == entry.parameters] for entry, _ in votes]
+        quorate = [
+            party
+            for party in parties
+            if len({level.voters[path].vendor for _, path in party}) >= _quorum(level.name)
+        ]
+        if quorate:
+            entry, path = max(quorate, key=len)[0]
+            # The measurement holds only for the device that it was taken on.
+            derived.append(
+                (dataclasses.replace(entry, seconds=None, problem=None, driver=None), path)
+            )
     return derived
 
 
-def write_derived(folder: Path, applies: Callable[[Entry, str], bool]) -> list[Path]:
-    derived = derive(folder, applies)
-    for path, contents in derived.items():
-        path.parent.mkdir(exist_ok=True)
-        write_file(path, contents)
-    return list(derived)
-
-
-def _commonest(entries: list[Entry]) -> Entry:
-    counts = Counter(_spelling(entry) for entry in entries)
-    winner = max(entries, key=lambda entry: counts[_spelling(entry)])
-    # What was measured holds for one device, and stays in that device's file.
-    return dataclasses.replace(winner, seconds=None, problem=None, driver=None)
-
-
-def _spelling(entry: Entry) -> str:
-    return json.dumps(entry.parameters, sort_keys=True)
+def _quorum(name: str) -> int:
+    """How many vendors must agree. One vendor's GPU says little about another's."""
+    return 2 if name == ANY_GPU else 1

@@ -35,6 +35,11 @@ class Entry:
     def key(self) -> tuple[str, str, str]:
         return self.family, self.dtype, self.shape_class
 
+    @property
+    def choice(self) -> int | str | None:
+        """The family that an operation's entry chooses."""
+        return self.parameters.get("family")
+
     def __str__(self) -> str:
         return " ".join(self.key)
 
@@ -74,12 +79,3 @@ def shape_class_of(size: Sequence[int]) -> str:
 
 def size_of_class(shape_class: str) -> tuple[int, ...]:
     return tuple(map(int, shape_class.split("x")))
-
-
-def class_distance(first: str, second: str, weights: Sequence[float]) -> float:
-    """How many doublings apart two shape classes are. A missing length is 1."""
-    exponents = [
-        [math.log2(length) for length in size_of_class(name)] + [0.0] * len(weights)
-        for name in (first, second)
-    ]
-    return sum(weight * abs(a - b) for weight, a, b in zip(weights, *exponents, strict=False))

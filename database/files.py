@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 from collections.abc import Iterable, Sequence
@@ -87,6 +88,17 @@ def read_file(path: Path) -> DatabaseFile:
     if not isinstance(records, list):
         raise DatabaseError('its "entries" must be a list')
     return DatabaseFile(header, records)
+
+
+def read_identity(path: Path) -> Identity:
+    """The identity in a file that `write_file` laid out, without the cost of its entries."""
+    try:
+        with path.open("rb") as stream:
+            lines = itertools.takewhile(lambda line: b'"entries"' not in line, stream)
+            head = b"".join(lines)
+        return DatabaseFile(json.loads(head + b'"entries": null}')).identity
+    except (OSError, ValueError):
+        raise DatabaseError("it does not begin as `clblas db export` writes a file") from None
 
 
 def write_file(path: Path, contents: DatabaseFile) -> None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+ANY_GPU = "gpu"
+
 _VENDORS = {
     "nvidia": "nvidia",
     "amd": "amd",
@@ -20,7 +22,7 @@ _NOISE = re.compile(r"\((r|tm)\)|@.*|:.*|\b\d+-core\b|\b(cpu|processor)\b")
 
 
 class Identity(NamedTuple):
-    """File names without `.json`, from the most particular to the most general."""
+    """A device's name at each level of look-up. The first, with `.json`, names its files."""
 
     device: str
     architecture: str | None
@@ -46,7 +48,7 @@ def identify(
         architecture = f"nvidia-sm{compute_capability}"
     elif generation := re.search(r"gfx\d+(?=[0-9a-f]{2}\b)", model):
         architecture = f"amd-{generation.group()}"
-    return Identity(model, architecture, f"{maker}-gpu", "gpu")
+    return Identity(model, architecture, f"{maker}-gpu", ANY_GPU)
 
 
 def _maker(text: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import statistics
 import time
@@ -163,9 +164,12 @@ class Contest:
         guesses = [dict(holder.parameters), defaults] + [
             {**defaults, **found.entry.parameters}
             for dtype in dict.fromkeys([element.name, *BY_NAME])
-            for found in context.catalogue.ranked(
-                family.name, dtype, shape_class_of(size), self._operation.weights
-            )[: 2 if dtype == element.name else 1]
+            for found in itertools.islice(
+                context.catalogue.ranked(
+                    family.name, dtype, shape_class_of(size), self._operation.weights
+                ),
+                2 if dtype == element.name else 1,
+            )
         ]
         starts = [
             point for guess in guesses if (point := space.point(guess)) and space.is_valid(point)

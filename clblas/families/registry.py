@@ -59,9 +59,3 @@ def entry_fault(entry: Entry, device: Device) -> str | None:
         return "this clblas has no such family"
     names = [family.name for family in BY_OPERATION[entry.family].families]
     return None if entry.parameters.get("family") in names else f"its family must be one of {names}"
-
-
-def is_of_use_at(entry: Entry, level: str) -> bool:
-    """The defaults for a type of device have no use for one vendor's families."""
-    name = entry.family if entry.family in FAMILIES else str(entry.parameters.get("family"))
-    return name in FAMILIES and (level != "default" or FAMILIES[name][1].portable)

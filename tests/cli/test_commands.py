@@ -117,9 +117,13 @@ def test_import_checks_the_device_and_the_entries(database, device, tmp_path, ca
 
 def test_derive(device, tmp_path):
     store_entries(tmp_path / "devices" / "chip.json", device.identity, [ENTRY])
-    run("db", "derive", tmp_path)
-    (entry,), _ = read_file(tmp_path / "defaults" / f"{device.identity.default}.json").entries()
-    assert (entry.parameters, entry.seconds) == (ENTRY.parameters, None)
+    before = sorted(tmp_path.rglob("*"))
+    rows = [line.split() for line in run("db", "derive", tmp_path).splitlines()]
+    assert ["vendor", device.identity.vendor, "1", "chip.json"] in rows
+    assert sorted(tmp_path.rglob("*")) == before
+    assert "nvidia-sm90" in run("db", "derive")
+    (tmp_path / "devices" / "cut.json").write_text("{")
+    assert "cut.json: it is not valid JSON" in run("db", "derive", tmp_path, status=1)
 
 
 def test_check_passes_and_prints_what_a_report_needs(device):

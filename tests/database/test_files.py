@@ -7,12 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from clblas.database.derive import derive
-from clblas.database.entries import DatabaseError, Entry, shape_class_of
-from clblas.database.files import MAX_FILE_BYTES, DatabaseFile, read_file, store_entries, write_file
+from clblas.database.entries import DatabaseError, Entry
+from clblas.database.files import MAX_FILE_BYTES, read_file, store_entries
 from clblas.database.identity import Identity, identify
-from clblas.database.lookup import SHIPPED_FOLDER, SHIPPED_LEVELS, Catalogue, user_file
-from clblas.families.registry import entry_fault, is_of_use_at
+from clblas.database.lookup import SHIPPED_FOLDER, Catalogue, user_file
+from clblas.families.registry import entry_fault
 
 IDENTITY = Identity("chip", "generation", "maker", "kind")
 ENTRY = Entry("vector_map", "float32", "1024", {"unroll": 2}, 1e-3, "saxpy 1000", "a driver")
@@ -54,14 +53,6 @@ def test_shipped_files_are_usable_and_were_measured(path, device):
     for entry in entries:
         assert entry_fault(entry, capable_of(device, contents.identity)) is None
         assert None not in (entry.seconds, entry.problem, entry.driver)
-
-
-def test_wider_files_are_derived_from_the_devices():
-    derived = derive(SHIPPED_FOLDER, is_of_use_at)
-    assert {"gpu", "cpu-256bit", "cpu-512bit", "nvidia-sm90"} <= {path.stem for path in derived}
-    for path, contents in derived.items():
-        assert path.read_text() == contents.text()
-    assert "hopper" not in (SHIPPED_FOLDER / "defaults" / "gpu.json").read_text()
 
 
 @pytest.mark.parametrize(
@@ -123,28 +114,6 @@ for size in range(1, 26):
     writers = [subprocess.Popen([sys.executable, "-c", script, path, name]) for name in "xyz"]
     assert [writer.wait() for writer in writers] == [0, 0, 0]
     assert len(read_file(path).records) == 75
-
-
-def test_look_up_order_and_nearest_class(tmp_path, monkeypatch):
-    monkeypatch.setattr("clblas.database.lookup.SHIPPED_FOLDER", tmp_path)
-    paths = {"user": user_file(IDENTITY, tmp_path)}
-    paths |= {
-        level: tmp_path / SHIPPED_LEVELS[level] / f"{name}.json"
-        for level, name in IDENTITY._asdict().items()
-    }
-    for path in paths.values():
-        path.parent.mkdir(exist_ok=True)
-        write_file(path, DatabaseFile({"format": 1}, [ENTRY.to_json()]))
-    store_entries(paths["default"], IDENTITY, [dataclasses.replace(ENTRY, shape_class="1048576")])
-
-    def origins(length):
-        ranked = Catalogue(IDENTITY, tmp_path).ranked(
-            "vector_map", "float32", shape_class_of([length]), [1]
-        )
-        return [found.origin for found in ranked]
-
-    assert origins(1000)[:5] == origins(3)[:5] == list(paths)
-    assert origins(1_000_000)[0] == "default"
 
 
 @pytest.mark.parametrize(
