@@ -22,9 +22,10 @@ typedef struct {
 // With `dense`, rows are dense and aligned from the entry `start`, which may lie before the first.
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void map(global const input_t *x, long x_offset, global output_t *y, long y_offset, Axes axes,
-         long start, long dense, long in_row, long vectors, long rounds, real a, real b, real c)
+         long start, long dense, long in_row, long vectors, long rounds,
+         SCALAR(real, a), SCALAR(real, b), SCALAR(real, c))
 {
-    const ${"double3" if element.is_double else "float3"} given = {a, b, c};
+    const ${"double3" if element.is_double else "float3"} given = {VALUE_OF(a), VALUE_OF(b), VALUE_OF(c)};
     const Axis last = axes.axis[0];
     x += x_offset;
     y += y_offset;

@@ -1,5 +1,6 @@
 // Arithmetic on a `number`: a real, or a complex pair, in the precision that `element` is
 // computed in. No literal here is a double, because some devices have none.
+<%include file="/common/scalars.cl"/>
 
 % if element.is_double:
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -49,6 +50,7 @@ INLINE number times(number a, number b) { return a * b; }
 INLINE number divide(number a, number b) { return a / b; }
 % endif
 
+INLINE bool is_one(number x) { return is_zero(x - ONE); }
 INLINE number conjugate_if(bool wanted, number x) { return wanted ? conjugate(x) : x; }
 
 // OpenCL's own `prefetch` does nothing on PoCL, and it has no store that passes the cache by.

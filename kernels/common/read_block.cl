@@ -20,7 +20,8 @@ INLINE void transpose_block(vector block[WIDTH])
 % endfor
 }
 
-INLINE void read_block(Matrix matrix, long row, long column, vector block[WIDTH])
+% for name, _ in context.get("inputs", [("input", element)]):
+INLINE void read_${name}_block(Matrix matrix, long row, long column, vector block[WIDTH])
 {
     const bool inside = row + WIDTH <= matrix.rows && column + WIDTH <= matrix.columns;
     const bool beyond = is_beyond_triangle(matrix.flags, row, WIDTH, column, WIDTH);
@@ -29,38 +30,38 @@ INLINE void read_block(Matrix matrix, long row, long column, vector block[WIDTH]
     if (row >= matrix.rows || column >= matrix.columns || (beyond && !(matrix.flags & MIRRORED))) {
         #pragma unroll
         for (int i = 0; i < WIDTH; i++) block[i] = 0;
-% if "convolves" in context.keys():
+    % if "convolves" in context.keys():
     } else if (inside && (matrix.flags & WINDOWS) && (matrix.flags & VECTORS)) {
         const bool by_rows = matrix.flags & WINDOW_ROWS;
         #pragma unroll
         for (int i = 0; i < WIDTH; i++)
-            block[i] = read_channels(matrix, (by_rows ? row : column) + i, by_rows ? column : row);
+            block[i] = read_${name}_channels(matrix, (by_rows ? row : column) + i, by_rows ? column : row);
         if (!by_rows) transpose_block(block);
-% endif
+    % endif
     } else if (inside && !crosses && (matrix.flags & VECTORS)) {
         const long row_stride = beyond ? matrix.column_stride : matrix.row_stride;
         const long column_stride = beyond ? matrix.row_stride : matrix.column_stride;
         const bool conjugated = reads_conjugated(matrix, beyond);
-        global const input_t *corner = matrix.entries + row * row_stride + column * column_stride;
+        global const ${name}_t *corner = ${name}_entries(matrix) + row * row_stride + column * column_stride;
         const long step = column_stride == 1 ? row_stride : column_stride;
         #pragma unroll
         for (int i = 0; i < WIDTH; i++)
-            block[i] = conjugate_vector_if(conjugated, load_input_vector(corner + i * step));
+            block[i] = conjugate_vector_if(conjugated, load_${name}_vector(corner + i * step));
         if (column_stride != 1) transpose_block(block);
-% if not loose_vectors:
+    % if not loose_vectors:
     } else if (!(matrix.flags & (TRIANGLE | WINDOWS))) {
         // All these loads are in flight at once. Unrolled, they would take a CPU's compiler long.
-        global const input_t *corner = matrix.entries + row * matrix.row_stride + column * matrix.column_stride;
+        global const ${name}_t *corner = ${name}_entries(matrix) + row * matrix.row_stride + column * matrix.column_stride;
         const int rows = min((long)WIDTH, matrix.rows - row), columns = min((long)WIDTH, matrix.columns - column);
         #pragma unroll
         for (int i = 0; i < WIDTH; i++) {
             Lanes lanes;
             #pragma unroll
             for (int j = 0; j < WIDTH; j++)
-                lanes.lane[j] = i < rows && j < columns ? load_input(corner + i * matrix.row_stride + j * matrix.column_stride) : ZERO;
+                lanes.lane[j] = i < rows && j < columns ? load_${name}(corner + i * matrix.row_stride + j * matrix.column_stride) : ZERO;
             block[i] = conjugate_vector_if(matrix.flags & CONJUGATE, lanes.whole);
         }
-% endif
+    % endif
     } else {
         Lanes gathered[WIDTH];
         #pragma unroll
@@ -71,8 +72,9 @@ INLINE void read_block(Matrix matrix, long row, long column, vector block[WIDTH]
         for (int i = 0; i < rows; i++)
             #pragma unroll 1
             for (int j = 0; j < columns; j++)
-                gathered[i].lane[j] = read_entry(matrix, row + i, column + j);
+                gathered[i].lane[j] = read_${name}_entry(matrix, row + i, column + j);
         #pragma unroll
         for (int i = 0; i < WIDTH; i++) block[i] = gathered[i].whole;
     }
 }
+% endfor

@@ -1,14 +1,18 @@
 // The load seam. A kernel that reads through here sees a full matrix with zeros all round it,
 // whatever the strides, the structure and the storage type.
+//
+// Each of the `inputs` has a name and an element, and gets its own type and functions. By default
+// there is one, named "input". A block format, whose entries share a scale, would be decoded in
+// read_NAME_entry and read_NAME_block, which know an entry's row and column as well as its
+// address. Kernels that call load_NAME themselves would decline it.
 <%namespace file="/common/storage.cl" import="storage"/>
 <% convolves = "convolves" in context.keys() %>
-${storage("input", element)}
 % if convolves:
 <%include file="/nn/geometry.cl"/>
 % endif
 
 typedef struct {
-    global const input_t *entries;
+    global const void *entries;
     long row_stride, column_stride;
     long rows, columns;
     int flags;
@@ -18,7 +22,21 @@ typedef struct {
 % endif
 } Matrix;
 
-INLINE Matrix matrix_at(global const input_t *buffer, Layout layout, long batch)
+// Whether stored entries are conjugated as they are read, in their own triangle or its mirror.
+INLINE bool reads_conjugated(Matrix matrix, bool mirrored)
+{
+    return (bool)(matrix.flags & CONJUGATE) != (mirrored && (matrix.flags & HERMITIAN));
+}
+
+% for name, stored in context.get("inputs", [("input", element)]):
+${storage(name, stored)}
+
+INLINE global const ${name}_t *${name}_entries(Matrix matrix)
+{
+    return (global const ${name}_t *)matrix.entries;
+}
+
+INLINE Matrix ${name}_matrix_at(global const ${name}_t *buffer, Layout layout, long batch)
 {
     const Matrix matrix = {
         buffer + layout.offset + batch * layout.batch_stride,
@@ -27,38 +45,36 @@ INLINE Matrix matrix_at(global const input_t *buffer, Layout layout, long batch)
     return matrix;
 }
 
-// Whether stored entries are conjugated on their way in, from their own triangle or its mirror image.
-INLINE bool reads_conjugated(Matrix matrix, bool mirrored)
-{
-    return (bool)(matrix.flags & CONJUGATE) != (mirrored && (matrix.flags & HERMITIAN));
-}
-
-INLINE number read_entry(Matrix matrix, long row, long column)
+INLINE number read_${name}_entry(Matrix matrix, long row, long column)
 {
     if (row >= matrix.rows || column >= matrix.columns) return ZERO;
-% if convolves:
+    % if convolves:
     if (matrix.flags & WINDOWS) {
         const bool by_rows = matrix.flags & WINDOW_ROWS;
         long offset;
-        const bool exists = find_pixel(matrix.geometry, by_rows ? row : column, by_rows ? column : row, &offset);
-        return exists ? load_input(matrix.entries + offset) : ZERO;
+        const bool exists =
+            find_pixel(matrix.geometry, by_rows ? row : column, by_rows ? column : row, &offset);
+        return exists ? load_${name}(${name}_entries(matrix) + offset) : ZERO;
     }
-% endif
+    % endif
     if (row == column && (matrix.flags & UNIT)) return ONE;
     const bool mirrored = is_beyond_triangle(matrix.flags, row, 1, column, 1);
     if (mirrored && !(matrix.flags & MIRRORED)) return ZERO;
 
-    const number entry = load_input(matrix.entries + (mirrored ? column : row) * matrix.row_stride
-                                    + (mirrored ? row : column) * matrix.column_stride);
+    const number entry = load_${name}(${name}_entries(matrix)
+                                      + (mirrored ? column : row) * matrix.row_stride
+                                      + (mirrored ? row : column) * matrix.column_stride);
     if ((matrix.flags & HERMITIAN) && row == column) return from_real(real_part(entry));
     return conjugate_if(reads_conjugated(matrix, mirrored), entry);
 }
-% if convolves:
+    % if convolves:
 
-// WIDTH channels of one pixel of a window, which must be neighbours in memory.
-INLINE vector read_channels(Matrix matrix, uint window, uint term)
+// Reads WIDTH channels of one pixel of a window. They must be neighbours in memory.
+INLINE vector read_${name}_channels(Matrix matrix, uint window, uint term)
 {
     long offset;
-    return find_pixel(matrix.geometry, window, term, &offset) ? load_input_vector(matrix.entries + offset) : 0;
+    return find_pixel(matrix.geometry, window, term, &offset)
+         ? load_${name}_vector(${name}_entries(matrix) + offset) : 0;
 }
-% endif
+    % endif
+% endfor

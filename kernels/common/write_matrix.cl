@@ -81,16 +81,21 @@ INLINE global output_t *address_in(Output c, long row, long column, long column_
 INLINE number bias_at(Output c, long index) { return load_output(c.bias + index * c.epilogue.bias_stride); }
 % endif
 
-// A factor of one must not turn an infinite complex number into NaN.
-INLINE bool is_one(number x) { return is_zero(x - ONE); }
+// With an alpha of zero the host hands over no terms, unless alpha is held on the device. The sums
+// may then be NaN, and are dropped here.
+INLINE bool drops_sums(Output c) { return HELD_SCALARS && is_zero(c.alpha); }
+INLINE bool stays_as_it_is(Output c) { return drops_sums(c) && is_one(c.beta); }
 
 INLINE void write_entry(Output c, long row, long column, number sum)
 {
     if (row >= c.rows || column >= c.columns || is_beyond_triangle(c.flags, row, 1, column, 1))
         return;
+    if (stays_as_it_is(c)) return;
     global output_t *address = address_in(c, row, column, c.column_stride);
     const bool is_real = (c.flags & HERMITIAN) && row == column;
+    // A factor of one must not turn an infinite complex number into NaN.
     number result = PARTS == 2 && is_one(c.alpha) ? sum : times(c.alpha, sum);
+    if (drops_sums(c)) result = ZERO;
     if (!is_zero(c.beta)) {
         const number old = load_output(address);
         result += times(c.beta, is_real ? from_real(real_part(old)) : old);
@@ -124,7 +129,9 @@ INLINE vector previous_vector(Output c, long row, long column)
 
 INLINE void write_whole_vector(Output c, long row, long column, vector sums, vector previous)
 {
+    if (stays_as_it_is(c)) return;
     vector result = PARTS == 2 && is_one(c.alpha) ? sums : scale(c.alpha, sums);
+    if (drops_sums(c)) result = 0;
     if (!is_zero(c.beta)) result = scale_add(c.beta, previous, result);
 % if bias:
     Lanes offsets;

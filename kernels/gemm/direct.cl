@@ -11,10 +11,10 @@ INLINE void multiply_block(Product product, int top, int left)
 {
     const Matrix a = product.a, b = product.b;
     // Past an edge, rows and columns repeat. A last vector slides back to end with the matrix.
-    global const input_t *rows[ITEMS_M];
+    global const a_t *rows[ITEMS_M];
     int columns[VECTORS_N];
     #pragma unroll
-    for (int i = 0; i < ITEMS_M; i++) rows[i] = a.entries + min(top + i, (int)a.rows - 1) * a.row_stride;
+    for (int i = 0; i < ITEMS_M; i++) rows[i] = a_entries(a) + min(top + i, (int)a.rows - 1) * a.row_stride;
     #pragma unroll
     for (int j = 0; j < VECTORS_N; j++) columns[j] = max(0, min(left + j * WIDTH, (int)b.rows - WIDTH));
 
@@ -27,24 +27,24 @@ INLINE void multiply_block(Product product, int top, int left)
 % if a_vectors:
         Lanes factors[ITEMS_M];
         #pragma unroll
-        for (int i = 0; i < ITEMS_M; i++) factors[i].whole = load_input_vector(rows[i] + first);
+        for (int i = 0; i < ITEMS_M; i++) factors[i].whole = load_a_vector(rows[i] + first);
         #define FACTOR(i) factors[i].lane[term]
 % else:
-        #define FACTOR(i) load_input(rows[i] + first * a.column_stride)
+        #define FACTOR(i) load_a(rows[i] + first * a.column_stride)
 % endif
         #pragma unroll
         for (int term = 0; term < TERMS; term++) {
-            global const input_t *line = b.entries + (first + term) * b.column_stride;
+            global const b_t *line = b_entries(b) + (first + term) * b.column_stride;
             vector row[VECTORS_N];
             #pragma unroll
             for (int j = 0; j < VECTORS_N; j++) {
 % if b_vectors:
-                row[j] = load_input_vector(line + columns[j]);
+                row[j] = load_b_vector(line + columns[j]);
 % else:
                 Lanes lanes;
                 #pragma unroll
                 for (int w = 0; w < WIDTH; w++)
-                    lanes.lane[w] = load_input(line + min(columns[j] + w, (int)b.rows - 1) * b.row_stride);
+                    lanes.lane[w] = load_b(line + min(columns[j] + w, (int)b.rows - 1) * b.row_stride);
                 row[j] = lanes.whole;
 % endif
                 row[j] = conjugate_vector_if(flip_b, row[j]);

@@ -28,15 +28,16 @@ typedef struct {
     uint stages, full, empty;
 } Ring;
 
+// A and B have one element here, and so has C if it is stored by TMA.
 INLINE Tensor tensor_of(global const void *buffer, Layout layout, uint batch, bool along_rows,
                         uint box_length, uint box_lines)
 {
     const Tensor tensor = {
-        (global const input_t *)buffer + layout.offset,
+        (global const a_t *)buffer + layout.offset,
         {along_rows ? layout.columns : layout.rows, along_rows ? layout.rows : layout.columns,
          layout.batch_stride ? batch : 1},
-        {(along_rows ? layout.row_stride : layout.column_stride) * sizeof(input_t),
-         layout.batch_stride * sizeof(input_t)},
+        {(along_rows ? layout.row_stride : layout.column_stride) * sizeof(a_t),
+         layout.batch_stride * sizeof(a_t)},
         {box_length, box_lines},
     };
     return tensor;
@@ -176,7 +177,7 @@ INLINE void write_sums(Output c, global const void *map, local uchar *outbox, in
                 float pair[2];
                 #pragma unroll
                 for (int e = 0; e < 2; e++) {
-                    pair[e] = c.alpha * sums[column / 2 + i % 2 * 2 + e];
+                    pair[e] = drops_sums(c) ? 0 : c.alpha * sums[column / 2 + i % 2 * 2 + e];
     % if bias == "rows":
                     if (i % 2 == 0) dealt[e] = from_lane(biases[column / 32], column % 32 + lane % 4 * 2 + e);
                     pair[e] += dealt[e];

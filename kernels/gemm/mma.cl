@@ -57,15 +57,15 @@ INLINE int row_of_${name}(int group, int row)
     return group / ${woven} * ${8 * woven} + row * ${woven} + group % ${woven};
 }
 
-INLINE global const input_t *first_of_${name}(Matrix matrix, uint thread, int top, int k)
+INLINE global const ${name}_t *first_of_${name}(Matrix matrix, uint thread, int top, int k)
 {
-    return matrix.entries + (long)(${"top" if along_depth else "k"} + thread / ${across}) * ${line_stride}
+    return ${name}_entries(matrix) + (long)(${"top" if along_depth else "k"} + thread / ${across}) * ${line_stride}
          + (long)(${"k" if along_depth else "top"} + thread % ${across} * ${chunk}) * ${position_stride};
 }
 
 // Starts copying this work-item's part of a stage, which has `rows` rows left, and `terms`
 // terms from term k on.
-INLINE global const input_t *copy_${name}(Matrix matrix, global const input_t *next, uint thread,
+INLINE global const ${name}_t *copy_${name}(Matrix matrix, global const ${name}_t *next, uint thread,
                                     int rows, int k, int terms, uint stage)
 {
     const int line = thread / ${across}, position = thread % ${across} * ${chunk};
@@ -76,12 +76,12 @@ INLINE global const input_t *copy_${name}(Matrix matrix, global const input_t *n
         long offset;
         const bool exists = find_pixel(matrix.geometry, (int)matrix.rows - rows + line + ${s}, k + position + ${f}, &offset)
                           & (line + ${s} < rows) & (position + ${f} < terms);
-        copy_async_${chunk * element.size}(stage + place_in_${name}(line + ${s}, position + ${f}), matrix.entries + offset,
+        copy_async_${chunk * element.size}(stage + place_in_${name}(line + ${s}, position + ${f}), ${name}_entries(matrix) + offset,
                       exists ? ${chunk * element.size} : 0);
     }
         % endfor
     % else:
-    global const input_t *from = next;
+    global const ${name}_t *from = next;
     const int lines = ${"rows" if along_depth else "terms"} - line, positions = ${"terms" if along_depth else "rows"} - position;
         % for is_whole in (True, False):
     ${f"if (rows >= {tile} && terms >= TILE_K)" if is_whole else "else"} {
@@ -100,7 +100,7 @@ INLINE global const input_t *copy_${name}(Matrix matrix, global const input_t *n
     return next + TILE_K * ${position_stride if along_depth else line_stride};
 }
 
-INLINE void load_${name}(local const uchar *stage, uint top, uint step, held_t held[${groups}][MMA_REGISTERS])
+INLINE void load_fragment_${name}(local const uchar *stage, uint top, uint step, held_t held[${groups}][MMA_REGISTERS])
 {
     const uint lane = get_local_id(0) % 32, k = step * 4 * OWN_TERMS;
     % if element.is_narrow:
@@ -213,8 +213,8 @@ void multiply(PRODUCT_ARGUMENTS)
     const uint top = warp / (TILE_N / WARP_N) * WARP_M, left = warp % (TILE_N / WARP_N) * WARP_N;
     const int rows = product.a.rows - tile.row, columns = product.b.rows - tile.column;
 
-    global const input_t *a = first_of_a(product.a, thread, tile.row, depth.begin);
-    global const input_t *b = first_of_b(product.b, thread, tile.column, depth.begin);
+    global const a_t *a = first_of_a(product.a, thread, tile.row, depth.begin);
+    global const b_t *b = first_of_b(product.b, thread, tile.column, depth.begin);
     int uncopied = depth.end - depth.begin;
     uint filling = 0, reading = 0;
     #define B_START (TILE_M * TILE_K * ${element.size})
@@ -228,8 +228,8 @@ void multiply(PRODUCT_ARGUMENTS)
         uncopied -= TILE_K;                                                                        \
         ADVANCE(filling)
     #define LOAD(fragment, step)                           \
-        load_a(memory + reading, top, step, fragment.a);   \
-        load_b(memory + reading + B_START, left, step, fragment.b)
+        load_fragment_a(memory + reading, top, step, fragment.a);   \
+        load_fragment_b(memory + reading + B_START, left, step, fragment.b)
 
     #pragma unroll 1
     for (int stage = 0; stage < STAGES - 1; stage++) {

@@ -34,8 +34,10 @@ INLINE void put_block(global vector *packed, int panel_size, uint i, uint j, con
     for (int r = 0; r < WIDTH; r++) to[r * step] = block[r];
 }
 
+<% shares_pack = dict(inputs)["a"] is dict(inputs)["b"] %>
+% for name in "a" if shares_pack else "ab":
 // Copies `rows` x `columns` entries in the order that they lie in memory, a strip at a time.
-APART void pack(const Matrix *source, int row, int rows, int column, int columns,
+APART void pack_${name}(const Matrix *source, int row, int rows, int column, int columns,
                 global vector *packed, int panel_size)
 {
     const Matrix matrix = *source;
@@ -56,14 +58,14 @@ APART void pack(const Matrix *source, int row, int rows, int column, int columns
     for (int strip = 0; strip < strips; strip += WIDTH) {
         int at = 0;
         if (strip + WIDTH <= plain_strips) {
-            global const input_t *first = matrix.entries + (strip + (along_rows ? row : column)) * step + (along_rows ? column : row);
+            global const ${name}_t *first = ${name}_entries(matrix) + (strip + (along_rows ? row : column)) * step + (along_rows ? column : row);
             for (; at + WIDTH <= plain_length; at += WIDTH) {
                 vector block[WIDTH];
                 #pragma unroll
                 for (int r = 0; r < WIDTH; r++) {
                     // A CPU's own prefetcher does not follow so many short runs.
                     PREFETCH(first + (r + WIDTH) * step + at);
-                    block[r] = conjugate_vector_if(conjugated, load_input_vector(first + r * step + at));
+                    block[r] = conjugate_vector_if(conjugated, load_${name}_vector(first + r * step + at));
                 }
                 if (!along_rows) transpose_block(block);
                 put_block(packed, panel_size, along_rows ? strip : at, along_rows ? at : strip, block);
@@ -72,11 +74,16 @@ APART void pack(const Matrix *source, int row, int rows, int column, int columns
         for (; at < length; at += WIDTH) {
             const uint i = along_rows ? strip : at, j = along_rows ? at : strip;
             vector block[WIDTH];
-            read_block(matrix, row + i, column + j, block);
+            read_${name}_block(matrix, row + i, column + j, block);
             put_block(packed, panel_size, i, j, block);
         }
     }
 }
+% endfor
+% if shares_pack:
+// This function takes much of the time to build, so operands of one element share it.
+#define pack_b pack_a
+% endif
 
 // result = earlier + A B for one register block. Kept apart so that the registers are its own.
 APART void accumulate(global const real *a, global const vector *b, int terms,
@@ -159,12 +166,12 @@ INLINE void multiply_tile(Product product, int top, int rows, int left, int colu
         const int terms = clamp(depth.end - k, 0, block_depth);
         const Range part = {k, k + terms};
         const bool is_first = k == depth.begin, is_last = part.end >= depth.end;
-        pack(&b, k, terms, left, round_up(columns, ITEMS_N), scratch.b, panel_size);
+        pack_b(&b, k, terms, left, round_up(columns, ITEMS_N), scratch.b, panel_size);
 
         global vector *partial = scratch.partial;
         for (int block = top; block < top + rows; block += block_height) {
             const int block_rows = round_up(min(block_height, top + rows - block), ITEMS_M);
-            pack(&product.a, block, block_rows, k, terms, scratch.a, 0);
+            pack_a(&product.a, block, block_rows, k, terms, scratch.a, 0);
 
             for (int j = 0; j < columns; j += ITEMS_N) {
                 for (int i = 0; i < block_rows; i += ITEMS_M) {

@@ -8,16 +8,17 @@
 // A batch may have tables: three offsets and two scalars for each product. Each product's sum is
 // cut into `slices` of `slice_depth` terms, and each slice has its own matrix in C's batch.
 <% geometry = "convolves" in context.keys() %>
-#define PRODUCT_ARGUMENTS                                                                       \
-    global const input_t *a_buffer, Layout a_layout,                                            \
-    global const input_t *b_buffer, Layout b_layout,                                            \
-    global output_t *c_buffer, Layout c_layout, number alpha, number beta EPILOGUE_ARGUMENTS,   \
-    global const long *offsets, global const number *scalars, long slices, long slice_depth     \
+#define PRODUCT_ARGUMENTS                                                                     \
+    global const a_t *a_buffer, Layout a_layout, global const b_t *b_buffer, Layout b_layout, \
+    global output_t *c_buffer, Layout c_layout,                                               \
+    SCALAR(number, alpha), SCALAR(number, beta) EPILOGUE_ARGUMENTS,                           \
+    global const long *offsets, global const number *scalars, long slices, long slice_depth   \
     ${", Geometry geometry" * geometry}
 
-#define PRODUCT(index)                                                                          \
-    product_at(a_buffer, a_layout, b_buffer, b_layout, c_buffer, c_layout, alpha,               \
-               beta EPILOGUE_VALUES, offsets, scalars, slices, slice_depth${", geometry" * geometry}, index)
+#define PRODUCT(index)                                                                        \
+    product_at(a_buffer, a_layout, b_buffer, b_layout, c_buffer, c_layout,                    \
+               PASS_ON(alpha), PASS_ON(beta) EPILOGUE_VALUES,                                 \
+               offsets, scalars, slices, slice_depth${", geometry" * geometry}, index)
 
 // For the kernels whose work-items each keep ITEMS_M x VECTORS_N vectors of sums.
 #define FOR_EACH_SUM(i, j)                                      \
@@ -38,17 +39,17 @@ INLINE Product product_at(PRODUCT_ARGUMENTS, uint index)
 {
     const uint batch = index / (uint)slices, slice = index % (uint)slices;
     Product product = {
-        matrix_at(a_buffer, a_layout, batch),
-        matrix_at(b_buffer, b_layout, batch),
-        output_at(c_buffer, c_layout, index, alpha, beta EPILOGUE_VALUES),
+        a_matrix_at(a_buffer, a_layout, batch),
+        b_matrix_at(b_buffer, b_layout, batch),
+        output_at(c_buffer, c_layout, index, VALUE_OF(alpha), VALUE_OF(beta) EPILOGUE_VALUES),
         {slice * slice_depth, min((slice + 1) * slice_depth, a_layout.columns)},
     };
 % if geometry:
     product.a.geometry = product.b.geometry = geometry;
 % endif
     if (offsets) {
-        product.a.entries += offsets[3 * (long)batch];
-        product.b.entries += offsets[3 * (long)batch + 1];
+        product.a.entries = a_entries(product.a) + offsets[3 * (long)batch];
+        product.b.entries = b_entries(product.b) + offsets[3 * (long)batch + 1];
         product.c.entries += offsets[3 * (long)batch + 2];
     }
     if (scalars) {

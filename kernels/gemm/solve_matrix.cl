@@ -20,7 +20,7 @@ INLINE number load_clamped(Matrix a, int i, int j)
 {
     i = min(i, (int)a.rows - 1);
     j = min(i, j);
-    return load_input(a.entries + ORDER(i) * a.row_stride + ORDER(j) * a.column_stride);
+    return load_input(input_entries(a) + ORDER(i) * a.row_stride + ORDER(j) * a.column_stride);
 }
 
 // Past the end of A, and on a unit diagonal, an entry of the identity takes its place.
@@ -33,11 +33,12 @@ INLINE number entry_of(Matrix a, int i, int j, number loaded)
 // `out_layout` is B's, or its transpose's if memory runs down the columns of B.
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_buffer,
-           Layout b_layout, Layout out_layout, long runs_down, number alpha)
+           Layout b_layout, Layout out_layout, long runs_down, SCALAR(number, alpha))
 {
     local vector tile[LEAF][ACROSS + 1];
     local number panel[LEAF][STEP] __attribute__((aligned(16))), reciprocals[LEAF];
-    const Matrix a = matrix_at(a_buffer, a_layout, 0), b = matrix_at(b_buffer, b_layout, 0);
+    const number alpha = VALUE_OF(alpha);
+    const Matrix a = input_matrix_at(a_buffer, a_layout, 0), b = input_matrix_at(b_buffer, b_layout, 0);
     const int size = a.rows, squares = (size + WIDTH - 1) / WIDTH, thread = get_local_id(0);
     const long left = (long)get_group_id(0) * ACROSS * WIDTH;
     // Squares of WIDTH x WIDTH entries are dealt out in the order of B's memory.
@@ -58,10 +59,10 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
     for (int square = thread; square < squares * ACROSS; square += THREADS) {
         const int row = ROW_OF(square), across = ACROSS_OF(square);
         vector block[WIDTH];
-        read_block(b, row, left + across * WIDTH, block);
+        read_input_block(b, row, left + across * WIDTH, block);
         #pragma unroll
         for (int i = 0; i < WIDTH; i++)
-            tile[ORDER(row + i)][across] = is_zero(alpha - ONE) ? block[i] : scale(alpha, block[i]);
+            tile[ORDER(row + i)][across] = is_one(alpha) ? block[i] : scale(alpha, block[i]);
     }
 
     const int padded = (size + STEP - 1) / STEP * STEP;

@@ -15,7 +15,7 @@ void split(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
     const long row = (group % tiles / (uint)tiles_across * SIDE + get_local_id(0) / SIDE) * WIDTH;
     const long column = (group % (uint)tiles_across * SIDE + get_local_id(0) % SIDE) * WIDTH;
     vector rounded[WIDTH], rest[WIDTH];
-    read_block(matrix_at(a_buffer, a_layout, member), row, column, rounded);
+    read_input_block(input_matrix_at(a_buffer, a_layout, member), row, column, rounded);
     #pragma unroll
     for (int i = 0; i < WIDTH; i++) {
         Lanes high = {rounded[i]}, low;

@@ -8,13 +8,13 @@
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void sum_slices(global const vector *partial, long slices, long rounds, long groups_each,
-                global output_t *c_buffer, Layout c_layout, number alpha, number beta EPILOGUE_ARGUMENTS)
+                global output_t *c_buffer, Layout c_layout, SCALAR(number, alpha), SCALAR(number, beta) EPILOGUE_ARGUMENTS)
 {
     local vector shares[SHARES][ACROSS];
     const uint member = get_group_id(0) / (uint)groups_each, group = get_group_id(0) % (uint)groups_each;
     const uint share = get_local_id(0) / ACROSS, own = get_local_id(0) % ACROSS;
     const uint in_row = (c_layout.columns + WIDTH - 1) / WIDTH, in_slice = in_row * c_layout.rows;
-    const Output c = output_at(c_buffer, c_layout, member, alpha, beta EPILOGUE_VALUES);
+    const Output c = output_at(c_buffer, c_layout, member, VALUE_OF(alpha), VALUE_OF(beta) EPILOGUE_VALUES);
 
     for (uint round = 0; round < rounds; round++) {
         const uint index = (group * rounds + round) * ACROSS + own;

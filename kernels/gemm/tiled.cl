@@ -32,14 +32,14 @@
 typedef vector ${name}_step[TILE_K][${tile} / WIDTH + 1];
 typedef ${value} ${name}_chunks[${len(places)}];
 
-INLINE global const input_t *first_of_${name}(Matrix matrix, uint thread, int top, int k)
+INLINE global const ${name}_t *first_of_${name}(Matrix matrix, uint thread, int top, int k)
 {
-    return matrix.entries + (long)(top + ${own_row}) * ${row_stride}
+    return ${name}_entries(matrix) + (long)(top + ${own_row}) * ${row_stride}
          + (long)(k + ${own_term}) * ${term_stride};
 }
 
 // `next` is this work-item's first chunk of the step that starts at term k.
-INLINE global const input_t *fetch_${name}(Matrix matrix, global const input_t *next, uint thread,
+INLINE global const ${name}_t *fetch_${name}(Matrix matrix, global const ${name}_t *next, uint thread,
                                      int top, int k, int end, ${name}_chunks chunks)
 {
     const int row = top + ${own_row}, term = k + ${own_term};
@@ -48,9 +48,9 @@ INLINE global const input_t *fetch_${name}(Matrix matrix, global const input_t *
     chunks[${index}] = 0;
     if (${i} < rows_left && ${p} < terms_left)
         % if structured:
-        chunks[${index}] = ${"read_channels" if chunk > 1 else "read_entry"}(matrix, row + ${i}, term + ${p});
+        chunks[${index}] = read_${name}_${"channels" if chunk > 1 else "entry"}(matrix, row + ${i}, term + ${p});
         % else:
-        chunks[${index}] = load_input${"_vector" if chunk > 1 else ""}(next + ${i} * ${row_stride} + ${p} * ${term_stride});
+        chunks[${index}] = load_${name}${"_vector" if chunk > 1 else ""}(next + ${i} * ${row_stride} + ${p} * ${term_stride});
         % endif
     % endfor
     return next + TILE_K * ${term_stride};
@@ -126,8 +126,8 @@ void multiply(PRODUCT_ARGUMENTS)
 
     a_chunks from_a;
     b_chunks from_b;
-    global const input_t *a = first_of_a(product.a, thread, tile.row, depth.begin);
-    global const input_t *b = first_of_b(product.b, thread, tile.column, depth.begin);
+    global const a_t *a = first_of_a(product.a, thread, tile.row, depth.begin);
+    global const b_t *b = first_of_b(product.b, thread, tile.column, depth.begin);
     a = fetch_a(product.a, a, thread, tile.row, depth.begin, depth.end, from_a);
     b = fetch_b(product.b, b, thread, tile.column, depth.begin, depth.end, from_b);
     stage_a(product.a, thread, from_a, a_steps);

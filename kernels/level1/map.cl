@@ -41,10 +41,11 @@ INLINE Values apply(Factors f, Values v)
     return v;
 }
 
-// `held` is a scalar argument that lies on the device. A batch has `offsets`, two for each member,
-// and its `factors`.
+// `held` is rotm's parameters, or a scalar in place of `a` that is stored as the operands are. A
+// batch has `offsets`, two for each member, and its `factors`.
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
-void map(long n, long start, long dense, long rounds, long groups_each, number a, number b,
+void map(long n, long start, long dense, long rounds, long groups_each,
+         SCALAR(number, a), SCALAR(number, b),
 % for name in "xyz":
          global input_t *${name}, long ${name}_offset, long ${name}_stride,
 % endfor
@@ -52,7 +53,7 @@ void map(long n, long start, long dense, long rounds, long groups_each, number a
          global const long *offsets, global const number *factors)
 {
     uint group = get_group_id(0);
-    Factors f = {a, b, ZERO, ZERO};
+    Factors f = {VALUE_OF(a), VALUE_OF(b), ZERO, ZERO};
     if (offsets) {
         const uint member = group / (uint)groups_each;
         group -= member * (uint)groups_each;
@@ -74,6 +75,9 @@ void map(long n, long start, long dense, long rounds, long groups_each, number a
 % endif
 % if formula == "axpy":
     if (is_zero(f.a)) return;
+% elif formula == "scale":
+    // A factor of one must not turn an infinite complex number into NaN.
+    if (PARTS == 2 && is_one(f.a)) return;
 % endif
     const bool reads_x = true, reads_y = true, reads_z = !is_zero(f.b);
 

@@ -21,12 +21,14 @@ INLINE void store_lanes(global input_t *line, long stride, long position, vector
     load_lanes_of_input(name + name##_offset, name##_stride, first, DENSE && (name##_flags & VECTORS)))
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
-void update(global input_t *entries, Lines a, number alpha, number beta,
+void update(global input_t *entries, Lines a, SCALAR(number, alpha), SCALAR(number, beta),
 % for name in "uxvy":
             global const input_t *${name}, long ${name}_offset, long ${name}_stride, long ${name}_flags,
 % endfor
             long height, long span, long spans)
 {
+    const number alpha = VALUE_OF(alpha), beta = VALUE_OF(beta);
+    if (HELD_SCALARS && is_zero(alpha)) return;
     const long top = own_band(spans) * height, bottom = min(top + height, a.count);
     const long left = get_group_id(0) % (uint)spans * span;
     const long own = get_local_id(0) * (DENSE ? WIDTH : 1);

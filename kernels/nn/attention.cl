@@ -21,11 +21,11 @@ typedef struct {
 #define ATTENTION_ARGUMENTS                                                                      \
     global const input_t *q, Strides q_strides, global const input_t *k, Strides k_strides,      \
     global const input_t *v, Strides v_strides, global const ${"uchar" if mask == "boolean" else "input_t"} *mask, Strides mask_strides, \
-    global input_t *out, global float *records, Sizes sizes, float scale
+    global input_t *out, global float *records, Sizes sizes, SCALAR(float, scale)
 
 #define LOG2_E 1.44269504f
 #define TO_BASE_TWO ${"LOG2_E" if mask == "additive" else "1.0f"}
-#define SCALE (scale * ${"1.0f" if mask == "additive" else "LOG2_E"})
+#define SCALE (VALUE_OF(scale) * ${"1.0f" if mask == "additive" else "LOG2_E"})
 // A record is a row of the result that is not yet divided, its largest score, and its divisor.
 #define RECORD_SIZE (sizes.value_width + 2)
 

@@ -250,7 +250,7 @@ void attend(ATTENTION_ARGUMENTS, global uchar *maps)
                 release(at.k_empty + 8 * turn.stage);                                                    \
                 if (key + TILE_KEYS >= task.end) release(at.q_empty);                                    \
                 soften(scores, &state, q, q_strides, k, k_strides, v, v_strides, own_mask, mask_strides, \
-                       out, records, sizes, scale, query, key + left,                                    \
+                       out, records, sizes, PASS_ON(scale), query, key + left,                                    \
                        ${int(mask is not None)} || key + TILE_KEYS > sizes.keys || key + TILE_KEYS - 1 - task.top > sizes.reach)
             #define PACK_WEIGHTS() \
                 _Pragma("unroll") for (int i = 0; i < SCORES / 2; i++) weights[i] = pack_pair(scores[2 * i], scores[2 * i + 1])

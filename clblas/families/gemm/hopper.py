@@ -91,7 +91,7 @@ class HopperGemm(Family[Product]):
             is_aligned(operand) or is_worth_aligning(operand, uses)
             for operand, uses in ((problem.a, n), (problem.b, m))
         )
-        return k > 0 and problem.table is None and is_readable
+        return k > 0 and not problem.is_mixed and problem.table is None and is_readable
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         device = plan.device

@@ -111,7 +111,7 @@ class MmaGemm(Family[Product]):
         return is_fast and max(size[:3]) > 8
 
     def accepts(self, problem: Product, device: Device) -> bool:
-        return problem.depth > 0
+        return problem.depth > 0 and not problem.is_mixed
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         m, n, _, _ = problem.size

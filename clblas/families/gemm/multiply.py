@@ -115,7 +115,7 @@ def multiply(plan: Plan, product: Product, precision: str = "strict") -> None:
     # Kernels store vectors along the rows of C.
     if not product.c.runs_along_rows:
         product = product.transposed()
-    loose = LOOSE_GEMMS.get(precision)
+    loose = None if product.is_mixed else LOOSE_GEMMS.get(precision)
     if _is_matrix_times_vector(product):
         _multiply_vector(plan, product.transposed() if product.c.rows == 1 else product)
     elif loose and product.depth and not loose.families[-1].missing(plan.device, product.element):
@@ -127,7 +127,8 @@ def multiply(plan: Plan, product: Product, precision: str = "strict") -> None:
 def _is_matrix_times_vector(product: Product) -> bool:
     m, n, k, batch = product.size
     is_plain = batch == 1 and not (product.table or product.epilogue or product.c.flags)
-    return is_plain and min(m, n) == 1 and min(max(m, n), k) >= _LEAST_FOR_MATVEC
+    is_alike = product.a.element is product.b.element is product.c.element is product.element
+    return is_plain and is_alike and min(m, n) == 1 and min(max(m, n), k) >= _LEAST_FOR_MATVEC
 
 
 def _multiply_vector(plan: Plan, product: Product) -> None:

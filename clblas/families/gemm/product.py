@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clblas.core.elements import Element
+from clblas.core.elements import ELEMENTS, Element, common_element
 from clblas.core.functions import Function
 from clblas.core.scalars import Scalar
 from clblas.core.views import TRIANGLE, View
@@ -54,7 +54,8 @@ class Epilogue(NamedTuple):
 class Product(NamedTuple):
     """C = alpha A B + beta C, for matrices or for batches of them.
 
-    A or B may be structured. If C has a triangle, only that is computed.
+    A or B may be structured. If C has a triangle, only that is computed. If they are all
+    real, each of A, B and C may have any stored element. The scalars are of `element`.
     """
 
     alpha: Scalar
@@ -71,7 +72,16 @@ class Product(NamedTuple):
 
     @property
     def element(self) -> Element:
+        """The element of A and B, or if they are mixed, the one that holds the entries of both."""
+        if self.is_mixed:
+            return common_element([self.a.element.wide.dtype, self.b.element.wide.dtype])
         return self.a.element
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether the operands are stored in a way that only the load and store seams can serve."""
+        a, b, c = self.a.element, self.b.element, self.c.element
+        return not (a is b and a in ELEMENTS and c in (a, a.wide))
 
     @property
     def depth(self) -> int:
@@ -131,7 +141,10 @@ class Product(NamedTuple):
 
     def seam_constants(self) -> dict[str, Hashable]:
         """What the seams need. Each looks whether its optional constant is there at all."""
-        constants: dict[str, Hashable] = {"output": self.c.element}
+        constants: dict[str, Hashable] = {
+            "inputs": (("a", self.a.element), ("b", self.b.element)),
+            "output": self.c.element,
+        }
         if self.epilogue:
             constants["epilogue"] = self.epilogue.constant()
         if self.geometry:
