@@ -9,8 +9,7 @@ import click
 from clblas.cli.terminal import printable, table
 from clblas.core.errors import DeviceError
 from clblas.database.lookup import files_for
-from clblas.families.gemm.hopper import WGMMA_PATH
-from clblas.families.gemm.mma import MMA_PATH
+from clblas.families.registry import self_checks_for
 from clblas.runtime.devices import Device
 from clblas.runtime.selection import all_devices, find_device
 
@@ -33,11 +32,10 @@ def devices() -> None:
 def facts_about(device: Device) -> dict[str, str]:
     kind = f"CPU with {8 * device.vector_bytes}-bit vectors" if device.is_cpu else "GPU"
     files = [f"{origin} ({path.name})" for origin, path in files_for(device.identity)]
-    paths = {}
-    for path, capabilities in (MMA_PATH, range(80, 1000)), (WGMMA_PATH, [90]):
-        if device.compute_capability in capabilities:
-            failure = path.failure(device)
-            paths[path.name] = f"off: {failure}" if failure else "on"
+    checks = {}
+    for check in self_checks_for(device):
+        failure = check.failure(device)
+        checks[check.name] = f"off: {failure}" if failure else "on"
     return {
         "driver": device.driver,
         "type": f"{kind}, {device.compute_units} compute units",
@@ -45,5 +43,5 @@ def facts_about(device: Device) -> dict[str, str]:
         f"at most {device.max_buffer_bytes / 2**30:.1f} GiB an array",
         "float64": "yes" if device.has_float64 else "no",
         "parameters": ", ".join(files) or "built-in defaults",
-        **(paths or {"tensor cores": "none that clblas can use"}),
+        **(checks or {"tensor cores": "none that clblas can use"}),
     }

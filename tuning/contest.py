@@ -81,11 +81,7 @@ class Contest:
         families = self._task.families or [
             family
             for family in self._operation.families
-            if family.name == current
-            or (
-                not family.missing(self._device, self._element)
-                and family.suits(self._device, self._element, size)
-            )
+            if family.name == current or family.could_win(self._device, self._element, size)
         ]
         holders = {
             name: self._holder(self._families[name])

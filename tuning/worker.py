@@ -24,7 +24,7 @@ from clblas.core.errors import BuildError
 from clblas.database.entries import Entry, shape_class_of
 from clblas.database.lookup import Catalogue
 from clblas.dispatch.family import Family, Parameters, Problem, Space
-from clblas.dispatch.operation import Override, catalogue_of, overriding, set_catalogue
+from clblas.dispatch.operation import Override, overriding, set_catalogue
 from clblas.families.registry import BY_OPERATION
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
@@ -67,10 +67,8 @@ class Bench:
             self._trial(case).run()
         if spy.problem is None:
             return Failure(f"{operation_name} has no part in it")
-        element, size = spy.problem.element, spy.problem.size
-        ranked = operation.ranked_families(self._device, element, size, catalogue_of(self._device))
-        family = next(each for each in ranked if each.accepts(spy.problem, self._device))
-        return family.name, shape_class_of(size)
+        family = operation.family_for(spy.problem, self._device)
+        return family.name, shape_class_of(spy.problem.size)
 
     def check(self, cases: list[Case]) -> Failure | None:
         """Check cases with the parameters in use."""
@@ -157,7 +155,11 @@ class _Spy(Family[Any]):
 
 
 def _forcing(candidate: Candidate) -> contextlib.AbstractContextManager[None]:
-    return overriding(Override(candidate.operation, candidate.family, None, candidate.parameters))
+    return overriding(
+        Override(
+            candidate.operation, candidate.family, None, candidate.parameters, acts_as_entry=True
+        )
+    )
 
 
 def _listen(requests: queue.SimpleQueue[Any]) -> None:

@@ -5,26 +5,33 @@ from __future__ import annotations
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import ClassVar, Generic, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 from clblas.core.elements import Element
+from clblas.dispatch.self_check import SelfCheck
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 
 Space = Mapping[str, tuple[int, ...]]
 Size = tuple[int, ...]
-# Each is what must hold, in words, and whether it does. They are read up to the first that fails.
+# A constraint is what must hold, in words, and whether it does. The first to fail ends the list.
 Constraints = Iterator[tuple[str, bool]]
 
 
 class Parameters(dict[str, int]):
     """A value for each of a family's parameters, readable as attributes."""
 
-    def __getattr__(self, name: str) -> int:
-        try:
-            return self[name]
-        except KeyError:
-            raise AttributeError(name) from None
+    def __init__(self, values: Mapping[str, int] | None = None, /, **changes: int) -> None:
+        super().__init__(values or (), **changes)
+        # Planning reads them often, and this is many times as quick as `__getattr__`.
+        self.__dict__ = self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parameters, (dict(self),)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> int: ...
 
     def without(self, *names: str) -> dict[str, int]:
         return {name: value for name, value in self.items() if name not in names}
@@ -84,17 +91,51 @@ class Family(ABC, Generic[P_contra]):
         """False for a valid point that is sure to be slow, to spare the tuner building it."""
         return True
 
-    def missing(self, device: Device, element: Element) -> str | None:
-        """What the device lacks to run this family at all, if anything."""
+    def lacks(self, device: Device, element: Element) -> str | None:
+        """What the hardware lacks to run this family at all, if anything."""
         return None
 
-    def suits(self, device: Device, element: Element, size: Size) -> bool:
-        """Whether this design could be the fastest for such a problem."""
-        return True
+    def self_check(self, element: Element) -> SelfCheck | None:
+        """What must pass first, if the family relies on more than the driver promises."""
+        return None
 
     def accepts(self, problem: P_contra, device: Device) -> bool:
-        """Whether it can compute this problem."""
+        """Whether it can compute this problem. Preferences belong in the next three methods."""
         return True
+
+    def suits_hardware(self, device: Device, element: Element) -> bool:
+        """Whether the device is good at what this design does.
+
+        If not, only an override or an entry that was tuned on this very device chooses it.
+        """
+        return True
+
+    def suits(self, device: Device, element: Element, size: Size) -> bool:
+        """Whether it could be the fastest at this size. An entry for the shape class skips this."""
+        return True
+
+    def is_quick_at(self, problem: P_contra, device: Device) -> bool:
+        """False for a layout that it is slow at. Entries do not tell layouts apart."""
+        return True
+
+    def failed_check(self, device: Device, element: Element) -> SelfCheck | None:
+        check = self.self_check(element)
+        return check if check and check.failure(device) else None
+
+    def missing(self, device: Device, element: Element) -> str | None:
+        """What keeps this family from running on the device: its hardware, or a self-check."""
+        if lacking := self.lacks(device, element):
+            return lacking
+        failed = self.failed_check(device, element)
+        return f"{failed.name}, which is off" if failed else None
+
+    def could_win(self, device: Device, element: Element, size: Size) -> bool:
+        """Whether it is worth tuning for such a problem."""
+        return (
+            self.suits_hardware(device, element)
+            and self.suits(device, element, size)
+            and not self.missing(device, element)
+        )
 
     def foreign_value(self, values: Mapping[str, object]) -> str | None:
         """What among these values is outside the space, if anything."""
@@ -118,7 +159,7 @@ def powers_of_two(smallest: int, largest: int) -> tuple[int, ...]:
 
 
 def power_of_two_from(length: int) -> int:
-    """The least that is no less than `length`."""
+    """The least power of two that is no less than `length`."""
     return 1 << (length - 1).bit_length()
 
 
@@ -144,6 +185,11 @@ def groups_worth_trying(device: Device, smallest: int, largest: int) -> tuple[in
     """The sizes of work-group in this range that fill a warp, or 1 where there are no warps."""
     profile = device.profile
     return powers_of_two(max(smallest, profile.warp_size), largest) if profile.has_warps else (1,)
+
+
+def square_side(threads: int) -> int:
+    """The side of the largest square of work-items, a power of two, within `threads`."""
+    return 1 << (threads.bit_length() - 1) // 2
 
 
 def fits_group(threads: int, device: Device) -> tuple[str, bool]:

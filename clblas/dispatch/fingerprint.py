@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from pathlib import Path
 
+from clblas.runtime import profiles
 from clblas.runtime.devices import Device
 from clblas.runtime.templates import KERNEL_FOLDER
 
@@ -12,8 +13,9 @@ _FAMILY_FOLDER = Path(__file__).parent.parent / "families"
 
 
 def fingerprint(device: Device) -> str:
-    """It changes with the driver, the templates, and the families that fill them in."""
+    """It changes with the driver, the templates, and the code and profiles that fill them in."""
     digest = hashlib.sha256(device.driver.encode())
-    for path in sorted([*KERNEL_FOLDER.rglob("*.cl"), *_FAMILY_FOLDER.rglob("*.py")]):
+    paths = *KERNEL_FOLDER.rglob("*.cl"), *_FAMILY_FOLDER.rglob("*.py"), Path(profiles.__file__)
+    for path in sorted(paths):
         digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from clblas.core.elements import Element
-from clblas.core.errors import ArgumentValueError, DeviceError
+from clblas.core.errors import BuildError, DeviceError
 from clblas.database.entries import shape_class_of
 from clblas.database.lookup import Catalogue
 from clblas.dispatch.family import Family, Parameters, Problem, Size
+from clblas.dispatch.settings import Forced, Settings
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
+from clblas.runtime.programs import RefusedKernelError
 from clblas.runtime.trace import Launch
 from clblas.runtime.workspaces import forget_plans
 
@@ -26,6 +28,8 @@ class Override(NamedTuple):
     family: Family[Any]
     element: Element | None
     parameters: tuple[tuple[str, int], ...]
+    # A tuner's candidate leaves a layout that it is slow at to the next family, as it would in use.
+    acts_as_entry: bool = False
 
 
 class Sample(NamedTuple):
@@ -42,10 +46,31 @@ class Sample(NamedTuple):
     neighbours: tuple[Size, ...] = ()
 
 
+class _Rank(NamedTuple):
+    family: Family[Any]
+    # Whether the family's own judgement of the problem's size, and of its layout, is heeded.
+    must_suit: bool
+    must_be_quick: bool = True
+
+
+class _Choices:
+    """A device's catalogue, and what has been worked out from it.
+
+    Overrides are applied on top of these at each call, so they outdate nothing here.
+    """
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.catalogue = catalogue
+        # The keys are an operation's name, an element and a shape class.
+        self.rankings: dict[tuple[str, Element, str], list[_Rank]] = {}
+        # The keys are a family's name and an element.
+        self.settings: dict[tuple[str, Element], Settings] = {}
+
+
 # The innermost first.
 active_overrides: ContextVar[tuple[Override, ...]] = ContextVar("clblas_overrides", default=())
 
-_catalogues: dict[Device, Catalogue] = {}
+_choices: dict[Device, _Choices] = {}
 
 
 @contextlib.contextmanager
@@ -57,19 +82,22 @@ def overriding(override: Override) -> Iterator[None]:
         active_overrides.reset(token)
 
 
+def _choices_for(device: Device) -> _Choices:
+    return _choices.get(device) or _choices.setdefault(device, _Choices(Catalogue(device.identity)))
+
+
 def catalogue_of(device: Device) -> Catalogue:
-    if device not in _catalogues:
-        _catalogues[device] = Catalogue(device.identity)
-    return _catalogues[device]
+    return _choices_for(device).catalogue
 
 
 def set_catalogue(device: Device, catalogue: Catalogue) -> None:
-    _catalogues[device] = catalogue
+    """Call this after a change to the catalogue in use, too."""
+    _choices[device] = _Choices(catalogue)
     forget_plans()
 
 
 def forget_catalogues() -> None:
-    _catalogues.clear()
+    _choices.clear()
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,67 +109,134 @@ class Operation(Generic[P]):
     weights: tuple[float, ...]
     large_size: Size
     samples: Callable[[Device, Element], Iterable[Sample]]
+    # It takes a problem that none of these families can.
+    otherwise: Operation[P] | None = None
 
     def __call__(self, plan: Plan, problem: P) -> None:
-        device, element, size = plan.device, problem.element, problem.size
-        ranked = self.ranked_families(device, element, size, catalogue_of(device))
-        family = next(family for family in ranked if family.accepts(problem, device))
-        parameters, origin = self.parameters(family, device, element, size)
-        with plan.scope(Launch(family.name, parameters, origin, shape_class_of(size))):
-            family.run(plan, problem, parameters)
+        """Add the launches of the best family whose kernels the driver takes."""
+        device, size = plan.workspace.device, problem.size
+        choices, shape_class = _choices_for(device), shape_class_of(size)
+        refusals: dict[str, RefusedKernelError] = {}
+        for family in self._serving(problem, device, choices, size, shape_class):
+            if family.name not in refusals:
+                try:
+                    return self._run(plan, problem, family, choices, shape_class)
+                except RefusedKernelError as refusal:
+                    refusals[family.name] = refusal
+        if self.otherwise:
+            return self.otherwise(plan, problem)
+        causes = "".join(f"\n{name}: {refusal}" for name, refusal in refusals.items())
+        raise BuildError(
+            f"{device.driver} takes no kernel for {self.name} on {device.name}, even with the "
+            f"smallest parameters. Try a newer driver, or another device.{causes}"
+        )
 
-    def ranked_families(
-        self, device: Device, element: Element, size: Size, catalogue: Catalogue
-    ) -> Iterator[Family[P]]:
-        """The families that the device can run, the best guess first, with repeats."""
-        for override in active_overrides.get():
-            if override.operation == self.name and override.element in (None, element):
-                if missing := override.family.missing(device, element):
-                    raise DeviceError(f"{override.family.name} is forced, but it needs {missing}")
-                yield override.family
-        by_name = {family.name: family for family in self.families}
-        if len(by_name) > 1:
-            shape_class = shape_class_of(size)
-            for found in catalogue.ranked(self.name, element.name, shape_class, self.weights):
-                family = by_name.get(str(found.entry.parameters.get("family")))
-                if family is None:
-                    catalogue.reject(found, f"its family must be one of {', '.join(by_name)}")
-                elif not family.missing(device, element) and (
-                    # A choice is borrowed from another shape only where it makes sense.
-                    found.entry.shape_class == shape_class or family.suits(device, element, size)
-                ):
-                    yield family
-        for must_suit in (True, False):
-            for family in self.families:
-                suitable = not must_suit or family.suits(device, element, size)
-                if suitable and not family.missing(device, element):
-                    yield family
+    def family_for(self, problem: P, device: Device) -> Family[P]:
+        """The family that serves a problem, unless the driver then refuses its kernels."""
+        size = problem.size
+        return next(
+            self._serving(problem, device, _choices_for(device), size, shape_class_of(size))
+        )
 
     def parameters(
         self, family: Family[P], device: Device, element: Element, size: Size
     ) -> tuple[Parameters, str]:
-        """The parameters that `family` runs with for this size, and their origin."""
-        stored, origin = self.stored_parameters(family, device, element, size, catalogue_of(device))
-        for override in active_overrides.get():
-            if override.family == family and override.element in (None, element):
-                merged = Parameters({**stored, **dict(override.parameters)})
-                if fault := family.fault(merged, device, element):
-                    raise ArgumentValueError(
-                        f"the override of {family.name} gives {merged} for {element}: {fault}"
-                    )
-                return merged, "override"
-        return stored, origin
+        """The parameters that `family` is given for this size, and their origin."""
+        settings = self._settings(family, device, element, _choices_for(device))
+        forced = _forced_on(family, element)
+        return settings.substitute(settings.wanted(shape_class_of(size), forced), forced)[:2]
 
     def stored_parameters(
         self, family: Family[P], device: Device, element: Element, size: Size, catalogue: Catalogue
     ) -> tuple[Parameters, str]:
-        defaults = family.defaults(device, element)
-        for found in catalogue.ranked(
-            family.name, element.name, shape_class_of(size), self.weights
-        ):
-            merged = {**defaults, **found.entry.parameters}
-            if fault := family.fault(merged, device, element):
-                catalogue.reject(found, fault)
-            else:
-                return Parameters(merged), found.origin  # type: ignore[arg-type]
-        return defaults, "default"
+        """As `parameters`, from this catalogue and with no override."""
+        settings = Settings(family, element, device, catalogue, self.weights)
+        return settings.wanted(shape_class_of(size))[:2]
+
+    def _serving(
+        self, problem: P, device: Device, choices: _Choices, size: Size, shape_class: str
+    ) -> Iterator[Family[P]]:
+        """The families that can compute a problem, the best guess first, with repeats."""
+        element = problem.element
+        for override in active_overrides.get():
+            if override.operation == self.name and override.element in (None, element):
+                family = override.family
+                if missing := family.missing(device, element):
+                    raise DeviceError(f"{family.name} is forced, but it needs {missing}")
+                if family.accepts(problem, device) and (
+                    not override.acts_as_entry or family.is_quick_at(problem, device)
+                ):
+                    yield family
+        key = self.name, element, shape_class
+        if (ranking := choices.rankings.get(key)) is None:
+            ranking = self._ranking(device, element, choices.catalogue, shape_class)
+            choices.rankings[key] = ranking
+        for family, must_suit, must_be_quick in ranking:
+            if (
+                (not must_suit or family.suits(device, element, size))
+                and family.accepts(problem, device)
+                and (not must_be_quick or family.is_quick_at(problem, device))
+                # This comes last, because it may have to run a self-check.
+                and not family.failed_check(device, element)
+            ):
+                yield family
+
+    def _ranking(
+        self, device: Device, element: Element, catalogue: Catalogue, shape_class: str
+    ) -> list[_Rank]:
+        able = [family for family in self.families if not family.lacks(device, element)]
+        fitting = [family for family in able if family.suits_hardware(device, element)]
+        by_name, ranks = {family.name: family for family in self.families}, []
+        if len(by_name) > 1:
+            for found in catalogue.ranked(self.name, element.name, shape_class, self.weights):
+                family = by_name.get(str(found.entry.parameters.get("family")))
+                # A choice that was made for another shape, or on another device, is borrowed
+                # only where it makes sense.
+                is_this_shape = found.entry.shape_class == shape_class
+                is_measured = is_this_shape and found.origin in ("user", "device")
+                if family is None:
+                    catalogue.reject(found, f"its family must be one of {', '.join(by_name)}")
+                elif family in (able if is_measured else fitting):
+                    ranks.append(_Rank(family, must_suit=not is_this_shape))
+        ranks += (_Rank(family, must_suit) for must_suit in (True, False) for family in fitting)
+        ranks += (_Rank(family, False, must_be_quick=False) for family in fitting + able)
+        return list(dict.fromkeys(ranks))
+
+    def _run(
+        self, plan: Plan, problem: P, family: Family[P], choices: _Choices, shape_class: str
+    ) -> None:
+        """Add a family's launches, with smaller parameters if the driver refuses the first."""
+        element, outer = problem.element, plan.device
+        settings = self._settings(family, plan.workspace.device, element, choices)
+        forced = _forced_on(family, element)
+        wanted = settings.wanted(shape_class, forced)
+        setting = settings.substitute(wanted, forced)
+        while True:
+            parameters, origin, plan.device = setting
+            try:
+                with plan.scope(Launch(family.name, parameters, origin, shape_class)):
+                    family.run(plan, problem, parameters)
+                break
+            except RefusedKernelError as refusal:
+                setting = settings.after(refusal, setting, shape_class, forced)
+            finally:
+                plan.device = outer
+        if setting is not wanted:
+            settings.remember(wanted, forced, setting)
+
+    def _settings(
+        self, family: Family[P], device: Device, element: Element, choices: _Choices
+    ) -> Settings:
+        key = family.name, element
+        if key not in choices.settings:
+            choices.settings[key] = Settings(
+                family, element, device, choices.catalogue, self.weights
+            )
+        return choices.settings[key]
+
+
+def _forced_on(family: Family[Any], element: Element) -> Forced:
+    for override in active_overrides.get():
+        if override.family == family and override.element in (None, element):
+            return override.parameters
+    return None

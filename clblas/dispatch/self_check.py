@@ -1,4 +1,4 @@
-"""Tries the paths that go beyond what a driver promises, before any routine relies on them.
+"""Tries what goes beyond a driver's promises, before any routine relies on it.
 
 After a fault on an NVIDIA GPU, no context of that process works again. So each check runs in a
 process of its own, and a pass is remembered on disk for that device, driver and source.
@@ -14,60 +14,70 @@ import pickle
 import subprocess
 import sys
 import threading
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import platformdirs
 import pyopencl as cl
+from numpy.typing import NDArray
 
-from clblas.core.elements import FLOAT16
-from clblas.core.scalars import Scalar
-from clblas.core.views import View
-from clblas.dispatch.family import Family, Parameters
+from clblas.core.elements import Element
+from clblas.core.views import View, dense_strides
 from clblas.dispatch.fingerprint import fingerprint
-from clblas.families.gemm.product import Product
 from clblas.runtime.children import child_command, child_environment
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.selection import all_devices, new_queue
-from clblas.runtime.workspaces import workspace_of
+from clblas.runtime.workspaces import raw_bytes, workspace_of
 
 logger = logging.getLogger("clblas")
 
-# Several tiles and stages, none of them whole.
-_M, _N, _K = 328, 296, 392
 _TIME_LIMIT = 60
 
-_failures: dict[tuple[Device, str], str | None] = {}
-_lock = threading.Lock()
+_failures: dict[tuple[cl.Device, str], str | None] = {}
+_locks: dict[tuple[cl.Device, str], threading.Lock] = {}
+# The process that runs a check must try the kernel, and not wait for checks of its own.
+_is_checking_process = False
 
 
-class Path(NamedTuple):
-    """Something that a driver may refuse or get wrong, and a product that exercises it."""
+class Expectation(NamedTuple):
+    """`result`, which came from `uploaded`, must end within `tolerance` of `values`."""
+
+    result: View
+    values: NDArray[Any]
+    tolerance: float = 0
+
+
+class SelfCheck(NamedTuple):
+    """Something that a driver may refuse or get wrong, and a small problem that exercises it."""
 
     name: str
-    family: Family[Product]
-    parameters: Parameters
+    # Adds the launches to a plan. It is pickled, so it must be a module's function or a partial.
+    exercise: Callable[[Plan], Expectation]
 
     def failure(self, device: Device) -> str | None:
-        """Why the path is off on this device, if it is."""
-        with _lock:
-            if (device, self.name) not in _failures:
-                failure = _failures[device, self.name] = self._check(device)
-                if failure:
-                    message = "%s is off on %s, so slower kernels serve: %s"
-                    logger.warning(message, self.name, device.name, failure)
-            return _failures[device, self.name]
+        """Why it is off on this device, if it is. The first use runs the check."""
+        key = device.handle, self.name
+        if key not in _failures:
+            with _locks.setdefault(key, threading.Lock()):
+                if key not in _failures:
+                    failure = _failures[key] = None if _is_checking_process else self._run(device)
+                    if failure:
+                        message = "%s is off on %s, so slower kernels serve: %s"
+                        logger.warning(message, self.name, device.name, failure)
+        return _failures[key]
 
-    def _check(self, device: Device) -> str | None:
+    def _run(self, device: Device) -> str | None:
         key = hashlib.sha256(f"{self.name} {device.name} {fingerprint(device)}".encode())
         passed = platformdirs.user_cache_path("clblas") / f"passed-{key.hexdigest()[:24]}"
         if os.path.exists(passed):
             return None
+        index = [each.handle for each in all_devices()].index(device.handle)
         try:
             done = subprocess.run(
                 child_command(__name__),
-                input=pickle.dumps((all_devices().index(device), self)),
+                input=pickle.dumps((index, self)),
                 env=child_environment(),
                 capture_output=True,
                 timeout=_TIME_LIMIT,
@@ -83,28 +93,33 @@ class Path(NamedTuple):
         return None
 
 
+def uploaded(plan: Plan, values: NDArray[Any], element: Element) -> View:
+    """An operand or the result of a check, in C order in a buffer of its own."""
+    buffer = plan.workspace.upload(np.ascontiguousarray(values, element.dtype))
+    return View(plan.attach(buffer), element, 0, values.shape, dense_strides(values.shape))
+
+
+def small_integers(*shapes: tuple[int, ...]) -> list[NDArray[np.float64]]:
+    """Arrays of -1, 0 and 1, whose sums of a few hundred products are exact in every element."""
+    generator = np.random.default_rng(0)
+    return [generator.integers(-1, 2, shape).astype(np.float64) for shape in shapes]
+
+
 def main() -> None:
+    global _is_checking_process
+    _is_checking_process = True
     try:
-        index, path = pickle.load(sys.stdin.buffer)
-        is_right = _multiplies_rightly(all_devices()[index], path)
+        index, check = pickle.load(sys.stdin.buffer)
+        is_right = _is_right(all_devices()[index], check)
     except Exception as error:
-        sys.exit(str(error))
+        sys.exit(str(error) or repr(error))
     sys.exit(None if is_right else "the result was wrong")
 
 
-def _multiplies_rightly(device: Device, path: Path) -> bool:
-    # Small integers make the right result exact.
-    generator = np.random.default_rng(0)
-    a, b = (generator.integers(-1, 2, shape).astype(np.float32) for shape in ((_M, _K), (_K, _N)))
-    c = np.full((_M, _N), np.nan, np.float16)
+def _is_right(device: Device, check: SelfCheck) -> bool:
     plan = Plan(workspace_of(new_queue(device)))
-    left, right, target = (
-        View(plan.upload(x.astype(np.float16)), FLOAT16, 0, x.shape, (x.shape[1], 1))
-        for x in (a, b, c)
-    )
-    path.family.run(
-        plan, Product(Scalar(1, FLOAT16), left, right, Scalar(0, FLOAT16), target), path.parameters
-    )
-    plan.submit(plan.values, [])
-    cl.enqueue_copy(plan.workspace.queue, c, plan.values[target.memory.slot])
-    return np.array_equal(c, a @ b)
+    result, values, tolerance = check.exercise(plan)
+    plan.submit(plan.values.copy(), [])
+    got = np.empty(result.shape, result.element.dtype)
+    cl.enqueue_copy(plan.workspace.queue, raw_bytes(got), plan.values[result.memory.slot])
+    return bool((np.abs(got.astype(np.float64) - values) <= tolerance).all())

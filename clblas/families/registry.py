@@ -2,48 +2,44 @@
 
 from __future__ import annotations
 
+import importlib
+import pkgutil
+from pathlib import Path
 from typing import Any
 
-from clblas.core.elements import BY_NAME
+from clblas.core.elements import BY_NAME, ELEMENTS
 from clblas.database.entries import Entry
 from clblas.dispatch.family import Family
 from clblas.dispatch.operation import Operation
-from clblas.families.arrays.along_axis import ALONG_AXIS
-from clblas.families.arrays.apply_function import APPLY_FUNCTION
-from clblas.families.arrays.copy_matrix import COPY_MATRIX
-from clblas.families.gemm.multiply import GEMM, LOOSE_GEMMS
-from clblas.families.gemm.solve_matrix import SOLVE_MATRIX
-from clblas.families.level1.map import VECTOR_MAP
-from clblas.families.level1.reduce import VECTOR_REDUCE
-from clblas.families.level2.matvec import MATVEC
-from clblas.families.level2.rank_update import RANK_UPDATE
-from clblas.families.level2.solve_vector import SOLVE_VECTOR
-from clblas.families.nn.attention import ATTENTION
-from clblas.families.nn.convolution import CONVOLUTION
-from clblas.families.nn.unfold import UNFOLD
+from clblas.dispatch.self_check import SelfCheck
+from clblas.families.common.local_memory import largest_local_memory_check
 from clblas.runtime.devices import Device
 
-OPERATIONS: tuple[Operation[Any], ...] = (
-    GEMM,
-    *LOOSE_GEMMS.values(),
-    COPY_MATRIX,
-    VECTOR_MAP,
-    VECTOR_REDUCE,
-    MATVEC,
-    RANK_UPDATE,
-    SOLVE_VECTOR,
-    SOLVE_MATRIX,
-    APPLY_FUNCTION,
-    ALONG_AXIS,
-    CONVOLUTION,
-    UNFOLD,
-    ATTENTION,
-)
 
+def _declared_operations() -> tuple[Operation[Any], ...]:
+    """Every `Operation` that has a name at the top of a module in this package."""
+    folder = str(Path(__file__).parent)
+    names = [module.name for module in pkgutil.walk_packages([folder], f"{__package__}.")]
+    values = [value for name in names for value in vars(importlib.import_module(name)).values()]
+    return tuple(dict.fromkeys(value for value in values if isinstance(value, Operation)))
+
+
+OPERATIONS = _declared_operations()
 FAMILIES: dict[str, tuple[Operation[Any], Family[Any]]] = {
     family.name: (operation, family) for operation in OPERATIONS for family in operation.families
 }
 BY_OPERATION = {operation.name: operation for operation in OPERATIONS}
+
+
+def self_checks_for(device: Device) -> list[SelfCheck]:
+    """The checks of every instruction set that the device has, and of its most local memory."""
+    checks = [
+        family.self_check(element)
+        for _, family in FAMILIES.values()
+        for element in ELEMENTS
+        if not family.lacks(device, element)
+    ]
+    return list(dict.fromkeys(filter(None, [*checks, largest_local_memory_check(device)])))
 
 
 def entry_fault(entry: Entry, device: Device) -> str | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 import warnings
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -23,6 +23,15 @@ _QUIET = ("-w",)
 _building = threading.Lock()
 
 
+class RefusedKernelError(BuildError):
+    """The driver does not take a kernel, though it may take one with other parameters."""
+
+    def __init__(self, message: str, group_limit: int | None = None) -> None:
+        super().__init__(message)
+        # The largest work-group that the kernel allows, if that was the cause.
+        self.group_limit = group_limit
+
+
 class Programs:
     """The kernels built so far. `lock` must be held to launch one: its arguments are shared."""
 
@@ -33,6 +42,8 @@ class Programs:
         # By the id of a kernel, the arguments and the scalars that it was last launched with.
         self.last_arguments: dict[int, object] = {}
         self._programs: dict[Source, cl.Program] = {}
+        # Why the driver refused a source. It is not asked twice.
+        self._refusals: dict[Source, str] = {}
         self._kernels: dict[tuple[Source, str, tuple[int, ...]], tuple[cl.Kernel, int]] = {}
 
     def kernel(
@@ -51,42 +62,63 @@ class Programs:
         key = source, name, virtual
         if key not in self._kernels:
             with _building:
-                if source not in self._programs:
-                    self._programs[source] = self._build(source)
+                if key not in self._kernels and source not in self._refusals:
+                    try:
+                        self._kernels[key] = self._new_kernel(source, name, types)
+                    except RefusedKernelError as refusal:
+                        self._refusals[source] = str(refusal)
                 if key not in self._kernels:
-                    kernel = cl.Kernel(self._programs[source], name)
-                    # Undeclared scalars make a launch twenty times as slow.
-                    kernel.set_scalar_arg_dtypes(types)
-                    self._kernels[key] = kernel, self._group_limit(kernel)
+                    raise RefusedKernelError(self._refusals[source])
         kernel, limit = self._kernels[key]
         if group_size > limit:
-            raise BuildError(
-                f"{source.template} needs work-groups of {group_size}, but {self.device.name} "
-                f"runs it with at most {limit}; run clblas-tune to find parameters that fit"
+            raise RefusedKernelError(
+                f"{source.template} needs work-groups of {group_size}, and {self.device.name} "
+                f"runs it with at most {limit}",
+                limit,
             )
         return kernel
 
-    def _group_limit(self, kernel: cl.Kernel) -> int:
-        if not self.device.profile.reports_kernel_group_limits:
-            return self.device.max_group_size
-        query = cl.kernel_work_group_info.WORK_GROUP_SIZE
-        return cast("int", kernel.get_work_group_info(query, self.device.handle))
+    def _new_kernel(
+        self, source: Source, name: str, types: list[np.dtype[Any] | None]
+    ) -> tuple[cl.Kernel, int]:
+        """A kernel, and the largest work-group that it allows."""
+        device = self.device
+        try:
+            if source not in self._programs:
+                self._programs[source] = self._build(source)
+            kernel = cl.Kernel(self._programs[source], name)
+        except cl.RuntimeError as error:
+            raise RefusedKernelError(
+                f"{device.driver} failed to build {source.template} for {device.name}. "
+                f"The compiler said:\n{error}"
+            ) from None
+        # Undeclared scalars make a launch twenty times as slow.
+        kernel.set_scalar_arg_dtypes(types)
+        if not device.profile.reports_kernel_limits:
+            return kernel, device.max_group_size
+        local_bytes, group_limit = self._resources(kernel)
+        # Some drivers build such a kernel, and fail only at its launch.
+        if local_bytes > device.local_bytes:
+            raise RefusedKernelError(
+                f"{source.template} needs {local_bytes:,} bytes of local memory, and "
+                f"{device.name} has {device.local_bytes:,}"
+            )
+        return kernel, group_limit
+
+    def _resources(self, kernel: cl.Kernel) -> tuple[int, int]:
+        """The local memory that a kernel takes, and its limit on work-groups."""
+        info, handle = cl.kernel_work_group_info, self.device.handle
+        local_bytes = kernel.get_work_group_info(info.LOCAL_MEM_SIZE, handle)
+        return local_bytes, kernel.get_work_group_info(info.WORK_GROUP_SIZE, handle)
 
     def _build(self, source: Source) -> cl.Program:
         logger.debug("building %s with %s", source.template, dict(source.constants))
         code, handle = render(source), self.device.handle
-        try:
-            program = self._compile(cl.Program(self.context, code), source.options)
-            if not needs_retargeting(code):
-                return program
-            ptx = retargeted(program.binaries[program.devices.index(handle)])
-            return self._compile(cl.Program(self.context, [handle], [ptx]), source.options)
-        except cl.RuntimeError as error:
-            raise BuildError(
-                f"{self.device.driver} failed to build {source.template} for {self.device.name}. "
-                "A newer driver usually cures this, and clblas-tune finds parameters that do "
-                f"build. The compiler said:\n{error}"
-            ) from None
+        program = self._compile(cl.Program(self.context, code), source.options)
+        if not needs_retargeting(code):
+            return program
+        ptx = retargeted(program.binaries[program.devices.index(handle)])
+        return self._compile(cl.Program(self.context, [handle], [ptx]), source.options)
 
     def _compile(self, program: cl.Program, options: tuple[str, ...]) -> cl.Program:
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):

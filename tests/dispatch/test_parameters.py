@@ -1,6 +1,5 @@
 """Which parameters a call runs with, and how to see and change them."""
 
-import dataclasses
 import json
 import threading
 
@@ -8,11 +7,7 @@ import numpy as np
 import pytest
 
 import clblas
-from clblas.core.elements import FLOAT32
-from clblas.database.identity import identify
-from clblas.database.lookup import Catalogue, user_file
-from clblas.families.level2.matvec import MATVEC
-from clblas.families.level2.matvec_problem import AS_COLUMNS
+from clblas.database.lookup import user_file
 
 
 def launch_of_axpy(n=1000):
@@ -112,14 +107,3 @@ def test_an_unusable_entry_gives_one_warning(database, device, caplog, pretend, 
     (message,) = [message for message in caplog.messages if str(path) in message]
     assert cause in message
     assert path.read_bytes() == content
-
-
-def test_a_band_does_not_borrow_from_a_large_general_matrix(device):
-    identity = identify("NVIDIA H100 80GB HBM3", "NVIDIA", None, 90)
-    limits = {"compute_units": 132, "max_group_size": 1024, "local_bytes": 49152}
-    h100, catalogue = dataclasses.replace(device, is_cpu=False, **limits), Catalogue(identity)
-    large, band = (
-        next(MATVEC.ranked_families(h100, FLOAT32, (10**6, length, AS_COLUMNS), catalogue))
-        for length in (16000, 49)
-    )
-    assert (large.name, band.name) == ("matvec_general", "matvec_direct")

@@ -22,9 +22,15 @@ from clblas.tuning.contest import space_of
 from clblas.workloads.case import Case
 from clblas.workloads.recipes import RECIPES, awkward, elements_of
 from clblas.workloads.trial import Trial
+from tests.families.forcing import forced
 from tests.support import assert_close, exact, random_array, skip_unless_supported
 
 PORTABLE = [name for name, (_, family) in FAMILIES.items() if family.portable]
+# These families do not take every structure and storage that their operation has.
+ONLY = {
+    "gemm_direct": ["gemm", "gemm_batched", "gemm_strided_batched", "syrk", "herk", "linear"],
+    "matvec_general": ["gemv"],
+}
 
 
 def as_gpu(device):
@@ -41,16 +47,17 @@ def check_random_point(name, element, device, queue, rng, routines=1):
     space = space_of(family, device, element)
     parameters = space.parameters(space.random(rng, ()))
     served = [
-        r for r in RECIPES if RECIPES[r].operation == operation.name and element in elements_of(r)
+        routine
+        for routine in ONLY.get(name, RECIPES)
+        if RECIPES[routine].operation == operation.name and element in elements_of(routine)
     ]
-    served = ["gemv"] if name == "matvec_general" else served
     if not served:
         pytest.skip(f"no routine gives {name} {element}")
     for routine in rng.choice(served, routines):
         recipe = RECIPES[routine]
         case = Case(str(routine), element, recipe.small, str(rng.choice(recipe.variants)), True)
         for each in case, *awkward(case):
-            with clblas.override_parameters(name, parameters):
+            with forced(name, parameters):
                 assert Trial(each, queue).fault() is None, (str(each), parameters)
 
 
@@ -71,28 +78,27 @@ def test_a_random_point_for_a_gpu(name, element, device, queue, rng, pretend):
     "limits",
     [
         {"is_cpu": False, "vector_bytes": 16, "max_group_size": 64, "local_bytes": 16384},
+        {"is_cpu": False, "vector_bytes": 16, "max_group_size": 16, "local_bytes": 16384},
         {"is_cpu": True, "vector_bytes": 16, "max_group_size": 1, "local_bytes": 32768},
         {"is_cpu": True, "vector_bytes": 64, "max_group_size": 4096, "local_bytes": 32768},
     ],
-    ids=["small GPU", "small CPU", "wide CPU"],
+    ids=["small GPU", "tiny GPU", "small CPU", "wide CPU"],
 )
 def test_defaults_fit_any_device(name, limits, device):
     family, other = FAMILIES[name][1], dataclasses.replace(device, compute_capability=0, **limits)
     for element in ELEMENTS:
-        size = FAMILIES[name][0].large_size
-        if family.portable and (other.max_group_size > 1 or family.suits(other, element, size)):
+        if family.portable and (other.max_group_size > 1 or family.suits_hardware(other, element)):
             assert family.fault(family.defaults(other, element), other, element) is None
         assert set(family.defaults(other, element)) == set(family.space)
 
 
 @pytest.mark.parametrize("routine", ["gemm", "symm", "hemm", "trmm", "herk", "gemm_batched"])
 def test_the_gpu_design_serves_all_of_level_three(routine, queue):
-    recipe, element = RECIPES[routine], COMPLEX64 if routine[0] == "h" else FLOAT32
+    recipe, element = RECIPES[routine], COMPLEX64 if routine in ("hemm", "herk") else FLOAT32
     for variant in recipe.variants[:2]:
         case = Case(routine, element, recipe.small, variant, True)
-        with clblas.override_parameters("gemm_tiled"), clblas.trace() as launches:
+        with forced("gemm_tiled"):
             assert Trial(case, queue).fault() is None
-        assert "gemm_tiled" in {launch.family for launch in launches}
 
 
 @pytest.mark.parametrize("name", ["matvec_tiled", "matvec_direct"])
@@ -103,9 +109,8 @@ def test_the_gpu_designs_serve_every_storage(name, routine, device, queue, prete
     for variant in recipe.variants:
         case = Case(routine, COMPLEX64, recipe.small, variant, True)
         for each in case, *awkward(case):
-            with clblas.override_parameters(name), clblas.trace() as launches:
+            with forced(name):
                 assert Trial(each, queue).fault() is None, str(each)
-            assert name in {launch.family for launch in launches}
 
 
 @pytest.mark.parametrize("dtype", "fdD")
@@ -116,7 +121,7 @@ def test_a_gpus_substitution_is_as_good_as_division(dtype, device, pretend):
     # subnormal reciprocal.
     diagonal = np.append(np.arange(1, 100), np.finfo(dtype).max / 2).astype(dtype)
     a = np.diag(diagonal)
-    with clblas.override_parameters("solve_matrix"):
+    with forced("solve_matrix"):
         assert np.array_equal(clblas.trsm(1, a, a), np.eye(100))
         assert np.isinf(clblas.trsm(1, a[1:2, 1:2] / 8, [[diagonal[-1]]])).all()
     assert np.array_equal(clblas.trsv(a, diagonal), np.ones(100))
@@ -127,7 +132,7 @@ def test_infinity_stays_in_its_triangle_of_a_tile(trans, device, pretend):
     pretend(**as_gpu(device))
     a, x = np.ones((300, 300), np.float32), np.ones(300, np.float32)
     x[-trans] = np.inf
-    with clblas.override_parameters("matvec_tiled"):
+    with forced("matvec_tiled"):
         result = clblas.trmv(a, x, trans=trans)
     assert (result[::-1] if trans else result).tolist() == [np.inf, *range(299, 0, -1)]
 
@@ -148,7 +153,7 @@ def test_unequal_tiles(rng):
         "lanes_n": 4,
         "max_registers": 0,
     }
-    with clblas.override_parameters("gemm_tiled", tiles):
+    with forced("gemm_tiled", tiles):
         assert_close(clblas.sgemm(1, a, b), exact(a) @ b, FLOAT32, 60)
 
 
@@ -157,7 +162,7 @@ def test_unequal_tiles(rng):
 def test_a_long_sum_is_cut_into_slices(name, element, queue):
     for routine, size, variant in ("gemm", (21, 30, 9001), "nt"), ("herk", (30, 9001), "lower"):
         parameters = {"split": 8} if name == "gemm_tiled" else {}
-        with clblas.override_parameters(name, parameters), clblas.trace() as launches:
+        with forced(name, parameters) as launches:
             assert Trial(Case(routine, element, size, variant, True), queue).fault() is None
         assert len(launches) == 2
 
@@ -166,7 +171,7 @@ def test_a_long_sum_is_cut_into_slices(name, element, queue):
 @pytest.mark.parametrize("rows", [2, 3, 7])
 def test_a_product_that_is_thinner_than_a_vector(rows, element, queue):
     for variant in "nn", "cn":
-        with clblas.override_parameters("gemm_direct"):
+        with forced("gemm_direct"):
             assert (
                 Trial(Case("gemm", element, (rows, 300, 70), variant, True), queue).fault() is None
             )

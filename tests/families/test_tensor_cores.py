@@ -1,7 +1,5 @@
 """Selection, rendering and fallback are tested everywhere; results only where the hardware is."""
 
-import dataclasses
-
 import numpy as np
 import pytest
 
@@ -17,23 +15,25 @@ from clblas.core.elements import (
 )
 from clblas.core.scalars import Scalar
 from clblas.core.views import Memory, View
-from clblas.dispatch import self_check
 from clblas.dispatch.family import Parameters
+from clblas.dispatch.self_check import SelfCheck
 from clblas.families.common.tensor_cores import tensor_arithmetic
 from clblas.families.gemm import hopper, mma_tiles
-from clblas.families.gemm.mma import MMA_PATH
 from clblas.families.gemm.product import Epilogue, Product
 from clblas.families.gemm.rounds import Pace, Piece, pieces_of
-from clblas.families.registry import FAMILIES
+from clblas.families.registry import FAMILIES, self_checks_for
 from clblas.runtime.plan import Plan
 from clblas.runtime.profiles import Overheads
 from clblas.runtime.programs import Programs
 from clblas.runtime.retarget import needs_retargeting, retargeted
 from clblas.runtime.templates import render
+from clblas.runtime.workspaces import workspace_of
 from clblas.tuning.contest import space_of
 from clblas.workloads.case import Case
 from clblas.workloads.recipes import RECIPES, awkward
 from clblas.workloads.trial import Trial
+from tests.families.forcing import forced
+from tests.families.real_devices import CARDS, Card, as_card, planned
 from tests.support import DEVICE_LAYOUTS, check_call, exact, random_array
 
 ON_HARDWARE = [
@@ -49,31 +49,18 @@ ON_HARDWARE = [
 
 
 @pytest.fixture
-def rendered_for(pretend, device, monkeypatch):
+def rendered_for(pretend, database):
     """The GEMM kernel that an NVIDIA card would get. Nothing is built or run."""
 
     def plan(capability, element, variant="nn", *, checks_pass=True, size=(1024, 1024, 512)):
-        sources = []
-        monkeypatch.setattr(self_check.Path, "failure", lambda *_: None if checks_pass else "no")
-        monkeypatch.setattr(Programs, "kernel", lambda _, source, *rest: sources.append(source))
-        monkeypatch.setattr(Plan, "submit", lambda *_: None)
-        identity = device.identity._make(["unknown"] * 4)
-        limits = {
-            "max_group_size": 1024,
-            "local_bytes": 49152,
-            "compute_units": 100,
-            "has_float64": True,
-        }
-        pretend(
-            is_cpu=False,
-            vector_bytes=16,
-            compute_capability=capability,
-            identity=identity,
-            **limits,
-        )
-        Trial(Case("gemm", element, size, variant), clblas.default_queue()).run()
+        card = Card("a card", "nobody", 100, 1024, 48, compute_capability=capability)
+        device = pretend(**card.properties())
+        pretend(identity=device.identity._replace(architecture=None))
+        launches = planned(Case("gemm", element, size, variant), lambda _: not checks_pass)
         source = next(
-            s for s in sources if s.template.split("/")[-1] in ("mma.cl", "hopper.cl", "tiled.cl")
+            each.source
+            for each in launches
+            if each.record.family != "copy_matrix" and each.source.template != "gemm/split_tf32.cl"
         )
         return source.template, render(source)
 
@@ -108,7 +95,7 @@ def test_each_card_gets_only_instructions_it_has(
 
 
 @pytest.mark.parametrize(("side", "template"), [(504, "hopper"), (502, "mma"), (1102, "hopper")])
-def test_only_a_large_unaligned_product_is_copied_for_the_copy_engine(rendered_for, side, template):
+def test_only_a_large_unaligned_product_is_copied_for_tma(rendered_for, side, template):
     assert rendered_for(90, FLOAT16, size=(side,) * 3)[0] == f"gemm/{template}.cl"
 
 
@@ -116,27 +103,29 @@ def test_the_portable_kernel_serves_when_self_checks_fail(rendered_for):
     assert rendered_for(90, FLOAT16, checks_pass=False)[0] == "gemm/tiled.cl"
 
 
-def test_a_failed_self_check_says_why_once(device, caplog):
-    if device.compute_capability:
-        pytest.skip("it needs a device that cannot run PTX")
-    path = MMA_PATH._replace(name="a path that cannot work here")
-    assert "self-check failed" in path.failure(device)
-    assert "failed to build gemm/mma.cl" in path.failure(device)
-    assert len(caplog.messages) == 1
+@pytest.mark.parametrize("name", ["H100", "RTX 4090"])
+def test_every_self_check_plans_and_renders(name, pretend, queue, monkeypatch):
+    card, sources = pretend(**CARDS[name].properties()), []
+    monkeypatch.setattr(SelfCheck, "failure", lambda *_: None)
+    monkeypatch.setattr(Programs, "kernel", lambda _, source, *rest: sources.append(source))
+    for check in self_checks_for(card):
+        sources.clear()
+        result, values, _ = check.exercise(Plan(workspace_of(queue)))
+        assert result.shape == values.shape
+        assert ("asm" in render(sources[0])) == ("local memory" not in check.name)
+
+
+def test_every_self_check_passes(device):
+    if not (checks := self_checks_for(device)):
+        pytest.skip("the device has no tensor cores")
+    assert [(check.name, check.failure(device)) for check in checks if check.failure(device)] == []
 
 
 def test_local_memory_is_limited_by_the_card(device):
     family = FAMILIES["gemm_mma"][1]
     large = family.defaults(device, FLOAT64) | {"tile_n": 128, "stages": 4}
-    assert (
-        family.fault(
-            large, dataclasses.replace(device, is_cpu=False, compute_capability=80), FLOAT64
-        )
-        is None
-    )
-    assert "local memory" in family.fault(
-        large, dataclasses.replace(device, is_cpu=False, compute_capability=86), FLOAT64
-    )
+    assert family.fault(large, as_card(device, "A100"), FLOAT64) is None
+    assert "local memory" in family.fault(large, as_card(device, "RTX 3080"), FLOAT64)
 
 
 def test_retargeting():
@@ -165,9 +154,10 @@ def needs(name, device, element):
 def test_random_points_on_every_product(name, element, precision, device, queue, rng):
     needs(name, device, element)
     space = space_of(FAMILIES[name][1], device, element)
-    others = (
-        ["hemm", "trmm", "her2k", "gemm_strided_batched", "gemm_batched"] if not precision else []
-    )
+    others = [] if precision else ["hemm", "trmm", "her2k", "gemm_strided_batched"]
+    if name == "gemm_mma":
+        # TMA cannot follow a table of offsets.
+        others.append("gemm_batched")
     layouts = ("nc", "tn", "nn", "tt") if precision == "tf32" else ("nc", "tn")
     cases = [Case("gemm", element, (296, 280, 328), f"{t} {precision}", True) for t in layouts]
     cases.append(Case("gemm", element, (40, 72, 9000), f"nn {precision}", True))
@@ -175,7 +165,7 @@ def test_random_points_on_every_product(name, element, precision, device, queue,
     for case in cases:
         parameters = space.parameters(space.random(rng, ()))
         for each in case, awkward(case)[0]:
-            with clblas.override_parameters(name, parameters):
+            with forced(name, parameters):
                 assert Trial(each, queue).fault() is None, (str(each), parameters)
 
 
@@ -193,7 +183,7 @@ def test_any_layout_gets_a_route(name, element, device, rng):
         "overwrite_c": 1,
     }
     for layouts in ["C"], *[DEVICE_LAYOUTS] * 4:
-        with clblas.override_parameters(name):
+        with forced(name):
             check_call(
                 clblas.gemm_strided_batched,
                 arguments,
@@ -212,7 +202,7 @@ def test_rows_of_every_alignment(element, side, device, queue):
     for variant in "nn", "tt":
         case = Case("gemm", element, (side, side, side), variant, True)
         assert Trial(case, queue).fault() is None
-        with clblas.override_parameters("gemm_mma"):
+        with forced("gemm_mma"):
             assert Trial(case, queue).fault() is None
 
 
@@ -249,7 +239,7 @@ def test_a_long_sum_is_sliced_to_fill_whole_rounds(resident, slices):
 
 @pytest.mark.parametrize("element", ELEMENTS, ids=str)
 def test_every_part_of_a_tile_is_valid_and_a_large_product_takes_the_whole(element, device, rng):
-    card = dataclasses.replace(device, is_cpu=False, compute_capability=90, compute_units=132)
+    card = as_card(device, "H100")
     family, arithmetic = FAMILIES["gemm_mma"][1], tensor_arithmetic(element, "strict")
     space = space_of(family, card, element)
     for _ in range(30):
@@ -263,7 +253,7 @@ def test_every_part_of_a_tile_is_valid_and_a_large_product_takes_the_whole(eleme
 
 
 def test_warps_shrink_with_their_tile(device):
-    card = dataclasses.replace(device, is_cpu=False, compute_capability=90, compute_units=132)
+    card = as_card(device, "H100")
     tuned = FAMILIES["gemm_mma"][1].defaults(card, FLOAT64)
     ((_, part),) = mma_tiles.fitted_pieces(product_of(512, 512, 64, FLOAT64), tuned, card, "f64")
     assert part.tile_m * part.tile_n < tuned.tile_m * tuned.tile_n
@@ -293,7 +283,7 @@ def test_a_product_in_two_pieces(name, element, variant, device, queue, monkeypa
     for module in hopper, mma_tiles:
         monkeypatch.setattr(module, "pieces_of", in_two)
     for side in 257, 264, 296:
-        with clblas.override_parameters(name):
+        with forced(name):
             case = Case("gemm", element, (side, side, 1000), variant, True)
             assert Trial(case, queue).fault() is None
 
@@ -306,7 +296,7 @@ def test_the_chained_solve(routine, element, device, queue, rng):
     for variant in recipe.variants:
         case = Case(routine, element, recipe.small, variant, True)
         for each in case, *awkward(case):
-            with clblas.override_parameters("solve_chained", {"rows": int(rng.choice([16, 32]))}):
+            with forced("solve_chained", {"rows": int(rng.choice([16, 32]))}):
                 assert Trial(each, queue).fault() is None, str(each)
 
 
@@ -318,6 +308,6 @@ def test_tf32x3_is_nearly_as_exact_as_float32(device, rng):
     def error(precision):
         return np.linalg.norm(clblas.sgemm(1, a, b, precision=precision) - right)
 
-    with clblas.override_parameters("gemm_tiled"):
+    with forced("gemm_tiled"):
         in_float32 = error("strict")
     assert error("tf32x3") < 4 * in_float32 < error("tf32")

@@ -16,6 +16,7 @@ from clblas.dispatch.family import (
     Space,
     ceil_div,
     fits_group,
+    largest_group,
     power_of_two_from,
     powers_of_two,
 )
@@ -62,8 +63,8 @@ class MatrixCopy(Family[Copy]):
             )
         return Parameters(
             vector_width=simd.native_width(device, element.wide),
-            threads_m=min(8, max(1, device.max_group_size // 8)),
-            threads_n=8,
+            threads_m=max(1, largest_group(device, 64) // 8),
+            threads_n=largest_group(device, 8),
             squares_m=1,
             squares_n=1,
         )

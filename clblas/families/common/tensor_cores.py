@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
-from clblas.core.elements import FLOAT16, Element
+from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Element
+from clblas.core.errors import DeviceError
 from clblas.core.views import View
+from clblas.families.common.local_memory import local_limit
 from clblas.runtime.devices import Device
 from clblas.runtime.profiles import TensorCores
 
 # Size of a TMA descriptor (a tensor map), in bytes.
 MAP_BYTES = 128
+
+# The 16-bit types, which tensor cores multiply as they are stored.
+HALVES = (FLOAT16, BFLOAT16)
+# For each of PTX's types, the element whose product is the self-check of its instructions.
+CHECKED_ELEMENTS = {"f16": FLOAT16, "bf16": BFLOAT16, "f64": FLOAT64, "tf32": FLOAT32}
 
 _WORTH_ALIGNING = 1024
 # So thin an operand is a small part of a product's traffic, however it is read.
@@ -16,14 +23,9 @@ _THIN = 128
 
 
 def tensor_cores_of(device: Device) -> TensorCores:
-    """For a family's `run`, which is reached only on a device that has them."""
-    assert device.profile.tensor_cores is not None
+    if device.profile.tensor_cores is None:
+        raise DeviceError(f"{device.name} has no tensor cores that clblas can use")
     return device.profile.tensor_cores
-
-
-def local_limit(device: Device) -> int:
-    cores = device.profile.tensor_cores
-    return cores.local_bytes if cores else device.local_bytes
 
 
 def groups_in_local_memory(device: Device, size: int) -> int:
@@ -33,13 +35,13 @@ def groups_in_local_memory(device: Device, size: int) -> int:
 
 def tensor_arithmetic(element: Element, precision: str) -> str:
     """PTX's name for the type that tensor cores multiply in."""
-    if element.is_narrow:
+    if element in HALVES:
         return "f16" if element is FLOAT16 else "bf16"
     return "f64" if precision == "strict" else "tf32"
 
 
 def is_aligned(operand: View, size: int = 16) -> bool:
-    """Whether the lines that its memory runs along start on multiples of `size` bytes."""
+    """Whether the lines that an operand's memory runs along start on multiples of `size` bytes."""
     lines = operand if operand.runs_along_rows else operand.transposed()
     return lines.rows_are_aligned(size // operand.element.size)
 
@@ -57,6 +59,6 @@ def is_worth_aligning(operand: View, uses: int) -> bool:
 
 
 def is_fetchable(view: View) -> bool:
-    """Whether the copy engine can follow its strides."""
+    """Whether TMA can follow the view's strides."""
     axes = zip(view.shape, view.strides, strict=True)
     return all(stride > 0 or length == 1 for length, stride in axes) and is_aligned(view)

@@ -72,17 +72,18 @@ class DirectGemm(Family[Product]):
         m, n, k, _ = size
         if not device.profile.has_warps:
             return max(m, n, k) <= _SMALL_ON_CPU or (n <= _NARROW and k <= _LONGEST_SUM)
+        if not device.profile.has_fast_local_memory:
+            # Staging tiles gains nothing there, but this design has no split-K for a long sum.
+            return k <= _LONGEST_SUM
         return max(m, n, k) <= _SMALL_ON_GPU
 
     def accepts(self, problem: Product, device: Device) -> bool:
-        is_structured = (problem.a.flags | problem.b.flags) & TRIANGLE
-        # Only where memory runs along the sum does a CPU stream through a large A.
-        jumps = (
-            device.profile.prefetch_streams
-            and problem.depth > _SMALL_ON_CPU
-            and not problem.a.runs_along_rows
-        )
-        return not (is_structured or jumps) and problem.c.size < 2**32
+        return not (problem.a.flags | problem.b.flags) & TRIANGLE and problem.c.size < 2**32
+
+    def is_quick_at(self, problem: Product, device: Device) -> bool:
+        # A prefetcher follows a large A only where memory runs along the sum.
+        is_long = device.profile.prefetch_streams and problem.depth > _SMALL_ON_CPU
+        return not is_long or problem.a.runs_along_rows
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         device, width = plan.device, p.vector_width
@@ -91,6 +92,8 @@ class DirectGemm(Family[Product]):
             # Gathering B's vectors lane by lane would take longer than the arithmetic.
             while width > n:
                 width //= 2
+            if width != p.vector_width:
+                plan.report_fitted({"vector_width": width})
             if m >= _WORTH_COPYING_B and not (problem.table or problem.b.runs_along_rows):
                 problem = problem._replace(b=filled_in(plan, problem.b, along_rows=True))
         slides_evenly = device.profile.has_unaligned_vectors or n % width == 0

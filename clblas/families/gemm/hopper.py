@@ -1,4 +1,4 @@
-"""GEMM on Hopper's tensor cores, fed by its tensor copy engine."""
+"""GEMM on Hopper's tensor cores, with `wgmma` fed by TMA, the tensor memory accelerator."""
 
 from __future__ import annotations
 
@@ -16,18 +16,21 @@ from clblas.dispatch.family import (
     powers_of_two,
     round_up,
 )
-from clblas.dispatch.self_check import Path
+from clblas.dispatch.self_check import SelfCheck
 from clblas.families.common import simd
+from clblas.families.common.local_memory import local_limit, require_local_memory
 from clblas.families.common.tensor_cores import (
+    CHECKED_ELEMENTS,
+    HALVES,
     MAP_BYTES,
     groups_in_local_memory,
     is_aligned,
     is_fetchable,
     is_worth_aligning,
-    local_limit,
     tensor_arithmetic,
     tensor_cores_of,
 )
+from clblas.families.gemm.checks import product_check
 from clblas.families.gemm.operands import distinct_members, filled_in
 from clblas.families.gemm.product import Product
 from clblas.families.gemm.rounds import Pace, Piece, Shape, pieces_of
@@ -36,7 +39,7 @@ from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
-# The copy engine is slow on lines that do not start at such a multiple of bytes. B, which is most
+# TMA is slow on lines that do not start at such a multiple of bytes. B, which is most
 # of what it fetches, is then quicker read from a copy if it is used this many times over, in
 # sums at least half as long.
 _FAST_ALIGNMENT, _WORTH_ALIGNING = 32, 2048
@@ -46,11 +49,11 @@ _MOST_STAGES = 8
 class HopperGemm(Family[Product]):
     portable = False
     space: ClassVar[Space] = {
-        # The largest. A smaller tile is taken where that keeps all multiprocessors busy to the end.
+        # This is the largest tile. A smaller one is taken where that fills the last wave better.
         "tile_m": (64, 128),
         "tile_n": (64, 128, 192, 256),
         "stages": (2, 3, 4, 5, 6, _MOST_STAGES),
-        # Local memory for each warp's finished sums, on their way out.
+        # The local memory in which each warp's epilogue stages its finished sums.
         "outbox_kib": (4, 8),
         "band": powers_of_two(1, 16),
     }
@@ -69,40 +72,46 @@ class HopperGemm(Family[Product]):
         yield f"at most {limit} bytes of local memory", self._local_bytes(p) <= limit
         yield "registers for all sums", self._planes * p.tile_n <= 256
 
-    def missing(self, device: Device, element: Element) -> str | None:
+    def lacks(self, device: Device, element: Element) -> str | None:
         cores = device.profile.tensor_cores
         if not (cores and cores.has_wgmma):
             return "an NVIDIA GPU of compute capability 9.0"
-        if not (element.is_narrow if self.precision == "strict" else element is FLOAT32):
+        if not (element in HALVES if self.precision == "strict" else element is FLOAT32):
             return "float16 or bfloat16" if self.precision == "strict" else "float32"
-        return WGMMA_PATH.failure(device) and f"{WGMMA_PATH.name}, which is off"
+        return None
+
+    def self_check(self, element: Element) -> SelfCheck:
+        return _CHECKS[tensor_arithmetic(element, self.precision)]
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         m, n, k, batch = size
-        if not element.is_narrow:
+        if element not in HALVES:
             # TF32 operands may have to be copied first, which only a large product pays for.
             return min(m, n, k) >= 512
         return max(m, n) >= 40 and m * n * batch >= 2**16
 
     def accepts(self, problem: Product, device: Device) -> bool:
-        m, n, k, _ = problem.size
-        # The copy engine needs aligned operands, and the other family of tensor cores does not.
-        is_readable = not problem.element.is_narrow or all(
+        return problem.depth > 0 and not problem.is_mixed and problem.table is None
+
+    def is_quick_at(self, problem: Product, device: Device) -> bool:
+        m, n, _, _ = problem.size
+        # TMA needs a copy of an operand that is not aligned, and `gemm_mma` does not.
+        return problem.element not in HALVES or all(
             is_aligned(operand) or is_worth_aligning(operand, uses)
             for operand, uses in ((problem.a, n), (problem.b, m))
         )
-        return k > 0 and not problem.is_mixed and problem.table is None and is_readable
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         device = plan.device
-        # Of TF32 operands, only the multiplier's first may run across the terms.
+        require_local_memory(device, self._local_bytes(p))
+        # Of TF32 operands, only `wgmma`'s first may run across the terms.
         swaps = self.precision == "tf32" and problem.a.runs_along_rows and problem.b.runs_along_rows
         oriented = problem.transposed() if swaps else problem
         is_long = min(oriented.c.rows, 2 * oriented.depth) >= _WORTH_ALIGNING
         alignment = _FAST_ALIGNMENT if is_long else 16
         a = self._operand(plan, oriented.a, may_run_across=True)
         b = self._operand(
-            plan, oriented.b.transposed(), alignment, may_run_across=a.element.is_narrow
+            plan, oriented.b.transposed(), alignment, may_run_across=a.element in HALVES
         )
         places = min(2, groups_in_local_memory(device, self._local_bytes(p))) * device.compute_units
         prepared = oriented._replace(a=a, b=b.transposed())
@@ -114,6 +123,8 @@ class HopperGemm(Family[Product]):
         device, (problem, (tile_m, tile_n), slices) = plan.device, piece
         element, a, b = problem.element, problem.a, problem.b.transposed()
         batch, tiles = problem.c.batch, piece.tiles
+        stages = min(_MOST_STAGES, p.stages * (p.tile_m + p.tile_n) // (tile_m + tile_n))
+        plan.report_fitted({"tile_m": tile_m, "tile_n": tile_n, "stages": stages})
         with in_slices(plan, problem.transposed() if swaps else problem, slices) as part:
             width = 16 // part.c.element.size
             part = part._replace(c=simd.for_writing(part.c, width, device))
@@ -127,7 +138,7 @@ class HopperGemm(Family[Product]):
                 tensor_rank=3,
                 consumers=tile_m // 64,
                 tile_n=tile_n,
-                stages=min(_MOST_STAGES, p.stages * (p.tile_m + p.tile_n) // (tile_m + tile_n)),
+                stages=stages,
                 band=p.band,
                 a_along_depth=a.runs_along_rows,
                 b_along_depth=b.runs_along_rows,
@@ -150,7 +161,7 @@ class HopperGemm(Family[Product]):
     def _operand(
         self, plan: Plan, operand: View, alignment: int = 16, *, may_run_across: bool
     ) -> View:
-        """An operand whose columns are the terms of the sum, as the copy engine can fetch it."""
+        """An operand whose columns are the terms of the sum, as TMA can fetch it."""
         if self._planes == 2:
             return _split(plan, operand)
         along_rows = operand.runs_along_rows or not may_run_across
@@ -172,8 +183,8 @@ def _fits_a_map(matrices: View) -> bool:
 def _can_store_boxes(problem: Product) -> bool:
     c = problem.c
     is_plain = bool(c.flags & VECTORS) and c.runs_along_rows and _fits_a_map(c)
-    # At an edge the engine stores whole vectors of 16 bytes.
-    return is_plain and c.element.is_narrow and c.columns % 8 == 0 and problem.beta.is_zero
+    # At an edge TMA stores whole vectors of 16 bytes.
+    return is_plain and c.element in HALVES and c.columns % 8 == 0 and problem.beta.is_zero
 
 
 def _paces(problem: Product, p: Parameters) -> dict[Shape, Pace]:
@@ -189,7 +200,7 @@ def _paces(problem: Product, p: Parameters) -> dict[Shape, Pace]:
 
 
 def _split(plan: Plan, operand: View) -> View:
-    """Each matrix as two: the rounded one, and one batch stride after it the rest."""
+    """Split each matrix in two: its TF32 rounding, and in a second batch the remainder."""
     device, width, side = plan.device, 4, 8
     planes = plan.scratch(FLOAT32, (2 * operand.batch, operand.rows, operand.columns), 32)
     constants = simd.vector_constants(device, FLOAT32, width)
@@ -206,4 +217,12 @@ def _split(plan: Plan, operand: View) -> View:
 
 
 _CHECKED = Parameters(tile_m=128, tile_n=128, stages=4, outbox_kib=4, band=8)
-WGMMA_PATH = Path("wgmma with tensor copies", HopperGemm(), _CHECKED)
+_CHECKS = {
+    arithmetic: product_check(
+        f"wgmma with TMA in {arithmetic}",
+        HopperGemm(precision),
+        CHECKED_ELEMENTS[arithmetic],
+        _CHECKED,
+    )
+    for arithmetic, precision in (("f16", "strict"), ("bf16", "strict"), ("tf32", "tf32"))
+}

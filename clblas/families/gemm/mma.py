@@ -18,15 +18,17 @@ from clblas.dispatch.family import (
     Space,
     powers_of_two,
 )
-from clblas.dispatch.self_check import Path
+from clblas.dispatch.self_check import SelfCheck
 from clblas.families.common import simd
+from clblas.families.common.local_memory import local_limit, require_local_memory
 from clblas.families.common.tensor_cores import (
+    CHECKED_ELEMENTS,
     aligned_entries,
     is_worth_aligning,
-    local_limit,
     tensor_arithmetic,
 )
 from clblas.families.gemm import mma_tiles as tiles
+from clblas.families.gemm.checks import product_check
 from clblas.families.gemm.operands import filled_in
 from clblas.families.gemm.product import Product
 from clblas.families.gemm.rounds import Piece
@@ -47,12 +49,12 @@ class _Access(NamedTuple):
 class MmaGemm(Family[Product]):
     portable = False
     space: ClassVar[Space] = {
-        # The largest. A smaller tile is taken where that fits the product better.
+        # This is the largest tile. A smaller one is taken where that fits the product better.
         "tile_m": powers_of_two(16, 256),
         "tile_n": powers_of_two(16, 256),
         "warp_m": (16, 32, 64),
         "warp_n": (16, 32, 64),
-        # Of each row of an operand, in one stage.
+        # The bytes that one stage holds of each row of an operand.
         "stage_bytes": (64, 128, 256),
         "stages": (2, 3, 4, 5, 6, 8),
         # The terms in one float64 instruction. The other types have no choice.
@@ -99,16 +101,21 @@ class MmaGemm(Family[Product]):
         registers = tiles.registers(p, element, self._arithmetic(element))
         return registers + 24 <= min(255, tiles.lane_registers(device) // tiles.warps(p))
 
-    def missing(self, device: Device, element: Element) -> str | None:
+    def lacks(self, device: Device, element: Element) -> str | None:
         if not device.profile.tensor_cores:
             return "an NVIDIA GPU of compute capability 8.0 or more"
         if self.precision != "strict" and element.real is not FLOAT32:
             return "single precision"
-        return MMA_PATH.failure(device) and f"{MMA_PATH.name}, which is off"
+        return None
+
+    def self_check(self, element: Element) -> SelfCheck:
+        return _CHECKS[self._arithmetic(element)]
+
+    def suits_hardware(self, device: Device, element: Element) -> bool:
+        return self._arithmetic(element) != "f64" or device.profile.has_fast_float64
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
-        is_fast = self._arithmetic(element) != "f64" or device.profile.has_fast_float64
-        return is_fast and max(size[:3]) > 8
+        return max(size[:3]) > 8
 
     def accepts(self, problem: Product, device: Device) -> bool:
         return problem.depth > 0 and not problem.is_mixed
@@ -116,7 +123,7 @@ class MmaGemm(Family[Product]):
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         m, n, _, _ = problem.size
         a, b = _readable(plan, problem, problem.a, n), _readable(plan, problem, problem.b, m)
-        if problem.element.is_narrow and aligned_entries(a if m >= n else b) == 1:
+        if problem.element.size == 2 and aligned_entries(a if m >= n else b) == 1:
             p = tiles.for_waiting_copies(p)
         prepared, arithmetic = problem._replace(a=a, b=b), self._arithmetic(problem.element)
         for piece, fitted in tiles.fitted_pieces(prepared, p, plan.device, arithmetic):
@@ -126,6 +133,9 @@ class MmaGemm(Family[Product]):
         problem = piece.product
         element, a, b = problem.element, problem.a, problem.b
         m, n, _, _ = problem.size
+        local_bytes = tiles.local_bytes(p, element)
+        require_local_memory(plan.device, local_bytes)
+        plan.report_fitted(p)
         with in_slices(plan, problem, piece.slices) as part:
             width = _store_width(part.c)
             flagged = part._replace(c=simd.for_writing(part.c, width, plan.device))
@@ -147,7 +157,7 @@ class MmaGemm(Family[Product]):
                 stores_entries=not flagged.c.flags & VECTORS,
                 patch_columns=p.warp_n,
                 patch_pitch=tiles.patch_pitch(p, element),
-                local_bytes=tiles.local_bytes(p, element),
+                local_bytes=local_bytes,
             )
             groups = part.c.batch * piece.tiles
             plan.launch(program, "multiply", groups, 32 * tiles.warps(p), *flagged.arguments(plan))
@@ -179,18 +189,24 @@ def _store_width(c: View) -> int:
     return width if width > 1 else 16 // c.element.size
 
 
-MMA_PATH = Path(
-    "mma.sync with large local memory",
-    MmaGemm(),
-    Parameters(
-        tile_m=128,
-        tile_n=64,
-        warp_m=32,
-        warp_n=32,
-        stage_bytes=128,
-        stages=4,
-        mma_k=8,
-        load_ahead=0,
-        band=8,
-    ),
+# These take no more local memory than the driver promises, which has checks of its own.
+_CHECKED = Parameters(
+    tile_m=128,
+    tile_n=64,
+    warp_m=32,
+    warp_n=32,
+    stage_bytes=128,
+    stages=2,
+    mma_k=8,
+    load_ahead=0,
+    band=8,
 )
+_CHECKS = {
+    arithmetic: product_check(
+        f"mma.sync in {arithmetic}",
+        MmaGemm("tf32" if element is FLOAT32 else "strict"),
+        element,
+        _CHECKED,
+    )
+    for arithmetic, element in CHECKED_ELEMENTS.items()
+}

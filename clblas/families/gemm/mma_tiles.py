@@ -39,14 +39,14 @@ def sum_words(element: Element, arithmetic: str) -> int:
 
 
 def registers(p: Parameters, element: Element, arithmetic: str) -> int:
-    """For a work-item's sums and factors."""
+    """The registers that a work-item takes for its sums and factors."""
     sums = p.warp_m * p.warp_n // 32 * sum_words(element, arithmetic)
-    own_bytes = 8 if element.is_narrow else mma_registers(p, arithmetic) * element.size
+    own_bytes = 8 if element.size == 2 else mma_registers(p, arithmetic) * element.size
     return sums + (1 + p.load_ahead) * (p.warp_m + p.warp_n) // 8 * own_bytes // 4
 
 
 def patch_pitch(p: Parameters, element: Element) -> int:
-    return p.warp_n + (8 if element.is_narrow else 16 // element.size)
+    return p.warp_n + (8 if element.size == 2 else 16 // element.size)
 
 
 def local_bytes(p: Parameters, element: Element) -> int:
@@ -82,7 +82,7 @@ def fitted_pieces(
 
 
 def for_waiting_copies(p: Parameters) -> Parameters:
-    """Two bytes cannot be copied ahead. Only other warps hide the wait, so make room for them."""
+    """`cp.async` cannot copy two bytes. Only other warps hide the wait, so raise the occupancy."""
     small = Parameters(p, stages=2, load_ahead=0)
     while small.tile_m * small.tile_n > 64 * 64:
         small["tile_m" if small.tile_m > small.tile_n else "tile_n"] //= 2

@@ -54,8 +54,8 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
     shapes = [(long, long, 128), (long, long, 16), (long, 512, 512), (512, long, 512)]
     for shape in *shapes, (64, 64, 2**17), (256, 256, 8 * long):
         yield Sample("gemm", shape, 1.5 * weight, TRANSPOSES[::3])
-    # A narrow matrix of the first size may stay in a GPU's cache.
-    longs = (long, long * 3 // 2) if element.is_narrow and is_large else (long,)
+    # A matrix of the first size, with entries of two bytes, may stay in a GPU's cache.
+    longs = (long, long * 3 // 2) if element.size == 2 and is_large else (long,)
     for side, (thin, other) in itertools.product(longs, thins):
         # Its rows do not start on cache lines.
         longer = side * 11 // 8 + 8
@@ -79,7 +79,7 @@ def _loose_operation(precision: str) -> Operation[Product]:
             for side, weight in (4096, 2), (1024, 0.5):
                 yield Sample("gemm", (side,) * 3, weight / element.parts**2, variants)
 
-    return Operation(f"gemm_{precision}", families, _WEIGHTS, _LARGE, samples)
+    return Operation(f"gemm_{precision}", families, _WEIGHTS, _LARGE, samples, GEMM)
 
 
 GEMM: Operation[Product] = Operation(
@@ -89,7 +89,8 @@ GEMM: Operation[Product] = Operation(
     _LARGE,
     _samples,
 )
-LOOSE_GEMMS = {precision: _loose_operation(precision) for precision in ("tf32", "tf32x3")}
+GEMM_TF32, GEMM_TF32X3 = _loose_operation("tf32"), _loose_operation("tf32x3")
+LOOSE_GEMMS = {"tf32": GEMM_TF32, "tf32x3": GEMM_TF32X3}
 
 
 def check_lengths(product: Product) -> None:

@@ -80,8 +80,11 @@ class PackedGemm(Family[Product]):
         sums = p.items_m * p.vectors_n * element.parts
         return sums >= 6 and sums + p.vectors_n + 1 <= registers
 
+    def suits_hardware(self, device: Device, element: Element) -> bool:
+        return not device.profile.has_warps
+
     def suits(self, device: Device, element: Element, size: Size) -> bool:
-        return not device.profile.has_warps and max(size[:3]) > _TOO_SMALL_TO_PACK
+        return max(size[:3]) > _TOO_SMALL_TO_PACK
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         m, n, k, batch = problem.size

@@ -1,8 +1,7 @@
-"""Fits the tiles of a product to a GPU, which works through them in rounds.
+"""Fits the tiles of a product to a GPU, which works through them in rounds, also called waves.
 
 A round with few tiles takes nearly as long as a full one. There are three cures: smaller tiles,
-work-groups that share each tile's sum, or both kinds of launch: whole sums for the full rounds,
-and shared ones for the last rows.
+split-K, or both kinds of launch: whole sums for the full rounds, and split-K for the last rows.
 """
 
 from __future__ import annotations
@@ -46,13 +45,13 @@ class Piece(NamedTuple):
 
     @property
     def tiles(self) -> int:
-        """In each product of the batch."""
+        """The tiles in each product of the batch."""
         m, n, _, _ = self.product.size
         return ceil_div(m, self.tile[0]) * ceil_div(n, self.tile[1])
 
     @property
     def busy_tiles(self) -> int:
-        """In the whole batch, and about as many as are not beyond C's triangle."""
+        """About how many tiles of the whole batch are not beyond C's triangle."""
         tiles, c = self.tiles, self.product.c
         if c.flags & TRIANGLE:
             tiles = (tiles + ceil_div(c.rows, min(self.tile))) // 2

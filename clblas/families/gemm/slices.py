@@ -1,4 +1,4 @@
-"""Cuts up a long sum when C has too few tiles to fill the device. The result is deterministic."""
+"""Deterministic split-K: cuts up a long sum when C has too few tiles to fill the device."""
 
 from __future__ import annotations
 

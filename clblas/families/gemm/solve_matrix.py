@@ -23,6 +23,8 @@ from clblas.dispatch.family import (
     fits_local_memory,
     powers_of_two,
     round_up,
+    square_side,
+    useful_group,
 )
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.arrays.copy_matrix import copy_matrix, dense_copy
@@ -61,7 +63,7 @@ class RecursiveSolve(Family[Systems]):
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         width = simd.native_width(device, element.wide)
-        side = 1 if not device.profile.has_warps else 8 if device.max_group_size >= 64 else 4
+        side = square_side(useful_group(device, 64))
         p = Parameters(
             leaf=64,
             step=4 if element.is_complex else 8,
@@ -70,8 +72,9 @@ class RecursiveSolve(Family[Systems]):
             threads_n=side,
             vectors_n=1 if device.profile.has_warps else 16,
         )
-        while _local_bytes(p, element) > device.local_bytes and p.vectors_n > 1:
-            p["vectors_n"] //= 2
+        for name in "vectors_n", "leaf":
+            while _local_bytes(p, element) > device.local_bytes and p[name] > self.space[name][0]:
+                p[name] //= 2
         return p
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:

@@ -10,7 +10,6 @@ from clblas.dispatch.family import (
     Constraints,
     Family,
     Parameters,
-    Size,
     Space,
     ceil_div,
     fits_group,
@@ -103,7 +102,7 @@ class TiledGemm(Family[Product]):
             and (limit_is_apt if p.max_registers else registers <= 255)
         )
 
-    def suits(self, device: Device, element: Element, size: Size) -> bool:
+    def suits_hardware(self, device: Device, element: Element) -> bool:
         return device.profile.has_warps
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:

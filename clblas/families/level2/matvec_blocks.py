@@ -47,7 +47,7 @@ class StreamedMatvec(LineBlockFamily[Matvec]):
             length >= 128 and lines * length > 2**16 if device.profile.has_warps else length >= 16
         )
 
-    def accepts(self, problem: Matvec, device: Device) -> bool:
+    def is_quick_at(self, problem: Matvec, device: Device) -> bool:
         # Entry by entry, a GPU streams small numbers far slower than the other designs read them.
         a, element = problem.a, problem.element
         is_large = a.are_whole and min(a.lines, a.length) >= _LARGE
@@ -98,9 +98,12 @@ class TiledMatvec(Family[Matvec]):
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
         return 16 <= p.lines * p.vector_width * element.wide.size // 4 <= 64
 
+    def suits_hardware(self, device: Device, element: Element) -> bool:
+        return device.profile.has_warps
+
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         lines, length, _ = size
-        return device.profile.has_warps and min(lines, length) >= _LARGE
+        return min(lines, length) >= _LARGE
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
         a, chunk = problem.a, p.threads * p.vector_width

@@ -99,7 +99,7 @@ class SerialSolve(BlockedSolve):
         )
         return {**self.space, "vector_width": widths}
 
-    def suits(self, device: Device, element: Element, size: Size) -> bool:
+    def suits_hardware(self, device: Device, element: Element) -> bool:
         return not device.profile.has_warps
 
     def substitution(self, device: Device, element: Element, p: Parameters) -> tuple[Source, int]:
@@ -126,7 +126,7 @@ class WindowSolve(BlockedSolve):
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
         return 32 <= p.threads <= p.block and p.threads * p.ahead * element.wide.size <= 2**16
 
-    def suits(self, device: Device, element: Element, size: Size) -> bool:
+    def suits_hardware(self, device: Device, element: Element) -> bool:
         return device.profile.has_warps
 
     def substitution(self, device: Device, element: Element, p: Parameters) -> tuple[Source, int]:
@@ -150,7 +150,7 @@ class ChainedSolve(Family[System]):
     def defaults(self, device: Device, element: Element) -> Parameters:
         return Parameters(rows=32 if element.size <= 8 else 16)
 
-    def missing(self, device: Device, element: Element) -> str | None:
+    def lacks(self, device: Device, element: Element) -> str | None:
         is_able = device.profile.has_ptx_shuffles
         return None if is_able else "an NVIDIA GPU of compute capability 7.0 or more"
 

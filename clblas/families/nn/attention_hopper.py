@@ -6,14 +6,17 @@ from typing import ClassVar
 
 from clblas.core.elements import Element
 from clblas.dispatch.family import Family, Parameters, Space, ceil_div, round_up
+from clblas.dispatch.self_check import SelfCheck
 from clblas.families.common import simd
+from clblas.families.common.local_memory import local_limit, require_local_memory
 from clblas.families.common.tensor_cores import (
+    HALVES,
     MAP_BYTES,
     is_fetchable,
-    local_limit,
     tensor_arithmetic,
 )
 from clblas.families.gemm.hopper import HopperGemm
+from clblas.families.nn.attention_check import attention_check
 from clblas.families.nn.attention_problem import Attention
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
@@ -37,8 +40,11 @@ class HopperAttention(Family[Attention]):
     def defaults(self, device: Device, element: Element) -> Parameters:
         return Parameters(tile_keys=128, stages=2, take_turns=1)
 
-    def missing(self, device: Device, element: Element) -> str | None:
-        return HopperGemm().missing(device, element)
+    def lacks(self, device: Device, element: Element) -> str | None:
+        return HopperGemm().lacks(device, element)
+
+    def self_check(self, element: Element) -> SelfCheck:
+        return _CHECKS[element]
 
     def accepts(self, problem: Attention, device: Device) -> bool:
         return all(
@@ -53,6 +59,7 @@ class HopperAttention(Family[Attention]):
         fixed = _SPARE_BYTES + 2 * _TILE_QUERIES * key_room
         stage = 2 * tile_keys * (key_room + value_room)
         stages = min(p.stages, (local_limit(device) - fixed) // stage)
+        require_local_memory(device, fixed + stages * stage)
         tiles = ceil_div(problem.q.rows, _TILE_QUERIES)
         paired = problem.is_causal and problem.all_heads * tiles > device.compute_units
         tasks = problem.all_heads * (ceil_div(tiles, 2) if paired else tiles)
@@ -81,3 +88,9 @@ class HopperAttention(Family[Attention]):
                 *arguments,
                 plan.scratch_bytes(groups * 3 * MAP_BYTES),
             )
+
+
+_CHECKS = {
+    element: attention_check(f"attention with wgmma in {element}", HopperAttention(), element)
+    for element in HALVES
+}
