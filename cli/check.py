@@ -12,8 +12,10 @@ from collections.abc import Sequence
 import click
 
 from clblas.cli.devices import facts_about
+from clblas.cli.first_launch import crash_at_start
 from clblas.cli.terminal import device_option, precision_option, printable, table
 from clblas.core.elements import BY_PREFIX, Element
+from clblas.runtime.defects import defect_of
 from clblas.runtime.devices import Device
 from clblas.runtime.selection import find_device
 from clblas.tuning.jobs import Failure
@@ -35,7 +37,8 @@ def check(device: str | None, routines: Sequence[str], precisions: Sequence[str]
 
     Each runs in single precision and in one other that it takes, unless --precision says which.
     """
-    chosen, start = find_device(device), time.monotonic()
+    start = time.monotonic()
+    named = [parse_routine(name) for name in routines or RECIPES]
     packages = ", ".join(
         f"{name} {importlib.metadata.version(name)}" for name in ("clblas", "pyopencl", "numpy")
     )
@@ -43,10 +46,15 @@ def check(device: str | None, routines: Sequence[str], precisions: Sequence[str]
         "system": f"{platform.platform()}, Python {platform.python_version()}",
         "packages": packages,
     }
-    click.echo(
-        table([[*fact] for fact in (facts | {"device": chosen.name} | facts_about(chosen)).items()])
-    )
-    named = [parse_routine(name) for name in routines or RECIPES]
+    if crash := crash_at_start(device):
+        click.echo(table([[*fact] for fact in facts.items()]))
+        click.echo("\nFAILED: " + "\n".join(map(printable, crash.splitlines())))
+        sys.exit(1)
+    chosen = find_device(device)
+    facts["device"] = chosen.name
+    if defect := defect_of(chosen.handle):
+        facts["fault"] = defect
+    click.echo(table([[*fact] for fact in (facts | facts_about(chosen)).items()]))
     jobs = [
         (routine, element)
         for turn, (routine, own) in enumerate(named)

@@ -11,12 +11,12 @@ from clblas.core.errors import DeviceError
 from clblas.database.lookup import files_for
 from clblas.families.registry import self_checks_for
 from clblas.runtime.devices import Device
-from clblas.runtime.selection import all_devices, find_device
+from clblas.runtime.selection import all_devices, find_device, why_unusable
 
 
 @click.command()
 def devices() -> None:
-    """List the OpenCL devices, and what clblas can use on each."""
+    """List the OpenCL devices, what clblas can use on each, and why it skips any."""
     found = all_devices()
     try:
         default = find_device()
@@ -25,8 +25,11 @@ def devices() -> None:
         logging.getLogger("clblas").warning("%s", error)
         default = None
     for index, device in enumerate(found):
-        click.echo(f"{index}: {printable(device.name)}{' (default)' if device == default else ''}")
-        click.echo(table([["  ", name, value] for name, value in facts_about(device).items()]))
+        fault = why_unusable(device)
+        marks = " (default)" * (device == default) + " (not usable)" * bool(fault)
+        click.echo(f"{index}: {printable(device.name)}{marks}")
+        facts = ({"fault": fault} if fault else {}) | facts_about(device)
+        click.echo(table([["  ", name, value] for name, value in facts.items()]))
 
 
 def facts_about(device: Device) -> dict[str, str]:

@@ -8,6 +8,7 @@ from clblas.cli.bench import bench
 from clblas.cli.check import check
 from clblas.cli.db import db
 from clblas.cli.devices import devices
+from clblas.cli.driver import driver
 from clblas.cli.terminal import plain_errors
 
 
@@ -15,7 +16,7 @@ from clblas.cli.terminal import plain_errors
 @click.version_option(package_name="clblas")
 @click.pass_context
 def main(context: click.Context) -> None:
-    """Look at devices, check and benchmark routines, and manage tuned parameters."""
+    """Look at devices, check and benchmark routines, and manage drivers and tuned parameters."""
     context.with_resource(plain_errors())
 
 
@@ -23,3 +24,4 @@ main.add_command(bench)
 main.add_command(check)
 main.add_command(db)
 main.add_command(devices)
+main.add_command(driver)

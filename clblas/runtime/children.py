@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 
 
@@ -14,3 +15,8 @@ def child_command(module: str, *arguments: str) -> list[str]:
 def child_environment(**changes: str) -> dict[str, str]:
     """With this process's path, so that the child finds the same clblas."""
     return {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path)), **changes}
+
+
+def how_it_ended(status: int) -> str:
+    """A child's return code in words, such as "signal 11 (Segmentation fault)"."""
+    return f"signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"status {status}"

@@ -14,7 +14,7 @@ from pathlib import Path
 from clblas.core.errors import DeviceError
 
 # The ICD loader maps these at the first call to OpenCL, and no sooner.
-_DRIVER_LIBRARIES = re.compile(rb"/lib(pocl|nvidia-opencl|amdocl|igdrcl|intelocl|RusticlOpenCL)")
+_DRIVER_LIBRARIES = re.compile(rb"/lib(pocl|nvidia-opencl|amdocl|igdrcl|intelocl)")
 
 _started = False
 _inherited = False

@@ -9,13 +9,13 @@ import threading
 import pyopencl as cl
 
 from clblas.core.errors import DeviceError
+from clblas.runtime.defects import build_failure, cure, defect_of
 from clblas.runtime.devices import Device, describe
 from clblas.runtime.forks import claim_opencl
+from clblas.runtime.own_driver import register_own_driver
 
-_NO_DRIVER = (
-    "no OpenCL device was found. Install your GPU vendor's OpenCL driver, or one for the CPU: "
-    "clblas's `pocl` extra on Linux x86-64, or conda-forge's `pocl` package"
-)
+# This is done on import, because the program may call OpenCL itself before it calls a routine.
+register_own_driver()
 
 
 def all_devices() -> list[Device]:
@@ -24,27 +24,60 @@ def all_devices() -> list[Device]:
     try:
         platforms = cl.get_platforms()
     except cl.Error as error:
-        raise DeviceError(f"{_NO_DRIVER} ({error})") from None
+        raise DeviceError(f"no OpenCL device was found ({error}). {cure()}") from None
     devices = [describe(handle) for platform in platforms for handle in platform.get_devices()]
     if not devices:
-        raise DeviceError(_NO_DRIVER)
+        raise DeviceError(f"no OpenCL device was found. {cure()}")
     return devices
 
 
 def find_device(wanted: str | None = None) -> Device:
     """The device with this index or part of a name; by default the one the environment names."""
+    return describe(_choose(wanted).devices[0])
+
+
+def why_unusable(device: Device) -> str | None:
+    """Why the choice of the default device passes over this one, if it does."""
+    outcome = defect_of(device.handle) or _working_context(device)
+    return outcome if isinstance(outcome, str) else None
+
+
+def _choose(wanted: str | None) -> cl.Context:
+    """A context on the best device that builds. One with a known defect must be asked for."""
     devices = all_devices()
+    named = _named(devices, wanted)
+    reasons = []
+    for device in _best_first(named or devices):
+        outcome = (None if named else defect_of(device.handle)) or _working_context(device)
+        if not isinstance(outcome, str):
+            return outcome
+        reasons.append(f"{device.name} ({device.driver}): {outcome}.")
+    verdict = "the chosen device is not usable." if named else "no OpenCL device is usable."
+    raise DeviceError("\n".join([verdict, *reasons, cure()]))
+
+
+def _working_context(device: Device) -> cl.Context | str:
+    """A context in which the driver has built a kernel, or the reason that there is none."""
+    try:
+        context = cl.Context([device.handle])
+    except cl.Error as error:
+        return f"its driver refuses a context ({error})"
+    return build_failure(context) or context
+
+
+def _named(devices: list[Device], wanted: str | None) -> list[Device]:
+    """The devices that `wanted` or the environment asks for, or none if neither asks."""
     wanted = wanted or os.environ.get("CLBLAS_DEVICE")
     if wanted:
-        return _best(_matching(devices, wanted.strip()))
+        return _matching(devices, wanted.strip())
     if choice := os.environ.get("PYOPENCL_CTX"):
         try:
-            return describe(cl.choose_devices(interactive=False, answers=choice.split(":"))[0])
+            return [describe(cl.choose_devices(interactive=False, answers=choice.split(":"))[0])]
         except (cl.Error, RuntimeError) as error:
             raise DeviceError(
                 f"PYOPENCL_CTX={choice!r} names no device ({error}); correct or unset it"
             ) from None
-    return _best(devices)
+    return []
 
 
 def _matching(devices: list[Device], wanted: str) -> list[Device]:
@@ -61,16 +94,21 @@ def _matching(devices: list[Device], wanted: str) -> list[Device]:
     return matches
 
 
-def _best(devices: list[Device]) -> Device:
-    """The first GPU, else the first device; of several PoCLs, the newest."""
-    for device in devices:
-        if device.handle.type & cl.device_type.GPU:
-            return device
-    platform = devices[0].handle.platform.name
-    return max(
-        (device for device in devices if device.handle.platform.name == platform),
-        key=lambda device: [int(part) for part in re.findall(r"\d+", device.driver)[:2]],
-    )
+def _best_first(devices: list[Device]) -> list[Device]:
+    """GPUs and then the rest, in the loader's order, but of several PoCLs the newest first."""
+    platforms = [device.handle.platform.name for device in devices]
+
+    def rank(device: Device) -> tuple[bool, bool, int, list[int]]:
+        handle = device.handle
+        version = [int(part) for part in re.findall(r"\d+", handle.driver_version)[:2]]
+        return (
+            defect_of(handle) is not None,
+            not handle.type & cl.device_type.GPU,
+            platforms.index(handle.platform.name),
+            [-part for part in version],
+        )
+
+    return sorted(devices, key=rank)
 
 
 # On Intel's runtime a queue does not keep its context alive.
@@ -79,7 +117,10 @@ _own_contexts: list[cl.Context] = []
 
 def new_queue(device: Device) -> cl.CommandQueue:
     """A queue in a context of its own, which lasts as long as the process."""
-    context = cl.Context([device.handle])
+    return _lasting_queue(cl.Context([device.handle]))
+
+
+def _lasting_queue(context: cl.Context) -> cl.CommandQueue:
     _own_contexts.append(context)
     return cl.CommandQueue(context)
 
@@ -92,11 +133,11 @@ def default_queue() -> cl.CommandQueue:
     """The queue that serves calls which name none and have no operand on a device.
 
     Its device follows `CLBLAS_DEVICE` (an index from `clblas devices`, or part of a name), then
-    `PYOPENCL_CTX`. Without either it is the first GPU, or else any device.
+    `PYOPENCL_CTX`. Without either it is the first GPU that is usable, or else any such device.
     """
     global _default_queue
     claim_opencl()
     with _default_queue_lock:
         if _default_queue is None:
-            _default_queue = new_queue(find_device())
+            _default_queue = _lasting_queue(_choose(None))
         return _default_queue

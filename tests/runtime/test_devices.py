@@ -33,7 +33,7 @@ def test_a_choice_that_matches_nothing(monkeypatch, variable, value):
 
 def test_no_driver(monkeypatch):
     monkeypatch.setattr(cl, "get_platforms", list)
-    with pytest.raises(clblas.Error, match=r"no OpenCL device.*pocl"):
+    with pytest.raises(clblas.Error, match=r"no OpenCL device.*river"):
         find_device()
 
 
