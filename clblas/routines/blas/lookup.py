@@ -2,37 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
+from pyopencl.array import Array
 
 from clblas.calls.arguments import describe
 from clblas.calls.forms import ROUTINES
 from clblas.core.elements import BFLOAT16, Element, common_element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
-
-_ALIASES = {
-    "cnrm2": "scnrm2",
-    "znrm2": "dznrm2",
-    "casum": "scasum",
-    "zasum": "dzasum",
-    "cdot": "cdotc",
-    "zdot": "zdotc",
-    "cger": "cgerc",
-    "zger": "zgerc",
-    **{f"{prefix}dot{kind}": f"{prefix}dot" for prefix in "sdh" for kind in "cu"},
-}
+from clblas.routines.blas.names import standard_name
 
 
 def find_best_blas_type(
     arrays: Sequence[Any] = (), dtype: DTypeLike | None = None
 ) -> tuple[str, np.dtype[Any], bool]:
     """The prefix and dtype that suit `arrays`, or else `dtype`, and whether they are by columns."""
-    element = _element(arrays, dtype)
-    leading = next((array for array in arrays if array.dtype == element.dtype), None)
-    return element.prefix, element.dtype, leading is not None and bool(leading.flags.f_contiguous)
+    operands = _operands("find_best_blas_type", arrays)
+    element = _element("find_best_blas_type", operands, dtype)
+    leading = next((array for array in operands if array.dtype == element.dtype), None)
+    by_columns = isinstance(leading, np.ndarray | Array) and bool(leading.flags.f_contiguous)
+    return element.prefix, element.dtype, by_columns
 
 
 def get_blas_funcs(
@@ -47,18 +39,28 @@ def get_blas_funcs(
     """
     if isinstance(ilp64, str) and ilp64 != "preferred":
         raise ArgumentValueError(f"get_blas_funcs: ilp64 is {ilp64!r}, not a bool or 'preferred'")
-    element = _element(arrays, dtype)
-    if isinstance(names, str):
-        return _routine(names, element)
-    return [_routine(name, element) for name in names]
+    element = _element("get_blas_funcs", _operands("get_blas_funcs", arrays), dtype)
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        return [_routine(name, element) for name in names]
+    return _routine(names, element)
 
 
-def _element(arrays: Sequence[Any], dtype: DTypeLike | None) -> Element:
+def _operands(caller: str, arrays: Sequence[Any]) -> list[Any]:
+    """The arrays, each with a numpy dtype. A CPU tensor has one once numpy has wrapped it."""
+    try:
+        return [each if isinstance(each.dtype, np.dtype) else np.asarray(each) for each in arrays]
+    except (AttributeError, TypeError, ValueError, RuntimeError) as error:
+        raise ArgumentTypeError(
+            f"{caller}: arrays is {describe(arrays)}, but must be a sequence of arrays: {error}"
+        ) from None
+
+
+def _element(caller: str, arrays: list[Any], dtype: DTypeLike | None) -> Element:
     try:
         dtypes = [array.dtype for array in arrays] or [np.dtype(dtype)]
-    except (AttributeError, TypeError):
+    except (TypeError, ValueError):
         raise ArgumentTypeError(
-            f"get_blas_funcs: {describe(arrays)} and {describe(dtype)} must be arrays and a dtype"
+            f"{caller}: dtype is {describe(dtype)}, but must be a numpy dtype"
         ) from None
     element = common_element(dtypes)
     # SciPy computes float16 in float32, and a program that swaps it for clblas must get the same.
@@ -66,10 +68,12 @@ def _element(arrays: Sequence[Any], dtype: DTypeLike | None) -> Element:
     return element.wide if on_host and element is not BFLOAT16 else element
 
 
-def _routine(name: str, element: Element) -> Any:
-    prefix = "" if element is BFLOAT16 else element.prefix
-    for spelling in (_ALIASES.get(prefix + name, prefix + name), f"{name[:1]}{prefix}{name[1:]}"):
-        routine = ROUTINES.get(spelling)
-        if routine and getattr(routine, "prefix", "") == prefix:
-            return routine
+def _routine(name: object, element: Element) -> Any:
+    if not isinstance(name, str):
+        raise ArgumentTypeError(f"get_blas_funcs: a name is {describe(name)}, but must be a string")
+    # bfloat16 has no forms of its own; the unprefixed ones serve it.
+    is_unprefixed = element is BFLOAT16
+    routine = ROUTINES.get(name if is_unprefixed else standard_name(name, element))
+    if routine and getattr(routine, "prefix", "") == ("" if is_unprefixed else element.prefix):
+        return routine
     raise ArgumentValueError(f"get_blas_funcs: there is no routine {name!r} for {element}")
