@@ -57,17 +57,24 @@ class Trial:
             is_input = self.case.thorough and name not in self.work.outputs
             if is_input and operand.fetch().tobytes() != self.work.arguments[name].tobytes():
                 return f"it changed its input {name}"
-        if self.work.outputs:
-            return self.mismatch(self._operands[self.work.outputs[0]].fetch())
-        return self.mismatch(returned.get() if isinstance(returned, Array) else returned)
+        outputs = {name: self._operands[name].fetch() for name in self.work.outputs}
+        for (name, output), expected in zip(
+            (outputs or _fetched(returned)).items(), self._expected, strict=True
+        ):
+            if mismatch := self._mismatch(output, expected):
+                return mismatch if len(self._expected) == 1 else f"in {name}, {mismatch}"
+        return None
 
     def mismatch(self, output: NDArray[Any]) -> str | None:
-        """How an output differs from the right one by more than rounding can explain."""
-        values, terms, where = self._expected
+        """How a first output differs from the right one by more than rounding can explain."""
+        return self._mismatch(output, self._expected[0])
+
+    def _mismatch(self, output: NDArray[Any], expected: Expected) -> str | None:
+        values, terms, where = expected
         element, got = self.case.element, np.asarray(output)[where]
         if got.dtype.kind in "ib":
             return None if np.array_equal(got, values) else f"it gave {got}, and not {values}"
-        # Rounding errors add up like a random walk, on sums that are as large as one.
+        # A sum of random terms grows like a random walk, and so do its rounding errors.
         scale = max(float(np.max(np.abs(values), initial=0)), math.sqrt(terms) / 4)
         summing = element.wide.epsilon * 4 * (1 + math.sqrt(terms))
         looseness = _LOOSENESS.get(self.work.arguments.get("precision", ""), 0) * element.epsilon
@@ -80,12 +87,20 @@ class Trial:
         )
 
     @functools.cached_property
-    def _expected(self) -> Expected:
+    def _expected(self) -> list[Expected]:
         return self.work.expected()
 
 
+def _fetched(returned: Any) -> dict[str, Any]:
+    results = returned if isinstance(returned, tuple) else (returned,)
+    return {
+        f"result {number}": result.get() if isinstance(result, Array) else result
+        for number, result in enumerate(results, start=1)
+    }
+
+
 def seconds_per_call(run: Callable[[], object], finish: Callable[[], object], calls: int) -> float:
-    """By the wall clock: some drivers' event timings cannot be trusted."""
+    """It uses the wall clock, because some drivers' event profiling is unreliable."""
     finish()
     start = time.perf_counter()
     for _ in range(calls):

@@ -12,15 +12,17 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from clblas.cli.peers.peer import Contestant, arrays_of, prefixed_name, shaped_like
+from clblas.cli.peers.peer import Contestant, arrays_of, shaped_like
 from clblas.cli.peers.standard import REDUCTIONS, Flag, Operand, standard_arguments
+from clblas.routines.blas.names import INDEX_STEMS, standard_name
+from clblas.routines.blas.standard import SIGNATURES, Kind
 from clblas.runtime.workspaces import raw_bytes, workspace_of
 from clblas.workloads.case import Case, Work
 
 _BY_COLUMNS, _CROSS_CORRELATION = 102, 151
-# Its time for a band grows as the square of the length, to hours on a CPU.
-_LONGEST_BAND = 50_000
-_FIRST_OF_FLAG = {"trans": 111, "lower": 121, "diag": 131, "side": 141}
+# CLBlast's time for a banded product grows as the square of the length, to hours on a CPU.
+_BANDED_PRODUCTS, _LONGEST_BAND = ("gbmv", "sbmv", "hbmv", "tbmv"), 50_000
+_FIRST_OF_FLAG = {Kind.TRANSPOSE: 111, Kind.TRIANGLE: 121, Kind.DIAGONAL: 131, Kind.SIDE: 141}
 
 
 class ClBlast:
@@ -33,10 +35,10 @@ class ClBlast:
     def contestant(self, case: Case, work: Work) -> Contestant | None:
         if case.routine == "conv2d":
             return None if case.element.is_narrow else self._convolution(case, work)
-        if case.routine[1:] == "bmv" and case.size[0] > _LONGEST_BAND:
+        if case.routine in _BANDED_PRODUCTS and case.size[0] > _LONGEST_BAND:
             return None
-        standard, name = standard_arguments(case, work), prefixed_name(case)
-        name = f"i{name[1:].capitalize()}" if name[0] == "i" else name.capitalize()
+        standard, name = standard_arguments(case, work), standard_name(case.routine, case.element)
+        name = f"i{name[1:].capitalize()}" if case.routine in INDEX_STEMS else name.capitalize()
         function = getattr(
             self._library, "CLBlast" + name.replace("_strided_batched", "StridedBatched"), None
         )
@@ -48,7 +50,7 @@ class ClBlast:
             buffers["result"] = workspace.allocate(16)
             standard.insert(1, Operand("result", None))
 
-        is_level_one = "a" not in arrays and "ap" not in arrays
+        is_level_one = case.routine in SIGNATURES and not SIGNATURES[case.routine].has_layout
         arguments: list[Any] = [] if is_level_one else [_BY_COLUMNS]
         for item in standard:
             if isinstance(item, Operand):

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import ctypes
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from clblas.cli.peers.peer import Contestant, arrays_of, prefixed_name, shaped_like
+from clblas.cli.peers.peer import Contestant, arrays_of, shaped_like
 from clblas.cli.peers.pytorch import torch_on
 from clblas.cli.peers.standard import REDUCTIONS, Flag, Operand, standard_arguments
+from clblas.routines.blas.names import standard_name
+from clblas.routines.blas.standard import Kind
 from clblas.runtime.workspaces import raw_bytes
 from clblas.workloads.case import Case, Work
 
-# cudaDataType, by prefix.
+# The values of cudaDataType, by prefix.
 _DATA_TYPES = {"s": 0, "d": 1, "h": 2, "c": 4, "z": 5, "b": 14}
 _COMPUTE_32F, _COMPUTE_64F, _COMPUTE_TF32 = 68, 70, 77
 _DEFAULT_ALGORITHM = -1
+_GEMMS = {"gemm": "GemmEx", "gemm_strided_batched": "GemmStridedBatchedEx"}
+_LIBRARY = "cublas64_{}.dll" if sys.platform == "win32" else "libcublas.so.{}"
 
 
 class _Cuda(NamedTuple):
@@ -67,15 +72,14 @@ class CuBlas:
             self._cuda = _from_torch(device_name)
         except (ImportError, ValueError):
             self._cuda = _from_cupy(device_name)
-        self._library = ctypes.CDLL(f"libcublas.so.{self._cuda.major_version}")
+        self._library = ctypes.CDLL(_LIBRARY.format(self._cuda.major_version))
         self._handle = ctypes.c_void_p(self._cuda.handle)
 
     def contestant(self, case: Case, work: Work) -> Contestant | None:
         standard = standard_arguments(case, work)
-        is_gemm = case.routine.startswith("gemm")
-        name = f"{prefixed_name(case).capitalize()}_v2"
-        if is_gemm:
-            name = "GemmEx" if case.routine == "gemm" else "GemmStridedBatchedEx"
+        is_gemm = case.routine in _GEMMS
+        plain = f"{standard_name(case.routine, case.element).capitalize()}_v2"
+        name = _GEMMS.get(case.routine, plain)
         function = getattr(self._library, f"cublas{name}", None)
         if standard is None or (function is None and case.routine != "omatcopy"):
             return None
@@ -98,7 +102,7 @@ class CuBlas:
                 arguments += [] if item.step is None else [item.step]
                 arguments += [] if item.stride is None else [ctypes.c_longlong(item.stride)]
             elif isinstance(item, Flag):
-                arguments.append(1 - item.value if item.kind == "lower" else item.value)
+                arguments.append(1 - item.value if item.kind is Kind.TRIANGLE else item.value)
             else:
                 arguments.append(item if isinstance(item, int) else ctypes.byref(item))
         if is_gemm:

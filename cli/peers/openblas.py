@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from clblas.cli.peers.peer import Contestant, arrays_of, prefixed_name
-from clblas.workloads.case import Case, Work, operated
+from clblas.cli.peers.peer import Contestant, arrays_of
+from clblas.routines.blas.names import standard_name
+from clblas.workloads.case import Case, Work
+from clblas.workloads.maker import operated
 
 SPIN_SECONDS = 0.15
 
@@ -25,7 +27,7 @@ class OpenBlas:
         run = _through_scipy(case, given) or _through_numpy(case, given)
         if run is None:
             return None
-        # Its peer for any omatcopy is a plain copy.
+        # A plain copy stands in for omatcopy, so its output is not that of the case.
         is_checked = work.outputs and case.routine != "omatcopy"
         output = (lambda: given[work.outputs[0]]) if is_checked else None
         return Contestant(run, lambda: None, output, SPIN_SECONDS)
@@ -36,7 +38,9 @@ def _through_scipy(case: Case, given: dict[str, Any]) -> Callable[[], object] | 
         from scipy.linalg import blas
 
         arguments = {name: value for name, value in given.items() if name != "precision"}
-        return functools.partial(getattr(blas, prefixed_name(case)), **arguments)
+        return functools.partial(
+            getattr(blas, standard_name(case.routine, case.element)), **arguments
+        )
     return None
 
 

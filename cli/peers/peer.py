@@ -35,13 +35,3 @@ def arrays_of(work: Work) -> dict[str, NDArray[Any]]:
 
 def shaped_like(array: NDArray[Any], raw: NDArray[np.uint8]) -> NDArray[Any]:
     return np.ndarray(array.shape, array.dtype, raw, strides=array.strides)
-
-
-def prefixed_name(case: Case) -> str:
-    """The routine's name in the BLAS standard."""
-    routine, prefix = case.routine, case.element.prefix
-    if routine == "iamax":
-        return f"i{prefix}amax"
-    if case.element.is_complex and routine in ("nrm2", "asum"):
-        return case.element.real.prefix + prefix + routine
-    return prefix + routine + "c" * (case.element.is_complex and routine in ("dot", "ger"))

@@ -10,8 +10,9 @@ import numpy as np
 
 from clblas.cli.peers.openblas import SPIN_SECONDS
 from clblas.cli.peers.peer import Contestant, arrays_of
-from clblas.workloads.arrays import columns_of, softmax
 from clblas.workloads.case import Case, Work
+from clblas.workloads.recipes.nn import columns_of
+from clblas.workloads.recipes.reductions import softmax
 
 
 def _conv2d(x: Any, w: Any, padding: int) -> Any:

@@ -8,29 +8,7 @@ import sys
 import pytest
 
 from clblas.families.registry import FAMILIES
-
-# Small, since Oclgrind interprets, but with whole tiles as well as edges.
-CASES = {
-    "gemm": [("gemm", (72, 68, 20), "tn"), ("trmm", (35, 9), "lower"), ("gemm", (5, 6, 515), "nt")],
-    "conv": [("conv2d", (2, 8, 5, 6, 3), "")],
-    "copy_matrix": [("omatcopy", (40, 36), "t"), ("omatcopy", (9, 7), "n")],
-    "vector_map": [("axpy", (2051,), "")],
-    "vector_reduce": [("iamax", (9001,), ""), ("nrm2", (70,), "")],
-    "matvec": [
-        ("symv", (68,), "lower"),
-        ("gbmv", (50, 3), "n"),
-        ("tpmv", (33,), "upper t"),
-        ("gemv", (37, 21), "n"),
-        ("gemv", (40, 21), "n"),
-    ],
-    "rank_update": [("ger", (36, 9), ""), ("spr2", (19,), "lower")],
-    "solve_vector": [("trsv", (70,), "upper"), ("tbsv", (300, 3), "lower t")],
-    "solve_matrix": [("trsm", (70, 9), "upper"), ("trsm", (5, 11), "lower right")],
-    "elementwise": [("relu", (2051,), "")],
-    "along_axis": [("sum_along", (3, 700), "n"), ("softmax", (37, 9), "t")],
-    "unfold": [("im2col", (2, 2, 5, 3), "")],
-    "attention": [("attention", (1, 9, 70, 8), "causal"), ("attention", (1, 1, 520, 4), "")],
-}
+from clblas.workloads.recipes import RECIPES
 
 SCRIPT = """
 import dataclasses, sys
@@ -67,7 +45,13 @@ def test_no_race_and_no_access_out_of_bounds(name, is_cpu, monkeypatch):
     monkeypatch.setenv("CLBLAS_DEVICE", "Oclgrind")
     monkeypatch.setenv("PYOPENCL_NO_CACHE", "1")
     limits = "--local-mem-size", "32768", "--max-wgsize", "256"
-    arguments = name, str(is_cpu), repr(CASES[FAMILIES[name][0].name])
+    cases = [
+        (routine, *case)
+        for routine, recipe in RECIPES.items()
+        if recipe.operation == FAMILIES[name][0].name
+        for case in recipe.simulated
+    ]
+    arguments = name, str(is_cpu), repr(cases)
     command = ["oclgrind", "--data-races", *limits, sys.executable, "-c", SCRIPT, *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     findings = re.sub(r"\d+ warnings? generated\.\n", "", done.stderr)
