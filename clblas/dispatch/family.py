@@ -168,7 +168,7 @@ def ceil_div(length: int, step: int) -> int:
 
 
 def round_up(length: int, step: int) -> int:
-    return ceil_div(length, step) * step
+    return -(-length // step) * step
 
 
 def largest_group(device: Device, wanted: int) -> int:

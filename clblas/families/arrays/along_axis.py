@@ -91,7 +91,7 @@ class AlongAxis(Family[AxisProblem]):
         outer, n, inner = x.shape
         along_n = problem.is_along_memory
         steps, across = (ceil_div(n, width), inner) if along_n else (n, ceil_div(inner, width))
-        # Across memory, a warp's worth of neighbours must stay together to read whole lines.
+        # Across memory, a warp's worth of neighbours must stay together for coalesced reads.
         most = p.threads if along_n else max(1, p.threads // min(16, power_of_two_from(across)))
         shares = min(most, 2 ** max(0, (steps // p.vectors_each).bit_length() - 1))
         teams = p.threads // shares

@@ -92,7 +92,7 @@ class MatrixCopy(Family[Copy]):
             **simd.vector_constants(device, a.element, width),
             output=b.element,
             threads=threads,
-            past_cache=_should_pass_cache(problem, width, device),
+            past_cache=_should_bypass_cache(problem, width, device),
         )
         rows, columns = ceil_div(b.rows, width), ceil_div(b.columns, width)
         # Where nothing is transposed, long runs of memory serve better than square tiles.
@@ -115,7 +115,7 @@ class MatrixCopy(Family[Copy]):
         )
 
 
-def _should_pass_cache(problem: Copy, width: int, device: Device) -> bool:
+def _should_bypass_cache(problem: Copy, width: int, device: Device) -> bool:
     """Whether to use non-temporal stores, which spare the cache reading lines that it writes."""
     b, least = problem.b, device.profile.non_temporal_bytes
     if least is None or b.size * b.element.size < least:

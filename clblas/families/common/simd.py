@@ -28,7 +28,7 @@ def fits_vector(width: int, element: Element) -> tuple[str, bool]:
 
 
 def vector_constants(device: Device, element: Element, width: int) -> dict[str, Hashable]:
-    """What `common/vectors.cl` and `common/storage.cl` need."""
+    """The constants that `common/vectors.cl` and `common/storage.cl` need."""
     return {
         "element": element,
         "width": width,
@@ -37,7 +37,7 @@ def vector_constants(device: Device, element: Element, width: int) -> dict[str, 
 
 
 def sub_group_back_end(device: Device) -> str:
-    """What `common/subgroup_exchange.cl` needs."""
+    """How the kernels of `common/subgroup_exchange.cl` exchange values on this device."""
     if device.profile.has_ptx_shuffles:
         return "nvidia"
     # A compiler may define an extension's macro for a device that lacks it.
@@ -51,15 +51,16 @@ def strided_arguments(vector: View | None) -> tuple[Memory | None, int, int]:
 
 def common_start(operands: list[View], width: int, device: Device) -> int | None:
     """The index, at most 0, from which all these arrays divide into whole vectors, if any."""
-    if any(operand.strides != (1,) for operand in operands):
-        return None
-    if any(operand.scatter % width for operand in operands):
-        return 0 if device.profile.has_unaligned_vectors else None
-    places = {
-        (operand.memory.start // operand.element.size + operand.offset) % width
-        for operand in operands
-    }
-    return -max(places) if len(places) == 1 else 0 if device.profile.has_unaligned_vectors else None
+    places = set()
+    for operand in operands:
+        if operand.strides != (1,):
+            return None
+        place = (operand.memory.start // operand.element.size + operand.offset) % width
+        # The members of a scattered batch may each start at another place in a vector.
+        places |= {place, (place + operand.scatter) % width}
+    if len(places) == 1:
+        return -places.pop()
+    return 0 if device.profile.has_unaligned_vectors else None
 
 
 def vector_alignment(width: int, device: Device) -> int:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Element
 from clblas.core.errors import DeviceError
 from clblas.core.views import View
@@ -40,22 +42,33 @@ def tensor_arithmetic(element: Element, precision: str) -> str:
     return "f64" if precision == "strict" else "tf32"
 
 
+def line_alignment(operand: View) -> int:
+    """The alignment in bytes, up to 128, of the lines that an operand's memory runs along.
+
+    It is 1 if the entries of those lines are not neighbours.
+    """
+    axis = len(operand.shape) - (1 if operand.runs_along_rows else 2)
+    entries = math.gcd(operand.offset, operand.scatter)
+    for at, (length, stride) in enumerate(zip(operand.shape, operand.strides, strict=True)):
+        if at != axis:
+            entries = math.gcd(entries, stride) if length > 1 else entries
+        elif stride != 1 and length != 1:
+            return 1
+    return math.gcd(128, operand.memory.start, entries * operand.element.size)
+
+
 def is_aligned(operand: View, size: int = 16) -> bool:
-    """Whether the lines that an operand's memory runs along start on multiples of `size` bytes."""
-    lines = operand if operand.runs_along_rows else operand.transposed()
-    return lines.rows_are_aligned(size // operand.element.size)
+    return line_alignment(operand) % size == 0
 
 
 def aligned_entries(operand: View) -> int:
     """The most entries, up to 16 bytes of them, that one access can take from any of its lines."""
-    size = operand.element.size
-    return next((s // size for s in (16, 8, 4) if s > size and is_aligned(operand, s)), 1)
+    return max(1, min(16, line_alignment(operand)) // operand.element.size)
 
 
 def is_worth_aligning(operand: View, uses: int) -> bool:
     """Whether an operand whose entries are each used so often is quicker read from a copy."""
-    is_thin = min(operand.rows, operand.columns) < _THIN
-    return uses >= _WORTH_ALIGNING and not (is_thin or is_aligned(operand))
+    return uses >= _WORTH_ALIGNING and min(operand.shape[-2:]) >= _THIN and not is_aligned(operand)
 
 
 def is_fetchable(view: View) -> bool:

@@ -102,7 +102,7 @@ class DirectGemm(Family[Product]):
             **simd.vector_constants(device, problem.element, width),
             **p.without("vector_width"),
             **problem.seam_constants(),
-            # A CPU spreads an entry over a vector as it loads it.
+            # A CPU broadcasts an entry of A to a vector register as it loads it.
             a_vectors=not device.profile.vector_registers
             and k % width == 0
             and simd.has_vector_rows(problem.a, width, device),

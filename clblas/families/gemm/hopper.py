@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import ClassVar
 
 from clblas.core.elements import FLOAT32, Element
@@ -188,13 +189,17 @@ def _can_store_boxes(problem: Product) -> bool:
 
 
 def _paces(problem: Product, p: Parameters) -> dict[Shape, Pace]:
-    """The time for one term of a tile, in entries fetched: arithmetic adds little to that."""
     widest = min(p.tile_n, round_up(problem.c.columns, 64))
     # A B whose memory runs across the terms comes in blocks of 64 columns.
-    step = 32 if problem.b.transposed().runs_along_rows else 64
+    return _paces_up_to(p.tile_m, widest, 32 if problem.b.transposed().runs_along_rows else 64)
+
+
+@functools.cache
+def _paces_up_to(tallest: int, widest: int, step: int) -> dict[Shape, Pace]:
+    """The time for one term of a tile, in entries fetched: arithmetic adds little to that."""
     return {
         (height, width): Pace(height + width + width / 8)
-        for height in range(p.tile_m, 0, -64)
+        for height in range(tallest, 0, -64)
         for width in range(widest, 32, -step)
     }
 

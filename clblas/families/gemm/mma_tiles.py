@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 from clblas.core.elements import Element
 from clblas.dispatch.family import Parameters, ceil_div, power_of_two_from, round_up
-from clblas.families.common.tensor_cores import groups_in_local_memory, is_aligned, tensor_cores_of
+from clblas.families.common.tensor_cores import (
+    groups_in_local_memory,
+    line_alignment,
+    tensor_cores_of,
+)
 from clblas.families.gemm.product import Product
 from clblas.families.gemm.rounds import Pace, Piece, Shape, pieces_of
 from clblas.runtime.devices import Device
@@ -58,27 +63,47 @@ def fitted_pieces(
     problem: Product, p: Parameters, device: Device, arithmetic: str
 ) -> list[tuple[Piece, Parameters]]:
     """The quickest way to compute `problem` with the tuned tile or its parts."""
+    (m, n, _, batch), element = problem.size, problem.element
+    costs = tensor_cores_of(device).mma_costs
     # An entry borrowed from a larger shape would spend its time on rows that are not there.
-    p = _no_larger_than(p, problem.c.rows, problem.c.columns)
-    shapes = [(p.tile_m // down, p.tile_n // across) for across in (1, 2, 4) for down in (1, 2, 4)]
+    largest = min(p.tile_m, power_of_two_from(m)), min(p.tile_n, power_of_two_from(n))
     # The least warps are slow, and a long batch keeps all schedulers busy without them.
-    least_area = _LEAST_WARP**2 * (2 if problem.c.batch >= device.compute_units else 1)
-    cores = tensor_cores_of(device)
-    parts = {
-        shape: part
-        for shape in shapes
-        if (part := _part(p, shape, least_area, cores.warp_schedulers))
+    least_area = _LEAST_WARP**2 * (2 if batch >= device.compute_units else 1)
+    alignment = math.gcd(line_alignment(problem.a), line_alignment(problem.b))
+    lacking = tuple([size for size in costs.misaligned if alignment % size])
+    parts, paces = _parts_and_paces(
+        tuple(p.items()), largest, least_area, lacking, element, device, arithmetic
+    )
+    launch, terms = costs.overheads[arithmetic]
+    overheads = Overheads(launch / element.parts**2, terms // element.parts)
+    pieces = pieces_of(problem, paces, device.compute_units, overheads)
+    return [(piece, parts[piece.tile]) for piece in pieces]
+
+
+@functools.lru_cache(maxsize=1024)
+def _parts_and_paces(
+    tuned: tuple[tuple[str, int], ...],
+    largest: Shape,
+    least_area: int,
+    lacking: tuple[int, ...],
+    element: Element,
+    device: Device,
+    arithmetic: str,
+) -> tuple[dict[Shape, Parameters], dict[Shape, Pace]]:
+    """The tiles that may serve, the whole one first, for rows `lacking` these alignments."""
+    p = _no_larger_than(Parameters(dict(tuned)), *largest)
+    schedulers = tensor_cores_of(device).warp_schedulers
+    shapes = [(p.tile_m // down, p.tile_n // across) for across in (1, 2, 4) for down in (1, 2, 4)]
+    parts = {shape: part for shape in shapes if (part := _part(p, shape, least_area, schedulers))}
+    paces = {
+        shape: _pace(part, lacking, element, device, arithmetic) for shape, part in parts.items()
     }
-    paces = {shape: _pace(part, problem, device, arithmetic) for shape, part in parts.items()}
     # The tuner measured the whole tile, so its parts may win only by fitting better.
     whole = paces[shapes[0]]
     least = min(pace.steady_term / math.prod(shape) for shape, pace in paces.items())
     scale = least * math.prod(shapes[0]) / whole.steady_term / _LEAD
     paces[shapes[0]] = whole._replace(term=whole.term * scale)
-    launch, terms = cores.mma_costs.overheads[arithmetic]
-    overheads = Overheads(launch / problem.element.parts**2, terms // problem.element.parts)
-    pieces = pieces_of(problem, paces, device.compute_units, overheads)
-    return [(piece, parts[piece.tile]) for piece in pieces]
+    return parts, paces
 
 
 def for_waiting_copies(p: Parameters) -> Parameters:
@@ -107,8 +132,10 @@ def _part(p: Parameters, shape: Shape, least_area: int, schedulers: int) -> Para
     return part if min(shape) >= _LEAST_WARP else None
 
 
-def _pace(p: Parameters, problem: Product, device: Device, arithmetic: str) -> Pace:
-    element, cores = problem.element, tensor_cores_of(device)
+def _pace(
+    p: Parameters, lacking: tuple[int, ...], element: Element, device: Device, arithmetic: str
+) -> Pace:
+    cores = tensor_cores_of(device)
     costs, schedulers = cores.mma_costs, cores.warp_schedulers
     each = min(255, registers(p, element, arithmetic) + _SPARE_REGISTERS)
     by_registers = lane_registers(device) // round_up(each, 8) // warps(p)
@@ -119,9 +146,8 @@ def _pace(p: Parameters, problem: Product, device: Device, arithmetic: str) -> P
     else:
         # Memory, and not the schedulers, sets the pace of tiles with few warps.
         fetch, abreast = costs.fast_fetch, 1
-    for size, factor in costs.misaligned.items():
-        if not (is_aligned(problem.a, size) and is_aligned(problem.b, size)):
-            fetch *= factor
+    for size in lacking:
+        fetch *= costs.misaligned[size]
     # Multiplying and fetching overlap, though not fully.
     term = math.cbrt((p.tile_m * p.tile_n) ** 3 + (fetch * (p.tile_m + p.tile_n)) ** 3)
     return Pace(term, max(1, resident), costs.stall * schedulers / warps(p), abreast)

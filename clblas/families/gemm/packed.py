@@ -25,7 +25,7 @@ from clblas.runtime.templates import source
 # Packing an entry takes about as long as this many of the multiplications it is used in.
 _PACKING_COST = 24
 _TOO_SMALL_TO_PACK = 22
-# Rather than make tiles smaller than this, cores share a long sum.
+# Rather than make tiles smaller than this, cores share a long sum by split-K.
 _SMALLEST_GOOD_TILE = 256
 # However small the operands are, a worker may have this much scratch memory.
 SCRATCH_FLOOR_PER_WORKER = 2**18
@@ -102,7 +102,7 @@ class PackedGemm(Family[Product]):
         blocking = _fit_scratch(problem, p, device, vector_bytes)
         program = source(
             "gemm/packed.cl",
-            # On any device: a block of A starts at any row, and so at any alignment.
+            # Vectors are unaligned on every device, because a block of A starts at any row.
             **simd.vector_constants(device, element, width) | {"loose_vectors": True},
             **problem.seam_constants(),
             items_m=p.items_m,
@@ -130,7 +130,7 @@ class PackedGemm(Family[Product]):
 
 
 def _a_pitch(p: Parameters, device: Device, vector_bytes: int) -> int:
-    """The vectors in a packed row of A. One more cache line keeps rows out of each other's sets."""
+    """The vectors in a packed row of A. One more cache line keeps rows in different cache sets."""
     return p.block_k // p.vector_width + ceil_div(device.profile.cache_line_bytes, vector_bytes)
 
 

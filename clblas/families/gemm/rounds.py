@@ -6,7 +6,9 @@ split-K, or both kinds of launch: whole sums for the full rounds, and split-K fo
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping
+from operator import itemgetter
 from typing import NamedTuple
 
 from clblas.core.views import TRIANGLE
@@ -49,55 +51,65 @@ class Piece(NamedTuple):
         m, n, _, _ = self.product.size
         return ceil_div(m, self.tile[0]) * ceil_div(n, self.tile[1])
 
-    @property
-    def busy_tiles(self) -> int:
-        """About how many tiles of the whole batch are not beyond C's triangle."""
-        tiles, c = self.tiles, self.product.c
-        if c.flags & TRIANGLE:
-            tiles = (tiles + ceil_div(c.rows, min(self.tile))) // 2
-        return c.batch * min(tiles, self.tiles)
-
 
 def pieces_of(
     product: Product, paces: Mapping[Shape, Pace], units: int, overheads: Overheads
 ) -> list[Piece]:
     """The quickest way to compute `product`. The tuned shape is the first of `paces`."""
-
-    def duration(pieces: list[Piece]) -> float:
-        return sum(_duration(piece, paces[piece.tile], units, overheads) for piece in pieces)
-
-    tiles = list(paces)[:1] if product.is_uneven else paces
-    ways = (way for tile in tiles for way in _ways(Piece(product, tile), paces[tile], units))
-    return min(ways, key=duration)
+    _, tile, head_rows, slices = min(_ways(product, paces, units, overheads), key=itemgetter(0))
+    if not head_rows:
+        return [Piece(product, tile, slices)]
+    tail = product.rows(head_rows, product.c.rows - head_rows)
+    return [Piece(product.rows(0, head_rows), tile), Piece(tail, tile, slices)]
 
 
-def _ways(whole: Piece, pace: Pace, units: int) -> Iterator[list[Piece]]:
-    yield [whole]
-    yield from ([piece] for piece in _sliced(whole, pace, units))
+def _ways(
+    product: Product, paces: Mapping[Shape, Pace], units: int, overheads: Overheads
+) -> Iterator[tuple[float, Shape, int, int]]:
+    """Each way's duration, its tile, the rows that get a launch of their own, and the slices.
 
-    product, height = whole.product, whole.tile[0]
-    m, _, _, batch = product.size
-    if batch == 1 and not (product.is_uneven or product.table or product.geometry):
+    Every new shape of product passes through here, so it works on plain numbers.
+    """
+    m, n, terms, batch = product.size
+    is_uneven, most = product.is_uneven, most_slices(product)
+    can_be_parted = batch == 1 and not (is_uneven or product.table or product.geometry)
+    for tile, pace in itertools.islice(paces.items(), 1 if is_uneven else None):
+        height, width = tile
+        across = ceil_div(n, width)
+        tiles = ceil_div(m, height) * across
+        if product.c.flags & TRIANGLE:
+            # About this many are not beyond C's triangle.
+            tiles = min(tiles, (tiles + ceil_div(m, min(tile))) // 2)
+        for slices in 1, *_slice_counts(batch * tiles, most, pace, units):
+            yield _duration(batch * tiles, terms, slices, pace, units, overheads), tile, 0, slices
+
         places = units * pace.resident
-        across = whole.tiles // ceil_div(m, height)
-        if rows := (whole.tiles - 1) // places * places // across * height:
-            head = Piece(product.rows(0, rows), whole.tile)
-            tail = Piece(product.rows(rows, m - rows), whole.tile)
-            yield from ([head, piece] for piece in _sliced(tail, pace, units))
+        if can_be_parted and (down := (tiles - 1) // places * places // across):
+            rows, rest = down * height, tiles - down * across
+            head = _duration(down * across, terms, 1, pace, units, overheads)
+            for slices in _slice_counts(rest, most_slices(product, m - rows), pace, units):
+                tail = _duration(rest, terms, slices, pace, units, overheads)
+                yield head + tail, tile, rows, slices
 
 
-def _sliced(piece: Piece, pace: Pace, units: int) -> Iterator[Piece]:
-    """With as many slices as give every unit one tile, two, and so on for two rounds."""
-    most = most_slices(piece.product)
-    for each in range(1, 2 * pace.resident + 1):
-        if (slices := min(most, each * units // piece.busy_tiles)) > 1:
-            yield piece._replace(slices=slices)
+def _slice_counts(tiles: int, most: int, pace: Pace, units: int) -> Iterator[int]:
+    """As many slices as give every unit one tile, two, and so on for two rounds."""
+    if most > 1:
+        for each in range(1, 2 * pace.resident + 1):
+            slices = each * units // tiles
+            if slices >= most:
+                yield most
+                return
+            if slices > 1:
+                yield slices
 
 
-def _duration(piece: Piece, pace: Pace, units: int, overheads: Overheads) -> float:
-    terms, groups, launches = piece.product.depth, piece.busy_tiles, 1
-    if piece.slices > 1:
-        depth = slice_depth(terms, piece.slices)
+def _duration(
+    groups: int, terms: int, slices: int, pace: Pace, units: int, overheads: Overheads
+) -> float:
+    launches = 1
+    if slices > 1:
+        depth = slice_depth(terms, slices)
         terms, groups, launches = depth + overheads.slice_terms, groups * ceil_div(terms, depth), 2
     each = ceil_div(groups, units)
     load = round_up(each, pace.abreast) + ceil_div(each, pace.resident) * pace.stall

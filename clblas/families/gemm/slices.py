@@ -18,13 +18,13 @@ _SLICE_MULTIPLE = 64
 _SHALLOWEST_SLICE = 128
 
 
-def most_slices(problem: Product) -> int:
-    """The slices' sums must take no more memory than the operands do."""
-    if problem.table or problem.has_triangular_operand:
-        return 1
+def most_slices(problem: Product, rows: int | None = None) -> int:
+    """The slices' sums, for all of C or for some `rows`, take no more memory than the operands."""
     m, n, k, _ = problem.size
-    fitting = (k * (m + n) * problem.element.size) // (m * n * problem.element.wide.size)
-    return min(k // _SHALLOWEST_SLICE, fitting)
+    if k < 2 * _SHALLOWEST_SLICE or problem.table or problem.has_triangular_operand:
+        return 1
+    m, element = rows or m, problem.element
+    return min(k // _SHALLOWEST_SLICE, k * (m + n) * element.size // (m * n * element.wide.size))
 
 
 def slice_depth(terms: int, slices: int) -> int:
@@ -34,8 +34,7 @@ def slice_depth(terms: int, slices: int) -> int:
 @contextlib.contextmanager
 def in_slices(plan: Plan, problem: Product, wanted: int) -> Iterator[Product]:
     """The product to launch in place of `problem`, with at most `wanted` slices of each sum."""
-    slices = min(wanted, most_slices(problem))
-    if slices < 2:
+    if wanted < 2 or (slices := min(wanted, most_slices(problem))) < 2:
         yield problem
         return
 

@@ -48,9 +48,9 @@ class TiledGemm(Family[Product]):
         "vector_width": (1, 2, 4),
         "lanes_n": powers_of_two(1, 32),
         "band": powers_of_two(1, 16),
-        # A limit that makes room for more work-groups; 0 is none. Only NVIDIA's driver takes one.
+        # This limit raises the occupancy, and 0 is none. Only NVIDIA's driver takes one.
         "max_registers": (0, 64, 96, 128, 168),
-        # The work-groups to aim at for each compute unit, by cutting up long sums.
+        # The work-groups to aim at for each compute unit, by split-K.
         "split": (0, 1, 2, 4, 8),
     }
 
@@ -113,7 +113,7 @@ class TiledGemm(Family[Product]):
         b = filled_in(plan, b) if b.flags & TRIANGLE and m >= _WORTH_FILLING_IN else b
         limit = p.max_registers if device.profile.unit_registers else 0
         tiles = ceil_div(m, p.tile_m) * ceil_div(n, p.tile_n)
-        # An entry tuned where cutting made no difference must not leave a GPU idle on a long sum.
+        # An entry tuned where split-K made no difference must not leave a GPU idle on a long sum.
         least = device.compute_units // 2 if k >= _LONG_SUM and device.profile.has_warps else 0
         groups = max(least, p.split * device.compute_units)
         with in_slices(plan, problem._replace(a=a, b=b), groups // (batch * tiles)) as part:

@@ -30,7 +30,7 @@ _FORMULAS = {
 
 
 class Batch(NamedTuple):
-    """For each member: what to add to the offsets of x and y, and its factor."""
+    """Its tables give each member what to add to the offsets of x and y, and a factor."""
 
     members: int
     offsets: Memory
@@ -42,7 +42,7 @@ class Map(NamedTuple):
     operands: tuple[View, ...]
     a: Scalar | None = None
     b: Scalar | None = None
-    # In place of `a`: a scalar, or rotm's parameters, on the device.
+    # This takes the place of `a` if the scalar, or rotm's parameters, are on the device.
     held: View | None = None
     batch: Batch | None = None
 
@@ -80,7 +80,10 @@ class VectorMap(StreamingFamily[Map]):
             p.threads,
             *(n, start or 0, int(start is not None), rounds, groups),
             *(problem.a or zero, problem.b or zero),
-            *(part for view in (x, y, z, problem.held) for part in simd.strided_arguments(view)),
+            *simd.strided_arguments(x),
+            *simd.strided_arguments(y),
+            *simd.strided_arguments(z),
+            *simd.strided_arguments(problem.held),
             *((batch.offsets, batch.factors) if batch else (None, None)),
         )
 

@@ -87,12 +87,12 @@ class LineBlockFamily(Family[P]):
 
     @staticmethod
     def blocks(a: Lines, device: Device, p: Parameters, least_height: int = 1) -> Blocks:
-        chunk = p.threads * p.vector_width
+        chunk, longest = p.threads * p.vector_width, a.longest_line
         span = chunk * p.chunks
         groups = p.groups_per_unit * device.compute_units
-        height = max(least_height, ceil_div(a.lines * ceil_div(a.longest_line, span), groups))
+        height = max(least_height, ceil_div(a.lines * ceil_div(longest, span), groups))
         if p.threads == 1:
-            line_bytes = max(1, min(a.longest_line, span) * a.element.size)
+            line_bytes = max(1, min(longest, span) * a.element.size)
             height = max(height, device.profile.waking_bytes // line_bytes)
         height = round_up(min(height, a.lines), p.lines)
         return Blocks.of(a, height, span, chunk)

@@ -49,10 +49,11 @@ class StreamedMatvec(LineBlockFamily[Matvec]):
 
     def is_quick_at(self, problem: Matvec, device: Device) -> bool:
         # Entry by entry, a GPU streams small numbers far slower than the other designs read them.
-        a, element = problem.a, problem.element
-        is_large = a.are_whole and min(a.lines, a.length) >= _LARGE
-        is_slow = element.size < 8 and not a.are_aligned(simd.native_width(device, element))
-        return device.profile.has_unaligned_vectors or not (is_large and is_slow)
+        a = problem.a
+        if device.profile.has_unaligned_vectors or a.element.size >= 8:
+            return True
+        is_large = min(a.lines, a.length) >= _LARGE and a.are_whole
+        return not is_large or a.are_aligned(simd.native_width(device, a.element))
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
         device, a, action = plan.device, problem.a, problem.size[2]
@@ -124,9 +125,10 @@ def _launch(
     finishes: bool,
 ) -> None:
     device, wide = plan.device, problem.element.wide
-    rows, columns = problem.size[2] != AS_COLUMNS, problem.size[2] != AS_ROWS
+    _, length, action = problem.size
+    rows, columns = action != AS_COLUMNS, action != AS_ROWS
     finish_threads = useful_group(device, 256)
-    has_many_sums = max(blocks.spans, problem.a.longest_line // blocks.height) > 32
+    has_many_sums = max(blocks.spans, length // blocks.height) > 32
     shares = ceil_div(finish_threads, 16 if has_many_sums else 32)
     finished = finish_threads // shares if device.profile.has_warps else 1024
     program = source(

@@ -8,13 +8,11 @@ from clblas.core.elements import Element
 from clblas.core.lines import Lines
 from clblas.core.scalars import Scalar
 from clblas.core.views import MIRRORED, View
-from clblas.dispatch.family import (
-    Size,
-)
+from clblas.dispatch.family import Size
 from clblas.families.common import simd
 from clblas.runtime.plan import Argument
 
-# How lines act, as the third length of a size: far enough apart to be tuned separately.
+# The third length of a size says how lines act. These are far enough apart to be tuned separately.
 AS_ROWS, AS_COLUMNS, AS_BOTH = 1, 2, 4
 
 
