@@ -16,7 +16,7 @@ from clblas.runtime.plan import Plan
 from clblas.runtime.programs import Programs
 from clblas.runtime.templates import Source
 from clblas.runtime.trace import Launch
-from clblas.workloads.case import Maker
+from clblas.workloads.maker import Maker
 from clblas.workloads.recipes import work_for
 
 
