@@ -11,7 +11,7 @@ import pytest
 import clblas
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.stem)
@@ -22,17 +22,17 @@ def test_example(path):
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.stem)
 def test_page(path):
-    text = path.read_text()
+    text = path.read_text(encoding="utf-8")
     for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(code, {})
-    links = re.findall(r"\]\(([^)#]+)\)", text)
+    links = re.findall(r"\]\(([^)#]+)(?:#[^)]*)?\)", text)
     assert [link for link in links if not (path.parent / link).exists()] == []
 
 
 @pytest.mark.parametrize("module", [clblas, clblas.elementwise, clblas.reductions, clblas.nn])
 def test_the_manual_names_every_unprefixed_function(module):
-    words = set(re.findall(r"\w+", " ".join(path.read_text() for path in PAGES)))
-    functions = inspect.getmembers(module, inspect.isfunction)
+    words = set(re.findall(r"\w+", " ".join(path.read_text(encoding="utf-8") for path in PAGES)))
+    functions = inspect.getmembers(module, callable)
     routines = [
         name for name, f in functions if hasattr(f, "__signature__") and not hasattr(f, "prefix")
     ]

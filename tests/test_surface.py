@@ -1,0 +1,86 @@
+"""Programs and scripts written against a release keep working. Additions are allowed."""
+
+import importlib
+import inspect
+import json
+from pathlib import Path
+
+import pytest
+
+import clblas
+from tests import surface
+
+RELEASED = [
+    json.loads(line)
+    for path in sorted(Path(__file__).parent.glob("surface-*.jsonl"))
+    for line in path.read_text().splitlines()
+]
+
+
+def released(kind):
+    found = [(name, words) for each, name, words in RELEASED if each == kind]
+    assert found
+    return found
+
+
+def is_compatible(old, new):
+    star = old.index("*")
+    # What had to be passed by position may now be named too.
+    kept = all(
+        now in (was, was.removesuffix("/")) for was, now in zip(old[:star], new, strict=False)
+    )
+    added = {*new[star:]} - {*old}
+    return kept and {*old[star:]} <= {*new} and all("=" in each or "*" in each for each in added)
+
+
+@pytest.mark.parametrize(
+    ("new", "expected"),
+    [
+        ("x y=1 * q=None", True),
+        ("x y=1 z=2 * p=0 q=None", True),
+        ("x y=1 q=None *", True),
+        ("x y=2 * q=None", False),
+        ("x z=2 y=1 * q=None", False),
+        ("x * y=1 q=None", False),
+        ("x/ y=1 * q=None", False),
+        ("x y=1 *", False),
+        ("x y=1 * p q=None", False),
+    ],
+)
+def test_what_counts_as_compatible(new, expected):
+    assert is_compatible(["x", "y=1", "*", "q=None"], new.split()) == expected
+
+
+def test_signatures():
+    now = surface.signatures()
+    broken = {
+        name: (old, now.get(name))
+        for names, old in released("signatures")
+        for name in names.split()
+        if name not in now or not is_compatible(old, now[name])
+    }
+    assert broken == {}
+
+
+@pytest.mark.parametrize("kind", ["classes", "commands"])
+def test_nothing_is_taken_away(kind):
+    now = getattr(surface, kind)()
+    for name, words in released(kind):
+        # An option or an argument may cease to be required, but none may become so.
+        lost = {word for word in {*words} - {*now[name]} if not word.endswith(" required")}
+        demanded = {word for word in {*now[name]} - {*words} if word.endswith(" required")}
+        assert (name, lost, demanded) == (name, set(), set())
+
+
+def test_a_record_of_a_launch_keeps_its_attributes():
+    with clblas.trace() as launches:
+        clblas.sscal(2, [1, 2, 3])
+    assert {"family", "parameters", "origin", "shape_class"} <= {*dir(launches[0])}
+
+
+@pytest.mark.parametrize("name", surface.MODULES)
+def test_all_lists_what_a_module_offers(name):
+    module = importlib.import_module(name)
+    offered = {key for key, value in vars(module).items() if not inspect.ismodule(value)}
+    listed = {key for key in module.__all__ if not inspect.ismodule(getattr(module, key))}
+    assert listed == {key for key in offered - {"annotations"} if key[0] != "_"}
