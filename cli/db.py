@@ -4,14 +4,29 @@ from __future__ import annotations
 
 import itertools
 import logging
+import sys
 from pathlib import Path
 
 import click
 
-from clblas.cli.terminal import OutputFile, database_option, device_option, duration, table
+from clblas.cli.terminal import (
+    STANDARD_STREAM,
+    OutputFile,
+    database_option,
+    device_option,
+    duration,
+    table,
+)
 from clblas.database import derive as derivation
-from clblas.database.entries import DatabaseError, Entry
-from clblas.database.files import DatabaseFile, read_file, read_identity, write_file
+from clblas.database.entries import DatabaseError, Entry, plain_name
+from clblas.database.files import (
+    DatabaseFile,
+    locked,
+    read_file,
+    read_identity,
+    read_stream,
+    write_file,
+)
 from clblas.database.lookup import SHIPPED_FOLDER, Catalogue, device_files, user_file
 from clblas.families.registry import entry_fault
 from clblas.runtime.selection import find_device
@@ -38,7 +53,7 @@ def show(device: str | None, database: Path | None, family: str | None) -> None:
         entry = found.entry
         if fault := entry_fault(entry, chosen):
             catalogue.reject(found, fault)
-        elif family in (None, entry.family):
+        elif family is None or plain_name(family) == entry.family:
             parameters = " ".join(f"{name}={value}" for name, value in entry.parameters.items())
             rows.setdefault(
                 entry.key, [*entry.key, found.origin, duration(entry.seconds), parameters]
@@ -48,11 +63,11 @@ def show(device: str | None, database: Path | None, family: str | None) -> None:
 
 
 @db.command()
-@click.argument("file", type=OutputFile(), required=False)
+@click.argument("file", type=OutputFile(allow_dash=True), default=STANDARD_STREAM)
 @device_option
 @database_option
-def export(file: Path | None, device: str | None, database: Path | None) -> None:
-    """Write all that was tuned on a device to FILE, or print it."""
+def export(file: Path, device: str | None, database: Path | None) -> None:
+    """Write all that was tuned on a device to FILE. Without one, or with -, print it."""
     chosen = find_device(device)
     own: dict[tuple[str, ...], Entry] = {}
     for found in Catalogue(chosen.identity, database):
@@ -62,25 +77,31 @@ def export(file: Path | None, device: str | None, database: Path | None) -> None
         raise click.ClickException(f"nothing has been tuned on {chosen.name}; run clblas-tune")
     contents = DatabaseFile.empty(chosen.identity)
     contents.put(own.values())
-    if file is None:
+    if file == STANDARD_STREAM:
         click.echo(contents.text(), nl=False)
     elif file.resolve() == user_file(chosen.identity, database).resolve():
         raise click.ClickException(f"{file} is your own tuned file; choose another name")
     else:
-        write_file(file, contents)
-        click.echo(f"wrote {len(own)} entries to {file}")
+        try:
+            write_file(file, contents)
+        except (DatabaseError, OSError) as error:
+            raise click.ClickException(f"cannot write to {file}: {error}") from None
+        # A pipe or a device may be standard output itself.
+        click.echo(f"wrote {len(own)} entries to {file}", err=not file.is_file())
 
 
 @db.command("import")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument(
+    "file", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+)
 @device_option
 @database_option
 @click.option("--force", is_flag=True, help="Take a file that was tuned on another kind of device.")
 def import_(file: Path, device: str | None, database: Path | None, force: bool) -> None:
-    """Merge an exported FILE into your own."""
+    """Merge an exported FILE into your own. With -, read standard input."""
     chosen = find_device(device)
     try:
-        contents = read_file(file)
+        contents = read_stream(sys.stdin.buffer) if file == STANDARD_STREAM else read_file(file)
         tuned_on = chosen.identity.device if force else contents.identity.device
     except DatabaseError as error:
         raise click.ClickException(f"cannot import {file}: {error}") from None
@@ -113,7 +134,8 @@ def reset(device: str | None, database: Path | None) -> None:
         click.echo(f"there is no {path}, so nothing to reset")
         return
     names = (path.with_name(f"{path.name}.old{number}") for number in itertools.count(1))
-    kept = path.rename(next(name for name in names if not name.exists()))
+    with locked(path):
+        kept = path.rename(next(name for name in names if not name.exists()))
     click.echo(f"moved your entries to {kept}; `clblas db import` brings them back")
 
 

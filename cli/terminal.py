@@ -15,6 +15,8 @@ import click
 from clblas.core.elements import BY_PREFIX
 from clblas.core.errors import Error
 
+STANDARD_STREAM = Path("-")
+
 device_option = click.option(
     "--device", metavar="D", help="An index from `clblas devices`, or part of a name."
 )
@@ -46,12 +48,14 @@ class SizeType(click.ParamType):  # type: ignore[type-arg]
 class OutputFile(click.Path):
     """A file to write. Its folder is checked now, and not after the work is done."""
 
-    def __init__(self, *, is_plot: bool = False) -> None:
-        super().__init__(dir_okay=False, writable=True, path_type=Path)
+    def __init__(self, *, is_plot: bool = False, allow_dash: bool = False) -> None:
+        super().__init__(dir_okay=False, writable=True, allow_dash=allow_dash, path_type=Path)
         self._is_plot = is_plot
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
         path = Path(str(super().convert(value, param, ctx)))
+        if path == STANDARD_STREAM and not self.allow_dash:
+            self.fail("this cannot go to standard output; give a file's name", param, ctx)
         if not path.parent.is_dir():
             self.fail(f"the folder {path.parent} does not exist", param, ctx)
         if self._is_plot and importlib.util.find_spec("matplotlib") is None:
@@ -88,5 +92,5 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def printable(text: str) -> str:
-    """Text from a file or a driver, with nothing in it that a terminal would obey."""
+    """Text from a file or a driver, with its control characters escaped."""
     return text if text.isprintable() else repr(text)

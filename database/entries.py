@@ -9,6 +9,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 _SHAPE_CLASS = re.compile(r"[1-9][0-9]{0,18}(x[1-9][0-9]{0,18}){0,7}")
+_KEY_FIELDS = ("family", "dtype", "shape_class")
+# No call that was timed took a day.
+_MAX_SECONDS = 86_400
 
 
 class DatabaseError(ValueError):
@@ -50,26 +53,48 @@ class Entry:
     def from_json(cls, record: Any) -> Entry:
         if not isinstance(record, dict):
             raise DatabaseError("it is not a JSON object")
-        for name, kind, description in _FIELDS:
-            if not isinstance(record.get(name), kind):
-                raise DatabaseError(f'its "{name}" must be {description}')
-        if not _SHAPE_CLASS.fullmatch(record["shape_class"]):
+        fields = with_plain_keys(record)
+        for name in _KEY_FIELDS:
+            if not isinstance(fields.get(name), str):
+                raise DatabaseError(f'its "{name}" must be a string')
+        family, dtype, shape_class = key_of(fields)
+        if not _SHAPE_CLASS.fullmatch(shape_class):
             raise DatabaseError('its "shape_class" must be sizes like "1024x1024x64"')
-        for name, value in record["parameters"].items():
-            if type(value) not in (int, str):
+        if not isinstance(fields.get("parameters"), dict):
+            raise DatabaseError('its "parameters" must be an object')
+        parameters = with_plain_keys(fields["parameters"])
+        for name, value in parameters.items():
+            if type(value) is str:
+                parameters[name] = plain_name(value)
+            elif type(value) is not int:
                 raise DatabaseError(f"its parameter {name!r} must be an integer")
-        return cls(*(record.get(name) for name, _, _ in _FIELDS))  # type: ignore[arg-type]
+        # A fault in what is only for the record must not cost the parameters.
+        seconds, problem, driver = map(fields.get, ("seconds", "problem", "driver"))
+        is_time = isinstance(seconds, int | float) and 0 < seconds < _MAX_SECONDS
+        return cls(
+            family,
+            dtype,
+            shape_class,
+            parameters,
+            seconds if is_time else None,
+            problem if isinstance(problem, str) else None,
+            driver if isinstance(driver, str) else None,
+        )
 
 
-_FIELDS: list[tuple[str, Any, str]] = [
-    ("family", str, "a string"),
-    ("dtype", str, "a string"),
-    ("shape_class", str, "a string"),
-    ("parameters", dict, "an object"),
-    ("seconds", int | float | None, "a number"),
-    ("problem", str | None, "a string"),
-    ("driver", str | None, "a string"),
-]
+def plain_name(name: str) -> str:
+    """A name as it is stored. People who edit a file type "Float32" and "GEMM_packed"."""
+    return name.strip().lower()
+
+
+def with_plain_keys(record: dict[str, Any]) -> dict[str, Any]:
+    return {plain_name(name): value for name, value in record.items()}
+
+
+def key_of(fields: dict[str, Any]) -> tuple[str, ...]:
+    """The key of a record that may not be well formed."""
+    family, dtype, shape_class = (plain_name(str(fields.get(name))) for name in _KEY_FIELDS)
+    return family, dtype, shape_class.replace(" ", "")
 
 
 def shape_class_of(size: Sequence[int]) -> str:

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 import os
-from collections.abc import Iterable, Sequence
+import shutil
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from clblas.database.entries import DatabaseError, Entry
+from clblas.database.entries import DatabaseError, Entry, key_of, plain_name, with_plain_keys
 from clblas.database.identity import Identity
 
 FORMAT = 1
 MAX_FILE_BYTES = 4 * 2**20
+# Windows refuses to replace a file while another process is reading it. These are the waits, in
+# seconds, before each further attempt.
+_REPLACE_PAUSES = (0.01, 0.1, 1.0) if sys.platform == "win32" else ()
 
 
 @dataclass
@@ -30,14 +37,19 @@ class DatabaseFile:
 
     @property
     def identity(self) -> Identity:
-        names = self.header.get("identity")
-        if not isinstance(names, dict) or not all(
-            _is_file_name(names.get(level))
-            or (level == "architecture" and names.get(level) is None)
-            for level in Identity._fields
-        ):
-            raise DatabaseError('its "identity" does not name a device')
-        return Identity(*(names.get(level) for level in Identity._fields))  # type: ignore[arg-type]
+        given = self.header.get("identity")
+        names: dict[str, Any] = {
+            level: plain_name(name) if isinstance(name, str) else name
+            for level, name in with_plain_keys(given if isinstance(given, dict) else {}).items()
+        }
+        names.setdefault("architecture", None)
+        for level in Identity._fields:
+            if not (
+                _is_file_name(names.get(level))
+                or (level == "architecture" and names[level] is None)
+            ):
+                raise DatabaseError(f'its "identity" does not name the {level}')
+        return Identity(*(names[level] for level in Identity._fields))
 
     def entries(self) -> tuple[list[Entry], list[str]]:
         """The well-formed entries, and what is wrong with each of the others."""
@@ -50,8 +62,8 @@ class DatabaseFile:
         return entries, faults
 
     def put(self, entries: Iterable[Entry]) -> None:
-        """Add entries, in place of those with the same key."""
-        new = {entry.key: entry.to_json() for entry in entries}
+        """Add entries, in place of those with the same key. As in look-up, the first counts."""
+        new = {entry.key: entry.to_json() for entry in reversed(list(entries))}
         kept = [record for record in self.records if _key(record) not in new]
         self.records = sorted([*kept, *new.values()], key=_order)
 
@@ -66,16 +78,21 @@ def read_file(path: Path) -> DatabaseFile:
     """Read a file, or raise a `DatabaseError` that gives the cause."""
     try:
         with path.open("rb") as stream:
-            content = stream.read(MAX_FILE_BYTES + 1)
+            return read_stream(stream)
     except OSError as error:
         raise DatabaseError(f"it cannot be read ({error.strerror})") from None
+
+
+def read_stream(stream: BinaryIO) -> DatabaseFile:
+    content = stream.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise DatabaseError(f"it is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
     try:
         header = json.loads(content, parse_float=_number)
     except (ValueError, RecursionError) as error:
         raise DatabaseError(f"it is not valid JSON ({error})") from None
-    if not isinstance(header, dict) or "format" not in header:
+    header = with_plain_keys(header) if isinstance(header, dict) else {}
+    if "format" not in header:
         raise DatabaseError('it has no "format", so it is not a clblas database')
     if type(header["format"]) is not int:
         raise DatabaseError(f'its "format" is {header["format"]!r:.40}, but must be a whole number')
@@ -102,30 +119,54 @@ def read_identity(path: Path) -> Identity:
 
 
 def write_file(path: Path, contents: DatabaseFile) -> None:
-    """Replace a file in one step, so that a reader or a crash never sees half of it."""
+    """Replace a file in one step, so that a reader or a crash never sees half of it.
+
+    The file keeps its permissions. A pipe or a device is written to, and never replaced.
+    """
     content = contents.text().encode()
     if len(content) > MAX_FILE_BYTES:
         raise DatabaseError(f"it would grow past the limit of {MAX_FILE_BYTES // 2**20} MiB")
-    # A link stays a link.
+    if path.exists() and not path.is_file():
+        path.write_bytes(content)
+        return
+    # A symbolic link stays one, and its target is replaced.
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         with draft.open("wb") as stream:
+            if path.exists():
+                shutil.copymode(path, draft)
             stream.write(content)
             stream.flush()
             os.fsync(stream.fileno())
-        draft.replace(path)
+        _replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def store_entries(path: Path, identity: Identity, entries: Sequence[Entry]) -> None:
-    """Merge entries into a file. A file that cannot be read is left alone, with an error."""
-    # The lock's package is slow to import, and only the tools write.
+def _replace(draft: Path, path: Path) -> None:
+    for pause in _REPLACE_PAUSES:
+        with contextlib.suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(pause)
+    draft.replace(path)
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other writers away from a file. Readers need no lock."""
+    # filelock is slow to import, and only the tools write.
     from filelock import FileLock
 
-    path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
+        yield
+
+
+def store_entries(path: Path, identity: Identity, entries: Sequence[Entry]) -> None:
+    """Merge entries into a file. A file that cannot be read is left alone, with an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with locked(path):
         contents = read_file(path) if path.exists() else DatabaseFile.empty(identity)
         if entries:
             contents.put(entries)
@@ -143,8 +184,7 @@ def _is_file_name(name: Any) -> bool:
 
 
 def _key(record: Any) -> tuple[str, ...]:
-    fields = record if isinstance(record, dict) else {}
-    return tuple(str(fields.get(name)) for name in ("family", "dtype", "shape_class"))
+    return key_of(with_plain_keys(record) if isinstance(record, dict) else {})
 
 
 def _order(record: Any) -> tuple[str, str, list[tuple[int, str]]]:

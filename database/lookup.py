@@ -23,10 +23,10 @@ logger = logging.getLogger("clblas")
 
 SHIPPED_FOLDER = Path(__file__).parent
 
-# In doublings of the size. An entry tuned for a very different shape, even on this device, is a
-# worse guess than one tuned for this shape on a similar device.
+# Handicaps are in doublings of the size. An entry tuned for a very different shape, even on this
+# device, is a worse guess than one tuned for this shape on a similar device.
 _HANDICAP = {"user": 0.0, "device": 0.0, "architecture": 1.5, "vendor": 3.0, "default": 3.0}
-# The two 16-bit types move and multiply alike, so one may use what was tuned for the other.
+# bfloat16 has float16's size and throughput, so it may borrow its entries, with this handicap.
 _ALIKE, _BORROWED = {"bfloat16": ("float16",)}, 0.5
 
 

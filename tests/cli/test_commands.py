@@ -1,5 +1,7 @@
 import ctypes.util
 import json
+import os
+import stat
 
 import pytest
 from click.testing import CliRunner
@@ -16,8 +18,8 @@ from clblas.workloads.trial import Trial
 ENTRY = Entry("vector_map", "float32", "2", {"unroll": 8}, 0.5, "saxpy 2", "a driver")
 
 
-def run(*arguments, command=main, status=0):
-    result = CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
+def run(*arguments, command=main, status=0, given=None):
+    result = CliRunner().invoke(command, list(map(str, arguments)), given, catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result.output
 
@@ -39,6 +41,7 @@ def test_bench_writes_ratios_and_a_plot(tmp_path):
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not ctypes.util.find_library("clblast"), reason="CLBlast is not installed")
 @pytest.mark.parametrize(("routine", "size"), [("saxpy", 1000), ("sconv2d", "2x3x6x4x3")])
 def test_bench_beside_clblast(routine, size):
@@ -67,6 +70,7 @@ def test_the_suite_is_well_formed(device):
         (main, "bench --flags sideways", "not a flag"),
         (main, "bench --suite --size 4", "choose one"),
         (main, "bench --json no/such/folder.json", "does not exist"),
+        (main, "bench --json -", "cannot go to standard output"),
         (main, "bench --size 9999999 --peer none", "memory"),
         (tune, "--budget 0", "positive number"),
         (tune, "--budget nan", "positive number"),
@@ -104,6 +108,46 @@ def test_export_reset_and_import(database, device, tmp_path):
     assert ENTRY in read_file(path).entries()[0]
 
 
+def test_a_dash_is_a_standard_stream(database, device, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    store_entries(user_file(device.identity, database), device.identity, [ENTRY])
+    text = run("db", "export", "-")
+    assert (text, list(tmp_path.iterdir())) == (run("db", "export"), [database])
+    run("db", "import", "-", "--database", "other", given=text)
+    assert ENTRY in read_file(user_file(device.identity, tmp_path / "other")).entries()[0]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it makes a FIFO and a terminal")
+@pytest.mark.parametrize("kind", [stat.S_IFIFO, stat.S_IFCHR], ids=["FIFO", "device"])
+def test_export_writes_into_what_is_not_a_file(database, device, tmp_path, monkeypatch, kind):
+    # With no shipped entries, the text fits a pipe's buffer.
+    monkeypatch.setattr("clblas.database.lookup.SHIPPED_FOLDER", tmp_path)
+    store_entries(user_file(device.identity, database), device.identity, [ENTRY])
+    if kind == stat.S_IFIFO:
+        os.mkfifo(path := tmp_path / "fifo")
+        ends = [os.open(path, os.O_RDONLY | os.O_NONBLOCK)]
+    else:
+        ends = os.openpty()
+        path = os.ttyname(ends[1])
+    try:
+        run("db", "export", path)
+        assert stat.S_IFMT(os.stat(path).st_mode) == kind
+        received = b""
+        while not received.endswith(b"]}"):
+            received += b"".join(os.read(ends[0], 4096).split()) or pytest.fail("it was cut short")
+        assert received.decode() == "".join(run("db", "export").split())
+    finally:
+        for end in ends:
+            os.close(end)
+
+
+def test_show_lists_an_entry_as_someone_typed_it(database, device):
+    typed = ENTRY.to_json() | {"family": "Vector_Map", "dtype": "Float32", "seconds": 10**400}
+    user_file(device.identity, database).write_text(json.dumps({"format": 1, "entries": [typed]}))
+    rows = [line.split() for line in run("db", "show", "--family", "VECTOR_map").splitlines()]
+    assert ["vector_map", "float32", "2", "user", "-", "unroll=8"] in rows
+
+
 def test_import_checks_the_device_and_the_entries(database, device, tmp_path, caplog):
     other = tmp_path / "other.json"
     broken = Entry("vector_map", "float32", "4", {"unroll": 3})
@@ -132,6 +176,7 @@ def test_check_passes_and_prints_what_a_report_needs(device):
     assert "3 passed and 0 failed" in output
 
 
+@pytest.mark.slow
 def test_check_fails_when_the_driver_does(monkeypatch, device):
     if "Portable" not in device.driver:
         pytest.skip("it breaks the build with a setting of PoCL's")

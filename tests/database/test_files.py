@@ -1,12 +1,15 @@
 import codecs
 import dataclasses
 import json
+import os
+import stat
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from clblas.database import files
 from clblas.database.entries import DatabaseError, Entry
 from clblas.database.files import MAX_FILE_BYTES, read_file, store_entries
 from clblas.database.identity import Identity, identify
@@ -143,6 +146,71 @@ for size in range(1, 26):
 def test_one_device_has_one_name(names, bits, expected):
     vendor = "NVIDIA Corporation" if bits is None else "Intel(R) Corporation"
     assert {identify(name, vendor, bits).device for name in names} == {expected}
+
+
+def write_records(path, *records):
+    path.write_text(json.dumps({"format": 1, "entries": records}))
+
+
+def test_names_are_read_in_any_case_and_replaced_as_one(tmp_path, caplog):
+    path = user_file(IDENTITY, tmp_path)
+    typed = {
+        "Family": "GEMM ",
+        "dtype": "Float32",
+        "Shape_Class": "64X64 x 8",
+        "parameters": {"Family": "GEMM_packed"},
+    }
+    identity = {
+        "Device": "Chip",
+        "architecture": "GENERATION",
+        "vendor": " maker",
+        "default": "Kind",
+    }
+    path.write_text(json.dumps({"Format": 1, "Identity": identity, "Entries": [typed]}))
+    plain = Entry("gemm", "float32", "64x64x8", {"family": "gemm_packed"})
+    (found,) = Catalogue(IDENTITY, tmp_path).ranked("gemm", "float32", "64x64x8", [1, 1, 1])
+    assert (found.entry, read_file(path).identity, caplog.messages) == (plain, IDENTITY, [])
+
+    better = dataclasses.replace(plain, parameters={"family": "gemm_tiled"})
+    store_entries(path, IDENTITY, [better, plain])
+    assert read_file(path).entries() == ([better], [])
+
+
+@pytest.mark.parametrize(
+    "seconds", [10**400, 1e308, -1, 0, float("inf"), float("nan"), "soon"], ids=range(7)
+)
+def test_an_impossible_time_costs_only_itself(tmp_path, seconds):
+    write_records(tmp_path / "file.json", ENTRY.to_json() | {"seconds": seconds})
+    assert read_file(tmp_path / "file.json").entries() == (
+        [dataclasses.replace(ENTRY, seconds=None)],
+        [],
+    )
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it sets POSIX permissions")
+@pytest.mark.parametrize("mode", [0o600, 0o666], ids=oct)
+def test_a_write_keeps_the_mode_and_a_link(tmp_path, mode):
+    path, link = tmp_path / "file.json", tmp_path / "link.json"
+    write_records(path)
+    path.chmod(mode)
+    link.symlink_to(path)
+    store_entries(link, IDENTITY, [ENTRY])
+    assert (stat.S_IMODE(path.stat().st_mode), link.is_symlink()) == (mode, True)
+    assert read_file(path).entries()[0] == [ENTRY]
+
+
+def test_a_write_outlasts_a_reader_on_windows(tmp_path, monkeypatch):
+    refusals, replace = [PermissionError()] * 2, Path.replace
+
+    def replace_unless_open(draft, path):
+        if refusals:
+            raise refusals.pop()
+        return replace(draft, path)
+
+    monkeypatch.setattr(files, "_REPLACE_PAUSES", (0, 0))
+    monkeypatch.setattr(Path, "replace", replace_unless_open)
+    store_entries(tmp_path / "file.json", IDENTITY, [ENTRY])
+    assert read_file(tmp_path / "file.json").entries()[0] == [ENTRY]
 
 
 def test_whole_numbers_may_have_a_point(tmp_path):
