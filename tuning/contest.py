@@ -1,4 +1,4 @@
-"""Tunes one task: searches each family's space, and lets the finalists meet the current entry."""
+"""Tunes one task: searches each family's space, and times finalists against the current entry."""
 
 from __future__ import annotations
 
@@ -28,9 +28,9 @@ from clblas.tuning.tasks import Task
 
 # A challenger must be this much faster, and faster in most rounds, to count as really faster.
 _MARGIN = 0.01
-# No parameters make up for a family that starts this many times slower than another.
+# A family that starts this many times slower than another is not searched.
 _OUTCLASSED = 2.5
-# The families that end within this factor of the best go to the final.
+# The families that end within this factor of the best become finalists.
 _CONTENDING = 1.3
 # A candidate has hung if it takes these seconds, and this many times as long as the first did.
 LEAST_PATIENCE, PATIENCE_FACTOR = 15.0, 10.0
@@ -125,7 +125,7 @@ class Contest:
     def _is_outclassed(self, holder: Candidate, best: float) -> bool:
         if not _OUTCLASSED * best < self._times[holder] < math.inf:
             return False
-        # Its entry may be borrowed from a very different shape.
+        # The family's entry may be borrowed from a very different shape, so its defaults get a try.
         defaults = holder.family.defaults(self._device, self._element)
         return self._measure([self._candidate(holder.family, defaults)])[0] > _OUTCLASSED * best
 

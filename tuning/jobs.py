@@ -32,6 +32,8 @@ class Failure(NamedTuple):
     """Why a job gave no answer. It costs that candidate only."""
 
     cause: str
+    # Whether a kernel ran and gave wrong values.
+    is_wrong_result: bool = False
 
 
 OUT_OF_TIME = Failure("the budget ran out")

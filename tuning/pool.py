@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -25,6 +25,15 @@ T = TypeVar("T")
 
 MAX_WORKERS = 16
 _START_SECONDS = 60
+# Ctrl-C does not interrupt a wait for a lock on Windows, so long waits are made in such steps.
+_WAIT_SECONDS = 0.25
+
+# Ctrl-C is the tuner's to handle. A worker that died of it would be blamed on its candidate.
+_OWN_PROCESS_GROUP: dict[str, Any]
+if sys.platform == "win32":
+    _OWN_PROCESS_GROUP = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+else:
+    _OWN_PROCESS_GROUP = {"start_new_session": True}
 
 
 class Worker:
@@ -61,15 +70,16 @@ class Worker:
 
     def _start(self) -> None:
         # Checks multiply with numpy, whose threads would spin while a CPU is being timed.
-        environment = child_environment(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+        environment = child_environment(
+            OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1"
+        )
         self._process = subprocess.Popen(
             child_command("clblas.tuning.worker"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=environment,
-            # Ctrl-C is the tuner's to handle.
-            start_new_session=True,
+            **_OWN_PROCESS_GROUP,
         )
         self._answers, self._round = queue.SimpleQueue(), -1
         listening = self._process.stdout, self._answers
@@ -82,7 +92,7 @@ class Worker:
                 raise queue.Empty
             process.stdin.write(pickle.dumps((request, arguments)))
             process.stdin.flush()
-            answer, is_healthy = self._answers.get(timeout=min(limit, time_left))
+            answer, is_healthy = _next_within(self._answers, min(limit, time_left))
         except (OSError, ValueError):
             answer, is_healthy = _DIED
         except queue.Empty:
@@ -94,6 +104,14 @@ class Worker:
 
 
 _DIED = Failure("its process died"), False
+
+
+def _next_within(answers: queue.SimpleQueue[Any], seconds: float) -> Any:
+    deadline = time.monotonic() + seconds
+    while deadline - time.monotonic() > _WAIT_SECONDS:
+        with contextlib.suppress(queue.Empty):
+            return answers.get(timeout=_WAIT_SECONDS)
+    return answers.get(timeout=max(0, deadline - time.monotonic()))
 
 
 def _listen(stream: IO[bytes], answers: queue.SimpleQueue[Any]) -> None:
@@ -122,7 +140,7 @@ class Pool:
     def __exit__(self, *_: object) -> None:
         self.deadline = 0
         for _round in range(2):
-            # A thread may be starting a worker just now, so once more after the threads end.
+            # A thread may be starting a worker just now, so workers are stopped twice.
             for worker in self.workers:
                 worker.stop()
             self._threads.shutdown(cancel_futures=True)
@@ -142,9 +160,16 @@ class Pool:
         def share(first: int) -> list[Any]:
             return [action(self.workers[first], item) for item in items[first :: len(self.workers)]]
 
-        shares = list(self._threads.map(share, range(min(len(items), len(self.workers)))))
+        futures = [
+            self._threads.submit(share, i) for i in range(min(len(items), len(self.workers)))
+        ]
+        while wait(futures, _WAIT_SECONDS).not_done:
+            pass
+        shares = [future.result() for future in futures]
         return [shares[i % len(self.workers)][i // len(self.workers)] for i in range(len(items))]
 
 
 def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

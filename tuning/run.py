@@ -21,13 +21,13 @@ from clblas.tuning.strategies import STRATEGIES
 from clblas.tuning.tasks import Task, select_tasks
 
 DEFAULT_BUDGET = 600.0
-# With less than this a task barely gets past its first look; better to reach fewer.
+# In less time a task only measures its starting points, so it is better to reach fewer tasks.
 _LEAST_SECONDS = 8.0
 _LEAST_SECONDS_WITH_MANY_WORKERS = 3.0
 
 
 class Progress:
-    """Hears how a run goes. This one does nothing about it."""
+    """Callbacks for a run's progress. They do nothing unless a subclass overrides them."""
 
     def started(self, problem: str, number: int, total: int) -> None:
         """A problem's turn has come."""

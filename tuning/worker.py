@@ -15,7 +15,7 @@ import sys
 import threading
 import time
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import IO, Any, ClassVar
 
 import pyopencl as cl
 
@@ -29,12 +29,12 @@ from clblas.families.registry import BY_OPERATION
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.selection import all_devices, new_queue
-from clblas.runtime.trace import trace
+from clblas.runtime.trace import Launch, trace
 from clblas.tuning.jobs import Candidate, Failure, Job
 from clblas.workloads.case import Case
 from clblas.workloads.trial import Trial, calls_to_fill, seconds_per_call
 
-# Long enough for the clock and the wait for the device to be lost in.
+# A timed batch is long enough to amortise the clock and the wait for the device.
 _BATCH_SECONDS = 0.002
 _BRIEF_SECONDS, _BRIEF_CALLS = 1e-4, 100
 # A candidate this many times slower than the best is not timed any further.
@@ -79,21 +79,32 @@ class Bench:
                 used = dict.fromkeys(
                     f"{each.family} ({each.origin}) {each.parameters}" for each in launches
                 )
-                return Failure("\n  ".join([f"wrong on {case}: {fault}", *used]))
+                return Failure(
+                    "\n  ".join([f"wrong on {case}: {fault}", *used]), is_wrong_result=True
+                )
         return None
 
     def prepare(self, job: Job, checks: list[Case], must_serve: bool) -> Failure | None:
         """Check a candidate on some cases, and build what its own case needs.
 
+        Families fit their tiles to a problem. So if no check launched what the job's own case
+        does, that case is checked too.
+
         Unless it `must_serve`, it may leave that case to the next family, as it would in use.
         """
         with _forcing(job.candidate):
+            checked = []
             for case in checks:
-                if fault := self._trial(case).fault():
-                    return Failure(f"wrong on {case}: {fault}")
+                with trace() as launches:
+                    if failure := self._wrong(case):
+                        return failure
+                checked.append(_kernels_of(launches))
             with trace() as launches:
                 self._trial(job.case).run()
             self._queue.finish()
+            is_unchecked = checks and _kernels_of(launches) not in checked
+            if is_unchecked and (failure := self._wrong(job.case)):
+                return failure
         if must_serve and all(launch.family != job.candidate.family.name for launch in launches):
             return Failure(f"it does not take {job.case}")
         return None
@@ -111,18 +122,29 @@ class Bench:
                 times.append(seconds_per_call(trial.run, self._queue.finish, calls))
         return statistics.median(times)
 
+    def _wrong(self, case: Case) -> Failure | None:
+        fault = self._trial(case).fault()
+        return Failure(f"wrong on {case}: {fault}", is_wrong_result=True) if fault else None
+
     def _trial(self, case: Case) -> Trial:
         if case not in self._trials:
             if not case.thorough:
-                # One large set of operands at a time.
+                # A worker keeps only one large set of operands at a time.
                 self._trials = {key: kept for key, kept in self._trials.items() if key.thorough}
             self._trials[case] = Trial(case, self._queue)
         return self._trials[case]
 
 
+def _kernels_of(launches: list[Launch]) -> list[tuple[str, dict[str, int]]]:
+    return [(launch.family, launch.parameters) for launch in launches]
+
+
 def seconds_per_brief_call(trial: Trial) -> float:
-    """Where the host sets the pace, all candidates would tie. So the queue is held while it
-    fills, and the device's own time decides between those that cost the host alike."""
+    """The time of a launch-bound call, on which all candidates would otherwise tie.
+
+    A user event holds the queue while it fills, so that the device's own time decides between
+    candidates with the same overhead on the host.
+    """
     gate = cl.UserEvent(trial.queue.context)
     cl.enqueue_barrier(trial.queue, wait_for=[gate])
     try:
@@ -162,22 +184,25 @@ def _forcing(candidate: Candidate) -> contextlib.AbstractContextManager[None]:
     )
 
 
-def _listen(requests: queue.SimpleQueue[Any]) -> None:
+def _listen(stream: IO[bytes], requests: queue.SimpleQueue[Any]) -> None:
     # The pipe closes however the tuner ends, and that ends this process even inside a kernel.
     try:
         while True:
-            requests.put(pickle.load(sys.stdin.buffer))
+            requests.put(pickle.load(stream))
     finally:
         os._exit(0)
 
 
 def main() -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    # Drivers print, and their words must not land among the answers.
+    # Drivers print to standard output, which would corrupt the answers.
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    # On Windows, loading a DLL touches standard input, and deadlocks with a read that waits on it.
+    questions = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     logging.disable()
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    threading.Thread(target=_listen, args=(questions, requests), daemon=True).start()
     bench = Bench()
     while True:
         name, arguments = requests.get()
@@ -185,7 +210,7 @@ def main() -> None:
         try:
             answer = getattr(bench, name)(*arguments)
             # A kernel that gave wrong values may have written anywhere.
-            is_healthy = not isinstance(answer, Failure) or not answer.cause.startswith("wrong")
+            is_healthy = not isinstance(answer, Failure) or not answer.is_wrong_result
         except Exception as error:
             answer, is_healthy = Failure(str(error).strip()), isinstance(error, BuildError)
         pickle.dump((answer, is_healthy), answers)

@@ -51,7 +51,7 @@ class Work:
     """Keyword arguments for a routine, and the results that they must give."""
 
     arguments: dict[str, Any]
-    # It gives one for each of `outputs`, or without those for each result that is returned.
+    # The reference for each of `outputs`, or without those for each result that is returned.
     expected: Callable[[], list[Expected]]
     flops: float = 0
     # The elements that must travel to or from memory.

@@ -8,7 +8,7 @@ from clblas.families.level1.map import VectorMap
 from clblas.runtime import programs
 from clblas.runtime.templates import source
 
-NONE, WRONG, WRONG_WHEN_ODD, HANGS, DIES, FAILS_TO_BUILD, CRASHES = range(7)
+NONE, WRONG, WRONG_WHEN_ODD, HANGS, DIES, FAILS_TO_BUILD, CRASHES, WRONG_WHEN_FITTED = range(8)
 
 _KERNELS = {
     HANGS: "kernel void fault(volatile global int *x) { while (true) x[0] = 1; }",
@@ -19,7 +19,7 @@ _KERNELS = {
 
 class FaultyMap(VectorMap):
     name = "faulty_map"
-    space: ClassVar = {"fault": tuple(range(7))}
+    space: ClassVar = {"fault": tuple(range(8))}
 
     def defaults(self, device, element):
         return Parameters(fault=NONE)
@@ -43,7 +43,10 @@ class FaultyMap(VectorMap):
                 programs.render = real_render
             return
         repeats = 1
-        if p.fault == WRONG or (p.fault == WRONG_WHEN_ODD and n % 2):
+        is_fitted = p.fault == WRONG_WHEN_FITTED and n > 75_000
+        if is_fitted:
+            plan.report_fitted({"tile": 2})
+        if p.fault == WRONG or (p.fault == WRONG_WHEN_ODD and n % 2) or is_fitted:
             # Fast, because it does next to nothing.
             problem = problem._replace(operands=tuple(v.sliced(0, 0, 1) for v in problem.operands))
         elif p.fault == NONE:

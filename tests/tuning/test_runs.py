@@ -28,6 +28,7 @@ from tests.tuning import faulty
 TUNE = [sys.executable, "-c", "from clblas.cli.tune import tune; tune()"]
 
 
+@pytest.mark.slow
 def test_faults_cost_only_their_candidates(device, monkeypatch):
     if not device.is_cpu:
         pytest.skip("a kernel that never ends is not for a GPU")
@@ -43,6 +44,7 @@ def test_faults_cost_only_their_candidates(device, monkeypatch):
     assert faulty.NONE not in failures
     assert "wrong on saxpy 70008" in failures[faulty.WRONG]
     assert "wrong on saxpy 70007" in failures[faulty.WRONG_WHEN_ODD]
+    assert "wrong on saxpy 80000" in failures[faulty.WRONG_WHEN_FITTED]
     assert "did not finish" in failures[faulty.HANGS]
     assert "died" in failures[faulty.DIES]
     assert "died" in failures[faulty.CRASHES]
@@ -67,6 +69,7 @@ def test_a_winner_must_be_faster_in_nearly_every_round():
     assert not contest._is_faster([0.995] * 5, [1.0] * 5)
 
 
+@pytest.mark.slow
 def test_from_python_nothing_is_written_until_asked(database, device, capfd):
     slow = {"vector_width": 1, "items_m": 2, "vectors_n": 1, "unroll": 1, "block_k": 32}
     entry = {
@@ -115,6 +118,7 @@ def wait_until(condition, seconds=60):
         time.sleep(0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="it finds the workers in /proc")
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill"])
 def test_an_interrupted_run_resumes_and_leaves_no_worker(database, tmp_path, ending):

@@ -21,7 +21,7 @@ from clblas.workloads.maker import (
 )
 from clblas.workloads.recipe import MATRIX, PRODUCT, Axes, Benchmark, Recipe
 
-# Right-hand sides beyond these repeat them, so that making a large system is quick.
+# A system has at most this many distinct right-hand sides, so that making a large one is quick.
 _DISTINCT_SOLUTIONS = 61
 
 
