@@ -5,7 +5,6 @@ A fork copies a driver's state but not its threads, so the child would wait for 
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 import sys
@@ -31,14 +30,17 @@ def claim_opencl() -> None:
     _started = True
 
 
+def has_loaded_drivers() -> bool:
+    """Whether OpenCL has been started, if only through pyopencl. Only Linux shows that."""
+    try:
+        return bool(_DRIVER_LIBRARIES.search(Path("/proc/self/maps").read_bytes()))
+    except OSError:
+        return False
+
+
 def _after_fork() -> None:
     global _inherited
-    _inherited = _started
-    # The program may have started OpenCL through pyopencl alone. Only Linux shows that.
-    with contextlib.suppress(OSError):
-        _inherited = _started or bool(
-            _DRIVER_LIBRARIES.search(Path("/proc/self/maps").read_bytes())
-        )
+    _inherited = _started or has_loaded_drivers()
 
 
 if sys.platform != "win32":

@@ -11,11 +11,13 @@ import pyopencl as cl
 from clblas.core.errors import DeviceError
 from clblas.runtime.defects import build_failure, cure, defect_of
 from clblas.runtime.devices import Device, describe
-from clblas.runtime.forks import claim_opencl
+from clblas.runtime.forks import claim_opencl, has_loaded_drivers
 from clblas.runtime.own_driver import register_own_driver
 
 # This is done on import, because the program may call OpenCL itself before it calls a routine.
-register_own_driver()
+# If it has done so already, only child processes would see the driver, and so other indices.
+if not has_loaded_drivers():
+    register_own_driver()
 
 
 def all_devices() -> list[Device]:

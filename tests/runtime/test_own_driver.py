@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -19,8 +20,11 @@ pytestmark = pytest.mark.skipif(not is_installable(), reason="the driver is for 
 
 
 @pytest.fixture(autouse=True)
-def link(tmp_path, monkeypatch):
-    """Where the driver would be, in an empty data folder, with the system's drivers hidden."""
+def link(tmp_path, monkeypatch, queue):
+    """Where the driver would be, in an empty data folder, with the system's drivers hidden.
+
+    It asks for the queue so that this process has found its own drivers before they are hidden.
+    """
     (tmp_path / "vendors").mkdir()
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path / "vendors"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "däta home"))
@@ -67,6 +71,11 @@ def left_in(folder):
     return {path.name for path in folder.iterdir()} - {"lock"}
 
 
+def loaded_pocl():
+    mapped = [line.split(None, 5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()]
+    return next((path for path in mapped if "/libpocl.so" in path), None) or pytest.skip("no PoCL")
+
+
 def offered_libraries():
     return {path.read_text().strip() for path in Path(os.environ["OCL_ICD_VENDORS"]).iterdir()}
 
@@ -100,10 +109,18 @@ def test_it_gives_way_to_a_driver_that_the_user_names(installed, tmp_path, monke
     assert os.environ["OCL_ICD_VENDORS"] == str(tmp_path / named)
 
 
-def test_a_second_install_downloads_nothing_and_remove_removes(installed, link, port, queue):
-    mapped = [line.split(None, 5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()]
-    real = next((path for path in mapped if "/libpocl.so" in path), None)
-    if real is None or not (Path(real).parent.parent / "share/pocl").exists():
+@pytest.mark.parametrize("is_late", [False, True])
+def test_importing_offers_it_unless_opencl_has_started(installed, is_late):
+    # To have loaded a driver's library is to have started OpenCL.
+    loading = f"ctypes.CDLL({loaded_pocl()!r})" if is_late else ""
+    script = f"import ctypes, os\n{loading}\nimport clblas\nprint(os.environ['OCL_ICD_VENDORS'])"
+    folder = subprocess.check_output([sys.executable, "-c", script], text=True).strip()
+    assert (folder == os.environ["OCL_ICD_VENDORS"]) == is_late
+
+
+def test_a_second_install_downloads_nothing_and_remove_removes(installed, link, port):
+    real = loaded_pocl()
+    if not (Path(real).parent.parent / "share/pocl").exists():
         pytest.skip("no PoCL of conda-forge's can stand in for the installed one")
     installed.parent.rmdir()
     for name in "bin", "lib", "share":
