@@ -97,7 +97,7 @@ class _Index:
         groups = defaultdict(list)
         for number, (entry, origin, _) in enumerate(candidates):
             handicap = _HANDICAP[origin] + (_BORROWED if entry.dtype != dtype else 0)
-            groups[handicap, entry.choice].append((number, point_of(entry.shape_class, axes)))
+            groups[handicap, entry.choice].append((number, *point_of(entry.shape_class, axes)))
         self._trees = {group: Tree(points) for group, points in groups.items()}
 
     def ranked(self, shape_class: str, weights: Sequence[float]) -> Iterator[Found]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -21,10 +22,11 @@ def point_of(shape_class: str, axes: int) -> Point:
 class Tree:
     """Numbered points in their bounding box. A node is split when a search first enters it."""
 
-    def __init__(self, points: list[tuple[int, Point]]) -> None:
-        self._points = points
-        self._first = min(points)[0]
-        self._box = [(min(axis), max(axis)) for axis in zip(*(p for _, p in points), strict=True)]
+    def __init__(self, points: list[tuple[float, ...]]) -> None:
+        """Each tuple is a point's number, and then its coordinates."""
+        numbers, *axes = zip(*points, strict=True)
+        self._points, self._first = points, int(min(numbers))
+        self._box = [(min(axis), max(axis)) for axis in axes]
 
     def nearest(self, target: Point, weights: Sequence[float]) -> Iterator[tuple[float, int]]:
         """Each point's weighted Manhattan distance and its number, in ascending order."""
@@ -52,5 +54,5 @@ class Tree:
     def _halves(self) -> tuple[Tree, Tree]:
         extents = [high - low for low, high in self._box]
         widest = extents.index(max(extents))
-        points = sorted(self._points, key=lambda numbered: numbered[1][widest])
+        points = sorted(self._points, key=operator.itemgetter(1 + widest))
         return Tree(points[: len(points) // 2]), Tree(points[len(points) // 2 :])
