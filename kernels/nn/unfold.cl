@@ -5,9 +5,38 @@
 <%namespace file="/common/storage.cl" import="storage"/>
 ${storage("input", element)}
 
+// Along one axis, a tap of a window covers the pixel at gcd (tap dilation + window stride). Here
+// `stride` and `dilation` are divided by their `gcd`, and inverse dilation = 1 modulo stride.
+typedef struct {
+    uint gcd, stride, dilation, inverse;
+} Lattice;
+
+typedef struct {
+    long tap, window;
+} Cover;
+
+// Solves for the least tap that covers a pixel, so that col2im visits only the terms of its sum.
+// If there is none, the window is negative.
+INLINE Cover first_cover(uint pixel, Lattice l, uint windows)
+{
+    const uint place = pixel / l.gcd;
+    const uint tap = l.inverse > 1 ? (ulong)place * l.inverse % l.stride : place % l.stride;
+    Cover cover = {tap, -1};
+    if (place * l.gcd != pixel || cover.tap * l.dilation > place) return cover;
+    const uint window = (place - tap * l.dilation) / l.stride;
+    const long skipped = window < windows ? 0 : (window - windows) / l.dilation + 1;
+    cover.tap += skipped * l.stride;
+    cover.window = window - skipped * l.dilation;
+    return cover;
+}
+
+#define FOR_EACH_COVER(c, first, l, taps) \
+    for (Cover c = first; c.tap < taps && c.window >= 0; c.tap += l.stride, c.window -= l.dilation)
+
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void unfold(global input_t *images, long images_offset, global input_t *columns, long columns_offset,
-            long image_stride, long row_stride, long column_stride, Geometry g, long size, long rounds)
+            long image_stride, long row_stride, long column_stride, Geometry g,
+            Lattice down, Lattice across, long size, long rounds)
 {
     const uint taps = g.filter.down * g.filter.across;
     const long in_line = FOLDS ? (long)g.image.down * g.image.across : g.windows.value;
@@ -27,16 +56,11 @@ void unfold(global input_t *images, long images_offset, global input_t *columns,
         const int y = place / g.image.across + g.padding.down, x = place % g.image.across + g.padding.across;
         global const input_t *rows = columns + columns_offset + image * image_stride + (long)within * taps * row_stride;
         number sum = ZERO;
-        for (int i = 0; i < g.filter.down; i++) {
-            const int top = y - i * g.dilation.down, down = top / g.stride.down;
-            if (top < 0 || down * g.stride.down != top || down >= g.counts.down) continue;
-            for (int j = 0; j < g.filter.across; j++) {
-                const int left = x - j * g.dilation.across, across = left / g.stride.across;
-                if (left >= 0 && across * g.stride.across == left && across < g.counts.across)
-                    sum += load_input(rows + (i * g.filter.across + j) * row_stride
-                                      + (down * g.counts.across + across) * column_stride);
-            }
-        }
+        const Cover leftmost = first_cover(x, across, g.counts.across);
+        FOR_EACH_COVER(i, first_cover(y, down, g.counts.down), down, g.filter.down)
+            FOR_EACH_COVER(j, leftmost, across, g.filter.across)
+                sum += load_input(rows + (i.tap * g.filter.across + j.tap) * row_stride
+                                  + (i.window * g.counts.across + j.window) * column_stride);
         store_input(images + index, sum);
 % else:
         // The result has PyTorch's order: channels first, and taps within them.

@@ -14,6 +14,10 @@ from clblas.workloads.recipes import RECIPES
 from clblas.workloads.trial import Trial
 
 C_TYPES = {"int": np.int32, "uint": np.uint32, "long": np.int64}
+KNOWN_STRUCTS = {
+    *("Axes", "Epilogue", "Geometry", "Lattice", "Layout"),
+    *("Lines", "Place", "Sizes", "Strides"),
+}
 
 
 def dtype_of(name, code, *, align):
@@ -43,7 +47,7 @@ def test_each_has_no_padding_and_the_size_that_the_host_sends(queue, monkeypatch
     def note(plan, source, name, groups, group_size, *arguments):
         sizes = {at: len(each) for at, each in enumerate(arguments) if isinstance(each, bytes)}
         # Kernels that take the same sizes in the same places share their declarations.
-        if sizes and not source.template.endswith(("hopper.cl", "mma.cl", "chained.cl")):
+        if sizes:
             launches.setdefault(tuple(sizes.items()), (source, name))
 
     monkeypatch.setattr(Plan, "launch", note)
@@ -60,4 +64,4 @@ def test_each_has_no_padding_and_the_size_that_the_host_sends(queue, monkeypatch
             padded, packed = (dtype_of(struct, code, align=a).itemsize for a in (True, False))
             assert padded == packed == sent, f"{struct} in {source.template}"
             seen.add(struct)
-    assert seen >= {"Axes", "Epilogue", "Geometry", "Layout", "Lines", "Place", "Sizes", "Strides"}
+    assert seen >= KNOWN_STRUCTS

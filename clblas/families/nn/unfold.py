@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import struct
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
@@ -78,8 +80,16 @@ class Unfold(Family[Unfolding]):
             *(images.memory, images.offset, columns.memory, columns.offset),
             *columns.strides,
             windows.geometry(images.strides, images.shape[1]),
+            *map(_lattice, windows.stride, windows.dilation),
             *(size, p.rounds),
         )
+
+
+def _lattice(stride: int, dilation: int) -> bytes:
+    """The kernel's `Lattice` struct for one axis."""
+    gcd = math.gcd(stride, dilation)
+    stride, dilation = stride // gcd, dilation // gcd
+    return struct.pack("4I", gcd, stride, dilation, pow(dilation, -1, stride))
 
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
