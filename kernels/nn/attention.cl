@@ -5,6 +5,8 @@
 <%namespace file="/common/storage.cl" import="storage"/>
 ${storage("input", element)}
 
+typedef ${"uchar" if mask == "boolean" else "input_t"} mask_t;
+
 // An array of shape (batch, heads, length, width).
 typedef struct {
     long offset, batch, head, row, column;
@@ -20,7 +22,7 @@ typedef struct {
 
 #define ATTENTION_ARGUMENTS                                                                      \
     global const input_t *q, Strides q_strides, global const input_t *k, Strides k_strides,      \
-    global const input_t *v, Strides v_strides, global const ${"uchar" if mask == "boolean" else "input_t"} *mask, Strides mask_strides, \
+    global const input_t *v, Strides v_strides, global const mask_t *mask, Strides mask_strides, \
     global input_t *out, global float *records, Sizes sizes, SCALAR(float, scale)
 
 #define LOG2_E 1.44269504f
@@ -34,14 +36,25 @@ INLINE long head_start(Strides strides, uint batch, uint head)
     return strides.offset + batch * strides.batch + head * strides.head;
 }
 
-// `mask` is at the start of its head.
-INLINE float masked(float score, global const ${"uchar" if mask == "boolean" else "input_t"} *mask, Strides strides, int query, int key)
+// Whether the mask, which is at the start of its head, lets a query see a key.
+INLINE bool allows(global const mask_t *mask, Strides strides, int query, int key)
 {
 % if mask == "boolean":
-    return mask[query * strides.row + key * strides.column] ? score : -INFINITY;
+    return mask[query * strides.row + key * strides.column];
 % elif mask == "additive":
-    return score + load_input(mask + query * strides.row + key * strides.column);
+    return load_input(mask + query * strides.row + key * strides.column) != -INFINITY;
 % else:
-    return score;
+    return true;
+% endif
+}
+
+// A hidden key's score is -inf, even if it was NaN before.
+INLINE float masked(float score, global const mask_t *mask, Strides strides, int query, int key)
+{
+% if mask == "additive":
+    const float added = load_input(mask + query * strides.row + key * strides.column);
+    return added == -INFINITY ? added : score + added;
+% else:
+    return allows(mask, strides, query, key) ? score : -INFINITY;
 % endif
 }

@@ -20,6 +20,8 @@ ${wgmma("weigh_async", value_room, b_transposed=True, a_in_registers=True)}
 typedef struct {
     uint q, k, v;
     uint q_full, q_empty, k_full, k_empty, v_full, v_empty;
+    // Consumers wait on this for values. Without screening it is `v_full`.
+    uint v_ready;
 } Buffers;
 
 typedef struct {
@@ -131,8 +133,17 @@ INLINE void soften(float scores[SCORES], Softmax *state, ATTENTION_ARGUMENTS, in
             const int last = min((long)sizes.keys - 1, (long)own + sizes.reach) - key;
             #pragma unroll
             for (int i = 0; i < SCORES; i++)
-                if (i / 2 % 2 == row)
-                    scores[i] = COLUMN_OF(i) > last ? -INFINITY : masked(scores[i], mask, mask_strides, own, key + COLUMN_OF(i));
+                if (i / 2 % 2 == row) {
+% if mask == "additive":
+                    // The load waits for no branch, so that all of them are in flight at once.
+                    const int column = min(key + COLUMN_OF(i), sizes.keys - 1);
+                    const float score = masked(scores[i], mask, mask_strides, own, column);
+                    scores[i] = COLUMN_OF(i) > last ? -INFINITY : score;
+% else:
+                    scores[i] = COLUMN_OF(i) > last ? -INFINITY
+                              : masked(scores[i], mask, mask_strides, own, key + COLUMN_OF(i));
+% endif
+                }
         }
     }
     float level[2] = {state->largest[0], state->largest[1]};
@@ -178,6 +189,13 @@ INLINE void write_results(float results[RESULTS], Softmax state, global input_t 
     }
 }
 
+// Whether some query of the tile must not see some key of the block that starts at `key`.
+#define BLOCK_HIDES_KEYS(key) (${int(mask is not None)} || key + TILE_KEYS - 1 - task.top > sizes.reach)
+
+% if hides_keys:
+<%include file="/nn/attention_hopper_screen.cl"/>
+% endif
+
 // `maps` has room for three tensor maps for each work-group.
 kernel __attribute__((reqd_work_group_size(384, 1, 1)))
 void attend(ATTENTION_ARGUMENTS, global uchar *maps)
@@ -188,11 +206,16 @@ void attend(ATTENTION_ARGUMENTS, global uchar *maps)
     const Buffers at = {
         start, start + Q_BYTES, start + Q_BYTES + STAGES * K_BYTES,
         bars, bars + 8, bars + 16, bars + 16 + 8 * STAGES, bars + 16 + 16 * STAGES, bars + 16 + 24 * STAGES,
+        bars + 16 + (HIDES_KEYS ? 32 : 16) * STAGES,
     };
     const uint thread = get_local_id(0), warp = uniform(thread / 32);
     maps += get_group_id(0) * 3 * 128;
 
     local uint *draft = (local uint *)(memory + Q_BYTES + STAGES * (K_BYTES + V_BYTES) + 256) + 32 * warp;
+% if hides_keys:
+    // After the drafts, each screening warp has a report for each stage.
+    local Keys *reports = (local Keys *)(memory + (bars - start) + 256 + 3 * 128);
+% endif
     if (warp == 0)
         write_map(maps, draft, tensor_of(q, q_strides, sizes.key_width, sizes.queries, sizes.heads, sizes.batch, 128), false);
     if (warp == 1)
@@ -207,6 +230,9 @@ void attend(ATTENTION_ARGUMENTS, global uchar *maps)
             init_barrier(at.v_full + i, 1);
             init_barrier(at.k_empty + i, 2);
             init_barrier(at.v_empty + i, 2);
+% if hides_keys:
+            init_barrier(at.v_ready + i, SCREENING_WARPS);
+% endif
         }
         publish_local();
     }
@@ -234,6 +260,26 @@ void attend(ATTENTION_ARGUMENTS, global uchar *maps)
                 q_phase ^= 1;
             }
         }
+% if hides_keys:
+        if (warp > 0) FOR_EACH_TASK {
+            global const mask_t *own_mask = mask + head_start(mask_strides, task.batch, task.head);
+            Keys owed = {INT_MAX, -1};
+            #pragma unroll 1
+            for (int key = task.begin; key < task.end; key += TILE_KEYS) {
+                wait_barrier(at.v_full + 8 * turn.stage, turn.phase);
+                local uchar *values = memory + (at.v - start) + turn.stage * V_BYTES;
+                if (BLOCK_HIDES_KEYS(key))
+                    owed = screen_block((local uint4 *)values, own_mask, mask_strides, sizes,
+                                        task.top, key, owed);
+                sync_warp();
+                if (thread % 32 == 0) {
+                    reports[turn.stage * SCREENING_WARPS + warp - 1] = owed;
+                    arrive(at.v_ready + 8 * turn.stage);
+                }
+                turn = next_turn(turn, STAGES);
+            }
+        }
+% endif
     } else {
         take_registers();
         const uint consumer = warp / 4 - 1, own_q = at.q + consumer * 64 * 128;
@@ -241,7 +287,7 @@ void attend(ATTENTION_ARGUMENTS, global uchar *maps)
         if (consumer == 1) pass_turn(consumer);
         FOR_EACH_TASK {
             const int query = task.top + (warp - 4) * 16 + thread % 32 / 4;
-            global const ${"uchar" if mask == "boolean" else "input_t"} *own_mask = mask + head_start(mask_strides, task.batch, task.head);
+            global const mask_t *own_mask = mask + head_start(mask_strides, task.batch, task.head);
             float scores[SCORES], results[RESULTS];
             uint weights[SCORES / 2];
             Softmax state = {{-INFINITY, -INFINITY}, {0, 0}, {0, 0}};
@@ -251,7 +297,7 @@ void attend(ATTENTION_ARGUMENTS, global uchar *maps)
                 if (key + TILE_KEYS >= task.end) release(at.q_empty);                                    \
                 soften(scores, &state, q, q_strides, k, k_strides, v, v_strides, own_mask, mask_strides, \
                        out, records, sizes, PASS_ON(scale), query, key + left,                                    \
-                       ${int(mask is not None)} || key + TILE_KEYS > sizes.keys || key + TILE_KEYS - 1 - task.top > sizes.reach)
+                       key + TILE_KEYS > sizes.keys || BLOCK_HIDES_KEYS(key))
             #define PACK_WEIGHTS() \
                 _Pragma("unroll") for (int i = 0; i < SCORES / 2; i++) weights[i] = pack_pair(scores[2 * i], scores[2 * i + 1])
 
@@ -269,7 +315,7 @@ void attend(ATTENTION_ARGUMENTS, global uchar *maps)
                 const Turn before = turn;
                 turn = next_turn(turn, STAGES);
                 wait_barrier(at.k_full + 8 * turn.stage, turn.phase);
-                wait_barrier(at.v_full + 8 * before.stage, before.phase);
+                wait_barrier(at.v_ready + 8 * before.stage, before.phase);
                 await_turn(consumer);
                 PIN(results, RESULTS);
                 start_scores(scores, own_q, at.k + turn.stage * K_BYTES);
@@ -286,7 +332,10 @@ void attend(ATTENTION_ARGUMENTS, global uchar *maps)
                 PACK_WEIGHTS();
             }
 
-            wait_barrier(at.v_full + 8 * turn.stage, turn.phase);
+            wait_barrier(at.v_ready + 8 * turn.stage, turn.phase);
+% if hides_keys:
+            const Keys owed = join_reports(reports + turn.stage * SCREENING_WARPS);
+% endif
             PIN(results, RESULTS);
             start_weighing(results, weights, at.v + turn.stage * V_BYTES);
             WAIT_FOR_MULTIPLIES(0);
@@ -294,6 +343,13 @@ void attend(ATTENTION_ARGUMENTS, global uchar *maps)
             release(at.v_empty + 8 * turn.stage);
             turn = next_turn(turn, STAGES);
             q_phase ^= 1;
+% if hides_keys:
+            if (uniform(owed.first <= owed.last)) {
+                const uint key_head = task.head / (sizes.heads / sizes.key_heads);
+                add_back(results, owed, v + head_start(v_strides, task.batch, key_head),
+                         v_strides.row, own_mask, mask_strides, sizes, query, left);
+            }
+% endif
             write_results(results, state, out, records, sizes, task, query, left);
         }
         // The last turn that the other consumer passes.

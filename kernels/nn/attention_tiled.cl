@@ -16,6 +16,10 @@
 #define FOR_EACH_VECTOR(j) _Pragma("unroll") for (int j = 0; j < VECTORS_Q; j++)
 #define OWN(j) (own_q + (j) * THREADS_Q)
 
+// A hidden key's weight differs in its sign from one that has underflowed to zero.
+#define HIDDEN (-0.0f)
+#define IS_HIDDEN(weight) (as_uint${width if width > 1 else ""}(weight) == as_uint(HIDDEN))
+
 // RUN neighbours of a row that is aligned for them; otherwise RUN is 1.
 typedef union {
     ${"input_t" if run == 1 else f"uint{run * element.size // 4 if run * element.size > 4 else ''}"} bits;
@@ -104,7 +108,10 @@ void attend(ATTENTION_ARGUMENTS)
                         const int place = OWN(lane / WIDTH) * WIDTH + lane % WIDTH;
                         const int query = min(top + place, sizes.queries - 1);
                         local float *score = (local float *)weights[key] + place;
-                        *score = first + key - query > sizes.reach ? -INFINITY : masked(*score, mask, mask_strides, query, first + key);
+                        // From here on, a score of -inf means that the key is hidden.
+                        const float seen = HIDES_KEYS && *score < -FLT_MAX ? -FLT_MAX : *score;
+                        *score = first + key - query > sizes.reach
+                               ? -INFINITY : masked(seen, mask, mask_strides, query, first + key);
                     }
             FOR_EACH(i, j) {
                 const vector score = weights[min(base + i, count - 1)][OWN(j)];
@@ -124,8 +131,16 @@ void attend(ATTENTION_ARGUMENTS)
             largest[j] = best[j];
             vector sum = 0;
             #pragma unroll 2
-            for (int key = own_k; key < count; key += THREADS_K)
-                sum += weights[key][OWN(j)] = weight_of((weights[key][OWN(j)] - level) * TO_BASE_TWO);
+            for (int key = own_k; key < count; key += THREADS_K) {
+                const vector score = weights[key][OWN(j)];
+                const vector weight = weight_of((score - level) * TO_BASE_TWO);
+% if hides_keys:
+                weights[key][OWN(j)] = score == -INFINITY ? (vector)(HIDDEN) : weight;
+% else:
+                weights[key][OWN(j)] = weight;
+% endif
+                sum += weight;
+            }
             divisor[j] = divisor[j] * shrink[j] + sum;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -148,6 +163,23 @@ void attend(ATTENTION_ARGUMENTS)
                 for (int i = 0; i < ITEMS_K; i += RUN) runs[i / RUN] = load_run(row + columns[i]);
                 FOR_EACH(i, j) sums[i][j] += decode_input(runs[i / RUN].entry[i % RUN]) * weights[key][OWN(j)];
             }
+% if hides_keys:
+            // A hidden value that is not finite turns a sum into NaN, though its weight is zero.
+            // That is rare, so the sums are checked afterwards, and only then redone without it.
+            vector probe = 0;
+            if (has_edge) FOR_EACH(i, j) probe += sums[i][j];
+            if (has_edge && isnan(sum_lanes(probe))) {
+                FOR_EACH(i, j) sums[i][j] = results[block][i][j] * shrink[j];
+                row = v + first * v_strides.row;
+                #pragma unroll 1
+                for (int key = 0; key < count; key++, row += v_strides.row)
+                    FOR_EACH(i, j) {
+                        const float value = load_input(row + columns[i - i % RUN] + i % RUN);
+                        const vector weight = weights[key][OWN(j)];
+                        sums[i][j] += (IS_HIDDEN(weight) ? (vector)(0) : (vector)(value)) * weight;
+                    }
+            }
+% endif
             FOR_EACH(i, j) results[block][i][j] = sums[i][j];
         }
     }

@@ -59,5 +59,13 @@ INLINE float from_lane(float x, uint lane)
     return x;
 }
 
+% for name in "min", "max":
+INLINE int warp_${name}(int x)
+{
+    asm volatile("redux.sync.${name}.s32 %0, %0, 0xffffffff;" : "+r"(x));
+    return x;
+}
+% endfor
+
 // A value that all lanes of a warp have. Knowing that, the compiler keeps it in a shared register.
 INLINE uint uniform(uint x) { return as_uint(from_lane(as_float(x), 0)); }

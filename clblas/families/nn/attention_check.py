@@ -26,9 +26,11 @@ def attention_check(name: str, family: Family[Attention], element: Element) -> S
 def _attend(family: Family[Attention], element: Element, plan: Plan) -> Expectation:
     arrays = small_integers(_QUERIES, _KEYS, _KEYS)
     q, k, v, out = (uploaded(plan, x, element) for x in (*arrays, np.full(_QUERIES, np.nan)))
-    problem = Attention(q, k, v, None, out, Scalar(_SCALE, element), is_causal=False)
+    # A causal mask also brings in the instructions that keep hidden values out.
+    problem = Attention(q, k, v, None, out, Scalar(_SCALE, element), is_causal=True)
     family.run(plan, problem, family.defaults(plan.device, element))
     queries, keys, values = arrays
-    weights = np.exp(_SCALE * queries @ keys.swapaxes(-1, -2))
+    seen = np.tri(q.rows, k.rows, k.rows - q.rows)
+    weights = seen * np.exp(_SCALE * queries @ keys.swapaxes(-1, -2))
     # The weights and the results are rounded to the element, and no value is larger than 1.
     return Expectation(out, weights @ values / weights.sum(-1, keepdims=True), 4 * element.epsilon)

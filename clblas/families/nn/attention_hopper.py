@@ -23,7 +23,7 @@ from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
 _TILE_QUERIES = 128
-# For alignment, barriers and the drafts of tensor maps.
+# This local memory is for alignment, barriers, drafts of TMA descriptors and screening's reports.
 _SPARE_BYTES = 2048
 
 
@@ -60,6 +60,7 @@ class HopperAttention(Family[Attention]):
         stage = 2 * tile_keys * (key_room + value_room)
         stages = min(p.stages, (local_limit(device) - fixed) // stage)
         require_local_memory(device, fixed + stages * stage)
+        plan.report_fitted({"tile_keys": tile_keys, "stages": stages})
         tiles = ceil_div(problem.q.rows, _TILE_QUERIES)
         paired = problem.is_causal and problem.all_heads * tiles > device.compute_units
         tasks = problem.all_heads * (ceil_div(tiles, 2) if paired else tiles)
@@ -76,6 +77,7 @@ class HopperAttention(Family[Attention]):
                 stages=stages,
                 take_turns=p.take_turns,
                 paired=paired,
+                hides_keys=problem.hides_keys,
                 sliced=slices > 1,
                 local_bytes=fixed + stages * stage,
             )

@@ -45,6 +45,10 @@ class Attention(NamedTuple):
     def all_heads(self) -> int:
         return self.q.shape[0] * self.q.shape[1]
 
+    @property
+    def hides_keys(self) -> bool:
+        return self.is_causal or self.mask is not None
+
     def constants(self) -> dict[str, Hashable]:
         """What `nn/attention.cl` needs."""
         return {"mask": self.mask and ("boolean" if self.mask.element is BOOLEAN else "additive")}

@@ -84,6 +84,7 @@ class TiledAttention(Family[Attention]):
                 _queries(p) >= 2 * queries or _local_bytes(p, key_room) > device.local_bytes
             ):
                 p[name] //= 2
+        plan.report_fitted(p)
         operands = problem.k, problem.v
         run = (
             1
@@ -97,6 +98,7 @@ class TiledAttention(Family[Attention]):
             **simd.vector_constants(device, problem.element, p.vector_width),
             **problem.constants(),
             **p.without("vector_width", "split"),
+            hides_keys=problem.hides_keys,
             key_room=key_room,
             value_blocks=ceil_div(round_up(problem.v.columns, 32), p.threads_k * p.items_k),
             run=run,

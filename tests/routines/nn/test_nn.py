@@ -105,6 +105,30 @@ def test_im2col_and_its_adjoint(element, rng):
     check_call(nn.col2im, arguments, sums[1:].reshape(x.shape), rng, 6)
 
 
+def test_col2im_with_any_stride_and_dilation(rng):
+    for _ in range(60):
+        kernel, stride, dilation, padding = (
+            tuple(rng.integers(1, 7, 2).tolist()) for _ in range(4)
+        )
+        image = tuple(
+            (k - 1) * d + int(rng.integers(1, 30)) for k, d in zip(kernel, dilation, strict=True)
+        )
+        options = {"stride": stride, "padding": padding, "dilation": dilation}
+        pixels = 1 + np.arange(np.prod(image)).reshape(1, 1, *image)
+        places = windows_of(pixels, kernel, **options).transpose(0, 1, 4, 5, 2, 3)
+        columns = rng.integers(1, 100, places.shape).astype("f").reshape(1, np.prod(kernel), -1)
+        sums = np.bincount(places.ravel(), columns.ravel(), 1 + pixels.size)[1:]
+        result = nn.col2im(columns, image, kernel, **options)
+        np.testing.assert_array_equal(result.ravel(), sums, f"{image} {kernel} {options}")
+
+
+@pytest.mark.parametrize(("windows", "stride"), [(1, 1), (2, 2**20)])
+def test_col2im_with_a_kernel_of_a_million_taps(windows, stride, rng):
+    columns = random_array(rng, (1, 2**20, windows), FLOAT32)
+    result = nn.col2im(columns, (1, windows * 2**20), (1, 2**20), stride=(1, stride))
+    np.testing.assert_array_equal(result.ravel(), columns[0].T.ravel())
+
+
 def attended(q, k, v, mask=None, causal=False, scale=None):
     k, v = (np.repeat(exact(each), q.shape[1] // k.shape[1], 1) for each in (k, v))
     scores = exact(q) @ k.swapaxes(2, 3) * (q.shape[3] ** -0.5 if scale is None else scale)
@@ -196,3 +220,11 @@ def test_one_query_against_a_strided_cache_uses_many_groups(rng):
 def test_shapes_that_do_not_fit_are_shown(routine, shapes, options, message):
     with pytest.raises(clblas.Error, match=message):
         routine(*(np.ones(shape, "f") for shape in shapes), **options)
+
+
+def test_trace_shows_the_tile_that_few_queries_get(rng):
+    q, k = (random_array(rng, (1, 1, length, 64), FLOAT32) for length in (1, 20))
+    given = {"vector_width": 4, "vectors_q": 2}
+    with clblas.override_parameters("attention_tiled", given), clblas.trace() as launches:
+        nn.attention(q, k, k)
+    assert [launches[0].parameters[name] for name in given] == [1, 1]

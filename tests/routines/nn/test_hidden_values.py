@@ -1,0 +1,109 @@
+"""What a query may not see does not reach its result, and what it sees does."""
+
+import numpy as np
+import pytest
+
+import clblas
+from clblas import nn
+from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32
+from tests.kernels.support import skip_unless_present
+from tests.support import assert_close, exact, random_array
+
+POISONS = np.nan, np.inf, -np.inf
+# The design for GPUs, in a work-group that is small enough for any device.
+SHARED = {"vector_width": 1, "vectors_q": 2, "threads_q": 2, "threads_k": 4, "items_k": 4}
+slow = pytest.mark.slow
+
+
+def attended_one_by_one(q, k, v, seen, added=0):
+    """The definition, with each query given only the keys that it sees."""
+    q, k, v = exact(q), *(np.repeat(exact(a), q.shape[1] // k.shape[1], 1) for a in (k, v))
+    seen, added = (np.broadcast_to(a, (*q.shape[:3], k.shape[2])) for a in (seen, exact(added)))
+    result = np.zeros((*q.shape[:3], v.shape[3]))
+    for query in np.ndindex(q.shape[:3]):
+        if (keys := seen[query]).any():
+            with np.errstate(invalid="ignore"):
+                scores = k[query[:2]][keys] @ q[query] / q.shape[3] ** 0.5 + added[query][keys]
+                weights = np.exp(scores - scores.max())
+                result[query] = (weights[:, None] * v[query[:2]][keys]).sum(0) / weights.sum()
+    return result
+
+
+def poison(rng, array, where):
+    array[where] = rng.choice(POISONS, array[where].shape)
+
+
+@pytest.fixture(
+    params=[
+        ("attention_tiled", FLOAT32, {}),
+        pytest.param(("attention_tiled", FLOAT16, SHARED), marks=slow),
+        ("attention_hopper", FLOAT16, {}),
+        ("attention_hopper", BFLOAT16, {"tile_keys": 96, "stages": 3}),
+    ],
+    ids=lambda each: f"{each[0]}-{each[1]}",
+)
+def element(request, device):
+    family, element, parameters = request.param
+    skip_unless_present(family, device, element)
+    with clblas.override_parameters(family, parameters), clblas.trace() as launches:
+        yield element
+    assert {launch.family for launch in launches} == {family}
+
+
+def operands(rng, element, queries, keys, width=64):
+    shapes = (2, 4, queries, width), (2, 2, keys, width), (2, 2, keys, width)
+    return [random_array(rng, shape, element) for shape in shapes]
+
+
+def mask_of(kind, seen, element):
+    return seen if kind == "boolean" else np.where(seen, 0, -np.inf).astype(element.dtype)
+
+
+@pytest.mark.parametrize("kind", ["boolean", "additive"])
+@pytest.mark.parametrize(("queries", "keys"), [(150, 333), (1, 3001)])
+def test_a_cache_with_garbage_where_it_is_masked(queries, keys, kind, element, rng):
+    q, k, v = operands(rng, element, queries, keys)
+    seen = (np.arange(keys) >= 5) & (np.arange(keys) < np.array([keys // 2, 40])[:, None])
+    for cache in k, v:
+        poison(rng, cache.swapaxes(1, 2), ~seen)
+    seen = seen[:, None, None]
+    expected = attended_one_by_one(q, k, v, seen)
+    assert np.isfinite(expected).all()
+    assert_close(nn.attention(q, k, v, mask_of(kind, seen, element)), expected, element, 64)
+
+
+@pytest.mark.parametrize("kind", ["boolean", "additive"])
+@pytest.mark.parametrize(("queries", "keys"), [(150, 333), (3, 3001)])
+def test_values_that_only_some_queries_see(queries, keys, kind, element, rng):
+    q, k, v = operands(rng, element, queries, keys)
+    poison(rng, v, rng.random(v.shape) < 1 / keys)
+    k[0, 0, 7, 3] = np.nan
+    seen = rng.random((4, queries, keys)) < 0.4
+    seen[1, 1] = False
+    for causal in False, True:
+        both = seen & np.tri(queries, keys, keys - queries if causal else keys, bool)
+        result = nn.attention(q, k, v, mask_of(kind, seen, element), causal)
+        assert_close(result, attended_one_by_one(q, k, v, both), element, 64)
+
+
+@pytest.mark.parametrize(
+    ("queries", "keys", "width"),
+    [(270, 270, 64), (270, 131, 64), (9, 1500, 64), pytest.param(140, 200, 136, marks=slow)],
+)
+def test_later_keys_do_not_reach_earlier_queries(queries, keys, width, element, rng):
+    q, k, v = operands(rng, element, queries, keys, width)
+    poison(rng, v[0], np.s_[:, -1])
+    poison(rng, v[1], np.s_[:, keys // 2, ::3])
+    k[1, 1, -3] = np.nan
+    expected = attended_one_by_one(q, k, v, np.tri(queries, keys, keys - queries, bool))
+    assert np.isfinite(expected[0, :, :-1]).all()
+    assert_close(nn.attention(q, k, v, causal=True), expected, element, width)
+
+
+def test_a_key_is_seen_however_small_its_weight_is(element, rng):
+    q, k, v = operands(rng, element, 2, 3)
+    q[...], k[1, :, 1], v[:, :, 1, 0] = 1, -np.inf, np.nan
+    added = np.array([[0, -1e4, 0], [0, -np.inf, 0]], element.dtype)
+    expected = attended_one_by_one(q, k, v, added != -np.inf, added)
+    assert np.isnan(expected[..., 0, 0]).all()
+    assert_close(nn.attention(q, k, v, added), expected, element, 64)
