@@ -107,3 +107,10 @@ def test_an_unusable_entry_gives_one_warning(database, device, caplog, pretend, 
     (message,) = [message for message in caplog.messages if str(path) in message]
     assert cause in message
     assert path.read_bytes() == content
+
+
+def test_trace_gives_the_width_that_a_thin_product_is_built_with(pretend):
+    pretend(is_cpu=True)
+    with clblas.override_parameters("gemm_direct", {"vector_width": 8}), clblas.trace() as launches:
+        clblas.sgemm(1, np.ones((3, 3)), np.ones((3, 3)))
+    assert [launch.parameters["vector_width"] for launch in launches] == [2]

@@ -36,7 +36,7 @@ def assert_sensible(launches, card, device, case):
             needs = family.constraints(Parameters(record.parameters), device, constants["element"])
             assert all(holds for _, holds in needs), where
         # What `trace` reports is what the kernel is built with.
-        if "finish" not in source.template and len(launches) == 1:
+        if len(launches) == 1:
             built = {name: constants.get(name, value) for name, value in record.parameters.items()}
             assert built == record.parameters, where
 

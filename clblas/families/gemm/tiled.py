@@ -112,6 +112,8 @@ class TiledGemm(Family[Product]):
         a = filled_in(plan, a) if a.flags & TRIANGLE and n >= _WORTH_FILLING_IN else a
         b = filled_in(plan, b) if b.flags & TRIANGLE and m >= _WORTH_FILLING_IN else b
         limit = p.max_registers if device.profile.unit_registers else 0
+        if limit != p.max_registers:
+            plan.report_fitted({"max_registers": limit})
         tiles = ceil_div(m, p.tile_m) * ceil_div(n, p.tile_n)
         # An entry tuned where split-K made no difference must not leave a GPU idle on a long sum.
         least = device.compute_units // 2 if k >= _LONG_SUM and device.profile.has_warps else 0
