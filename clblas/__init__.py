@@ -4,6 +4,7 @@ from clblas import elementwise, errors, nn, reductions
 from clblas.caches import clear_cache, precompile
 from clblas.core.errors import Error
 from clblas.parameters import override_parameters, retrieve_parameters
+from clblas.recording import Recording, record
 from clblas.routines import blas as _blas
 from clblas.routines.arrays.matmul import matmul
 from clblas.routines.blas.batched import *
@@ -23,6 +24,7 @@ from clblas.subgroups import sub_group_header
 
 __all__ = [
     "Error",
+    "Recording",
     "clear_cache",
     "default_queue",
     "elementwise",
@@ -33,6 +35,7 @@ __all__ = [
     "nn",
     "override_parameters",
     "precompile",
+    "record",
     "reductions",
     "retrieve_parameters",
     "sub_group_header",

@@ -7,6 +7,7 @@ from clblas.core.errors import (
     DeviceError,
     Error,
     OutOfMemoryError,
+    RecordingError,
 )
 
 __all__ = [
@@ -16,4 +17,5 @@ __all__ = [
     "DeviceError",
     "BuildError",
     "OutOfMemoryError",
+    "RecordingError",
 ]

@@ -12,7 +12,8 @@ from clblas.core.elements import BY_DTYPE, ELEMENTS
 from clblas.runtime.devices import describe
 
 DEVICE_LAYOUTS = ("C", "F", "padded C", "padded F", "strided", "reversed")
-LAYOUTS = ("host C", "host F", "host strided", *DEVICE_LAYOUTS)
+HOST_LAYOUTS = tuple(f"host {layout}" for layout in DEVICE_LAYOUTS)
+LAYOUTS = (*HOST_LAYOUTS, *DEVICE_LAYOUTS, *DEVICE_LAYOUTS)
 
 every_element = pytest.mark.parametrize("element", ELEMENTS, ids=str)
 

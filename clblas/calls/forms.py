@@ -2,32 +2,116 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Concatenate, ParamSpec, TypeAlias
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeAlias
 
+import numpy as np
 import pyopencl as cl
 
 from clblas.calls.call import Call
-from clblas.calls.replay import PLANS_KEPT_PER_QUEUE, Replay, describe_call
-from clblas.calls.results import Result
+from clblas.calls.keys import describe_call
+from clblas.calls.prepared import Prepared
+from clblas.calls.results import Outcome as Outcome
 from clblas.core.elements import BY_PREFIX, ELEMENTS, Element
-from clblas.core.errors import ArgumentTypeError, DeviceError, Error, OutOfMemoryError
+from clblas.core.errors import ArgumentTypeError, Error
 from clblas.dispatch.operation import active_overrides
+from clblas.runtime.driver_errors import explained
 from clblas.runtime.workspaces import workspace_of
 
 P = ParamSpec("P")
-Outcome: TypeAlias = Result | tuple[Result, ...]
 Definition: TypeAlias = Callable[Concatenate[Call, P], Outcome]
 
 # Every routine, by its path under `clblas`, such as "sgemm" or "nn.conv2d".
-ROUTINES: dict[str, Callable[..., Any]] = {}
+ROUTINES: dict[str, Any] = {}
 
-_NO_MEMORY = (
-    cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE,
-    cl.status_code.OUT_OF_HOST_MEMORY,
-    cl.status_code.INVALID_BUFFER_SIZE,
-)
+
+class Routine(Generic[P]):
+    """A public function, with the help and the arguments of its definition but for the first.
+
+    Like SciPy's routines, and unlike a Python function, it is not bound when a class holds it.
+    """
+
+    def __init__(
+        self,
+        definition: Callable[Concatenate[Any, P], Any],
+        name: str,
+        elements: Sequence[Element],
+        module: str = "clblas",
+    ) -> None:
+        self._definition, self._elements = definition, elements
+        self.__name__ = self.__qualname__ = name
+        self.__module__ = module
+        self.__doc__ = f"{inspect.getdoc(definition)}\n\n{_about_elements(elements)}"
+        self.__signature__ = _public_signature(definition)
+        if len(elements) == 1:
+            # What SciPy's get_blas_funcs tells about a routine.
+            self.typecode = self.prefix = elements[0].prefix
+            self.dtype = elements[0].dtype
+        ROUTINES[f"{module}.{name}".removeprefix("clblas.")] = self
+
+    def __get__(self, instance: object, owner: type | None = None) -> Self:
+        # Having this method is also what makes `inspect` and `help` take it for a routine.
+        return self
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+    def __repr__(self) -> str:
+        return f"<routine {self.__module__}.{self.__name__}>"
+
+    def _check_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        try:
+            self.__signature__.bind(*args, **kwargs)
+        except TypeError as error:
+            bare = [p.replace(annotation=p.empty) for p in self.__signature__.parameters.values()]
+            raise ArgumentTypeError(f"{error}; it takes {inspect.Signature(bare)}") from None
+
+
+class DeviceRoutine(Routine[P]):
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Any:
+        given = (*args, *kwargs.values()) if kwargs else args
+        description: list[Any] = [self, active_overrides.get(), *kwargs, len(args)]
+        try:
+            queue, key = describe_call(given, description), None
+            if queue is not None:
+                key = tuple(description)
+                if (prepared := workspace_of(queue).plans.get(key)) is not None:
+                    return prepared.run(queue, given)
+            return self._plan_and_run(args, kwargs, given, key)
+        except Error as error:
+            raise type(error)(f"{self.__name__}: {error}") from None
+        except cl.Error as error:
+            raise explained(self.__name__, error) from error
+
+    def _plan_and_run(
+        self, args: Any, kwargs: dict[str, Any], given: Sequence[Any], key: Hashable | None
+    ) -> Any:
+        call = Call(self._elements)
+        try:
+            outcome = self._definition(call, *args, **kwargs)
+        except TypeError:
+            self._check_arguments(args, kwargs)
+            raise
+        call.finish()
+        names = [*self._names[: len(args)], *kwargs]
+        prepared = Prepared(call, outcome, names, given, has_key=key is not None)
+        if call.host_arrays or call.wait_for:
+            # Lists have become arrays, and an iterator of events has been used up.
+            converted = {**call.host_arrays, "wait_for": call.wait_for}
+            given = [
+                value if isinstance(value, np.ndarray) else converted.get(name, value)
+                for name, value in zip(names, given, strict=True)
+            ]
+        returned = prepared.run(call.queue, given)
+        if prepared.can_be_kept:
+            call.plan.workspace.plans.keep(key, prepared)
+        return returned
+
+    @functools.cached_property
+    def _names(self) -> list[str]:
+        return list(self.__signature__.parameters)
 
 
 def forms(
@@ -35,7 +119,7 @@ def forms(
     stem: str,
     prefixes: str = "sdczh",
     elements: Sequence[Element] = ELEMENTS,
-) -> tuple[Callable[P, Any], ...]:
+) -> tuple[DeviceRoutine[P], ...]:
     """A form for each prefix, in their order, and then the unprefixed one for all `elements`."""
     prefixed = [form(definition, prefix + stem, BY_PREFIX[prefix]) for prefix in prefixes]
     return *prefixed, form(definition, stem, *elements)
@@ -43,80 +127,15 @@ def forms(
 
 def form(
     definition: Definition[P], name: str, *elements: Element, module: str = "clblas"
-) -> Callable[P, Any]:
+) -> DeviceRoutine[P]:
     """The routine `name`: for one element, or for whichever of several its operands have."""
+    return DeviceRoutine(definition, name, elements, module)
+
+
+@functools.cache
+def _public_signature(definition: Callable[..., Any]) -> inspect.Signature:
     _, *parameters = inspect.signature(definition).parameters.values()
-    signature = inspect.Signature(parameters)
-    positional = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY]
-    scalar_names = frozenset(p.name for p in parameters if p.annotation.startswith("Number"))
-
-    def routine(*args: P.args, **kwargs: P.kwargs) -> Any:
-        given = (*args, *kwargs.values())
-        description: list[Hashable] = [routine, active_overrides.get(), tuple(kwargs)]
-        try:
-            queue = describe_call(given, description)
-            if queue is not None:
-                key, replays = tuple(description), workspace_of(queue).replays
-                if (replay := replays.get(key)) is not None:
-                    return replay.run(queue, given)
-            try:
-                signature.bind(*args, **kwargs)
-            except TypeError as error:
-                raise ArgumentTypeError(f"{error}; it takes {_spelled(parameters)}") from None
-            call = Call(elements)
-            outcome = definition(call, *args, **kwargs)
-            returned = call.finish(outcome)
-            by_name = dict(zip(positional, args, strict=False), **kwargs)
-            if queue is not None and Replay.is_possible(call, by_name, scalar_names):
-                if len(replays) >= PLANS_KEPT_PER_QUEUE:
-                    replays.clear()
-                replays[key] = Replay(call, outcome, by_name)
-        except Error as error:
-            raise type(error)(f"{name}: {error}") from None
-        except cl.Error as error:
-            raise _explained(name, error) from error
-        return returned
-
-    return published(routine, definition, name, elements, module)
-
-
-def published(
-    routine: Callable[P, Any],
-    definition: Callable[..., Any],
-    name: str,
-    elements: Sequence[Element],
-    module: str = "clblas",
-) -> Callable[P, Any]:
-    """Name `routine`, and give it the help and the public arguments of `definition`."""
-    _, *parameters = inspect.signature(definition).parameters.values()
-    routine.__name__ = routine.__qualname__ = name
-    routine.__module__ = module
-    routine.__doc__ = f"{inspect.getdoc(definition)}\n\n{_about_elements(elements)}"
-    vars(routine)["__signature__"] = inspect.Signature(parameters, return_annotation="Any")
-    if len(elements) == 1:
-        # What SciPy's get_blas_funcs tells about a routine.
-        prefix = elements[0].prefix
-        vars(routine).update(typecode=prefix, prefix=prefix, dtype=elements[0].dtype)
-    ROUTINES[f"{module}.{name}".removeprefix("clblas.")] = routine
-    return routine
-
-
-def _explained(name: str, error: cl.Error) -> DeviceError:
-    if error.code in _NO_MEMORY:
-        return OutOfMemoryError(
-            f"{name}: the device is out of memory ({error}); free some arrays, call "
-            "clblas.clear_cache(), or split the problem into blocks"
-        )
-    if error.code == cl.status_code.INVALID_CONTEXT:
-        return DeviceError(
-            f"{name}: the driver refused a context ({error}); keep a reference to the queue's "
-            "context, and wait only for events of that context"
-        )
-    return DeviceError(f"{name}: the OpenCL driver failed ({error}); try `clblas devices`")
-
-
-def _spelled(parameters: list[inspect.Parameter]) -> str:
-    return str(inspect.Signature([p.replace(annotation=p.empty) for p in parameters]))
+    return inspect.Signature(parameters, return_annotation="Any")
 
 
 def _about_elements(elements: Sequence[Element]) -> str:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -13,31 +14,63 @@ from pyopencl.array import Array
 from clblas.calls.arguments import describe
 from clblas.core.elements import BY_DTYPE, Element, common_element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
-from clblas.core.views import View, dense_strides
+from clblas.core.views import Memory, View
 from clblas.runtime.plan import Plan
 from clblas.runtime.selection import default_queue
 
-_PARENT = cl.mem_info.ASSOCIATED_MEMOBJECT
+_PARENT, _SIZE = cl.mem_info.ASSOCIATED_MEMOBJECT, cl.mem_info.SIZE
+# The root of all shared virtual memory, in which a block's start is its address.
+_VIRTUAL = "shared virtual memory"
 
 
-def as_array(name: str, value: Any) -> Array | NDArray[Any]:
-    """A device array as it is, and anything else as a numpy array of numbers."""
-    if isinstance(value, Array):
-        return value
+class OwnType(NamedTuple):
+    """Marks an operand whose dtype neither decides the call's element nor has to be it."""
+
+    operand: Any
+
+
+def as_host_array(name: str, value: Any) -> NDArray[Any]:
+    """A numpy array of numbers, which shares its memory with `value` if it can."""
     try:
         array = np.asarray(value)
+        if array.dtype.kind == "O" and hasattr(value, "toarray"):
+            raise TypeError("it is a sparse matrix; make it dense with .toarray()")
         if array.dtype.kind == "O" and not any(entry is None for entry in array.flat):
             array = np.array(array.tolist(), dtype=complex)
             array = array if array.imag.any() else array.real
-    except (TypeError, ValueError, OverflowError) as error:
+    except (TypeError, ValueError, OverflowError, RuntimeError) as error:
         raise ArgumentTypeError(f"{name} cannot be read as an array of numbers: {error}") from None
     if array.dtype.kind not in "biufc" and array.dtype not in BY_DTYPE:
         raise ArgumentTypeError(f"{name} is {describe(value)}, but must be an array of numbers")
     return array
 
 
+def check_output(name: str, given: Any, array: Array | NDArray[Any], element: Element) -> None:
+    """An `out` must take the result as it is. `array` is what became of the value `given`."""
+    is_on_host = isinstance(array, np.ndarray)
+    if array.dtype != element.dtype or (is_on_host and array is not given and array.base is None):  # type: ignore[union-attr]
+        raise ArgumentTypeError(f"{name} is {describe(given)}, but must be an array of {element}")
+    if is_on_host and not array.flags.writeable:
+        raise ArgumentValueError(f"{name} is read-only, but the result must be written to it")
+
+
+def matrix_shape(name: str, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """As in SciPy, a vector counts as one column, and a scalar as one entry."""
+    if any(length != 1 for length in shape[2:]):
+        raise ArgumentValueError(f"{name} has shape {shape}, but must be a matrix")
+    return (*shape, 1, 1)[:2]
+
+
+def as_matrix(name: str, view: View) -> View:
+    if len(view.shape) == 2:
+        return view
+    return view._replace(shape=matrix_shape(name, view.shape), strides=(*view.strides, 0, 0)[:2])
+
+
 def element_of(arrays: Mapping[str, Array | NDArray[Any]], allowed: Sequence[Element]) -> Element:
     """The element that a call computes in. Device arrays must have it already."""
+    if len(allowed) == 1 and all(array.dtype == allowed[0].dtype for array in arrays.values()):
+        return allowed[0]
     on_device = {name: array for name, array in arrays.items() if isinstance(array, Array)}
     if len(allowed) == 1:
         element = allowed[0]
@@ -46,12 +79,13 @@ def element_of(arrays: Mapping[str, Array | NDArray[Any]], allowed: Sequence[Ele
         element = element if element in allowed else allowed[0]
     else:
         element = common_element([array.dtype for array in arrays.values()])
-    names = " or ".join(element.name for element in allowed)
     if element not in allowed:
-        raise ArgumentTypeError(f"the operands are {element}, but must be {names}")
+        raise ArgumentTypeError(f"the operands are {element}, but must be {_either(allowed)}")
     for position, (name, array) in enumerate(on_device.items()):
         if array.dtype != element.dtype:
-            needed = f"{element}, like the others" if position and len(allowed) > 1 else names
+            needed = (
+                f"{element}, like the others" if position and len(allowed) > 1 else _either(allowed)
+            )
             raise ArgumentTypeError(
                 f"{name} is a device array of {array.dtype}, but must be {needed}; "
                 "convert it first, or call the routine for its dtype"
@@ -61,6 +95,10 @@ def element_of(arrays: Mapping[str, Array | NDArray[Any]], allowed: Sequence[Ele
             if operand.dtype.kind == "c":
                 raise ArgumentTypeError(f"{name} is complex, but the device arrays are {element}")
     return element
+
+
+def _either(elements: Sequence[Element]) -> str:
+    return " or ".join(element.name for element in elements)
 
 
 def queue_for(queue: Any, arrays: Mapping[str, Array]) -> cl.CommandQueue:
@@ -84,42 +122,50 @@ def queue_for(queue: Any, arrays: Mapping[str, Array]) -> cl.CommandQueue:
     return chosen
 
 
-def origin_of(buffer: Any) -> tuple[object, int]:
-    """What a buffer is part of, and how many bytes into that it starts."""
-    if type(buffer) is not cl.Buffer and not isinstance(buffer, cl.MemoryObjectHolder):
-        return (None, 0) if buffer is None else ("shared virtual memory", buffer.svm_ptr)
-    parent: Any = buffer.get_info(_PARENT)
-    return (buffer.int_ptr, 0) if parent is None else (parent.int_ptr, buffer.offset)
+def origin_of(buffer: Any) -> tuple[object, int, int | None]:
+    """What a buffer is part of, how many bytes into that it starts, and its size if known."""
+    if isinstance(buffer, cl.MemoryObjectHolder):
+        parent: Any = buffer.get_info(_PARENT)
+        size: Any = buffer.get_info(_SIZE)
+        return (
+            (buffer.int_ptr, 0, size) if parent is None else (parent.int_ptr, buffer.offset, size)
+        )
+    return (None, 0, 0) if buffer is None else (_VIRTUAL, buffer.svm_ptr, buffer.size)
 
 
 def device_view(plan: Plan, name: str, array: Array, element: Element) -> View:
-    shape = tuple(map(int, array.shape))
+    """Its slot is left empty, for each run to fill."""
+    size, offset, shape = element.size, int(array.offset), tuple(map(int, array.shape))
+    if array.dtype.itemsize != size:
+        raise ArgumentTypeError(f"{name} is a device array of {array.dtype}, but must be {element}")
     # The stride of an axis of length 1 may be anything.
     steps = [int(s) if length > 1 else 0 for length, s in zip(shape, array.strides, strict=True)]
-    offset, buffer = int(array.offset), array.base_data
-    if array.size and any(step % element.size for step in (offset, *steps)):
+    strides = tuple([step // size for step in steps])
+    if not array.size:
+        # An empty array has no buffer. Any will do, since no kernel touches it.
+        return View(plan.counter(), element, 0, shape, strides)
+    if math.gcd(offset, *steps) % size:
         raise ArgumentValueError(
             f"{name} has offset {offset} and strides {array.strides}, but these must be "
-            f"multiples of its item size, {element.size}; copy it first"
+            f"multiples of its item size, {size}; copy it first"
         )
-    reach = [(length - 1) * step for length, step in zip(shape, steps, strict=True)]
-    first = offset + sum(min(0, distance) for distance in reach)
-    end = offset + sum(max(0, distance) for distance in reach) + element.size
-    if array.size and (buffer is None or first < 0 or end > (buffer.size or end)):
+    root, start, extent = origin_of(array.base_data)
+    view = View(
+        plan.attach(None, root, start, root is _VIRTUAL), element, offset // size, shape, strides
+    )
+    first, end = view.byte_bounds()
+    if first < 0 or (extent is not None and end > extent):
         raise ArgumentValueError(
             f"{name} reaches bytes {first} to {end}, outside its buffer; "
             "check its shape, strides and offset"
         )
-    # An empty array has no buffer. Any will do, since no kernel touches it.
-    memory = plan.attach(plan.workspace.counter if buffer is None else buffer, *origin_of(buffer))
-    strides = tuple(step // element.size for step in steps)
-    return View(memory, element, offset // element.size, shape, strides)
+    return view
 
 
-def uploaded_view(plan: Plan, array: NDArray[Any], element: Element, order: str | None) -> View:
-    """A copy of a host array on the device: in this order, or else in the array's own."""
-    plan.workspace.check_fits(array.size * element.size)
-    if order is None:
-        order = "F" if array.flags.f_contiguous else "C"
-    dense = np.asarray(array, element.dtype, order=order)  # type: ignore[call-overload]
-    return View(plan.upload(dense), element, 0, dense.shape, dense_strides(dense.shape, order))
+def result_memory(plan: Plan, operands: Mapping[str, Array], shape: tuple[int, ...]) -> Memory:
+    """Like pyopencl's own operations, a call takes it from its first operand's allocator."""
+    if 0 in shape:
+        return plan.counter()
+    first = next(iter(operands.values()))
+    is_virtual = first.allocator is not None and origin_of(first.base_data)[0] is _VIRTUAL
+    return plan.attach(None, is_virtual=is_virtual)

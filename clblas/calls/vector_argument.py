@@ -46,23 +46,19 @@ class VectorArgument:
     def read(self, n: int) -> View:
         """The vector as an input. Ask for the outputs first, so that it is kept apart from them."""
         self.check(n)
-        flat = self._call.flattened(self._name, self._call.array(self._name, "F"))
-        return self._call.apart(self._select(flat, n))
+        return self._call.vector(self._name, self._entries(n))
 
     def write(
         self, n: int, overwrite: Any, *, keep: bool = True, may_repeat: bool = False
     ) -> tuple[View, Result]:
         """The vector as an output. `keep` says whether its present values matter."""
-        call, name = self._call, self._name
-        end = self.offset + max(0, (n - 1) * abs(self.increment) + 1)
+        call, name, entries = self._call, self._name, self._entries(n)
         if call.has(name):
             self.check(n)
-            result = call.output(name, overwrite, keep=keep or n < self.length)
-        else:
-            result = Result(call.zeros((end,)) if keep or n < end else call.new((end,)))
-        vector = self._select(call.flattened(name, result.view, is_output=True), n)
-        changed = slice(self.offset, end, abs(self.increment))
-        return call.writes(name, vector, may_repeat=may_repeat), result._replace(changed=changed)
+            return call.output_vector(name, entries, overwrite, keep=keep, may_repeat=may_repeat)
+        end = self.offset + max(0, (n - 1) * abs(self.increment) + 1)
+        whole = call.zeros((end,)) if keep or n < end else call.new((end,))
+        return whole.at(entries), Result(whole)
 
     def check(self, n: int) -> None:
         if n > self.available:
@@ -72,8 +68,6 @@ class VectorArgument:
                 f"off{name} = {self.offset} and inc{name} = {self.increment}"
             )
 
-    def _select(self, flat: View, n: int) -> View:
-        if n <= 1:
-            return flat.sliced(0, self.offset, n)._replace(strides=(1,))
-        first = self.offset + (n - 1) * max(0, -self.increment)
-        return flat.sliced(0, first, n, self.increment)
+    def _entries(self, n: int) -> range:
+        first = self.offset + max(0, n - 1) * max(0, -self.increment)
+        return range(first, first + n * self.increment, self.increment)

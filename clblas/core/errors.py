@@ -13,6 +13,10 @@ class ArgumentTypeError(Error, TypeError):
     """An argument has a type or a dtype that the routine cannot take."""
 
 
+class RecordingError(Error, RuntimeError):
+    """Something cannot be recorded, or a recording cannot run."""
+
+
 class DeviceError(Error, RuntimeError):
     """There is no device, or the device cannot do what was asked."""
 

@@ -20,8 +20,12 @@ def overlap(first: View, second: View) -> bool:
     """Whether the views have a byte in common. Interleaved rows or blocks do not."""
     if first.memory.root != second.memory.root or first.size == 0 or second.size == 0:
         return False
+    return arrays_overlap(_outline(first), _outline(second))
+
+
+def arrays_overlap(first: NDArray[Any], second: NDArray[Any]) -> bool:
     try:
-        return np.shares_memory(_outline(first), _outline(second), max_work=_MAX_WORK)  # type: ignore[arg-type]
+        return np.shares_memory(first, second, max_work=_MAX_WORK)  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
 
@@ -64,5 +68,5 @@ def _interface(view: View) -> dict[str, Any]:
         "typestr": f"|V{size}",
         "data": (_BASE_ADDRESS + view.memory.start + view.offset * size, True),
         "shape": view.shape,
-        "strides": tuple(stride * size for stride in view.strides),
+        "strides": view.byte_strides,
     }

@@ -30,6 +30,3 @@ class Scalar(NamedTuple):
     @property
     def is_one(self) -> bool:
         return self.value == 1
-
-    def conjugated(self) -> Scalar:
-        return self._replace(value=self.value.conjugate(), is_conjugated=not self.is_conjugated)

@@ -43,6 +43,8 @@ class Memory(NamedTuple):
     # Two buffers can share bytes only if they have the same root; `start` is the place in it.
     root: object
     start: int = 0
+    # Whether it is shared virtual memory, and not a buffer.
+    is_virtual: bool = False
 
 
 class View(NamedTuple):
@@ -85,6 +87,27 @@ class View(NamedTuple):
     def zero_triangle(self) -> int:
         """The flag of its stored triangle, if the other one is zero."""
         return 0 if self.flags & MIRRORED else self.flags & TRIANGLE
+
+    @property
+    def byte_strides(self) -> tuple[int, ...]:
+        size = self.element.size
+        return tuple([stride * size for stride in self.strides])
+
+    def byte_bounds(self) -> tuple[int, int]:
+        """The first byte of its buffer that it covers, and the one after the last."""
+        first = last = self.offset
+        for length, stride in zip(self.shape, self.strides, strict=True):
+            if stride < 0:
+                first += (length - 1) * stride
+            else:
+                last += (length - 1) * stride
+        return first * self.element.size, (last + 1) * self.element.size
+
+    def at(self, entries: range) -> View:
+        """These entries of a vector."""
+        (stride,), n = self.strides, len(entries)
+        offset, step = self.offset + entries.start * stride, entries.step * stride if n > 1 else 1
+        return View(self.memory, self.element, offset, (n,), (step,))
 
     def transposed(self) -> View:
         """The last two axes swapped."""

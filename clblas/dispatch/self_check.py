@@ -29,7 +29,8 @@ from clblas.runtime.children import child_command, child_environment
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.selection import all_devices, new_queue
-from clblas.runtime.workspaces import raw_bytes, workspace_of
+from clblas.runtime.transfers import raw_bytes
+from clblas.runtime.workspaces import workspace_of
 
 logger = logging.getLogger("clblas")
 

@@ -1,35 +1,42 @@
-"""The launches of one call, gathered before any of them runs.
+"""The steps of one call, gathered before any of them runs.
 
-Everything that can fail (checks, builds, allocations) happens while the plan is made or at the
-start of `submit`, so a call that fails has written nothing.
+Planning checks arguments and builds kernels, and it moves no data. All allocations come before
+the first launch, so a call that fails has written nothing.
 """
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyopencl as cl
+from numpy.typing import NDArray
 
 from clblas.core.elements import Element
 from clblas.core.scalars import Scalar
 from clblas.core.views import Memory, View, dense_strides
+from clblas.runtime.memory import buffer_with, check_fits
 from clblas.runtime.templates import Source
-from clblas.runtime.trace import Launch, active_traces
-from clblas.runtime.workspaces import Workspace
+from clblas.runtime.trace import Launch, active_traces, report
+from clblas.runtime.transfers import Transfer, Window
+from clblas.runtime.workspaces import Scratch, Workspace
 
 # An int is a `long` in the kernel, bytes are a struct, and None is a null pointer.
 Argument = Memory | Scalar | int | bytes | None
 
 _LONG = np.dtype(np.int64)
+_NO_RECORD = Launch("", {}, "", "")
+# About how much of the host's memory a plan takes, and as much again for each launch.
+_BYTES_FOR_A_STEP = 4096
 
 
 class Step(NamedTuple):
+    """A kernel launch."""
+
     kernel: cl.Kernel
     global_size: tuple[int]
     group_size: tuple[int]
@@ -41,73 +48,92 @@ class Step(NamedTuple):
     numbers_in: Callable[[list[Any]], object]
     record: Launch
 
+    def filled(self, values: list[Any]) -> list[Any]:
+        arguments = self.arguments.copy()
+        for position, slot in self.buffers + self.scalars:
+            arguments[position] = values[slot]
+        return arguments
+
+
+class Transit(Protocol):
+    """Transfers that go on between the launches."""
+
+    def before(self, step: int) -> None: ...
+
+    def after(self, event: cl.Event) -> None: ...
+
 
 class Plan:
-    """Launches, and the slots that hold their buffers and scalars."""
+    """Launches and transfers, and the slots that hold their buffers and scalars."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.device = workspace.device
         self.steps: list[Step] = []
+        self.transfers: list[Transfer] = []
+        self.windows: list[Window] = []
         self.values: list[Any] = []
         self.scalars: dict[int, Scalar] = {}
         # For each depth of nesting, the slot of its scratch buffer and the bytes it needs.
-        self._scratch: list[tuple[int, int]] = []
+        self.scratch_needs: list[tuple[int, int]] = []
         self._scratch_in_use = 0
-        self._uses_counter = False
-        self._record = Launch("", {}, "", "")
+        self._counter: int | None = None
+        self._tables: dict[int, Any] = {}
+        self._table_bytes = 0
+        self._needs_binding = False
+        self._record = _NO_RECORD
 
-    def attach(self, buffer: Any, root: object = None, start: int = 0) -> Memory:
+    @property
+    def size(self) -> int:
+        """About how many bytes it takes to keep the plan."""
+        return (1 + len(self.steps)) * _BYTES_FOR_A_STEP + self._table_bytes
+
+    def attach(
+        self, buffer: Any, root: object = None, start: int = 0, is_virtual: bool = False
+    ) -> Memory:
         """Give a buffer a slot. Without a `root` it shares memory with no other."""
+        slot = len(self.values)
         self.values.append(buffer)
-        slot = len(self.values) - 1
-        return Memory(slot, ("slot", slot) if root is None else root, start)
+        return Memory(slot, ("slot", slot) if root is None else root, start, is_virtual)
 
-    def upload(self, array: np.ndarray) -> Memory:
-        return self.attach(self.workspace.upload(array))
+    def upload(self, table: NDArray[Any]) -> Memory:
+        """A contiguous array that belongs to the plan. Its first run sends it to the device."""
+        check_fits(self.device, table.nbytes)
+        memory = self.attach(None)
+        self._tables[memory.slot] = table
+        self._table_bytes += table.nbytes
+        self._needs_binding = True
+        return memory
 
     def counter(self) -> Memory:
         """A `uint` that is zero. The kernel that uses it must leave it so."""
-        self._uses_counter = True
-        return self.attach(self.workspace.counter)
+        if self._counter is None:
+            self._counter, self._needs_binding = self.attach(None).slot, True
+        return Memory(self._counter, ("slot", self._counter))
 
     def scratch_bytes(self, size: int) -> Memory:
         """Memory that is this family's until it returns."""
-        self.workspace.check_fits(size)
-        level = self._scratch_in_use
+        check_fits(self.device, size)
+        level, self._needs_binding = self._scratch_in_use, True
         self._scratch_in_use += 1
-        if level == len(self._scratch):
-            self._scratch.append((self.attach(None).slot, 0))
-        slot, largest = self._scratch[level]
-        self._scratch[level] = slot, max(size, largest)
+        if level == len(self.scratch_needs):
+            self.scratch_needs.append((self.attach(None).slot, 0))
+        slot, largest = self.scratch_needs[level]
+        self.scratch_needs[level] = slot, max(size, largest)
         return Memory(slot, ("slot", slot))
 
     def scratch(self, element: Element, shape: tuple[int, ...], row_multiple: int = 1) -> View:
         """A scratch array in C order, whose rows start at multiples of `row_multiple`."""
-        padded = (*shape[:-1], *(-(-row // row_multiple) * row_multiple for row in shape[-1:]))
+        padded = (*shape[:-1], -(-shape[-1] // row_multiple) * row_multiple) if shape else ()
         memory = self.scratch_bytes(math.prod(padded) * element.size)
         return View(memory, element, 0, shape, dense_strides(padded))
 
-    @contextlib.contextmanager
-    def scope(self, record: Launch) -> Iterator[None]:
+    def scope(self, record: Launch) -> _Scope:
         """Launches inside belong to `record`, and scratch taken inside is given back.
 
         An exception takes those launches back, so that another family can be tried.
         """
-        outer, steps, scratch = (
-            (self._record, self._scratch_in_use),
-            len(self.steps),
-            self._scratch.copy(),
-        )
-        self._record = record
-        try:
-            yield
-        except Exception:
-            del self.steps[steps:]
-            self._scratch = scratch
-            raise
-        finally:
-            self._record, self._scratch_in_use = outer
+        return _Scope(self, record)
 
     def report_fitted(self, parameters: Mapping[str, int]) -> None:
         """The family's next launches run with these values, and not those that it was given."""
@@ -118,73 +144,106 @@ class Plan:
         self, source: Source, name: str, groups: int, group_size: int, *arguments: Argument
     ) -> None:
         """Add a launch of `groups` work-groups of the kernel `name`."""
-        if any(isinstance(argument, Scalar) and argument.held for argument in arguments):
-            source = source._replace(constants=(*source.constants, ("held_scalars", True)))
-            arguments = tuple(each for argument in arguments for each in _with_place(argument))
-        buffers, scalars = [], []
+        buffers, scalars, values = [], [], self.values
+        virtual: tuple[int, ...] = ()
         for position, argument in enumerate(arguments):
-            if isinstance(argument, Memory):
+            if type(argument) is Memory:
                 buffers.append((position, argument.slot))
-            elif isinstance(argument, Scalar):
-                value = argument.value if argument.element.is_complex else argument.value.real
-                slot = self.attach(value).slot
-                self.scalars[slot] = argument
-                scalars.append((position, slot))
-        types = [_kernel_type(argument) for argument in arguments]
-        virtual = tuple(at for at, slot in buffers if isinstance(self.values[slot], cl.SVMPointer))
+                if argument.is_virtual:
+                    virtual += (position,)
+            elif type(argument) is Scalar:
+                if argument.held and _HELD_SCALARS not in source.constants:
+                    source = source._replace(constants=(*source.constants, _HELD_SCALARS))
+                    placed = (each for argument in arguments for each in _with_place(argument))
+                    self.launch(source, name, groups, group_size, *placed)
+                    return
+                scalars.append((position, len(values)))
+                self.scalars[len(values)] = argument
+                number = argument.value
+                values.append(number if argument.element.is_complex else number.real)
+        types = kernel_types(arguments)
         kernel = self.workspace.programs.kernel(source, name, types, group_size, virtual)
+        numbers_in = operator.itemgetter(*[slot for _, slot in scalars]) if scalars else _nothing
         sizes = (groups * group_size,), (group_size,)
-        slots = [slot for _, slot in scalars]
-        numbers_in = operator.itemgetter(*slots) if slots else operator.itemgetter(slice(0))
         self.steps.append(
             Step(kernel, *sizes, list(arguments), buffers, scalars, numbers_in, self._record)
         )
 
-    def submit(self, values: list[Any], wait_for: Sequence[cl.Event]) -> cl.Event:
+    def bind(self, values: list[Any], scratch: Scratch) -> None:
+        """Put the plan's tables and this scratch memory in `values`."""
+        for level, (slot, needed) in enumerate(self.scratch_needs):
+            values[slot] = scratch.at_least(level, needed)
+        if self._counter is not None:
+            values[self._counter] = scratch.counter
+        for slot, table in self._tables.items():
+            if isinstance(table, np.ndarray):
+                table = self._tables[slot] = buffer_with(self.workspace.context, table)
+            values[slot] = table
+
+    def submit(
+        self, values: list[Any], wait_for: Sequence[cl.Event], transit: Transit | None = None
+    ) -> cl.Event:
         """Enqueue the launches with `values` in their slots, and return the last one's event.
 
-        It puts the scratch buffers in `values`, so give it a list of its own.
+        It binds `values`, so give it a list of its own.
         """
         workspace = self.workspace
-        queue = workspace.queue
+        queue, in_order, programs = workspace.queue, workspace.in_order, workspace.programs
         if not self.steps:
             return cl.enqueue_marker(queue, wait_for=wait_for)
-        in_order, programs = workspace.in_order, workspace.programs
-        takes_turns = not in_order and (self._scratch or self._uses_counter)
         if in_order and len(wait_for) == 1 and wait_for[0] is workspace.last_event:
             wait_for = ()
         settings = programs.last_arguments
         with programs.lock:
-            for level, (slot, needed) in enumerate(self._scratch):
-                values[slot] = workspace.scratch_buffer(level, needed)
-            # Out of order, only calls that share scratch memory wait for each other.
-            if takes_turns and workspace.last_scratch_user is not None:
-                wait_for = [*wait_for, workspace.last_scratch_user]
-            for kernel, size, group_size, arguments, buffers, scalars, numbers_in, _ in self.steps:
-                setting = arguments, numbers_in(values)
-                if settings.get(id(kernel)) == setting:
+            if self._needs_binding:
+                self.bind(values, workspace.scratch)
+                # Out of order, only calls that share scratch memory wait for each other.
+                if workspace.last_scratch_user is not None:
+                    wait_for = [*wait_for, workspace.last_scratch_user]
+            for index, step in enumerate(self.steps):
+                kernel, size, group_size, arguments, buffers, _, numbers_in, _ = step
+                numbers, last = numbers_in(values), settings.get(id(kernel))
+                if last is not None and last[0] is arguments and last[1] == numbers:
                     # The kernel still has the rest. Setting one scalar costs more than all do.
                     for position, slot in buffers:
                         kernel.set_arg(position, values[slot])
                 else:
-                    filled = arguments.copy()
-                    for position, slot in buffers + scalars:
-                        filled[position] = values[slot]
                     # Setting them may fail halfway.
                     settings[id(kernel)] = None
-                    kernel.set_args(*filled)
-                    settings[id(kernel)] = setting
+                    kernel.set_args(*step.filled(values))
+                    settings[id(kernel)] = arguments, numbers
+                if transit:
+                    transit.before(index)
                 event = cl.enqueue_nd_range_kernel(queue, kernel, size, group_size, None, wait_for)
+                if transit:
+                    transit.after(event)
                 wait_for = () if in_order else (event,)
             workspace.last_event = event
-            if takes_turns:
+            if self._needs_binding and not in_order:
                 workspace.last_scratch_user = event
-        for launches in active_traces.get():
-            launches.extend(
-                dataclasses.replace(step.record, parameters=dict(step.record.parameters))
-                for step in self.steps
-            )
+        if active_traces.get():
+            report(step.record for step in self.steps)
         return event
+
+
+class _Scope:
+    def __init__(self, plan: Plan, record: Launch) -> None:
+        self._plan, self._outer = plan, (plan._record, plan._scratch_in_use)
+        self._steps, self._needs = len(plan.steps), plan.scratch_needs.copy()
+        plan._record = record
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        plan = self._plan
+        plan._record, plan._scratch_in_use = self._outer
+        if kind is not None:
+            del plan.steps[self._steps :]
+            plan.scratch_needs = self._needs
+
+
+_HELD_SCALARS = "held_scalars", True
 
 
 def _with_place(argument: Argument) -> tuple[Argument, ...]:
@@ -195,9 +254,16 @@ def _with_place(argument: Argument) -> tuple[Argument, ...]:
     return (argument, held.memory, held.offset) if held else (argument, None, 0)
 
 
-def _kernel_type(argument: Argument) -> np.dtype[Any] | None:
-    if isinstance(argument, Scalar):
-        return argument.element.wide.dtype
-    if isinstance(argument, bytes):
-        return np.dtype(f"V{len(argument)}")
-    return _LONG if isinstance(argument, int) else None
+def _nothing(_: list[Any]) -> None:
+    return None
+
+
+def kernel_types(arguments: Sequence[Argument]) -> Iterator[np.dtype[Any] | None]:
+    """The arguments' types as pyopencl wants them declared. Only a new kernel needs them."""
+    for argument in arguments:
+        if isinstance(argument, Scalar):
+            yield argument.element.wide.dtype
+        elif isinstance(argument, bytes):
+            yield np.dtype(f"V{len(argument)}")
+        else:
+            yield _LONG if isinstance(argument, int) else None

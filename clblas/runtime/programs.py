@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ class Programs:
         self.device = device
         self.lock = threading.Lock()
         # By the id of a kernel, the arguments and the scalars that it was last launched with.
-        self.last_arguments: dict[int, object] = {}
+        self.last_arguments: dict[int, Any] = {}
         self._programs: dict[Source, cl.Program] = {}
         # Why the driver refused a source. It is not asked twice.
         self._refusals: dict[Source, str] = {}
@@ -50,7 +51,7 @@ class Programs:
         self,
         source: Source,
         name: str,
-        types: list[np.dtype[Any] | None],
+        types: Iterable[np.dtype[Any] | None],
         group_size: int,
         virtual: tuple[int, ...],
     ) -> cl.Kernel:
@@ -64,7 +65,7 @@ class Programs:
             with _building:
                 if key not in self._kernels and source not in self._refusals:
                     try:
-                        self._kernels[key] = self._new_kernel(source, name, types)
+                        self._kernels[key] = self._new_kernel(source, name, list(types))
                     except RefusedKernelError as refusal:
                         self._refusals[source] = str(refusal)
                 if key not in self._kernels:

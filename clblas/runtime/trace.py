@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,13 @@ class Launch:
 
 
 active_traces: ContextVar[tuple[list[Launch], ...]] = ContextVar("clblas_traces", default=())
+
+
+def report(records: Iterable[Launch]) -> None:
+    """Add launches to the active traces, each of which gets its own copies."""
+    for record in records:
+        for launches in active_traces.get():
+            launches.append(replace(record, parameters=dict(record.parameters)))
 
 
 @contextlib.contextmanager

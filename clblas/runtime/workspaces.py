@@ -6,27 +6,24 @@ import itertools
 import os
 import sys
 import threading
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
-from pyopencl import tools
 
-from clblas.core.errors import OutOfMemoryError
 from clblas.runtime.defects import warn_of_defect
 from clblas.runtime.devices import Device, describe
 from clblas.runtime.forks import claim_opencl
+from clblas.runtime.kept_plans import KeptPlans
+from clblas.runtime.memory import BufferPool, buffer_with, check_fits, commit
 from clblas.runtime.programs import Programs
+from clblas.runtime.staging import Staging
 
 # OpenCL does not say when its user drops a context or a queue, and what is cached here keeps
 # them alive. So only the most recently used are kept.
 CONTEXTS_KEPT_PER_DEVICE = 4
 QUEUES_KEPT_PER_CONTEXT = 16
-
-# Dropped results may hold one part in this many of the device's memory.
-_IDLE_SHARE = 16
 
 _clock = itertools.count()
 _workspaces: dict[int, Workspace] = {}
@@ -35,12 +32,32 @@ _workspaces_lock = threading.Lock()
 _inherited: list[Workspace] = []
 
 
-class Workspace:
-    """A queue, with the scratch memory that its calls take turns to use."""
+class Scratch:
+    """A buffer for each depth of nesting, which calls take turns to use."""
 
-    def __init__(self, queue: cl.CommandQueue, programs: Programs) -> None:
+    def __init__(self, queue: cl.CommandQueue, device: Device) -> None:
+        self._queue, self._device = queue, device
+        self.buffers: dict[int, cl.Buffer] = {}
+        # Work-groups count on this, and the last to finish sets it back to zero.
+        self.counter = buffer_with(queue.context, np.zeros(1, np.uint32))
+
+    def at_least(self, level: int, size: int) -> cl.Buffer:
+        buffer = self.buffers.get(level)
+        if buffer is None or buffer.size < size:
+            buffer = cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, max(size, 1))
+            if not self._device.shares_host_memory:
+                commit(self._queue, buffer)
+            self.buffers[level] = buffer
+        return buffer
+
+
+class Workspace:
+    """A queue, with the plans and the memory that its calls share."""
+
+    def __init__(self, queue: cl.CommandQueue, programs: Programs, staging: Staging) -> None:
         self.queue = queue
         self.programs = programs
+        self.staging = staging
         self.context = programs.context
         self.device: Device = programs.device
         self.in_order = not (
@@ -49,69 +66,23 @@ class Workspace:
         self.last_used = next(_clock)
         self.last_event: cl.Event | None = None
         self.last_scratch_user: cl.Event | None = None
-        self.scratch: dict[int, cl.Buffer] = {}
-        # Making a buffer, or on a CPU touching its new pages, takes longer than many kernels do.
-        # Reuse is safe while one queue runs everything in order.
-        self.results: tools.MemoryPool | None = None
-        if self.in_order:
-            self.results = tools.MemoryPool(tools.ImmediateAllocator(queue))
-        self.replays: dict[Hashable, Any] = {}
-        # Work-groups count on this, and the last to finish sets it back to zero.
-        self.counter = self.upload(np.zeros(1, np.uint32))
-
-    def allocate_result(self, size: int) -> Any:
-        """A buffer for a result; if possible, that of one which has been dropped."""
-        if self.results is None or size == 0:
-            return self.allocate(size)
-        self.check_fits(size)
-        if (
-            self.results.managed_bytes - self.results.active_bytes
-            > self.device.memory_bytes // _IDLE_SHARE
-        ):
-            self.results.free_held()
-        return self.results.allocate(size)
+        self.scratch = Scratch(queue, self.device)
+        self.plans = KeptPlans()
+        self.results = BufferPool(self.context, self.device, queue)
+        # Reuse is safe only while one queue runs everything in order.
+        if not self.in_order:
+            self.stop_reusing_results()
 
     def stop_reusing_results(self) -> None:
-        if self.results is not None:
-            self.results.stop_holding()
-            self.results = None
+        self.results.close()
+
+    def upload(self, array: NDArray[Any]) -> cl.Buffer:
+        check_fits(self.device, array.nbytes)
+        return buffer_with(self.context, array)
 
     def allocate(self, size: int) -> cl.Buffer:
-        self.check_fits(size)
+        check_fits(self.device, size)
         return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, max(size, 1))
-
-    def upload(self, array: np.ndarray) -> cl.Buffer:
-        """A buffer with the bytes of a contiguous array."""
-        if array.size == 0:
-            return self.allocate(0)
-        self.check_fits(array.nbytes)
-        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-        return cl.Buffer(self.context, flags, hostbuf=raw_bytes(array))
-
-    def check_fits(self, size: int) -> None:
-        if size > self.device.max_buffer_bytes:
-            raise OutOfMemoryError(
-                f"needs a buffer of {size:,} bytes, but the largest on {self.device.name} is "
-                f"{self.device.max_buffer_bytes:,}; split the problem into blocks"
-            )
-
-    def scratch_buffer(self, level: int, size: int) -> cl.Buffer:
-        """The scratch buffer at this depth of nesting, grown to `size` bytes if it is smaller."""
-        buffer = self.scratch.get(level)
-        if buffer is None or buffer.size < size:
-            buffer = self.allocate(size)
-            if not self.device.is_cpu:
-                # GPU drivers allocate on first use. Fail now, before any output is written.
-                cl.enqueue_migrate_mem_objects(
-                    self.queue, [buffer], cl.mem_migration_flags.CONTENT_UNDEFINED
-                )
-            self.scratch[level] = buffer
-        return buffer
-
-
-def raw_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
-    """The bytes of a contiguous array, in the order of memory."""
-    return array.ravel("K").view(np.uint8)
 
 
 def workspace_of(queue: cl.CommandQueue) -> Workspace:
@@ -133,7 +104,7 @@ def forget_workspaces() -> None:
 
 def forget_plans() -> None:
     for workspace in list(_workspaces.values()):
-        workspace.replays.clear()
+        workspace.plans.clear()
 
 
 def _after_fork() -> None:
@@ -162,13 +133,14 @@ def _admit(queue: cl.CommandQueue) -> Workspace:
     )
     siblings = [workspace for workspace in newest_first if workspace.context == context]
     programs = siblings[0].programs if siblings else Programs(context, device)
+    staging = siblings[0].staging if siblings else Staging(context, device)
     recent = list(dict.fromkeys([programs, *(workspace.programs for workspace in newest_first)]))
     dropped = [s for s in newest_first if s.programs in recent[CONTEXTS_KEPT_PER_DEVICE:]]
     for workspace in dropped + siblings[QUEUES_KEPT_PER_CONTEXT - 1 :]:
         # Its plans point back at it, which would leave its memory to the garbage collector.
-        _workspaces.pop(workspace.queue.int_ptr).replays.clear()
+        _workspaces.pop(workspace.queue.int_ptr).plans.clear()
     # A wrapper of our own: the caller's is finalised when its `with` block ends.
-    workspace = Workspace(cl.CommandQueue.from_int_ptr(queue.int_ptr), programs)
+    workspace = Workspace(cl.CommandQueue.from_int_ptr(queue.int_ptr), programs, staging)
     if siblings:
         for each in workspace, *siblings:
             each.stop_reusing_results()

@@ -9,7 +9,8 @@ import pyopencl as cl
 from numpy.typing import NDArray
 from pyopencl.array import Array
 
-from clblas.runtime.workspaces import raw_bytes, workspace_of
+from clblas.runtime.transfers import raw_bytes
+from clblas.runtime.workspaces import workspace_of
 
 # A device operand has this many bytes of canaries on each side. They read as NaN in every dtype.
 _MARGIN, _CANARY = 1024, 0xFF

@@ -16,7 +16,8 @@ from clblas.cli.peers.peer import Contestant, arrays_of, shaped_like
 from clblas.cli.peers.standard import REDUCTIONS, Flag, Operand, standard_arguments
 from clblas.routines.blas.names import INDEX_STEMS, standard_name
 from clblas.routines.blas.standard import SIGNATURES, Kind
-from clblas.runtime.workspaces import raw_bytes, workspace_of
+from clblas.runtime.transfers import raw_bytes
+from clblas.runtime.workspaces import workspace_of
 from clblas.workloads.case import Case, Work
 
 _BY_COLUMNS, _CROSS_CORRELATION = 102, 151

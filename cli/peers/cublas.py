@@ -14,7 +14,7 @@ from clblas.cli.peers.pytorch import torch_on
 from clblas.cli.peers.standard import REDUCTIONS, Flag, Operand, standard_arguments
 from clblas.routines.blas.names import standard_name
 from clblas.routines.blas.standard import Kind
-from clblas.runtime.workspaces import raw_bytes
+from clblas.runtime.transfers import raw_bytes
 from clblas.workloads.case import Case, Work
 
 # The values of cudaDataType, by prefix.

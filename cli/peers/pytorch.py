@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clblas.cli.peers.peer import Contestant, arrays_of
-from clblas.runtime.workspaces import raw_bytes
+from clblas.runtime.transfers import raw_bytes
 from clblas.workloads.case import Case, Work
 
 

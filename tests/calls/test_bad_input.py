@@ -7,7 +7,7 @@ from pyopencl.array import Array
 
 import clblas
 from clblas.runtime import programs
-from tests.support import Placed, on_device
+from tests.support import Placed, on_device, to_host
 
 # Arguments that work. A tuple stands for a device array of ones of that shape.
 GOOD = {
@@ -60,7 +60,6 @@ BAD = [
     ("sgbmv", {"kl": -1}, ValueError, "kl is -1"),
     ("sgbmv", {"ku": 2}, ValueError, "a has shape .* 4 diagonals"),
     ("sgbmv", {"n": 2}, ValueError, "a has 3 columns"),
-    ("sgbmv", {"m": 2}, ValueError, "m is 2"),
     ("ssbmv", {"k": 2}, ValueError, "3 diagonals"),
     ("ssbmv", {"lower": 2}, ValueError, "lower is 2"),
     ("sspmv", {"ap": (5,)}, ValueError, "ap has 5 entries"),
@@ -161,22 +160,35 @@ def test_running_out_of_memory_for_scratch(queue, monkeypatch):
         # Every driver refuses this at once, and with the code for a buffer that is too large.
         cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 0)
 
-    monkeypatch.setattr("clblas.runtime.workspaces.Workspace.scratch_buffer", fail)
+    monkeypatch.setattr("clblas.runtime.workspaces.Scratch.at_least", fail)
     refuse("strmm", {}, MemoryError, "out of memory.*clear_cache")
 
 
 def test_a_failed_build_of_a_later_kernel(queue, monkeypatch):
     real_render = programs.render
 
+    def is_gemm(template):
+        return "gemm" in template and "solve" not in template
+
     def render(source):
-        return real_render(source) + ("syntax error" if "gemm" in source.template else "")
+        return real_render(source) + ("syntax error" if is_gemm(source.template) else "")
 
     monkeypatch.setattr(programs, "render", render)
     context = cl.Context([queue.device])
     own = cl.CommandQueue(context)
     a, b = Placed(np.eye(600, dtype="f") * 2, queue=own), Placed(np.ones((600, 4), "f"), queue=own)
     with pytest.raises(
-        clblas.Error, match=r"(?s)strsm: .*failed to build gemm.*newer driver.*error"
+        clblas.Error,
+        match=r"(?s)strsm: .*no kernel for gemm.*newer driver.*failed to build gemm.*error",
     ):
         clblas.strsm(1, a.array, b.array, overwrite_b=1)
     b.assert_unchanged()
+
+
+def test_a_mask_of_integers_is_boolean_or_refused():
+    q, v = np.ones((1, 1, 2, 2), "f"), np.array([[[[3, 4], [5, 6]]]], "f")
+    for mask in on_device([1, 0], "f") > 0, np.array([1, 0], np.int8), np.array([1, 0]) != 0:
+        assert to_host(clblas.nn.attention(q, q, v, mask)).ravel().tolist() == [3, 4, 3, 4]
+    for mask in [1, 0], on_device([1, 0], np.int32), np.array([1, 0], np.uint8):
+        with pytest.raises(TypeError, match=r"attention: mask is of .*int.*must be of bool"):
+            clblas.nn.attention(q, q, v, mask)

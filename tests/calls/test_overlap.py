@@ -1,11 +1,14 @@
 """An output that overlaps an input gives what separate arrays would."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from pyopencl.array import Array
 
 import clblas
 from clblas.core.elements import FLOAT32
+from clblas.routines.blas import members
 from tests.support import assert_close, on_device, random_array, to_host
 
 N = 200
@@ -83,3 +86,16 @@ def test_an_output_may_not_overlap_itself(queue, strides):
     c = Array(queue, (3, 2, 2), "f", data=stack.copy().base_data, strides=strides)
     with pytest.raises(ValueError, match=r"c is written to, but .* overlaps itself"):
         clblas.gemm_strided_batched(1, stack, stack, 0, c, overwrite_c=1)
+
+
+def test_members_of_a_batch_overlap_exactly_when_they_share_an_entry(rng):
+    for _ in range(1500):
+        rows, columns, count = rng.integers(1, 5, 3).tolist()
+        gap, offsets = rows + int(rng.integers(6)), rng.integers(60, size=count + 1)
+        batch, steps = members.matrices("c", offsets, (rows, columns), gap), np.arange(rows)
+        if rng.random() < 0.3:
+            batch, steps = members.vectors("c", offsets, columns, -gap), np.zeros(1, int)
+        entries = offsets[:, None, None] + gap * np.arange(columns)[:, None] + steps
+        is_apart = len(np.unique(entries)) == entries.size
+        with contextlib.nullcontext() if is_apart else pytest.raises(ValueError, match="overlap"):
+            batch._check_apart()

@@ -1,5 +1,6 @@
 """Scratch memory and caches stay bounded."""
 
+import dataclasses
 import subprocess
 import sys
 
@@ -11,10 +12,11 @@ from pyopencl.array import Array, to_device, zeros
 import clblas
 from clblas.families.gemm.packed import SCRATCH_FLOOR_PER_WORKER
 from clblas.runtime import programs, workspaces
+from clblas.runtime.memory import BufferPool
 
 
 def scratch_bytes(queue):
-    return sum(buffer.size for buffer in workspaces.workspace_of(queue).scratch.values())
+    return sum(buffer.size for buffer in workspaces.workspace_of(queue).scratch.buffers.values())
 
 
 @pytest.mark.parametrize(
@@ -24,11 +26,11 @@ def test_scratch_is_within_the_operands_and_is_reused(queue, device, size):
     own, (m, n, k) = cl.CommandQueue(queue.context), size
     a, b, c = (zeros(own, shape, "f") for shape in ((m, k), (k, n), (m, n)))
     clblas.sgemm(1, a, b, 0, c, overwrite_c=1)
-    buffers = dict(workspaces.workspace_of(own).scratch)
+    buffers = dict(workspaces.workspace_of(own).scratch.buffers)
     for _ in range(10):
         clblas.sgemm(1, a, b, 0, c, overwrite_c=1)
     own.finish()
-    assert workspaces.workspace_of(own).scratch == buffers
+    assert workspaces.workspace_of(own).scratch.buffers == buffers
     floor = device.compute_units * SCRATCH_FLOOR_PER_WORKER if device.is_cpu else 0
     assert scratch_bytes(own) <= max(a.nbytes + b.nbytes + c.nbytes, floor)
 
@@ -98,7 +100,10 @@ def test_a_dropped_result_is_reused_until_a_second_queue_appears(queue):
     kept, dropped = clblas.elementwise.neg(x), clblas.elementwise.neg(x).base_data.int_ptr
     assert clblas.elementwise.square(x).base_data.int_ptr == dropped != kept.base_data.int_ptr
     assert clblas.sasum(kept, queue=cl.CommandQueue(context)).get() == 1000
-    assert workspaces.workspace_of(own).results is None
+    result = clblas.elementwise.neg(x)
+    held = cl.Buffer.from_int_ptr(result.base_data.int_ptr)
+    del result
+    assert clblas.elementwise.neg(x).base_data != held
 
 
 def test_a_large_copy_into_the_callers_own_unaligned_memory(queue, device, rng):
@@ -110,3 +115,29 @@ def test_a_large_copy_into_the_callers_own_unaligned_memory(queue, device, rng):
     buffer = cl.Buffer(queue.context, cl.mem_flags.USE_HOST_PTR, hostbuf=memory)
     b = Array(queue, a.shape, a.dtype, data=buffer)
     np.testing.assert_array_equal(clblas.somatcopy(1, a, b, trans=1, overwrite_b=1).get(), a.T)
+
+
+def test_a_result_that_is_mapped_or_kept_in_any_way_is_not_reused(queue, device):
+    context = cl.Context([queue.device])
+    own = cl.CommandQueue(context)
+    x = to_device(own, np.ones((32, 32), "f"))
+    mapped, buffer = clblas.sgemm(1.0, x, x).map_to_host(), clblas.sgemm(1.0, x, x).base_data
+    kept = [Array(own, 256, "f", data=buffer)]
+    # Releasing sub-buffers crashes NVIDIA's driver, even without clblas.
+    if not device.compute_capability:
+        parts = (
+            clblas.sgemm(1.0, x, x).base_data[:1024],
+            clblas.sgemm(1.0, x, x).base_data.get_sub_region(0, 1024),
+        )
+        kept += (Array(own, 256, "f", data=part) for part in parts)
+    clblas.sgemm(1.0, x, x).base_data.release()
+    later = [clblas.sgemm(2.0, x, x) for _ in range(6)]
+    assert all((result.get() == 64).all() for result in later)
+    assert all((values == 32).all() for values in (mapped, *(array.get() for array in kept)))
+
+
+def test_a_result_may_fill_the_largest_buffer(device, queue):
+    largest = dataclasses.replace(device, max_buffer_bytes=1_000_001)
+    pool = BufferPool(queue.context, largest, None)
+    assert pool.capacity_for(1_000_000) == 1_000_001
+    assert 900_000 <= pool.capacity_for(900_000) < 960_000

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from clblas.calls.arguments import Events, Number, Operand, Queue, describe, element_for
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, form
+from clblas.calls.operands import OwnType
 from clblas.calls.results import Result
 from clblas.core.elements import BOOLEAN, FLOAT64, REALS, Element
 from clblas.core.errors import ArgumentValueError
@@ -42,7 +43,7 @@ def _unary(name: str) -> _Unary:
         queue: Queue = None,
         wait_for: Events = None,
     ) -> Outcome:
-        call.begin(queue, wait_for, x=x, out=out)
+        call.begin(queue, wait_for, x=x, out=OwnType(out))
         return _apply(call, function, BOOLEAN if function.is_predicate else call.element)
 
     definition.__doc__ = function.meaning
@@ -59,7 +60,7 @@ def _gelu(
     wait_for: Events = None,
 ) -> Outcome:
     """x times the normal distribution function of x; or its tanh form, with "tanh"."""
-    call.begin(queue, wait_for, x=x, out=out)
+    call.begin(queue, wait_for, x=x, out=OwnType(out))
     if approximate not in ("none", "tanh"):
         raise ArgumentValueError(
             f"approximate is {describe(approximate)}, but must be 'none' or 'tanh'"
@@ -79,7 +80,7 @@ def _nan_to_num(
     wait_for: Events = None,
 ) -> Outcome:
     """x, with NaN and the infinities replaced; by default with 0 and the largest numbers."""
-    call.begin(queue, wait_for, x=x, out=out)
+    call.begin(queue, wait_for, x=x, out=OwnType(out))
     largest = float(ml_dtypes.finfo(call.element.dtype).max)
     given = (
         call.scalar("nan", nan, 0),
@@ -99,7 +100,7 @@ def _astype(
     wait_for: Events = None,
 ) -> Outcome:
     """x, rounded to the nearest number of `dtype`."""
-    call.begin(queue, wait_for, x=x, out=out)
+    call.begin(queue, wait_for, x=x, out=OwnType(out))
     target = call.supported(element_for(dtype, REALS))
     rounds_twice = call.element is FLOAT64 and target.is_narrow
     return _apply(call, NARROW_DOUBLE if rounds_twice else CONVERT, target)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from clblas.calls.arguments import Events, Operand, Queue, activation_named, precision_named
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, form
+from clblas.calls.operands import OwnType
 from clblas.core.elements import ELEMENTS, REALS
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.views import View, merge_axes
@@ -36,7 +37,7 @@ def _matmul(
     each place along the result's last axis, and `activation` names a function of
     `clblas.elementwise`; they are applied, in that order, as the result is stored.
     """
-    call.begin(queue, wait_for, a=a, b=b, out=out, bias=bias)
+    call.begin(queue, wait_for, a=a, b=b, out=OwnType(out), bias=bias)
     precision = precision_named(precision)
     shapes = f"a has shape {call.shape('a')} and b has shape {call.shape('b')}"
     left, right = call.array("a"), call.array("b")
@@ -84,7 +85,7 @@ def _epilogue(
         return Epilogue(activation=function) if function else None
     if call.shape("bias") != shape[-1:]:
         raise ArgumentValueError(f"bias has shape {call.shape('bias')}, but must be {shape[-1:]}")
-    bias = call.apart(call.flattened("bias", call.array("bias")))
+    bias = call.vector("bias", range(math.prod(shape[-1:])))
     return Epilogue(bias, along_rows, function)
 
 

@@ -10,6 +10,7 @@ from typing import Any, Concatenate
 from clblas.calls.arguments import Events, Operand, Queue, integer
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, P, form
+from clblas.calls.operands import OwnType
 from clblas.calls.results import Result
 from clblas.core.elements import REALS
 from clblas.core.errors import ArgumentValueError
@@ -32,7 +33,7 @@ def _reduce(
     queue: Queue = None,
     wait_for: Events = None,
 ) -> Outcome:
-    call.begin(queue, wait_for, x=x, out=out)
+    call.begin(queue, wait_for, x=x, out=OwnType(out))
     return _along(call, kind, axis, bool(integer("keepdims", keepdims)))
 
 
@@ -54,7 +55,7 @@ def _softmax(
     wait_for: Events = None,
 ) -> Outcome:
     """exp(x) over its sum along `axis`, or over all of x for None. It never overflows."""
-    call.begin(queue, wait_for, x=x, out=out)
+    call.begin(queue, wait_for, x=x, out=OwnType(out))
     return _along(call, "softmax", axis, keepdims=True)
 
 

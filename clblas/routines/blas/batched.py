@@ -62,7 +62,7 @@ def _gemm_strided_batched(
         if c is None
         else call.output("c", overwrite_c, keep=not weight.is_zero, order="C")
     )
-    target = call.writes("c", result.view)
+    target = result.view
     left, right = (call.apart(view).broadcast((batch,)) for view in (left, right))
     multiply(call.plan, Product(scale, left, right, weight, target), precision_named(precision))
     return result

@@ -74,8 +74,6 @@ def _gbmv(
     trans, band = transposition("trans", trans), storage.band(call, kl + ku + 1)
     if band.columns != n:
         raise ArgumentValueError(f"a has {band.columns} columns, but must have n = {n}")
-    if 0 < m < band.rows:
-        raise ArgumentValueError(f"m is {m}, but must be at least kl + ku + 1 = {band.rows}")
     product = _Product(call, (n, m) if trans else (m, n), alpha, beta, offy, incy, overwrite_y)
     return product.of(Lines.banded(call.apart(band), m, kl, ku).operated(trans), offx, incx)
 

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from pyopencl.array import Array
 
 from clblas.calls.arguments import count, describe
 from clblas.calls.call import Call
-from clblas.calls.operands import as_array
+from clblas.calls.operands import as_host_array
 from clblas.calls.results import Result
 from clblas.calls.vector_argument import VectorArgument
 from clblas.core.elements import Element
@@ -27,13 +28,9 @@ def table(
     """Arguments that have a value for each member, or one for all, as arrays of one length."""
     columns = {}
     for name, value in {**offsets, **factors}.items():
-        array = as_array(name, value)
+        array = None if isinstance(value, Array) else as_host_array(name, value)
         kinds = "iu" if name in offsets else "biufcV" if element.is_complex else "biufV"
-        if (
-            not isinstance(array, np.ndarray)
-            or array.ndim > 1
-            or (array.size and array.dtype.kind not in kinds)
-        ):
+        if array is None or array.ndim > 1 or (array.size and array.dtype.kind not in kinds):
             needed = "integers" if name in offsets else "numbers" if element.is_complex else "reals"
             raise ArgumentTypeError(
                 f"{name} is {describe(value)}, but must be {needed} on the host"
@@ -105,22 +102,43 @@ class Members(NamedTuple):
         return batch.transposed() if self.by_columns else batch
 
     def _check_apart(self) -> None:
-        # Two members that interleave are apart if one's runs fall in the other's gaps.
-        period, width = (self.gap, self.run) if self.by_columns else (abs(self.step), 1)
-        ordered = np.sort(self.offsets)
-        for lag in range(1, len(ordered)):
-            distances = ordered[lag:] - ordered[:-lag]
-            near = distances < self.extent
-            if not near.any():
-                return
-            remainders = distances % period
-            clashes = near & ((remainders < width) | (period - remainders < width))
-            if clashes.any():
-                first = int(clashes.argmax())
-                raise ArgumentValueError(
-                    f"{self.name} is written to, but its members at off{self.name} = "
-                    f"{ordered[first]} and {ordered[first + lag]} overlap"
-                )
+        if self.extent == 0 or len(self.offsets) < 2:
+            return
+        # Memory is folded into lines of `period` entries, so that each member is a rectangle.
+        lines, period, width = (
+            (self.runs, self.gap, self.run) if self.by_columns else (self.run, abs(self.step), 1)
+        )
+        if pair := _overlapping_pair(self.offsets, lines, period if lines > 1 else width, width):
+            raise ArgumentValueError(
+                f"{self.name} is written to, but its members at off{self.name} = "
+                f"{pair[0]} and {pair[1]} overlap"
+            )
+
+
+def _overlapping_pair(
+    offsets: NDArray[np.int64], lines: int, period: int, width: int
+) -> list[int] | None:
+    """The offsets of two overlapping rectangles of `lines` x `width`, if there are any.
+
+    In a grid whose cells have that size, only corners in one cell or in neighbours can be so close.
+    """
+    line, place = np.divmod(offsets, period)
+    # A rectangle that runs past the end of its lines goes on at the start of the next ones.
+    wraps = place + width > period
+    line, place = np.append(line, line[wraps] + 1), np.append(place, place[wraps] - period)
+    across = period // width + 4
+    cells = line // lines * across + place // width + 2
+    order = np.argsort(cells)
+    line, place, cells = line[order], place[order], cells[order]
+    own = np.arange(len(cells))
+    for step in 0, 1, across - 1, across, across + 1:
+        other = np.minimum(np.searchsorted(cells, cells + step), len(cells) - 1)
+        clashes = (other != own) & (abs(line[other] - line) < lines)
+        clashes &= abs(place[other] - place) < width
+        if clashes.any():
+            pair = [clashes.argmax(), other[clashes.argmax()]]
+            return sorted((line[pair] * period + place[pair]).tolist())
+    return None
 
 
 def matrices(

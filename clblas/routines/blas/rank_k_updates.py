@@ -144,7 +144,7 @@ def _update(
     for left, right in zip(lefts, rights, strict=True):
         product = Product(scale, left, right.operated(mirror), weight, target.structured(structure))
         multiply(call.plan, product, precision)
-        scale, weight = scale.conjugated() if is_hermitian else scale, call.constant(1)
+        scale, weight = call.conjugated(scale) if is_hermitian else scale, call.constant(1)
     return result
 
 

@@ -268,7 +268,7 @@ def _add_to_triangle(call: Call, alpha: Any, vectors: list[VectorArgument], a: L
     rows = [column.conjugated() if is_hermitian else column for column in reversed(columns)]
     must_be_real = is_hermitian and len(vectors) == 1
     scale = call.real_scalar("alpha", alpha) if must_be_real else call.scalar("alpha", alpha)
-    scales = scale, scale.conjugated() if is_hermitian else scale
+    scales = scale, call.conjugated(scale) if is_hermitian else scale
     update_rank(call.plan, a, *map(Term, scales, columns, rows))
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clblas.calls.arguments import Number, number
-from clblas.calls.forms import P, published
+from clblas.calls.forms import P, Routine
 from clblas.calls.operands import element_of
 from clblas.core.elements import BY_PREFIX, COMPLEX128, ELEMENTS, REALS, Element
-from clblas.core.errors import ArgumentTypeError, Error
+from clblas.core.errors import Error
 
 # The reference BLAS keeps rotmg's weights between 1 / _RANGE ** 2 and _RANGE ** 2.
 _RANGE = 4096.0
@@ -91,24 +91,24 @@ def _rescaling(weight: float) -> float:
     return scale
 
 
+class _HostRoutine(Routine[P]):
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Any:
+        try:
+            self._check_arguments(args, kwargs)
+            element = _element([*args, *kwargs.values()], self._elements)
+            return self._definition(element, *args, **kwargs)
+        except Error as error:
+            raise type(error)(f"{self.__name__}: {error}") from None
+
+
 def _forms(
     definition: Callable[Concatenate[Element, P], Any],
     stem: str,
     prefixes: str,
     elements: Sequence[Element],
-) -> tuple[Callable[P, Any], ...]:
-    def form(name: str, allowed: Sequence[Element]) -> Callable[P, Any]:
-        def routine(*args: P.args, **kwargs: P.kwargs) -> Any:
-            try:
-                return definition(_element([*args, *kwargs.values()], allowed), *args, **kwargs)
-            except Error as error:
-                raise type(error)(f"{name}: {error}") from None
-            except TypeError as error:
-                raise ArgumentTypeError(f"{name}: {str(error).partition('() ')[2]}") from None
-
-        return published(routine, definition, name, allowed)
-
-    return *(form(prefix + stem, [BY_PREFIX[prefix]]) for prefix in prefixes), form(stem, elements)
+) -> tuple[_HostRoutine[P], ...]:
+    prefixed = [_HostRoutine(definition, prefix + stem, [BY_PREFIX[prefix]]) for prefix in prefixes]
+    return *prefixed, _HostRoutine(definition, stem, elements)
 
 
 def _element(scalars: list[Any], allowed: Sequence[Element]) -> Element:

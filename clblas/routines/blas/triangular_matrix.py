@@ -12,9 +12,11 @@ from clblas.calls.arguments import (
     transposition,
     triangle,
 )
-from clblas.calls.call import Call, matrix_shape
+from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, forms
+from clblas.calls.operands import matrix_shape
 from clblas.core.errors import ArgumentValueError
+from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.families.gemm.multiply import multiply
 from clblas.families.gemm.product import Product
 from clblas.families.gemm.solve_matrix import solve_matrix
@@ -80,7 +82,10 @@ def _trsm(
     if is_right_side(side):
         # x A = b is A^T x^T = b^T.
         matrix, target = matrix.transposed(), target.transposed()
-    solve_matrix(call.plan, scale, call.apart(matrix), target)
+    solve_matrix(call.plan, call.constant(1) if scale.held else scale, call.apart(matrix), target)
+    if scale.held:
+        # Scaling last gives zeros for an alpha of zero, even if A is singular.
+        copy_matrix(call.plan, target, target, scale)
     return result
 
 

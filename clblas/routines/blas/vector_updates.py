@@ -10,7 +10,6 @@ from clblas.calls.forms import Outcome, form, forms
 from clblas.calls.vector_argument import VectorArgument
 from clblas.core.elements import COMPLEX64, COMPLEX128, REALS
 from clblas.core.errors import ArgumentValueError
-from clblas.core.views import View
 from clblas.families.level1.map import Map, map_vectors
 
 
@@ -28,13 +27,13 @@ def _axpy(
     queue: Queue = None,
     wait_for: Events = None,
 ) -> Outcome:
-    """y += a x, in place. `a` may be a 0-d device array, such as a result of `dot`."""
-    call.begin(queue, wait_for, x=x, y=y, a=_if_on_device(a))
+    """y += a x, in place."""
+    call.begin(queue, wait_for, x=x, y=y, a=_if_alone_on_device(a, x, y))
     xs, ys = VectorArgument(call, "x", offx, incx), VectorArgument(call, "y", offy, incy)
     n = xs.count(n)
     target, result = ys.write(n, overwrite=True)
-    factor = None if call.has("a") else call.scalar("a", a, 1)
-    map_vectors(call.plan, Map("axpy", (xs.read(n), target), factor, held=_held_scalar(call)))
+    factor = call.scalar("a", a, 1)
+    map_vectors(call.plan, Map("axpy", (xs.read(n), target), factor))
     return result
 
 
@@ -49,16 +48,16 @@ def _scal(
     queue: Queue = None,
     wait_for: Events = None,
 ) -> Outcome:
-    """x *= a, in place. `a` may be a 0-d device array, such as a result of `nrm2`.
+    """x *= a, in place.
 
     As in the reference BLAS, a negative `incx` changes nothing.
     """
-    call.begin(queue, wait_for, x=x, a=_if_on_device(a))
+    call.begin(queue, wait_for, x=x, a=_if_alone_on_device(a, x))
     xs = VectorArgument(call, "x", offx, incx)
     target, result = xs.write(xs.count(n), overwrite=True)
-    factor = None if call.has("a") else call.scalar("a", a)
-    if xs.increment > 0 and not (factor and factor.is_one):
-        map_vectors(call.plan, Map("scale", (target,), factor, held=_held_scalar(call)))
+    factor = call.scalar("a", a)
+    if xs.increment > 0 and not factor.is_one:
+        map_vectors(call.plan, Map("scale", (target,), factor))
     return result
 
 
@@ -213,16 +212,12 @@ def _had(
     return result
 
 
-def _if_on_device(a: Number) -> Array | None:
-    if not isinstance(a, Array):
-        return None
-    if a.size != 1:
+def _if_alone_on_device(a: Number, *vectors: Operand) -> Array | None:
+    """Beside vectors on the host, a factor on the device counts as an operand."""
+    if isinstance(a, Array) and a.size != 1:
         raise ArgumentValueError(f"a is {describe(a)}, but must be one number")
-    return a
-
-
-def _held_scalar(call: Call) -> View | None:
-    return VectorArgument(call, "a").read(1) if call.has("a") else None
+    is_alone = not any(isinstance(vector, Array) for vector in vectors)
+    return a if isinstance(a, Array) and is_alone else None
 
 
 saxpy, daxpy, caxpy, zaxpy, haxpy, axpy = forms(_axpy, "axpy")

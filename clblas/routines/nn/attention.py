@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
+from pyopencl.array import Array
 
 from clblas.calls.arguments import Events, Number, Operand, Queue, integer
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, form
+from clblas.calls.operands import OwnType
 from clblas.calls.results import Result
 from clblas.core.elements import BFLOAT16, BOOLEAN, FLOAT16, FLOAT32
-from clblas.core.errors import ArgumentValueError
+from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.views import View
 from clblas.families.nn.attention import attend
 from clblas.families.nn.attention_problem import MAX_LENGTH, MAX_WIDTH, Attention
@@ -34,7 +38,14 @@ def _attention(
     look. With `causal` the last query lines up with the last key, and none looks further on. A
     query that may look nowhere gives zeros. `scale` is 1 / sqrt(width) by default.
     """
-    call.begin(queue, wait_for, q=q, k=k, v=v, mask=mask)
+    call.begin(
+        queue,
+        wait_for,
+        q=q,
+        k=k,
+        v=v,
+        mask=mask if _is_of_numbers_on_device(mask) else OwnType(mask),
+    )
     queries, keys, values = (call.array(name) for name in "qkv")
     _check_shapes(queries.shape, keys.shape, values.shape)
     batch, heads, length, width = queries.shape
@@ -66,8 +77,20 @@ def _check_shapes(q: tuple[int, ...], k: tuple[int, ...], v: tuple[int, ...]) ->
     raise ArgumentValueError(f"q has shape {q}, k has shape {k} and v has shape {v}, but {needed}")
 
 
+def _is_of_numbers_on_device(mask: Any) -> bool:
+    return isinstance(mask, Array) and mask.dtype.kind not in "biu"
+
+
 def _mask(call: Call, shape: tuple[int, ...]) -> View:
-    mask = call.array("mask", element=BOOLEAN if call.dtype("mask") == np.bool_ else None)
+    dtype = call.dtype("mask")
+    # pyopencl's comparisons give int8.
+    is_boolean = dtype in (np.bool_, np.int8)
+    if dtype.kind in "iuc" and not is_boolean:
+        raise ArgumentTypeError(
+            f"mask is of {dtype}, but must be of bool, to say where a query may look, or of real "
+            "floating-point numbers, to be added to the scores; for ones and zeros, pass mask != 0"
+        )
+    mask = call.array("mask", BOOLEAN if is_boolean else None)
     lengths, strides = (
         (*[fill] * 4, *each)[-4:] for fill, each in ((1, mask.shape), (0, mask.strides))
     )

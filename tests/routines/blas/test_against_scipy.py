@@ -10,7 +10,7 @@ from scipy.linalg import blas
 import clblas
 from clblas.core.elements import BFLOAT16, BY_PREFIX, FLOAT16
 from tests.routines.blas.calls import SCIPY_NAMES, RandomCall, split_name
-from tests.support import check_call, exact
+from tests.support import LAYOUTS, check_call, exact
 
 ON_DEVICE = [name for name in SCIPY_NAMES if not re.fullmatch(r".rotm?g", name)]
 SINGLE = [name for name in SCIPY_NAMES if split_name(name)[0] == "s"]
@@ -24,7 +24,7 @@ def in_double(name):
     return getattr(blas, next(other for other in same_kind if split_name(other) == twin))
 
 
-def compare(routine, scipy_name, element, rng, calls=CALLS_EACH):
+def compare(routine, scipy_name, element, rng, calls=CALLS_EACH, layouts=LAYOUTS):
     keywords = inspect.signature(routine).parameters
     for _ in range(calls):
         call = RandomCall(split_name(scipy_name)[1], element, keywords, rng)
@@ -33,7 +33,9 @@ def compare(routine, scipy_name, element, rng, calls=CALLS_EACH):
             **{name: exact(value) if np.ndim(value) else value for name, value in given.items()}
         )
         print({name: np.shape(value) or value for name, value in call.arguments.items()})
-        check_call(routine, call.arguments, expected, rng, call.terms, written=call.written)
+        check_call(
+            routine, call.arguments, expected, rng, call.terms, layouts, written=call.written
+        )
 
 
 @pytest.mark.parametrize("name", ON_DEVICE)

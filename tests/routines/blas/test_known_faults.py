@@ -157,3 +157,15 @@ def test_the_same_call_gives_the_same_bits(rng):
         lambda: clblas.sdot(x, x),
     ):
         assert len({to_host(call()).tobytes() for _ in range(8)}) == 1
+
+
+@pytest.mark.parametrize("trans", [0, 1])
+@pytest.mark.parametrize(("m", "n", "kl", "ku"), [(2, 1, 1, 2), (1, 5, 3, 3), (3, 4, 5, 0)])
+def test_a_band_may_be_wider_than_its_matrix(m, n, kl, ku, trans):
+    full = np.triu(np.tril(np.arange(1.0, m * n + 1).reshape(m, n), ku), -kl)
+    band = np.full((kl + ku + 1, n), np.nan)
+    for i, j in np.argwhere(full):
+        band[ku + i - j, j] = full[i, j]
+    x = np.arange(1.0, (m if trans else n) + 1)
+    result = clblas.sgbmv(m, n, kl, ku, 1, band, x, trans=trans)
+    np.testing.assert_array_equal(result, (full.T if trans else full) @ x)

@@ -86,7 +86,7 @@ def test_there_is_no_column_buffer(queue):
     own = type(queue)(queue.context)
     x, w = zeros(own, (8, 32, 200, 200), "f"), zeros(own, (8, 32, 5, 5), "f")
     nn.conv2d(x, w, padding=2).finish()
-    assert sum(buffer.size for buffer in workspace_of(own).scratch.values()) < 2 * x.nbytes
+    assert sum(buffer.size for buffer in workspace_of(own).scratch.buffers.values()) < 2 * x.nbytes
 
 
 @every_element

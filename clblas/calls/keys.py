@@ -1,0 +1,112 @@
+"""The key under which a call's plan is kept.
+
+A plan depends on the arrays' dtypes, shapes, strides and offsets, on which of them share memory,
+on the flags, and on which scalars are zero or one. Every microsecond here shows in a small call,
+so arguments go by their positions and few functions are called.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from math import copysign
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from pyopencl.array import Array
+
+from clblas.calls.host_memory import places_of
+from clblas.calls.operands import origin_of
+from clblas.runtime.in_place import window_alignment
+from clblas.runtime.memory import PooledBuffer
+from clblas.runtime.selection import default_queue
+from clblas.runtime.workspaces import workspace_of
+
+REAL_TYPES = frozenset((float, np.float32, np.float64))
+SCALAR_TYPES = REAL_TYPES | {complex, np.complex64, np.complex128}
+
+_FLAG_TYPES = frozenset((int, bool, str, type(None), type, np.int32, np.int64, np.bool_))
+# Outside these limits, rounding to single precision may give zero, infinity or one.
+_TINY, _HUGE, _CLOSE = 1e-37, 1e38, 1e-7
+# A longer sequence of integers is data, and is unlikely to come again.
+_LONGEST_FLAG = 8
+
+
+def describe_call(given: Sequence[Any], key: list[Any]) -> cl.CommandQueue | None:
+    """Add a call's arguments to `key`, and return its queue; None if no key can describe it."""
+    queue, on_host = None, None
+    roots: list[object] = []
+    root: object
+    extent: object
+    for value in given:
+        kind = type(value)
+        if kind in _FLAG_TYPES:
+            key.append(value)
+            continue
+        if kind in REAL_TYPES:
+            if _TINY < abs(value) < _HUGE and abs(value - 1) > _CLOSE:
+                key.append(float)
+            elif value == 0 or value == 1:
+                key.append((float, value, copysign(1, value)))
+            else:
+                return None
+            continue
+        if isinstance(value, Array):
+            buffer = value.base_data
+            if type(buffer) is PooledBuffer:
+                root, extent = buffer.int_ptr, buffer.capacity
+            else:
+                root, start, size = origin_of(buffer)
+                extent = start, size, value.allocator is None
+            roots.append(root)
+            key.append(
+                (value.dtype, value.shape, value.strides, value.offset, extent, roots.index(root))
+            )
+            value = value.queue
+        elif kind is cl.CommandQueue:
+            key.append((kind,))
+        elif isinstance(value, np.ndarray):
+            key.append((value.dtype, value.shape, value.strides, value.flags.writeable))
+            on_host = [*(on_host or ()), value]
+            continue
+        elif (other := _describe_other(value)) is not None:
+            key.append(other)
+            continue
+        else:
+            return None
+        # Sharing one queue shows, at little cost, that the arrays share its context.
+        if value is not queue:
+            if value is None or (queue is not None and value != queue):
+                return None
+            queue = value
+        elif value is None:
+            return None
+    if on_host:
+        queue = queue or default_queue()
+        key += places_of(on_host, window_alignment(workspace_of(queue).device))
+    return queue
+
+
+def _describe_other(value: Any) -> object:
+    kind = type(value)
+    if kind in SCALAR_TYPES:
+        return _describe_complex(complex(value))
+    if isinstance(value, np.dtype):
+        return (np.dtype, value)
+    if kind is list or kind is tuple:
+        if all(isinstance(each, cl.Event) for each in value):
+            return (cl.Event, bool(value))
+        if len(value) <= _LONGEST_FLAG and all(type(each) is int for each in value):
+            return (kind, *value)
+    return None
+
+
+def _describe_complex(value: complex) -> Hashable | None:
+    # Zeros of either sign are equal, so only the key can tell them apart.
+    signs = copysign(1, value.real), copysign(1, value.imag)
+    if value == 0 or value == 1:
+        return complex, value, signs
+    parts = abs(value.real), abs(value.imag)
+    if _TINY < max(parts) < _HUGE and abs(value - 1) > _CLOSE:
+        return complex, value.imag != 0, *signs
+    return None

@@ -1,0 +1,211 @@
+"""A planned call, apart from the arrays and scalars that it was planned for.
+
+Every call runs through here: at first, again from its kept plan, and into a recording.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from pyopencl.array import Array
+
+from clblas.calls import results
+from clblas.calls.call import Call
+from clblas.calls.keys import SCALAR_TYPES
+from clblas.calls.results import Outcome, Result
+from clblas.core.errors import RecordingError
+from clblas.core.views import View
+from clblas.runtime.in_place import BUFFER_ALIGNMENT, run_in_place, submit_with_copies
+from clblas.runtime.memory import Lease
+from clblas.runtime.recorder import Recorder, active_recorder
+from clblas.runtime.staged_run import run_staged
+from clblas.runtime.transfers import aligned_bytes
+
+
+class Prepared:
+    """Arguments go by their positions among those that the call was given."""
+
+    def __init__(
+        self,
+        call: Call,
+        outcome: Outcome,
+        names: Sequence[str],
+        given: Sequence[Any],
+        has_key: bool,
+    ) -> None:
+        place = {name: position for position, name in enumerate(names)}
+        plan = self._plan = call.plan
+        self._workspace = plan.workspace
+        self.size, self.was_used = plan.size, False
+        self.can_be_kept = has_key and _key_is_whole(call, names, given)
+        self._arrays = [place[name] for name in call.device_arrays]
+        self._operands = [
+            (view.memory.slot, place[name]) for name, view in call.device_views.items() if view.size
+        ]
+        self._scalars = [
+            (slot, place[name], scalar.is_conjugated, scalar.element.is_complex)
+            for slot, scalar in plan.scalars.items()
+            if self.can_be_kept
+            and (name := scalar.argument or "") in place
+            and type(given[place[name]]) in SCALAR_TYPES
+            and not (scalar.is_zero or scalar.is_one)
+        ]
+        self._wait_for = place.get("wait_for")
+        self._new = [
+            (view.memory.slot, size, self._workspace.results.capacity_for(size))
+            for view in call.device_results
+            if (size := view.size * view.element.size)
+        ]
+        self._on_host = [(name, place[name]) for name in call.host_arrays]
+        self._new_on_host = call.host.results if call.host_arrays else []
+
+        self._is_single = isinstance(outcome, Result)
+        wanted = (outcome,) if isinstance(outcome, Result) else outcome
+        self._written = [place[name] for _, name in wanted if name in call.device_arrays]
+        # For each result: the position of the argument that it is, or how to make it.
+        self._results: list[Any] = [
+            place[name] if name else view if call.is_on_host else self._pattern(view)
+            for view, name in wanted
+        ]
+
+    def run(self, queue: cl.CommandQueue, given: Sequence[Any]) -> Any:
+        self.was_used = True
+        workspace, values = self._workspace, self._plan.values.copy()
+        for slot, position in self._operands:
+            values[slot] = given[position].base_data
+        for slot, position, is_conjugated, is_complex in self._scalars:
+            value = given[position].conjugate() if is_conjugated else given[position]
+            # To numpy a float32 equals every Python number that rounds to it, and `submit` would
+            # not set the other.
+            values[slot] = complex(value) if is_complex else float(value.real)
+        awaited = [] if self._wait_for is None else list(given[self._wait_for] or ())
+        recorder = active_recorder.get()
+        if recorder is not None:
+            return self._record(recorder, queue, given, values, awaited)
+
+        for position in self._arrays:
+            awaited += given[position].events
+        pool, allocator = workspace.results, None
+        if self._new:
+            allocator = given[self._arrays[0]].allocator
+            for slot, size, capacity in self._new:
+                values[slot] = pool.take(capacity) if allocator is None else allocator(size)
+        if not self._on_host:
+            event = self._plan.submit(values, awaited)
+        else:
+            on_host = [np.asarray(given[position]) for _, position in self._on_host]
+            event = self._submit_with_host(values, on_host, awaited)
+            if not self._arrays:
+                return self._host_results(given, on_host[len(self._on_host) :])
+
+        if workspace.in_order:
+            for position in self._written:
+                given[position].events[:] = (event,)
+        else:
+            # Out of order, whoever writes an input next must wait until it has been read.
+            results.record_event([given[position] for position in self._arrays], awaited, event)
+        if self._is_single:
+            if self._written:
+                return given[self._written[0]]
+            return _new_array(self._results[0], values, queue, (event,), pool, allocator)
+        return self._device_results(given, values, queue, (event,), pool, allocator)
+
+    def _record(
+        self,
+        recorder: Recorder,
+        queue: cl.CommandQueue,
+        given: Sequence[Any],
+        values: list[Any],
+        awaited: list[cl.Event],
+    ) -> Any:
+        if self._on_host:
+            raise RecordingError(
+                f"{self._on_host[0][0]} is on the host, but a recording runs on device arrays "
+                "alone; put it on the device before the recording"
+            )
+        pool = recorder.pool_for(self._workspace)
+        for slot, _, capacity in self._new:
+            values[slot] = pool.take(capacity)
+        made = self._device_results(given, values, queue, (), pool, None)
+        recorder.add(self._plan, values, awaited, [*(given[at] for at in self._arrays), *made])
+        return made[0] if self._is_single else made
+
+    def _submit_with_host(
+        self, values: list[Any], arrays: list[Any], awaited: list[cl.Event]
+    ) -> cl.Event:
+        """New results are added to `arrays`."""
+        plan = self._plan
+        for view in self._new_on_host:
+            memory = aligned_bytes(view.size * view.element.size, BUFFER_ALIGNMENT)
+            arrays.append(memory.view(view.element.dtype))
+        waits = not self._arrays or any(transfer.target for transfer in plan.transfers)
+        if not plan.device.shares_host_memory:
+            return run_staged(plan, values, arrays, awaited, waits=waits)
+        return (run_in_place if waits else submit_with_copies)(plan, values, arrays, awaited)
+
+    def _host_results(self, given: Sequence[Any], new: list[Any]) -> Any:
+        made = []
+        for result in self._results:
+            if type(result) is int:
+                made.append(given[result])
+            elif result.size == 0:
+                made.append(np.empty(result.shape, result.element.dtype))
+            else:
+                slots = [view.memory.slot for view in self._new_on_host]
+                flat = new[slots.index(result.memory.slot)]
+                if result.shape:
+                    memory = flat.view(np.uint8)
+                    made.append(
+                        np.ndarray(result.shape, flat.dtype, memory, 0, result.byte_strides)
+                    )
+                else:
+                    made.append(flat.item())
+        return made[0] if self._is_single else tuple(made)
+
+    def _device_results(self, given: Sequence[Any], *making: Any) -> tuple[Array, ...]:
+        return tuple(
+            given[result] if type(result) is int else _new_array(result, *making)
+            for result in self._results
+        )
+
+    def _pattern(self, view: View) -> tuple[dict[str, Any], int | None]:
+        attributes = results.attributes_of(self._workspace, view)
+        return attributes, view.memory.slot if attributes["size"] else None
+
+
+def _new_array(
+    pattern: tuple[dict[str, Any], int | None],
+    values: list[Any],
+    queue: cl.CommandQueue,
+    events: Sequence[cl.Event],
+    pool: Any,
+    allocator: Any,
+) -> Array:
+    attributes, slot = pattern
+    array = Array.__new__(Array)
+    array.__dict__ = attributes.copy()
+    array.queue = queue
+    array.base_data = None if slot is None else values[slot]
+    if slot is None or allocator is not None:
+        array.events, array.allocator = list(events), allocator
+    else:
+        array.events = lease = Lease(events)
+        lease.buffer, lease.pool = values[slot], pool
+    return array
+
+
+def _key_is_whole(call: Call, names: Sequence[str], given: Sequence[Any]) -> bool:
+    """Whether the key holds all that the plan depends on, and not the values of some array."""
+    for name, value in zip(names, given, strict=True):
+        if isinstance(value, Array):
+            is_described = name in call.device_arrays and name not in call.fetched
+        elif isinstance(value, np.ndarray) or name in call.host_arrays:
+            is_described = isinstance(value, np.ndarray) and name in call.host_arrays
+        else:
+            is_described = type(value) not in SCALAR_TYPES or name in call.scalar_names
+        if not is_described:
+            return False
+    return True

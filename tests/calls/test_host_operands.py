@@ -1,0 +1,280 @@
+"""Arrays on the host: used where they lie, or moved with nothing to spare."""
+
+import array
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyopencl as cl
+import pytest
+from numpy.lib.stride_tricks import as_strided
+from pyopencl.array import to_device
+
+import clblas
+from clblas.core.elements import BY_PREFIX, FLOAT32
+from clblas.runtime import in_place
+from clblas.runtime.plan import Plan
+from clblas.runtime.staging import Staging
+from tests.routines.blas.calls import split_name
+from tests.routines.blas.test_against_scipy import compare
+from tests.support import (
+    HOST_LAYOUTS,
+    Placed,
+    assert_close,
+    exact,
+    on_device,
+    random_array,
+    to_host,
+)
+
+SPREAD = [
+    "saxpy",
+    "sswap",
+    "srot",
+    "sdot",
+    "sgemv",
+    "sgbmv",
+    "sspmv",
+    "strmv",
+    "sger",
+    "sspr",
+    "sgemm",
+    "ssyrk",
+    "strmm",
+    "strsm",
+]
+
+
+@pytest.mark.parametrize("name", SPREAD)
+def test_every_layout_by_every_route(name, route, rng):
+    element = BY_PREFIX[split_name(name)[0]]
+    compare(getattr(clblas, name), name, element, rng, 6, HOST_LAYOUTS)
+    compare(getattr(clblas, name), name, element, rng, 3, (*HOST_LAYOUTS, "C", "F"))
+
+
+def test_a_gpu_that_shares_memory_takes_any_alignment(device, pretend):
+    if not device.is_cpu:
+        pytest.skip("it needs a CPU to stand in for such a GPU")
+    pretend(is_cpu=False, vector_bytes=16)
+    memory = np.arange(3000, dtype="f")
+    for start in 0, 1, 4, 7:
+        x, y = memory[start:][:1000], np.ones(1100, "f")[start + 2 :][:1000]
+        assert clblas.saxpy(x, y) is y
+        np.testing.assert_array_equal(y, x + 1)
+        assert y.base.sum() == x.sum() + 1100
+
+
+@pytest.mark.parametrize("layout", ["C", "F", "reversed"])
+def test_the_bits_are_those_of_device_operands(layout, route, rng):
+    a, b, x = (random_array(rng, shape, FLOAT32) for shape in ((300, 700), (700, 200), 21_000))
+    calls = [
+        lambda put: clblas.sgemm(0.3, put(a), put(b)),
+        lambda put: clblas.sgemv(0.3, put(a), put(x), offx=3),
+        lambda put: clblas.sdot(put(x), put(x * x), 20_000, 1, 1, 1),
+        lambda put: clblas.sasum(put(x), incx=2),
+        lambda put: clblas.reductions.sum(put(a), 1),
+    ]
+    for call in calls:
+        from_host = call(lambda values: Placed(values, f"host {layout}").array)
+        from_device = to_host(call(lambda values: on_device(values, layout=layout)))
+        np.testing.assert_array_equal(np.float32(from_host), from_device)
+
+
+def test_shared_memory_is_not_copied(device):
+    if not device.shares_host_memory:
+        pytest.skip("the device has memory of its own")
+    a, x = np.ones((2000, 2001), "f")[::-1, 1:], np.ones(4001, "f")[1::2]
+    a.flags.writeable = False
+    for _ in range(2):
+        tracemalloc.start()
+        assert clblas.sgemv(1, a, x, 0, x.copy(), overwrite_y=1).tolist() == [2000] * 2000
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < a.nbytes / 50
+
+
+@pytest.fixture
+def moved(pretend, monkeypatch):
+    """The bytes that go to a device with memory of its own, and those that come back."""
+    pretend(shares_host_memory=False)
+    totals = [0, 0]
+
+    def count(way, method):
+        def counting(self, queue, chunk, *rest):
+            totals[way] += chunk.entries.size * chunk.dtype.itemsize
+            return method(self, queue, chunk, *rest)
+
+        monkeypatch.setattr(Staging, method.__name__, counting)
+
+    count(0, Staging.upload)
+    count(1, Staging.download)
+    return totals
+
+
+@pytest.mark.parametrize(
+    ("call", "up", "down"),
+    [
+        (lambda a, b: clblas.sgemm(1, a, a.T, 0, b, overwrite_c=1), 1600, 1600),
+        (lambda a, b: clblas.sgemm(1, a[::2, :10], a[:10, :5]), 250, 100),
+        (lambda a, b: clblas.saxpy(a, b, 5, 2.0, 7, 3, 1, 40), 10, 5),
+        (lambda a, b: clblas.scopy(a[0], b[:, 3]), 40, 40),
+        (lambda a, b: clblas.strmv(a, b[0]), 1640, 40),
+        (lambda a, b: clblas.sdot(a[3], a[3]), 40, 1),
+        (lambda a, b: clblas.matmul(np.broadcast_to(a, (3, 40, 40)), b), 3200, 4800),
+    ],
+)
+def test_only_what_is_read_or_written_moves(call, up, down, moved):
+    call(np.ones((40, 40), "f"), np.ones((40, 40), "f"))
+    assert moved == [4 * up, 4 * down]
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("place", ["host", "device", "host beside device"])
+def test_two_outputs_in_one_array(order, place, route, queue):
+    def matrix():
+        a = np.array(np.arange(9).reshape(3, 3), "f", order=order)
+        return to_device(queue, a) if place == "device" else a
+
+    rows = {"n": 3, "offx": 0, "incx": 3, "offy": 2, "incy": 3}
+    in_place = rows | {"overwrite_x": 1, "overwrite_y": 1}
+    a, b, c = matrix(), matrix(), matrix()
+    clblas.sswap(a, a, **rows)
+    assert to_host(a).tolist() == [[6, 7, 8], [3, 4, 5], [0, 1, 2]]
+    clblas.srot(b, b, 0, 1, **in_place)
+    assert to_host(b).tolist() == [[6, 7, 8], [3, 4, 5], [0, -1, -2]]
+    param = [-1, 0, -1, 1, 0] if place == "host" else on_device([-1, 0, -1, 1, 0], "f")
+    clblas.srotm(c, c, param, **in_place)
+    assert to_host(c).tolist() == [[6, 7, 8], [3, 4, 5], [0, -1, -2]]
+
+
+def test_outputs_that_overlap_are_refused(route):
+    v, m = np.arange(6, dtype="f"), np.ones((4, 4), "f")
+    for x, y in (v[:4], v[2:]), (m, m.T), (m[:2], m[1:3]), (v[:3], v[2::-1]):
+        with pytest.raises(clblas.Error, match="x and y share memory"):
+            clblas.sswap(x, y)
+    with pytest.raises(clblas.Error, match="overlaps itself"):
+        clblas.sscal(2, as_strided(v, (3,), (2,)))
+    assert v.tolist() == list(range(6))
+    clblas.sswap(v[::2], v[1::2])
+    assert v.tolist() == [1, 0, 3, 2, 5, 4]
+
+
+def test_a_kept_plan_notices_that_arrays_share_memory(route):
+    x = np.arange(5000, dtype="f")
+    for _ in range(2):
+        np.testing.assert_array_equal(clblas.scopy(x, x.copy(), incx=-1), x[::-1])
+    np.testing.assert_array_equal(clblas.scopy(x, x, incx=-1), np.arange(5000)[::-1])
+    for shift in 1, 2:
+        y = np.arange(5002, dtype="f")
+        np.testing.assert_array_equal(clblas.scopy(y[:5000], y[shift:][:5000]), np.arange(5000))
+
+
+class Tensor:
+    """Lends its memory to numpy, as PyTorch's tensors do."""
+
+    def __init__(self, values):
+        self._values = np.array(values, "f")
+
+    def __array__(self, dtype=None, copy=None):
+        return self._values[...]
+
+
+@pytest.mark.parametrize(
+    "make", [Tensor, lambda v: array.array("f", v), lambda v: memoryview(array.array("f", v))]
+)
+def test_any_writable_memory_is_written_in_place(make, route):
+    y, out = make([1, 2, 3]), make([0, 0, 0])
+    assert clblas.saxpy(make([1, 1, 1]), y).tolist() == np.asarray(y).tolist() == [2, 3, 4]
+    clblas.elementwise.neg(y, out)
+    assert np.asarray(out).tolist() == [-2, -3, -4]
+
+
+def test_what_cannot_be_written_is_left_as_it_is(route):
+    frozen, double, listed = np.ones(3, "f"), np.ones(3), [1.0] * 3
+    frozen.flags.writeable = False
+    for y in frozen, double, listed, np.ones(3, ">f4"):
+        assert clblas.saxpy(frozen, y).tolist() == [2] * 3
+        assert list(y) == [1] * 3
+    with pytest.raises(clblas.Error, match="must be an array of float64"):
+        clblas.elementwise.neg(double, listed)
+
+
+def test_memory_maps(route, tmp_path):
+    np.arange(6000, dtype="f").tofile(tmp_path / "x")
+    np.zeros(6000, "f").tofile(tmp_path / "y")
+    x, y = np.memmap(tmp_path / "x", "f", "r"), np.memmap(tmp_path / "y", "f", "r+")
+    for _ in range(2):
+        assert clblas.saxpy(x, y) is y
+    y.flush()
+    np.testing.assert_array_equal(np.fromfile(tmp_path / "y", "f"), 2 * x)
+
+
+def test_odd_addresses_and_strides(route, rng):
+    records = np.zeros(500, [("flag", "u1"), ("x", "f4"), ("y", "f4")])
+    records["flag"], records["x"] = 7, np.arange(500)
+    unaligned = np.zeros(2001, np.uint8)[1:].view("f")
+    for y in records["y"], unaligned:
+        assert clblas.saxpy(records["x"], y, a=2.0) is y
+        np.testing.assert_array_equal(y, 2 * np.arange(500))
+    assert (records["flag"] == 7).all()
+    row = random_array(rng, 300, FLOAT32)
+    for a in np.broadcast_to(row, (200, 300)), as_strided(row, (200, 100), (4, 4)):
+        assert_close(clblas.sgemm(1, a, a, trans_b=1), exact(a) @ a.T, FLOAT32, 300)
+        assert_close(clblas.sgemv(1, a, row), exact(a) @ row[: a.shape[1]], FLOAT32, 300)
+    many_axes = random_array(rng, (3,) * 10, FLOAT32)[(slice(2),) * 10]
+    np.testing.assert_array_equal(clblas.elementwise.neg(many_axes), -many_axes)
+    assert_close(clblas.ssum(many_axes), exact(many_axes).sum(), FLOAT32, 1024)
+
+
+def test_a_few_entries_of_an_array_larger_than_any_buffer(route, pretend):
+    pretend(max_buffer_bytes=2**16)
+    a = np.ones((1000, 1000), "f")
+    clblas.sscal(3, a[:, 5])
+    assert clblas.sasum(a.ravel(), 10) == 12
+
+
+def test_beside_a_device_operand_the_host_is_read_at_once(route, queue):
+    x, y = np.ones(1000, "f"), on_device(np.zeros(1000), "f")
+    clblas.saxpy(x, y).finish()
+    gate = cl.UserEvent(queue.context)
+    try:
+        for _ in range(20):
+            clblas.saxpy(x, y, wait_for=[gate])
+            x += 1
+    finally:
+        gate.set_status(cl.command_execution_status.COMPLETE)
+    assert to_host(y).tolist() == [1 + sum(range(1, 21))] * 1000
+
+
+def test_threads_share_an_input(route, queue):
+    a = np.ones((300, 300), "f")
+
+    def work(number):
+        own = cl.CommandQueue(queue.context) if route == "in place" else queue
+        for _ in range(10):
+            assert (clblas.sgemv(1, a, np.full(300, number, "f"), queue=own) == 300 * number).all()
+
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(work, range(3)))
+
+
+def test_an_interrupted_call_leaves_no_kernel_running(route, queue, monkeypatch):
+    x, y, submit, events = np.ones(1000, "f"), np.zeros(1000, "f"), Plan.submit, []
+    gate = cl.UserEvent(queue.context)
+    opener = threading.Timer(0.2, gate.set_status, [cl.command_execution_status.COMPLETE])
+
+    def interrupted(*arguments):
+        events.append(submit(*arguments))
+        opener.start()
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Plan, "submit", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            clblas.saxpy(x, y, wait_for=[gate])
+    if route == "in place":
+        assert events[0].command_execution_status == cl.command_execution_status.COMPLETE
+        assert not in_place._wrapped
+    opener.join()
+    assert clblas.saxpy(x, np.ones(1000, "f")).tolist() == [2] * 1000
