@@ -16,7 +16,7 @@ from clblas.calls.aliasing import Aliasing
 from clblas.calls.host_operands import HostOperands
 from clblas.calls.operands import OwnType, as_matrix, matrix_shape
 from clblas.calls.results import Result
-from clblas.core.elements import Element
+from clblas.core.elements import FLOAT32, FLOAT64, STORED_BY_DTYPE, Element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError, DeviceError, RecordingError
 from clblas.core.scalars import Scalar
 from clblas.core.views import View, dense_strides
@@ -62,7 +62,8 @@ class Call:
             if value is marked:
                 deciding[name] = self._arrays[name]
         self._given = given
-        self.element = operands.element_of(deciding, self._elements)
+        # If every operand has its own type, the definition sets the element that scalars take.
+        self.element = operands.element_of(deciding, self._elements) if deciding else FLOAT32
         self.wait_for = arguments.events(wait_for)
         self.queue = operands.queue_for(queue, self.device_arrays)
         self.plan = Plan(workspace_of(self.queue))
@@ -79,7 +80,7 @@ class Call:
             copy_array(self.plan, source, target)
 
     def supported(self, element: Element) -> Element:
-        if element.is_double and not self.plan.device.has_float64:
+        if element.real is FLOAT64 and not self.plan.device.has_float64:
             raise DeviceError(
                 f"{self.plan.device.name} cannot compute in {element}; "
                 "use single precision, or another device (see `clblas devices`)"
@@ -91,6 +92,18 @@ class Call:
 
     def dtype(self, name: str) -> np.dtype[Any]:
         return self._arrays[name].dtype
+
+    def own_element(self, name: str, allowed: Sequence[Element]) -> Element:
+        """The element of an operand that is marked `OwnType`."""
+        self.shape(name)
+        dtype = self.dtype(name)
+        element = STORED_BY_DTYPE.get(
+            dtype.newbyteorder("=") if name in self.host_arrays else dtype
+        )
+        if element is None or element not in allowed:
+            names = ", ".join(map(str, allowed))
+            raise ArgumentTypeError(f"{name} is of {dtype}, but must be of one of {names}")
+        return self.supported(element)
 
     def shape(self, name: str) -> tuple[int, ...]:
         if name not in self._arrays:

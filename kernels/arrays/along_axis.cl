@@ -157,9 +157,12 @@ void along_axis(global const input_t *x_buffer, Place from, global output_t *y_b
                   exp(read(x, from, line, i, -INFINITY) - largest) * scale);
 % else:
         const vector result = combine_team(team, ${kind.upper()}, reduce_line(x, from, line, begin, step, ${kind.upper()}));
-        if (share == 0 && row < outer)
-            write(y, to.inner_stride, ALONG_N ? 1 : line.lanes,
-                  !ALONG_N && LOOSE_VECTORS && to.inner_stride == 1 && line.lanes >= WIDTH, result);
+        if (share == 0 && row < outer) {
+            // Rusticl 22 drops the store from `write`'s loop when the count is the constant 1.
+            if (ALONG_N) store_output(y, ((Lanes){result}).lane[0]);
+            else write(y, to.inner_stride, line.lanes,
+                       LOOSE_VECTORS && to.inner_stride == 1 && line.lanes >= WIDTH, result);
+        }
 % endif
         // Only a work-group of one takes several rounds.
         if (++column == across) {
