@@ -71,6 +71,11 @@ class Element:
         """How many reals make one number."""
         return 2 if self.is_complex else 1
 
+    @cached_property
+    def tuned_as(self) -> Element:
+        """The element whose database entries serve it: its own, or those of the nearest size."""
+        return self if self in ELEMENTS else {4: FLOAT32, 8: FLOAT64}.get(self.size, FLOAT16)
+
     @property
     def epsilon(self) -> float:
         return float(ml_dtypes.finfo(self.real.dtype).eps)
