@@ -2,7 +2,7 @@
 
 Its compiler aims at sm_90 and rejects them, but its output is PTX text, and it builds such text
 as it is given. So kernels hide those instructions in comments, and this uncovers them. The driver
-promises none of this: `families/self_check.py` tries it before any routine relies on it.
+promises none of this: `dispatch/self_check.py` tries it before any routine relies on it.
 """
 
 from __future__ import annotations

@@ -17,7 +17,7 @@ ${storage("output", output)}
 #define MAX 3
 
 // A NaN wins every comparison, as in numpy.
-#define COMBINE(how, a, b)                                                      \
+#define COMBINE(how, a, b)                                                                \
     (how == SUM ? a + b : how == PROD ? a * b : how == MIN ? ((a < b) | (a != a) ? a : b) \
                                                            : ((a > b) | (a != a) ? a : b))
 #define IDENTITY(how) (how == SUM ? 0 : how == PROD ? 1 : how == MIN ? INFINITY : -INFINITY)
@@ -35,14 +35,15 @@ typedef struct {
     uint shares, gap;
 } Team;
 
-// Every work-item of the team gets the result.
+// Combines the vectors of a team, which shares one line. Each of its work-items gets the result.
 INLINE vector combine_team(Team team, int how, vector own)
 {
     Lanes lanes = {own};
     #pragma unroll
     for (int span = ALONG_N ? WIDTH / 2 : 0; span > 0; span /= 2)
         #pragma unroll
-        for (int w = 0; w < span; w++) lanes.lane[w] = COMBINE(how, lanes.lane[w], lanes.lane[w + span]);
+        for (int w = 0; w < span; w++)
+            lanes.lane[w] = COMBINE(how, lanes.lane[w], lanes.lane[w + span]);
     own = lanes.whole;
 % if threads > 1:
     const uint thread = get_local_id(0);
@@ -75,7 +76,10 @@ typedef struct {
     bool dense;
 } Line;
 
-INLINE bool is_whole(Line line, long i) { return line.dense && (ALONG_N ? i + WIDTH <= line.length : line.lanes >= WIDTH); }
+INLINE bool is_whole(Line line, long i)
+{
+    return line.dense && (ALONG_N ? i + WIDTH <= line.length : line.lanes >= WIDTH);
+}
 
 INLINE vector read(global const input_t *x, Place from, Line line, long i, real pad)
 {
@@ -94,12 +98,14 @@ INLINE void write(global output_t *y, long stride, long count, bool whole, vecto
             if (w < count) store_output(y + w * stride, lanes.lane[w]);
 }
 
-INLINE vector reduce_line(global const input_t *x, Place from, Line line, long i, long step, int how)
+INLINE vector reduce_line(global const input_t *x, Place from, Line line, long i, long step,
+                          int how)
 {
     vector chains[UNROLL];
     #pragma unroll
     for (int u = 0; u < UNROLL; u++) chains[u] = IDENTITY(how);
-    for (; i + (UNROLL - 1) * step < line.length && is_whole(line, i + (UNROLL - 1) * step); i += UNROLL * step)
+    for (; i + (UNROLL - 1) * step < line.length && is_whole(line, i + (UNROLL - 1) * step);
+         i += UNROLL * step)
         #pragma unroll
         for (int u = 0; u < UNROLL; u++) {
             PREFETCH_AHEAD(x + (i + u * step) * from.stride);
@@ -132,21 +138,25 @@ void along_axis(global const input_t *x_buffer, Place from, global output_t *y_b
     const long across = ALONG_N ? inner : (inner + WIDTH - 1) / WIDTH;
     const long begin = share * (ALONG_N ? WIDTH : 1), step = shares * (ALONG_N ? WIDTH : 1);
 
-    const long index = get_group_id(0) * rounds * teams + (ALONG_N ? thread / team.shares : thread % teams);
+    const long index =
+        get_group_id(0) * rounds * teams + (ALONG_N ? thread / team.shares : thread % teams);
     long column = index % across, slice = index / across % slices, row = index / across / slices;
     for (int round = 0; round < rounds; round++) {
         const long lane = ALONG_N ? column : column * WIDTH;
-        const Line line = {row < outer ? min(slice_length, n - slice * slice_length) : 0, inner - lane, dense};
+        const Line line =
+            {row < outer ? min(slice_length, n - slice * slice_length) : 0, inner - lane, dense};
         global const input_t *x = x_buffer + from.offset + row * from.outer_stride
                                 + slice * slice_length * from.stride + lane * from.inner_stride;
         global output_t *y = y_buffer + to.offset + row * to.outer_stride + slice * to.stride
                            + lane * to.inner_stride;
 % if kind == "softmax":
-        const vector largest = combine_team(team, MAX, reduce_line(x, from, line, begin, step, MAX));
-        // Kahan's method, because a line may be far longer than a plain sum stays exact for.
+        const vector largest =
+            combine_team(team, MAX, reduce_line(x, from, line, begin, step, MAX));
+        // This is Kahan summation, because a plain sum loses accuracy on a long line.
         vector sum = 0, lost = 0;
         for (long i = begin; i < line.length; i += step) {
-            const vector term = exp(read(x, from, line, i, -INFINITY) - largest) - lost, next = sum + term;
+            const vector term = exp(read(x, from, line, i, -INFINITY) - largest) - lost,
+                         next = sum + term;
             lost = (next - sum) - term;
             sum = next;
         }
@@ -156,7 +166,8 @@ void along_axis(global const input_t *x_buffer, Place from, global output_t *y_b
                   ALONG_N ? line.length - i : line.lanes, is_whole(line, i),
                   exp(read(x, from, line, i, -INFINITY) - largest) * scale);
 % else:
-        const vector result = combine_team(team, ${kind.upper()}, reduce_line(x, from, line, begin, step, ${kind.upper()}));
+        const vector result = combine_team(
+            team, ${kind.upper()}, reduce_line(x, from, line, begin, step, ${kind.upper()}));
         if (share == 0 && row < outer) {
             // Rusticl 22 drops the store from `write`'s loop when the count is the constant 1.
             if (ALONG_N) store_output(y, ((Lanes){result}).lane[0]);

@@ -13,7 +13,7 @@ typedef struct {
     long length, x_stride, y_stride;
 } Axis;
 
-// The last axis first.
+// The axes are in reverse order, so the innermost comes first.
 typedef struct {
     long count;
     Axis axis[MAX_AXES];
@@ -25,7 +25,8 @@ void map(global const input_t *x, long x_offset, global output_t *y, long y_offs
          long start, long dense, long in_row, long vectors, long rounds,
          SCALAR(real, a), SCALAR(real, b), SCALAR(real, c))
 {
-    const ${"double3" if element.is_double else "float3"} given = {VALUE_OF(a), VALUE_OF(b), VALUE_OF(c)};
+    const ${"double3" if element.is_double else "float3"} given =
+        {VALUE_OF(a), VALUE_OF(b), VALUE_OF(c)};
     const Axis last = axes.axis[0];
     x += x_offset;
     y += y_offset;
@@ -60,8 +61,9 @@ void map(global const input_t *x, long x_offset, global output_t *y, long y_offs
                 y_row += position * axes.axis[i].y_stride;
             }
             const bool is_whole = dense && at >= 0 && at + WIDTH <= last.length;
-            const Lanes result = {apply(is_whole ? load_input_vector(x + x_row + at)
-                                                 : gather(x + x_row, last.x_stride, last.length, at, 1, 1), given)};
+            const Lanes result = {
+                apply(is_whole ? load_input_vector(x + x_row + at)
+                               : gather(x + x_row, last.x_stride, last.length, at, 1, 1), given)};
             if (is_whole) store_output_vector(y + y_row + at, result.whole);
             else
                 #pragma unroll

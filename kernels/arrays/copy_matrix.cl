@@ -11,14 +11,17 @@
 // `squares_across` squares.
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void copy_matrix(global const input_t *a_buffer, Layout a_layout, global output_t *b_buffer,
-                 Layout b_layout, SCALAR(number, alpha), SCALAR(number, beta), long tiles_down, long tiles_across,
-                 long threads_across, long squares_down, long squares_across)
+                 Layout b_layout, SCALAR(number, alpha), SCALAR(number, beta),
+                 long tiles_down, long tiles_across, long threads_across, long squares_down,
+                 long squares_across)
 {
     const uint group = get_group_id(0), tiles = tiles_down * tiles_across;
     const Matrix a = input_matrix_at(a_buffer, a_layout, group / tiles);
     const Output b = output_at(b_buffer, b_layout, group / tiles, VALUE_OF(alpha), VALUE_OF(beta));
-    const uint thread = get_local_id(0), threads_n = threads_across, threads_m = THREADS / threads_n;
-    const long top = group % tiles / (uint)tiles_across * squares_down * threads_m + thread / threads_n;
+    const uint thread = get_local_id(0), threads_n = threads_across,
+               threads_m = THREADS / threads_n;
+    const long top =
+        group % tiles / (uint)tiles_across * squares_down * threads_m + thread / threads_n;
     const long left = group % (uint)tiles_across * squares_across * threads_n + thread % threads_n;
 
     for (int down = 0; down < squares_down; down++) {
@@ -29,7 +32,8 @@ void copy_matrix(global const input_t *a_buffer, Layout a_layout, global output_
             // A CPU's own prefetcher does not follow all the columns that a transposition reads.
             #pragma unroll
             for (int j = 0; j < WIDTH; j++)
-                if (a.row_stride == 1) PREFETCH(input_entries(a) + (column + j) * a.column_stride + row + 2 * WIDTH);
+                if (a.row_stride == 1)
+                    PREFETCH(input_entries(a) + (column + j) * a.column_stride + row + 2 * WIDTH);
             vector block[WIDTH];
             read_input_block(a, row, column, block);
             write_block(b, row, column, block);

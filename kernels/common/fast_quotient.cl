@@ -1,12 +1,15 @@
 #ifndef HAS_DIVISOR
 #define HAS_DIVISOR
 
-// `divisor` in windows.py fills this in.
+// A divisor with its magic multiplier and shift. `divisor` in core/windows.py fills this in.
 typedef struct {
     uint value, multiplier, shift;
 } Divisor;
 
-// Far quicker than a division, and exact below 2^31.
-INLINE uint quotient(uint n, Divisor divisor) { return (ulong)n * divisor.multiplier >> divisor.shift; }
+// This multiplication is far quicker than a division, and is exact for n below 2^31.
+INLINE uint quotient(uint n, Divisor divisor)
+{
+    return (ulong)n * divisor.multiplier >> divisor.shift;
+}
 
 #endif

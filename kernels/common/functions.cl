@@ -8,7 +8,14 @@
 
     real, whole = ("double", "long") if element.is_double else ("float", "int")
     n = lanes if lanes > 1 else ""
-    helpers = "between tamed softplus times_sigmoid gelu gelu_tanh mish tanhshrink rounded_to_odd sine cosine tangent".split()
+    helpers = (
+        "between", "tamed", "softplus", "times_sigmoid", "gelu", "gelu_tanh", "mish",
+        "tanhshrink", "rounded_to_odd", "sine", "cosine", "tangent",
+    )
+    tail_coefficients = (
+        -1.7981625e-06, 4.9637679e-05, -7.7319539e-04, 7.6322414e-03,
+        -5.1603165e-02, -0.46133524, -1.1500841, -1.0,
+    )
 
     def two_words(digits):
         """A constant as its nearest real, and the rest."""
@@ -31,7 +38,7 @@
 // Unlike `clamp`, it keeps a NaN.
 INLINE T between(T x, T low, T high) { return x < low ? low : x > high ? high : x; }
 
-// For functions that have long reached zero by here, and must not meet infinity times zero.
+// Clamps x where a function has long since reached zero, so that it never meets inf times zero.
 INLINE T tamed(T x) { return x < -2000 ? K(-2000.0) : x; }
 
 // PoCL's vector forms spoil the small lanes of a vector that also has a huge one.
@@ -39,7 +46,8 @@ INLINE T tamed(T x) { return x < -2000 ? K(-2000.0) : x; }
 INLINE T ${helper}(T x)
 {
     % if lanes > 1:
-    if (any(!(fabs(x) < 8192))) return (T)(${", ".join(f"{built_in}(x.s{lane:x})" for lane in range(lanes))});
+    if (any(!(fabs(x) < 8192)))
+        return (T)(${", ".join(f"{built_in}(x.s{lane:x})" for lane in range(lanes))});
     % endif
     return ${built_in}(x);
 }
@@ -58,10 +66,10 @@ INLINE T gelu(T x)
 {
 % if stored.is_narrow:
     // A minimax fit of log2 of the normal distribution's tail, good to a fifth of a float16's last
-    // place. It is several times as quick as erfc, which matters at the end of a GEMM.
+    // place. It is several times as quick as erfc, which matters in a GEMM's epilogue.
     const T a = fmin(fabs(x), K(14.5));
     T fit = K(2.7809614e-08);
-    % for coefficient in (-1.7981625e-06, 4.9637679e-05, -7.7319539e-04, 7.6322414e-03, -5.1603165e-02, -0.46133524, -1.1500841, -1.0):
+    % for coefficient in tail_coefficients:
     fit = fit * a + K(${coefficient});
     % endfor
     const T tail = exp2(fit);
@@ -74,7 +82,8 @@ INLINE T gelu(T x)
 % endif
 }
 
-// x sigmoid(t), where t = x (linear + cubic x^2) is carried in two words for the same reason.
+// This is x sigmoid(t), with t = x (linear + cubic x^2). The tail magnifies t's rounding error, so
+// t is carried in double-word arithmetic.
 INLINE T gelu_tanh(T x)
 {
     // These products must be rounded, and a compiler would fuse plain ones with the next sum.
@@ -83,7 +92,8 @@ INLINE T gelu_tanh(T x)
 % if stored.is_narrow:
     return times_sigmoid(x, t);
 % else:
-    const T term_error = fma(${cubic[0]}, square, -term) + ${cubic[0]} * fma(x, x, -square) + ${cubic[1]} * square;
+    const T term_error =
+        fma(${cubic[0]}, square, -term) + ${cubic[0]} * fma(x, x, -square) + ${cubic[1]} * square;
     const T factor_error = (term - factor) + ${linear[0]} + ${linear[1]} + term_error;
     const T error = fma(x, factor, -t) + x * factor_error;
     return times_sigmoid((x < -2) & (x > -30) ? x + x * error : x, t);
@@ -97,7 +107,8 @@ INLINE T mish(T x)
     return x > 20 ? x : x * ((e + 2) / (e * (e + 2) + 2)) * root * root;
 }
 
-// Near zero, from Lambert's fraction: tanh(x) = x / (1 + x^2 / (3 + x^2 / (5 + ...))).
+// Near zero x - tanh(x) cancels, so it comes from Lambert's continued fraction:
+// tanh(x) = x / (1 + x^2 / (3 + x^2 / (5 + ...))).
 INLINE T tanhshrink(T x)
 {
     const T square = x * x;
@@ -112,7 +123,7 @@ INLINE T tanhshrink(T x)
 }
 
 % if element.is_double:
-// A float that rounds to a narrower type exactly as x itself would.
+// Rounds to odd, giving a float that rounds to a narrower type exactly as x itself would.
 INLINE T rounded_to_odd(T x)
 {
     const float${n} near = convert_float${n}(x);

@@ -53,11 +53,12 @@ INLINE number divide(number a, number b) { return a / b; }
 INLINE bool is_one(number x) { return is_zero(x - ONE); }
 INLINE number conjugate_if(bool wanted, number x) { return wanted ? conjugate(x) : x; }
 
-// OpenCL's own `prefetch` does nothing on PoCL, and it has no store that passes the cache by.
+// OpenCL's own `prefetch` does nothing on PoCL, and OpenCL has no non-temporal store.
 // Such a store must be aligned, and other cores may not see it before the fence.
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address))
-#define STORE_PAST_CACHE(type, address, value) __builtin_nontemporal_store(value, (global type *)(address))
+#define STORE_PAST_CACHE(type, address, value) \
+    __builtin_nontemporal_store(value, (global type *)(address))
 #define FENCE_PAST_CACHE() __sync_synchronize()
 #else
 #define PREFETCH(address)

@@ -3,7 +3,14 @@
 // other.
 <%
     def lane(vector, index):
-        return f"{vector}.s" + "".join(f"{index * element.parts + part:x}" for part in range(element.parts))
+        parts = range(index * element.parts, (index + 1) * element.parts)
+        return f"{vector}.s" + "".join(f"{part:x}" for part in parts)
+
+    def upper_row(span):
+        return ", ".join(lane("b", i - span) if i & span else lane("a", i) for i in range(width))
+
+    def lower_row(span):
+        return ", ".join(lane("b", i) if i & span else lane("a", i + span) for i in range(width))
 %>
 
 // Each stage swaps the off-diagonal quarters of every square of twice its span.
@@ -14,8 +21,8 @@ INLINE void transpose_block(vector block[WIDTH])
     for (int row = 0; row < WIDTH; row++) {
         if (row & ${span}) continue;
         const vector a = block[row], b = block[row + ${span}];
-        block[row] = (vector)(${", ".join(lane("b", i - span) if i & span else lane("a", i) for i in range(width))});
-        block[row + ${span}] = (vector)(${", ".join(lane("b", i) if i & span else lane("a", i + span) for i in range(width))});
+        block[row] = (vector)(${upper_row(span)});
+        block[row + ${span}] = (vector)(${lower_row(span)});
     }
 % endfor
 }
@@ -35,14 +42,16 @@ INLINE void read_${name}_block(Matrix matrix, long row, long column, vector bloc
         const bool by_rows = matrix.flags & WINDOW_ROWS;
         #pragma unroll
         for (int i = 0; i < WIDTH; i++)
-            block[i] = read_${name}_channels(matrix, (by_rows ? row : column) + i, by_rows ? column : row);
+            block[i] =
+                read_${name}_channels(matrix, (by_rows ? row : column) + i, by_rows ? column : row);
         if (!by_rows) transpose_block(block);
     % endif
     } else if (inside && !crosses && (matrix.flags & VECTORS)) {
         const long row_stride = beyond ? matrix.column_stride : matrix.row_stride;
         const long column_stride = beyond ? matrix.row_stride : matrix.column_stride;
         const bool conjugated = reads_conjugated(matrix, beyond);
-        global const ${name}_t *corner = ${name}_entries(matrix) + row * row_stride + column * column_stride;
+        global const ${name}_t *corner =
+            ${name}_entries(matrix) + row * row_stride + column * column_stride;
         const long step = column_stride == 1 ? row_stride : column_stride;
         #pragma unroll
         for (int i = 0; i < WIDTH; i++)
@@ -51,14 +60,18 @@ INLINE void read_${name}_block(Matrix matrix, long row, long column, vector bloc
     % if not loose_vectors:
     } else if (!(matrix.flags & (TRIANGLE | WINDOWS))) {
         // All these loads are in flight at once. Unrolled, they would take a CPU's compiler long.
-        global const ${name}_t *corner = ${name}_entries(matrix) + row * matrix.row_stride + column * matrix.column_stride;
-        const int rows = min((long)WIDTH, matrix.rows - row), columns = min((long)WIDTH, matrix.columns - column);
+        global const ${name}_t *corner =
+            ${name}_entries(matrix) + row * matrix.row_stride + column * matrix.column_stride;
+        const int rows = min((long)WIDTH, matrix.rows - row),
+                  columns = min((long)WIDTH, matrix.columns - column);
         #pragma unroll
         for (int i = 0; i < WIDTH; i++) {
             Lanes lanes;
             #pragma unroll
             for (int j = 0; j < WIDTH; j++)
-                lanes.lane[j] = i < rows && j < columns ? load_${name}(corner + i * matrix.row_stride + j * matrix.column_stride) : ZERO;
+                lanes.lane[j] = i < rows && j < columns
+                    ? load_${name}(corner + i * matrix.row_stride + j * matrix.column_stride)
+                    : ZERO;
             block[i] = conjugate_vector_if(matrix.flags & CONJUGATE, lanes.whole);
         }
     % endif

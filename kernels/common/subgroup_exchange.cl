@@ -1,4 +1,4 @@
-// The ground that sub-group operations stand on: who is in a sub-group, and one shuffle.
+// The primitives of sub-group operations: a work-item's lane and sub-group, and one shuffle.
 // There are three back ends, of which `sub_groups` names one or, as "auto", the best that compiles.
 
 % if sub_groups == "nvidia":
@@ -25,7 +25,8 @@ typedef struct {
 
 CLBLAS_INLINE uint clblas_item_in_group(void)
 {
-    return get_local_id(0) + get_local_size(0) * (get_local_id(1) + get_local_size(1) * get_local_id(2));
+    return get_local_id(0)
+         + get_local_size(0) * (get_local_id(1) + get_local_size(1) * get_local_id(2));
 }
 
 CLBLAS_INLINE uint clblas_items_in_group(void)
@@ -58,17 +59,20 @@ CLBLAS_INLINE uint clblas_size(clblas_sub_group g)
 #if defined(CLBLAS_EXTENSION_SHUFFLE) || defined(CLBLAS_NVIDIA_SUB_GROUPS)
 #define CLBLAS_SUB_GROUP(name, max_items) const clblas_sub_group name = {0}
 #else
-#define CLBLAS_SUB_GROUP(name, max_items) local uint name##_exchange[max_items]; const clblas_sub_group name = {name##_exchange}
+#define CLBLAS_SUB_GROUP(name, max_items)  \
+    local uint name##_exchange[max_items]; \
+    const clblas_sub_group name = {name##_exchange}
 #endif
 
-// The `x` of the work-item whose lane is `lane`.
+// Returns the `x` of the work-item whose lane is `lane`.
 CLBLAS_INLINE uint clblas_shuffle_uint(clblas_sub_group g, uint x, uint lane)
 {
 #if defined(CLBLAS_EXTENSION_SHUFFLE)
     return CLBLAS_EXTENSION_SHUFFLE(x, lane);
 #elif defined(CLBLAS_NVIDIA_SUB_GROUPS)
     // A mask that is not a constant costs a test at each shuffle. The library's warps are whole.
-    const uint members = 0xffffffffu${"" if context.get("threads", 1) % 32 == 0 else " >> (32 - clblas_size(g))"};
+    const uint members =
+        0xffffffffu${"" if context.get("threads", 1) % 32 == 0 else " >> (32 - clblas_size(g))"};
     asm volatile("shfl.sync.idx.b32 %0, %0, %1, 31, %2;" : "+r"(x) : "r"(lane), "r"(members));
     return x;
 #else

@@ -9,7 +9,15 @@
 %>
 
 % for kind, (lowest, highest) in limits.items():
-<% prefix = "f" if lowest == "-INFINITY" else "" %>
+<%
+    prefix = "f" if lowest == "-INFINITY" else ""
+    operations = [
+        ("sum", "earlier + x", "0"),
+        ("prod", "earlier * x", "1"),
+        ("min", prefix + "min(earlier, x)", highest),
+        ("max", prefix + "max(earlier, x)", lowest),
+    ]
+%>
     % if kind == "double":
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -32,12 +40,13 @@ CLBLAS_INLINE ${kind} clblas_broadcast_${kind}(clblas_sub_group g, ${kind} x, ui
     return clblas_shuffle_${kind}(g, x, lane);
 }
 
-    % for name, combined, identity in [("sum", "earlier + x", "0"), ("prod", "earlier * x", "1"), ("min", prefix + "min(earlier, x)", highest), ("max", prefix + "max(earlier, x)", lowest)]:
+    % for name, combined, identity in operations:
 CLBLAS_INLINE ${kind} clblas_inclusive_${name}_${kind}(clblas_sub_group g, ${kind} x)
 {
     for (uint distance = 1; distance < clblas_max_size(g); distance *= 2) {
         const bool has_earlier = clblas_lane(g) >= distance;
-        const ${kind} earlier = clblas_shuffle_${kind}(g, x, has_earlier ? clblas_lane(g) - distance : 0);
+        const ${kind} earlier =
+            clblas_shuffle_${kind}(g, x, has_earlier ? clblas_lane(g) - distance : 0);
         x = has_earlier ? ${combined} : x;
     }
     return x;
@@ -45,7 +54,8 @@ CLBLAS_INLINE ${kind} clblas_inclusive_${name}_${kind}(clblas_sub_group g, ${kin
 
 CLBLAS_INLINE ${kind} clblas_exclusive_${name}_${kind}(clblas_sub_group g, ${kind} x)
 {
-    x = clblas_shuffle_${kind}(g, clblas_inclusive_${name}_${kind}(g, x), max(clblas_lane(g), 1u) - 1);
+    x = clblas_shuffle_${kind}(g, clblas_inclusive_${name}_${kind}(g, x),
+                               max(clblas_lane(g), 1u) - 1);
     return clblas_lane(g) == 0 ? ${identity} : x;
 }
 

@@ -14,7 +14,7 @@ INLINE vector divide_vector(vector v, number d)
 % endif
 }
 
-// NaN where a device has flushed it to zero, so that nothing relies on it.
+// The reciprocal is NaN where a device has flushed it to zero, so that nothing relies on it.
 INLINE number reciprocal_of(number d)
 {
     const number reciprocal = divide(ONE, d);

@@ -5,7 +5,10 @@
 // It may also say that the columns of C lie in segments, one for each image of a convolution.
 <%namespace file="/common/storage.cl" import="storage"/>
 <%namespace file="/common/functions.cl" import="define_function"/>
-<% has_epilogue, (bias, activation, segmented) = "epilogue" in context.keys(), context.get("epilogue", (None, None, False)) %>
+<%
+    has_epilogue = "epilogue" in context.keys()
+    bias, activation, segmented = context.get("epilogue", (None, None, False))
+%>
 ${storage("output", output)}
 % if activation:
 ${define_function("activate", activation, 1, output)}
@@ -78,7 +81,10 @@ INLINE global output_t *address_in(Output c, long row, long column, long column_
 }
 
 % if bias:
-INLINE number bias_at(Output c, long index) { return load_output(c.bias + index * c.epilogue.bias_stride); }
+INLINE number bias_at(Output c, long index)
+{
+    return load_output(c.bias + index * c.epilogue.bias_stride);
+}
 % endif
 
 // With an alpha of zero the host hands over no terms, unless alpha is held on the device. The sums
@@ -114,14 +120,15 @@ INLINE bool is_whole_block(Output c, long row, long rows, long column, long colu
 {
 % if segmented:
     const Divisor segment = c.epilogue.segment;
-    if (segment.value % WIDTH && quotient(column, segment) != quotient(column + columns - 1, segment))
+    if (segment.value % WIDTH
+        && quotient(column, segment) != quotient(column + columns - 1, segment))
         return false;
 % endif
     return (c.flags & VECTORS) && row + rows <= c.rows && column + columns <= c.columns
         && is_within_triangle(c.flags, row, rows, column, columns);
 }
 
-// Separate from the store, so that a kernel can have many of these loads in flight.
+// Loads C's old entries. This is apart from the store, so that many loads can be in flight.
 INLINE vector previous_vector(Output c, long row, long column)
 {
     return is_zero(c.beta) ? 0 : load_output_vector(address_in(c, row, column, 1));
@@ -136,7 +143,8 @@ INLINE void write_whole_vector(Output c, long row, long column, vector sums, vec
 % if bias:
     Lanes offsets;
     #pragma unroll
-    for (int j = 0; j < WIDTH; j++) offsets.lane[j] = bias_at(c, ${"column + j" if bias == "rows" else "row"});
+    for (int j = 0; j < WIDTH; j++)
+        offsets.lane[j] = bias_at(c, ${"column + j" if bias == "rows" else "row"});
     result += offsets.whole;
 % endif
 % if activation:
@@ -153,7 +161,7 @@ INLINE void write_whole_vector(Output c, long row, long column, vector sums, vec
     store_output_vector(address, result);
 }
 
-// WIDTH neighbours in a row, from a column that is a multiple of WIDTH.
+// Writes WIDTH neighbours in a row, from a column that is a multiple of WIDTH.
 INLINE void write_vector(Output c, long row, long column, vector sums)
 {
     if (is_whole_block(c, row, 1, column, WIDTH)) {
@@ -166,7 +174,7 @@ INLINE void write_vector(Output c, long row, long column, vector sums)
     }
 }
 
-// A square of WIDTH x WIDTH sums, as one vector for each row.
+// Writes a square of WIDTH x WIDTH sums, given as one vector for each row.
 INLINE void write_block(Output c, long row, long column, vector block[WIDTH])
 {
     if (is_whole_block(c, row, WIDTH, column, WIDTH)) {

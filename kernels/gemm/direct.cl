@@ -4,7 +4,7 @@
 <%include file="/gemm/product.cl"/>
 
 #define ITEMS_N (VECTORS_N * WIDTH)
-// The terms that one load of A brings.
+// One load of A brings this many terms.
 #define TERMS (A_VECTORS ? WIDTH : 1)
 
 INLINE void multiply_block(Product product, int top, int left)
@@ -14,9 +14,11 @@ INLINE void multiply_block(Product product, int top, int left)
     global const a_t *rows[ITEMS_M];
     int columns[VECTORS_N];
     #pragma unroll
-    for (int i = 0; i < ITEMS_M; i++) rows[i] = a_entries(a) + min(top + i, (int)a.rows - 1) * a.row_stride;
+    for (int i = 0; i < ITEMS_M; i++)
+        rows[i] = a_entries(a) + min(top + i, (int)a.rows - 1) * a.row_stride;
     #pragma unroll
-    for (int j = 0; j < VECTORS_N; j++) columns[j] = max(0, min(left + j * WIDTH, (int)b.rows - WIDTH));
+    for (int j = 0; j < VECTORS_N; j++)
+        columns[j] = max(0, min(left + j * WIDTH, (int)b.rows - WIDTH));
 
     // conj(a) b = conj(a conj(b))
     const bool flip_b = (a.flags ^ b.flags) & CONJUGATE;
@@ -44,7 +46,8 @@ INLINE void multiply_block(Product product, int top, int left)
                 Lanes lanes;
                 #pragma unroll
                 for (int w = 0; w < WIDTH; w++)
-                    lanes.lane[w] = load_b(line + min(columns[j] + w, (int)b.rows - 1) * b.row_stride);
+                    lanes.lane[w] =
+                        load_b(line + min(columns[j] + w, (int)b.rows - 1) * b.row_stride);
                 row[j] = lanes.whole;
 % endif
                 row[j] = conjugate_vector_if(flip_b, row[j]);
@@ -57,19 +60,22 @@ INLINE void multiply_block(Product product, int top, int left)
     const Output c = product.c;
     if (is_whole_block(c, top, ITEMS_M, left, ITEMS_N)) {
         FOR_EACH_SUM(i, j)
-            write_whole_vector(c, top + i, left + j * WIDTH, sums[i][j], previous_vector(c, top + i, left + j * WIDTH));
+            write_whole_vector(c, top + i, left + j * WIDTH, sums[i][j],
+                               previous_vector(c, top + i, left + j * WIDTH));
     } else {
         // A loop that is not unrolled can index only a copy: the sums must stay in registers.
         Lanes copy[ITEMS_M][VECTORS_N];
         FOR_EACH_SUM(i, j) copy[i][j].whole = sums[i][j];
         #pragma unroll 1
         for (int j = 0; j < VECTORS_N && left + j * WIDTH < c.columns; j++) {
-            const int column = left + j * WIDTH, slid = column - max(0, min(column, (int)c.columns - WIDTH));
+            const int column = left + j * WIDTH,
+                      slid = column - max(0, min(column, (int)c.columns - WIDTH));
             #pragma unroll 1
             for (int i = 0; i < ITEMS_M && top + i < c.rows; i++) {
                 if (slid == 0) write_vector(c, top + i, column, copy[i][j].whole);
                 else
-                    for (int w = slid; w < WIDTH; w++) write_entry(c, top + i, column - slid + w, copy[i][j].lane[w]);
+                    for (int w = slid; w < WIDTH; w++)
+                        write_entry(c, top + i, column - slid + w, copy[i][j].lane[w]);
             }
         }
     }

@@ -1,11 +1,11 @@
-// GEMM on Hopper's tensor cores. A work-group stays on its multiprocessor and takes one tile after
-// another. One work-item, the producer, has the copy engine fill a ring of STAGES stages; each of
-// the CONSUMERS groups of four warps multiplies 64 rows of the tile straight from local memory.
-// Work-groups cannot share their fetches: OpenCL launches no clusters.
+// GEMM on Hopper's tensor cores, as a persistent, warp-specialised kernel: a work-group takes one
+// tile after another. One work-item, the producer, fills a ring of STAGES stages by TMA; each of
+// the CONSUMERS warpgroups multiplies 64 rows of the tile by wgmma, straight from local memory.
+// There is no TMA multicast, because OpenCL launches no clusters.
 //
 // With COMPENSATED each operand comes as two matrices, a rounded one and what rounding left out.
 //
-// The multiplier transposes only 16-bit entries. A TF32 A whose memory runs across the terms goes
+// wgmma transposes only 16-bit entries. A TF32 A whose memory runs across the terms goes
 // through registers. To have that for B, the host asks for C' = B' A', with `stores_transposed`.
 <%include file="/gemm/product.cl"/>
 <%include file="/nvidia/hopper.cl"/>
@@ -17,7 +17,8 @@ ${wgmma("multiply_async", tile_n, not a_along_depth, not b_along_depth, a_in_reg
 #define TILE_M (64 * CONSUMERS)
 #define TILE_K ${128 // element.size}
 #define PLANES (1 + COMPENSATED)
-// A stage of 64 rows. An operand whose memory runs across the terms comes in squares of TILE_K.
+// This is the size of 64 rows of a stage. An operand whose memory runs across the terms comes in
+// squares of TILE_K.
 #define BLOCK_BYTES 8192
 #define A_BYTES (TILE_M * 128)
 #define B_BYTES (TILE_N * 128)
@@ -64,14 +65,15 @@ INLINE void release(Ring ring, uint stage)
 INLINE void multiply_stage(float *sums, uint a, uint b, bool keep)
 {
     const uint lane = get_local_id(0) % 32, warp = get_local_id(0) / 32 % 4;
-    // Odd lanes load their later term first, which spreads the loads over the banks.
+    // Odd lanes load their later term first, which spreads the loads over the shared memory banks.
     const bool is_odd = lane % 2;
     const uint term = lane % 4 + 4 * is_odd, across = warp % 2 * 64 + lane / 4 * 8;
     const uint first = a + warp / 2 * TILE_K * 128 + term * 128 + (across ^ term * 16);
     uint held[4][4];
     #pragma unroll
     for (int step = 0; step < 4; step++) {
-        const uint2 x = load_pair(first + step * 1024), y = load_pair((first ^ 4 * (128 + 16)) + step * 1024);
+        const uint2 x = load_pair(first + step * 1024),
+                    y = load_pair((first ^ 4 * (128 + 16)) + step * 1024);
         held[step][0] = is_odd ? y.x : x.x;
         held[step][1] = is_odd ? y.y : x.y;
         held[step][2] = is_odd ? x.x : y.x;
@@ -82,7 +84,8 @@ INLINE void multiply_stage(float *sums, uint a, uint b, bool keep)
     begin_multiplies();
     #pragma unroll
     for (int step = 0; step < 4; step++)
-        multiply_async(sums, held[step], describe_operand(b, BLOCK_BYTES) + step * 2, keep || step > 0);
+        multiply_async(sums, held[step], describe_operand(b, BLOCK_BYTES) + step * 2,
+                       keep || step > 0);
 }
 % else:
 INLINE void multiply_stage(float *sums, uint a, uint b, bool keep)
@@ -144,18 +147,19 @@ INLINE Turn consume(Ring ring, Turn turn, uint consumer, Range depth, float sums
 // A lane's sum 4 j + e is in row lane / 4 + 8 (e / 2) and column 8 j + 2 (lane % 4) + e % 2.
 % if stores_boxes:
 
-// The copy engine stores a warp's 16 rows, BOX_COLUMNS at a time, while the warp goes on.
+// TMA stores a warp's 16 rows, BOX_COLUMNS at a time, while the warp goes on.
 INLINE void write_sums(Output c, global const void *map, local uchar *outbox, int top, int left,
                        int member, float sums[SUMS_EACH])
 {
     const uint lane = get_local_id(0) % 32, line = lane % 16;
-    const uint twist = BOX_COLUMNS == 64 ? line % 8 : line / 2 % 4;
+    const uint swizzle = BOX_COLUMNS == 64 ? line % 8 : line / 2 % 4;
     <% bias, activation, _ = context.get("epilogue", (None, None, False)) %>
     % if bias == "rows":
     // One load for each 32 columns, all in flight at once; shuffles then deal the entries out.
     float biases[TILE_N / 32];
     #pragma unroll
-    for (int i = 0; i < TILE_N / 32; i++) biases[i] = bias_at(c, min(left + 32 * i + (int)lane, (int)c.columns - 1));
+    for (int i = 0; i < TILE_N / 32; i++)
+        biases[i] = bias_at(c, min(left + 32 * i + (int)lane, (int)c.columns - 1));
     % elif bias:
     const float biases[2] = {bias_at(c, min(top + (int)lane / 4, (int)c.rows - 1)),
                              bias_at(c, min(top + (int)lane / 4 + 8, (int)c.rows - 1))};
@@ -179,7 +183,8 @@ INLINE void write_sums(Output c, global const void *map, local uchar *outbox, in
                 for (int e = 0; e < 2; e++) {
                     pair[e] = drops_sums(c) ? 0 : c.alpha * sums[column / 2 + i % 2 * 2 + e];
     % if bias == "rows":
-                    if (i % 2 == 0) dealt[e] = from_lane(biases[column / 32], column % 32 + lane % 4 * 2 + e);
+                    if (i % 2 == 0)
+                        dealt[e] = from_lane(biases[column / 32], column % 32 + lane % 4 * 2 + e);
                     pair[e] += dealt[e];
     % elif bias:
                     pair[e] += biases[i % 2];
@@ -190,7 +195,7 @@ INLINE void write_sums(Output c, global const void *map, local uchar *outbox, in
                 }
                 pairs[i] = pack_pair(pair[0], pair[1]);
             }
-            store_matrices(from + line * 2 * BOX_COLUMNS + ((j + lane / 16) ^ twist) * 16,
+            store_matrices(from + line * 2 * BOX_COLUMNS + ((j + lane / 16) ^ swizzle) * 16,
                            pairs[0], pairs[1], pairs[2], pairs[3]);
         }
         publish_local();
@@ -209,8 +214,10 @@ INLINE void write_sums(Output c, global const void *map, local uchar *outbox, in
     for (int column = 0; column < TILE_N; column += 16) {
         #pragma unroll
         for (int i = 0; i < 4; i++)
-            *(local float2 *)(patch + (i / 2 * 8 + lane % 4 * 2 + i % 2) * PATCH_PITCH + lane / 4 * 2) =
-                (float2)(sums[column / 2 + i / 2 * 4 + i % 2], sums[column / 2 + i / 2 * 4 + i % 2 + 2]);
+            *(local float2 *)
+                (patch + (i / 2 * 8 + lane % 4 * 2 + i % 2) * PATCH_PITCH + lane / 4 * 2) =
+                (float2)(sums[column / 2 + i / 2 * 4 + i % 2],
+                         sums[column / 2 + i / 2 * 4 + i % 2 + 2]);
         write_patch(transposed_output(c), patch, left + column, 1, 8, top);
     }
 }
@@ -225,14 +232,15 @@ INLINE void write_sums(Output c, global const void *map, local uchar *outbox, in
     for (int column = 0; column < TILE_N; column += PATCH_COLUMNS) {
         #pragma unroll
         for (int i = 0; i < PATCH_COLUMNS / 2; i += 2)
-            *(local float2 *)(patch + (lane / 4 + i % 4 * 4) * PATCH_PITCH + i / 4 * 8 + lane % 4 * 2) =
+            *(local float2 *)
+                (patch + (lane / 4 + i % 4 * 4) * PATCH_PITCH + i / 4 * 8 + lane % 4 * 2) =
                 (float2)(sums[column / 2 + i], sums[column / 2 + i + 1]);
         write_patch(c, patch, top, ${"2, 1" if a_in_registers else "1, 8"}, left + column);
     }
 }
 % endif
 
-// `maps` has room for three tensor maps for each work-group. Making them here saves a launch.
+// `maps` has room for three TMA descriptors for each work-group. Making them here saves a launch.
 kernel __attribute__((reqd_work_group_size(128 * (CONSUMERS + 1), 1, 1)))
 void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
 {
@@ -249,8 +257,9 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
         write_map(maps, draft, tensor_of(a_buffer, a_layout, PLANES * batch, A_ALONG_DEPTH, TILE_K,
                                          A_ALONG_DEPTH ? TILE_M : TILE_K), false);
     if (warp == 1)
-        write_map(maps + 128, draft, tensor_of(b_buffer, b_layout, PLANES * batch, B_ALONG_DEPTH, TILE_K,
-                                               B_ALONG_DEPTH ? TILE_N : TILE_K), false);
+        write_map(maps + 128, draft,
+                  tensor_of(b_buffer, b_layout, PLANES * batch, B_ALONG_DEPTH, TILE_K,
+                            B_ALONG_DEPTH ? TILE_N : TILE_K), false);
     if (warp == 2 && STORES_BOXES)
         write_map(maps + 256, draft, tensor_of(c_buffer, c_layout, batch, true, BOX_COLUMNS, 16),
                   BOX_COLUMNS == 32);
@@ -263,14 +272,16 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    #define FOR_EACH_TILE for (uint index = get_group_id(0); index < tiles; index += get_num_groups(0))
-    #define LOCATE()                                                                                    \
-        const Tile tile = tile_at(index, a_layout, b_layout, TILE_M, TILE_N, BAND);                     \
-        const Product product = PRODUCT(tile.product);                                                  \
-        const Range depth = depth_for_block(product, product.depth, tile.row, TILE_M, tile.column, TILE_N); \
+    #define FOR_EACH_TILE \
+        for (uint index = get_group_id(0); index < tiles; index += get_num_groups(0))
+    #define LOCATE()                                                                        \
+        const Tile tile = tile_at(index, a_layout, b_layout, TILE_M, TILE_N, BAND);         \
+        const Product product = PRODUCT(tile.product);                                      \
+        const Range depth =                                                                 \
+            depth_for_block(product, product.depth, tile.row, TILE_M, tile.column, TILE_N); \
         if (depth.end <= depth.begin) continue
 
-    // The roles must part on a value that a whole warp shares, or the compiler serialises wgmma.
+    // The roles must branch on a warp-uniform value, or the compiler serialises wgmma.
     Turn turn = {0, 0};
     #define NEEDS_REGISTERS (${int(a_in_registers)} && CONSUMERS == 2 && TILE_N > 192)
     if (warp < 4) {
@@ -282,7 +293,8 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
             const uint member = tile.product / (uint)slices * PLANES;
             #pragma unroll 1
             for (int k = depth.begin; k < depth.end; k += TILE_K) {
-                const uint stage = ring.stages + turn.stage * STAGE_BYTES, full = ring.full + 8 * turn.stage;
+                const uint stage = ring.stages + turn.stage * STAGE_BYTES,
+                           full = ring.full + 8 * turn.stage;
                 wait_barrier(ring.empty + 8 * turn.stage, turn.phase ^ 1);
                 expect_bytes(full, STAGE_BYTES);
                 #pragma unroll

@@ -24,11 +24,13 @@ typedef struct {
     global vector *partial;  // the tile's sums so far, one register block after another
 } Scratch;
 
-// Into the panels of B, or with a `panel_size` of 0 into the rows of A.
-INLINE void put_block(global vector *packed, int panel_size, uint i, uint j, const vector block[WIDTH])
+// Puts a block into the panels of B, or with a `panel_size` of 0 into the rows of A.
+INLINE void put_block(global vector *packed, int panel_size, uint i, uint j,
+                      const vector block[WIDTH])
 {
-    global vector *to = panel_size ? packed + j / ITEMS_N * panel_size + i * VECTORS_N + j / WIDTH % VECTORS_N
-                                   : packed + i * A_PITCH + j / WIDTH;
+    global vector *to = panel_size
+        ? packed + j / ITEMS_N * panel_size + i * VECTORS_N + j / WIDTH % VECTORS_N
+        : packed + i * A_PITCH + j / WIDTH;
     const int step = panel_size ? VECTORS_N : A_PITCH;
     #pragma unroll
     for (int r = 0; r < WIDTH; r++) to[r * step] = block[r];
@@ -48,27 +50,32 @@ APART void pack_${name}(const Matrix *source, int row, int rows, int column, int
     const long step = stored_by_rows ? matrix.row_stride : matrix.column_stride;
     const bool is_dense = (stored_by_rows ? matrix.column_stride : matrix.row_stride) == 1;
     const bool is_plain = is_dense && (matrix.flags & (VECTORS | WINDOWS)) == VECTORS
-        && (mirrored ? matrix.flags & MIRRORED : is_within_triangle(matrix.flags, row, rows, column, columns));
+        && (mirrored ? matrix.flags & MIRRORED
+                     : is_within_triangle(matrix.flags, row, rows, column, columns));
     const bool conjugated = reads_conjugated(matrix, mirrored);
-    // Of the strips, and of the entries in each, those that need no checks.
-    const int stored_rows = min((long)rows, matrix.rows - row), stored_columns = min((long)columns, matrix.columns - column);
+    // This many of the strips, and of the entries in each, need no checks.
+    const int stored_rows = min((long)rows, matrix.rows - row),
+              stored_columns = min((long)columns, matrix.columns - column);
     const int plain_strips = !is_plain ? 0 : along_rows ? stored_rows : stored_columns;
     const int plain_length = along_rows ? stored_columns : stored_rows;
 
     for (int strip = 0; strip < strips; strip += WIDTH) {
         int at = 0;
         if (strip + WIDTH <= plain_strips) {
-            global const ${name}_t *first = ${name}_entries(matrix) + (strip + (along_rows ? row : column)) * step + (along_rows ? column : row);
+            global const ${name}_t *first = ${name}_entries(matrix)
+                + (strip + (along_rows ? row : column)) * step + (along_rows ? column : row);
             for (; at + WIDTH <= plain_length; at += WIDTH) {
                 vector block[WIDTH];
                 #pragma unroll
                 for (int r = 0; r < WIDTH; r++) {
                     // A CPU's own prefetcher does not follow so many short runs.
                     PREFETCH(first + (r + WIDTH) * step + at);
-                    block[r] = conjugate_vector_if(conjugated, load_${name}_vector(first + r * step + at));
+                    block[r] =
+                        conjugate_vector_if(conjugated, load_${name}_vector(first + r * step + at));
                 }
                 if (!along_rows) transpose_block(block);
-                put_block(packed, panel_size, along_rows ? strip : at, along_rows ? at : strip, block);
+                put_block(packed, panel_size, along_rows ? strip : at, along_rows ? at : strip,
+                          block);
             }
         }
         for (; at < length; at += WIDTH) {
@@ -85,7 +92,8 @@ APART void pack_${name}(const Matrix *source, int row, int rows, int column, int
 #define pack_b pack_a
 % endif
 
-// result = earlier + A B for one register block. Kept apart so that the registers are its own.
+// The micro-kernel: result = earlier + A B for one register block. It is not inlined, so that it
+// has all the registers to itself.
 APART void accumulate(global const real *a, global const vector *b, int terms,
                       global const vector *earlier, global vector *result)
 {

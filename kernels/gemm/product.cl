@@ -5,8 +5,8 @@
 <%include file="/common/write_matrix.cl"/>
 
 // B comes transposed, so that both operands have the depth of the sum as their columns.
-// A batch may have tables: three offsets and two scalars for each product. Each product's sum is
-// cut into `slices` of `slice_depth` terms, and each slice has its own matrix in C's batch.
+// A batch may have tables: three offsets and two scalars for each product. With split-K, each
+// sum is cut into `slices` of `slice_depth` terms, and each slice has its own matrix in C's batch.
 <% geometry = "convolves" in context.keys() %>
 #define PRODUCT_ARGUMENTS                                                                     \
     global const a_t *a_buffer, Layout a_layout, global const b_t *b_buffer, Layout b_layout, \
@@ -20,7 +20,7 @@
                PASS_ON(alpha), PASS_ON(beta) EPILOGUE_VALUES,                                 \
                offsets, scalars, slices, slice_depth${", geometry" * geometry}, index)
 
-// For the kernels whose work-items each keep ITEMS_M x VECTORS_N vectors of sums.
+// Loops over a work-item's register block of ITEMS_M x VECTORS_N vectors of sums.
 #define FOR_EACH_SUM(i, j)                                      \
     _Pragma("unroll") for (int i = 0; i < ITEMS_M; i++)         \
         _Pragma("unroll") for (int j = 0; j < VECTORS_N; j++)
@@ -63,7 +63,7 @@ INLINE Product product_at(PRODUCT_ARGUMENTS, uint index)
     return product;
 }
 
-// The part of `depth` where these rows of a triangular operand are not all zero.
+// Returns the part of `depth` where these rows of a triangular operand are not all zero.
 INLINE Range clip_to_operand(Range depth, int flags, int row, int rows)
 {
     if ((flags & (LOWER | MIRRORED)) == LOWER) depth.end = min(depth.end, row + rows);
@@ -71,7 +71,7 @@ INLINE Range clip_to_operand(Range depth, int flags, int row, int rows)
     return depth;
 }
 
-// The terms that a block of C needs. It may be empty, with `end` before `begin`.
+// Returns the terms that a block of C needs. The range may be empty, with `end` before `begin`.
 INLINE Range depth_for_block(Product product, Range depth, int row, int rows, int column,
                              int columns)
 {

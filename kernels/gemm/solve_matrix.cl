@@ -38,7 +38,8 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
     local vector tile[LEAF][ACROSS + 1];
     local number panel[LEAF][STEP] __attribute__((aligned(16))), reciprocals[LEAF];
     const number alpha = VALUE_OF(alpha);
-    const Matrix a = input_matrix_at(a_buffer, a_layout, 0), b = input_matrix_at(b_buffer, b_layout, 0);
+    const Matrix a = input_matrix_at(a_buffer, a_layout, 0),
+                 b = input_matrix_at(b_buffer, b_layout, 0);
     const int size = a.rows, squares = (size + WIDTH - 1) / WIDTH, thread = get_local_id(0);
     const long left = (long)get_group_id(0) * ACROSS * WIDTH;
     // Squares of WIDTH x WIDTH entries are dealt out in the order of B's memory.
@@ -47,8 +48,10 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
 
     // On a GPU, each panel travels to registers while the one before it is used.
     #define PLACE(first, q) first + (q) / STEP, first + (q) % STEP
-    #define KEEP(q, loaded) panel[first + (q) / STEP][(q) % STEP] = entry_of(a, PLACE(first, q), loaded)
-    #define FOR_EACH_SHARE _Pragma("unroll") for (int s = 0, q = thread; s < PANEL_SHARE; s++, q += THREADS)
+    #define KEEP(q, loaded) \
+        panel[first + (q) / STEP][(q) % STEP] = entry_of(a, PLACE(first, q), loaded)
+    #define FOR_EACH_SHARE \
+        _Pragma("unroll") for (int s = 0, q = thread; s < PANEL_SHARE; s++, q += THREADS)
 % if not loose_vectors:
     number coming[PANEL_SHARE];
     FOR_EACH_SHARE coming[s] = load_clamped(a, PLACE(0, q));
@@ -69,7 +72,8 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
     for (int first = 0; first < size; first += STEP) {
         barrier(CLK_LOCAL_MEM_FENCE);
 % if loose_vectors:
-        for (int q = thread; q < (padded - first) * STEP; q += THREADS) KEEP(q, load_clamped(a, PLACE(first, q)));
+        for (int q = thread; q < (padded - first) * STEP; q += THREADS)
+            KEEP(q, load_clamped(a, PLACE(first, q)));
 % else:
         FOR_EACH_SHARE if (q < (padded - first) * STEP) KEEP(q, coming[s]);
         FOR_EACH_SHARE coming[s] = load_clamped(a, PLACE(first + STEP, q));
@@ -83,11 +87,13 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
             for (int i = 0; i < STEP; i++) {
                 vector rest = first + i < size ? tile[first + i][across] : 0;
                 #pragma unroll
-                for (int j = 0; j < i; j++) rest = scale_add(-panel[first + i][j], unknowns[j], rest);
-                unknowns[i] = LOOSE_VECTORS ? DIVIDED(rest, i)
-                                            : divide_quickly(rest, panel[first + i][i], reciprocals[first + i]);
+                for (int j = 0; j < i; j++)
+                    rest = scale_add(-panel[first + i][j], unknowns[j], rest);
+                unknowns[i] = LOOSE_VECTORS
+                    ? DIVIDED(rest, i)
+                    : divide_quickly(rest, panel[first + i][i], reciprocals[first + i]);
             }
-            // The last unknown has a part of each before it.
+            // The last unknown depends on all the others, so it shows an overflow in any of them.
             if (LOOSE_VECTORS || is_finite(unknowns[STEP - 1])) {
                 #pragma unroll
                 for (int i = 0; i < STEP; i++) tile[first + i][across] = unknowns[i];
@@ -96,7 +102,8 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
                 for (int i = 0; i < min(STEP, size - first); i++) {
                     vector rest = tile[first + i][across];
                     #pragma unroll 1
-                    for (int j = 0; j < i; j++) rest = scale_add(-panel[first + i][j], tile[first + j][across], rest);
+                    for (int j = 0; j < i; j++)
+                        rest = scale_add(-panel[first + i][j], tile[first + j][across], rest);
                     tile[first + i][across] = DIVIDED(rest, i);
                 }
             }
@@ -107,7 +114,7 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
             vector unknowns[STEP];
             #pragma unroll
             for (int j = 0; j < STEP; j++) unknowns[j] = -tile[first + j][across];
-            // Two rows at a time, because each one's sum is a chain.
+            // Two rows go together, because each row's sum is one dependency chain.
             #pragma unroll 1
             for (int i = first + STEP + thread / THREADS_N * 2; i < size; i += 2 * THREADS_M) {
                 vector upper = tile[i][across], lower = i + 1 < size ? tile[i + 1][across] : 0;

@@ -1,7 +1,7 @@
 // GEMM for GPUs. A work-group computes a TILE_M x TILE_N tile of C, TILE_K terms at a time, and
-// each work-item keeps ITEMS_M x ITEMS_N sums in registers. Local memory holds two steps of each
-// operand: while one is multiplied, the next travels from global memory through registers into
-// the other, so a step needs one barrier.
+// each work-item keeps ITEMS_M x ITEMS_N sums in registers. Local memory is double-buffered:
+// while one step is multiplied, the next travels from global memory through registers into the
+// other buffer, so a step needs one barrier.
 <%include file="/gemm/product.cl"/>
 
 #define THREADS_M (TILE_M / ITEMS_M)
@@ -12,7 +12,8 @@
 
 ## An operand's step is cut into chunks of `chunk` entries along the axis that is dense in memory,
 ## and neighbouring work-items take neighbouring chunks.
-% for name, tile, (along_depth, chunk, structured) in [("a", tile_m, a_access), ("b", tile_n, b_access)]:
+<% operands = ("a", tile_m, a_access), ("b", tile_n, b_access) %>
+% for name, tile, (along_depth, chunk, structured) in operands:
 <%
     threads = (tile_m // items_m) * (tile_n // items_n)
     fast, slow = (tile_k, tile) if along_depth else (tile, tile_k)
@@ -28,7 +29,7 @@
     row_stride = "1" if chunk > 1 and not along_depth else "matrix.row_stride"
     term_stride = "1" if chunk > 1 and along_depth else "matrix.column_stride"
 %>
-// The extra vector in each row spreads a transposing store over the banks.
+// The extra vector in each row spreads a transposing store over the shared memory banks.
 typedef vector ${name}_step[TILE_K][${tile} / WIDTH + 1];
 typedef ${value} ${name}_chunks[${len(places)}];
 
@@ -39,8 +40,9 @@ INLINE global const ${name}_t *first_of_${name}(Matrix matrix, uint thread, int 
 }
 
 // `next` is this work-item's first chunk of the step that starts at term k.
-INLINE global const ${name}_t *fetch_${name}(Matrix matrix, global const ${name}_t *next, uint thread,
-                                     int top, int k, int end, ${name}_chunks chunks)
+INLINE global const ${name}_t *fetch_${name}(Matrix matrix, global const ${name}_t *next,
+                                             uint thread, int top, int k, int end,
+                                             ${name}_chunks chunks)
 {
     const int row = top + ${own_row}, term = k + ${own_term};
     const int rows_left = ${takes_part} ? (int)matrix.rows - row : 0, terms_left = end - term;
@@ -48,15 +50,18 @@ INLINE global const ${name}_t *fetch_${name}(Matrix matrix, global const ${name}
     chunks[${index}] = 0;
     if (${i} < rows_left && ${p} < terms_left)
         % if structured:
-        chunks[${index}] = read_${name}_${"channels" if chunk > 1 else "entry"}(matrix, row + ${i}, term + ${p});
+        chunks[${index}] =
+            read_${name}_${"channels" if chunk > 1 else "entry"}(matrix, row + ${i}, term + ${p});
         % else:
-        chunks[${index}] = load_${name}${"_vector" if chunk > 1 else ""}(next + ${i} * ${row_stride} + ${p} * ${term_stride});
+        chunks[${index}] = load_${name}${"_vector" if chunk > 1 else ""}(
+            next + ${i} * ${row_stride} + ${p} * ${term_stride});
         % endif
     % endfor
     return next + TILE_K * ${term_stride};
 }
 
-INLINE void stage_${name}(Matrix matrix, uint thread, ${name}_chunks chunks, local ${name}_step *step)
+INLINE void stage_${name}(Matrix matrix, uint thread, ${name}_chunks chunks,
+                          local ${name}_step *step)
 {
     if (!(${takes_part})) return;
     const bool conjugated = ${"false" if structured else "matrix.flags & CONJUGATE"};
@@ -72,7 +77,8 @@ INLINE void stage_${name}(Matrix matrix, uint thread, ${name}_chunks chunks, loc
         for (int p = 0; p < WIDTH; p++) own[(${p} + p) * pitch + ${i}] = lanes.lane[p];
     }
         % else:
-    *(local vector *)(own + ${p} * pitch + ${i}) = conjugate_vector_if(conjugated, chunks[${index}]);
+    *(local vector *)(own + ${p} * pitch + ${i}) =
+        conjugate_vector_if(conjugated, chunks[${index}]);
         % endif
     % endfor
 }
@@ -100,7 +106,8 @@ INLINE void accumulate(Fragment fragment, vector sums[ITEMS_M][VECTORS_N])
     for (int i = 0; i < ITEMS_M; i++)
         #pragma unroll
         for (int j = 0; j < VECTORS_N; j++)
-            sums[i][j] = scale_add(fragment.a[i / WIDTH].lane[i % WIDTH], fragment.b[j], sums[i][j]);
+            sums[i][j] =
+                scale_add(fragment.a[i / WIDTH].lane[i % WIDTH], fragment.b[j], sums[i][j]);
 }
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
@@ -111,7 +118,8 @@ void multiply(PRODUCT_ARGUMENTS)
 
     const Tile tile = tile_at(get_group_id(0), a_layout, b_layout, TILE_M, TILE_N, BAND);
     const Product product = PRODUCT(tile.product);
-    const Range depth = depth_for_block(product, product.depth, tile.row, TILE_M, tile.column, TILE_N);
+    const Range depth =
+        depth_for_block(product, product.depth, tile.row, TILE_M, tile.column, TILE_N);
 
     // Neighbouring work-items form strips LANES_N wide, and so read few distinct vectors.
     const uint thread = get_local_id(0);
@@ -167,7 +175,8 @@ void multiply(PRODUCT_ARGUMENTS)
                 _Pragma("unroll") for (int r = 0; r < WIDTH; r++)       \
                     _Pragma("unroll") for (int j = 0; j < VECTORS_N; j++)
             FOR_EACH_VECTOR(r, j) previous[r][j] = previous_vector(c, ROW(i + r), COLUMN(j));
-            FOR_EACH_VECTOR(r, j) write_whole_vector(c, ROW(i + r), COLUMN(j), sums[i + r][j], previous[r][j]);
+            FOR_EACH_VECTOR(r, j)
+                write_whole_vector(c, ROW(i + r), COLUMN(j), sums[i + r][j], previous[r][j]);
         }
     } else if (!is_beyond_triangle(c.flags, tile.row, TILE_M, tile.column, TILE_N)) {
         // A loop that is not unrolled can index only a copy: the sums must stay in registers.

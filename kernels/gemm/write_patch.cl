@@ -1,21 +1,25 @@
-// Tensor cores leave a warp's sums scattered over its lanes. The warp puts 16 x PATCH_COLUMNS of
-// them in local memory, and from there they go through the store seam as whole vectors.
+// The epilogue of the tensor-core kernels, whose sums are scattered over a warp's lanes. The warp
+// puts 16 x PATCH_COLUMNS of them in local memory, and from there they go through the store seam as
+// whole vectors.
 
 #define PATCH_ACROSS (PATCH_COLUMNS / WIDTH)
 #define PATCH_VECTORS ((16 * PATCH_ACROSS + 31) / 32)
 
 // Row r of the patch is row `top + r % 8 * row_step + r / 8 * half_step` of C.
-#define PATCH_ARGUMENTS Output c, local const number *patch, int top, int row_step, int half_step, int left
+#define PATCH_ARGUMENTS \
+    Output c, local const number *patch, int top, int row_step, int half_step, int left
 
-// Entry by entry, with neighbouring lanes on neighbouring entries.
+// Writes the patch entry by entry. Neighbouring lanes take neighbours, so the stores coalesce.
 % for name, unroll in ("write_entries", 2), ("write_entries_unrolled", 8):
 INLINE void ${name}(PATCH_ARGUMENTS)
 {
     if (top >= c.rows || left >= c.columns) return;
     #pragma unroll ${unroll}
     for (uint i = 0; i < 16 * PATCH_COLUMNS; i += 32) {
-        const uint lane = get_local_id(0) % 32, r = (i + lane) / PATCH_COLUMNS, j = (i + lane) % PATCH_COLUMNS;
-        write_entry(c, top + (int)(r % 8 * row_step + r / 8 * half_step), left + (int)j, patch[r * PATCH_PITCH + j]);
+        const uint lane = get_local_id(0) % 32, r = (i + lane) / PATCH_COLUMNS,
+                   j = (i + lane) % PATCH_COLUMNS;
+        write_entry(c, top + (int)(r % 8 * row_step + r / 8 * half_step), left + (int)j,
+                    patch[r * PATCH_PITCH + j]);
     }
 }
 % endfor
@@ -25,7 +29,8 @@ INLINE void write_patch(PATCH_ARGUMENTS)
     const uint lane = get_local_id(0) % 32;
     #define PATCH_ROW(i) ((lane + 32 * (i)) / PATCH_ACROSS)
     #define PATCH_COLUMN(i) ((lane + 32 * (i)) % PATCH_ACROSS * WIDTH)
-    #define PLACE(i) top + PATCH_ROW(i) % 8 * row_step + PATCH_ROW(i) / 8 * half_step, left + PATCH_COLUMN(i)
+    #define PLACE(i) \
+        top + PATCH_ROW(i) % 8 * row_step + PATCH_ROW(i) / 8 * half_step, left + PATCH_COLUMN(i)
     #define SUMS(i) *(local const vector *)(patch + PATCH_ROW(i) * PATCH_PITCH + PATCH_COLUMN(i))
 
     sync_warp();

@@ -89,12 +89,14 @@ void map(long n, long start, long dense, long rounds, long groups_each,
         const long apart = THREADS == 1 ? (end - run) / RUN * WIDTH : THREADS * WIDTH;
         long first = run + get_local_id(0) * WIDTH;
         #pragma unroll 1
-        for (; dense && run >= 0 && run + RUN <= end; run += RUN, first += THREADS == 1 ? WIDTH : RUN) {
+        for (; dense && run >= 0 && run + RUN <= end;
+             run += RUN, first += THREADS == 1 ? WIDTH : RUN) {
             Values v[UNROLL];
             #pragma unroll
             for (int i = 0; i < UNROLL; i++) {
 % for name in reads:
-                v[i].${name} = reads_${name} ? load_input_vector(${name} + ${name}_offset + first + i * apart) : 0;
+                v[i].${name} = reads_${name}
+                             ? load_input_vector(${name} + ${name}_offset + first + i * apart) : 0;
 % endfor
             }
             #pragma unroll
@@ -110,7 +112,8 @@ void map(long n, long start, long dense, long rounds, long groups_each,
             const long first = base + get_local_id(0);
             Values v;
 % for name in reads:
-            v.${name} = gather(${name} + ${name}_offset, ${name}_stride, reads_${name} ? n : 0, first, THREADS, ZERO);
+            v.${name} = gather(${name} + ${name}_offset, ${name}_stride, reads_${name} ? n : 0,
+                               first, THREADS, ZERO);
 % endfor
             v = apply(f, v);
 % for name in writes:

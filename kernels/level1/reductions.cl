@@ -106,20 +106,22 @@ INLINE void store_result(global input_t *result, State sums)
 
 % else:
 
-// The index of the greatest key. The first of equals wins, and the first NaN beats every number.
+// This finds the index of the greatest key. The first of equals wins, and the first NaN beats
+// every number.
 typedef ${vector_of(real)} Keys;
 typedef ${vector_of("long" if element.is_double else "int")} Steps;
 typedef struct { Keys keys; Steps steps; } Running;
 typedef struct { real key; long index; } State;
 
-#define PAD from_real(${{"amax": "0", "amin": "INFINITY", "max": "-INFINITY", "min": "INFINITY"}[kind]})
+<% pads = {"amax": "0", "amin": "INFINITY", "max": "-INFINITY", "min": "INFINITY"} %>
+#define PAD from_real(${pads[kind]})
 
 INLINE Keys keys_of(vector x)
 {
     % if kind.startswith("a"):
     x = fabs(x);
     % endif
-    return ${"-" if kind.endswith("min") else ""}(${"x.even + x.odd" if element.is_complex else "x"});
+    return ${"-" * kind.endswith("min")}(${"x.even + x.odd" if element.is_complex else "x"});
 }
 
 INLINE Running start_running(void)
@@ -148,7 +150,8 @@ INLINE State combine(State a, State b)
 INLINE State fold(Running best, long first, long gap)
 {
     const union { Keys whole; real lane[WIDTH]; } keys = {best.keys};
-    const union { Steps whole; ${"long" if element.is_double else "int"} lane[WIDTH]; } steps = {best.steps};
+    const union { Steps whole; ${"long" if element.is_double else "int"} lane[WIDTH]; } steps =
+        {best.steps};
     State state = {-INFINITY, LONG_MAX};
     #pragma unroll ${1 if loose_vectors else ""}
     for (int lane = 0; lane < WIDTH; lane++) {

@@ -1,4 +1,4 @@
-// Vectors' worth of numbers from a strided array of n. The lanes are at first, first + gap, ...,
+// Gathers and scatters a vector in a strided array of n. The lanes are at first, first + gap, ...,
 // and those that fall outside the array are not touched.
 <%namespace file="/common/storage.cl" import="storage"/>
 ${storage("input", element)}

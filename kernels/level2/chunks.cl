@@ -4,12 +4,14 @@
 #define GAP (DENSE ? 1 : THREADS)
 
 % for name in ("input", "operand"):
-INLINE vector load_lanes_of_${name}(global const ${name}_t *line, long stride, long position, bool whole)
+INLINE vector load_lanes_of_${name}(global const ${name}_t *line, long stride, long position,
+                                    bool whole)
 {
     if (whole) return load_${name}_vector(line + position);
     Lanes lanes;
     #pragma unroll
-    for (int w = 0; w < WIDTH; w++) lanes.lane[w] = load_${name}(line + (position + w * GAP) * stride);
+    for (int w = 0; w < WIDTH; w++)
+        lanes.lane[w] = load_${name}(line + (position + w * GAP) * stride);
     return lanes.whole;
 }
 % endfor

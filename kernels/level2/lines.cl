@@ -23,7 +23,7 @@ INLINE long end_position(Lines a, long line) { return min(a.length, line + a.aft
 INLINE long first_line(Lines a, long position) { return max(0L, position - a.after); }
 INLINE long end_line(Lines a, long position) { return min(a.count, position + a.before + 1); }
 
-// The band of lines for this work-group, if `spans` groups share each. A CPU's driver gives each
+// Returns this work-group's band of lines, if `spans` groups share each. A CPU's driver gives each
 // core a run of work-groups, so there a triangle's long and short bands alternate.
 INLINE uint own_band(uint spans)
 {
@@ -44,5 +44,6 @@ INLINE number diagonal_entry(global const input_t *entries, Lines a, long i)
 {
     if (a.flags & UNIT) return ONE;
     const number entry = load_input(entries + line_start(a, i) + i * a.stride);
-    return a.flags & HERMITIAN ? from_real(real_part(entry)) : conjugate_if(a.flags & CONJUGATE, entry);
+    return a.flags & HERMITIAN ? from_real(real_part(entry))
+                               : conjugate_if(a.flags & CONJUGATE, entry);
 }

@@ -10,7 +10,7 @@
     global operand_t *y, long y_offset, long y_stride
 
 #define X(i) load_operand(x + x_offset + (i) * x_stride)
-#define WRITE_Y(i, sum) \
+#define WRITE_Y(i, sum)                                                       \
     write_y(entries, a, PASS_ON(alpha), PASS_ON(beta), x, x_offset, x_stride, \
             y, y_offset, y_stride, i, sum)
 

@@ -6,7 +6,7 @@
 
 #define BLOCK_ARGUMENTS long height, long span, long spans, long window
 
-// The first position, at a chunk's boundary, that the lines from `top` on can have.
+// Returns the first position, at a chunk's boundary, that the lines from `top` on can have.
 INLINE long window_start(Lines a, long top) { return first_position(a, top) / CHUNK * CHUNK; }
 
 // A work-group finishes FINISHED entries of y. On a GPU, SHARES work-items share each one's sum.
@@ -24,15 +24,19 @@ void finish(MATVEC_ARGUMENTS, BLOCK_ARGUMENTS,
     if (COLUMNS) {
         const long end = end_line(a, first + count - 1);
         #pragma unroll 4
-        for (long band = first_line(a, first) / height + share; band * height < end; band += SHARES) {
+        for (long band = first_line(a, first) / height + share; band * height < end;
+             band += SHARES) {
             const long top = band * height, origin = window_start(a, top);
             const int from = max(0L, first_position(a, top) - first);
-            const int to = min((long)count, end_position(a, min(top + height, a.count) - 1) - first);
+            const int to =
+                min((long)count, end_position(a, min(top + height, a.count) - 1) - first);
             for (int i = get_local_id(0) % ACROSS; i < to; i += ACROSS) {
                 const long at = first + i - origin, in_chunk = at % CHUNK;
-                const long place = DENSE ? at : at - in_chunk + in_chunk % THREADS * WIDTH + in_chunk / THREADS;
+                const long place =
+                    DENSE ? at : at - in_chunk + in_chunk % THREADS * WIDTH + in_chunk / THREADS;
                 if (i >= from)
-                    shares[share][i] += conjugate_if(conjugates(a, false), column_sums[band * window + place]);
+                    shares[share][i] +=
+                        conjugate_if(conjugates(a, false), column_sums[band * window + place]);
             }
         }
     }

@@ -5,14 +5,15 @@
 
 #define ACROSS (THREADS / SHARES)
 
-// WIDTH positions of a line that has `left` more. Past its end, its last one repeats.
+// Loads WIDTH positions of a line that has `left` more. Past its end, its last one repeats.
 INLINE vector load_neighbours(Lines a, global const input_t *first, long left)
 {
     Lanes lanes;
     if (DENSE) lanes.whole = load_input_vector(first);
     else
         #pragma unroll
-        for (int w = 0; w < WIDTH; w++) lanes.lane[w] = load_input(first + (w < left ? w : left - 1) * a.stride);
+        for (int w = 0; w < WIDTH; w++)
+            lanes.lane[w] = load_input(first + (w < left ? w : left - 1) * a.stride);
     return conjugate_vector_if(conjugates(a, false), lanes.whole);
 }
 
@@ -20,7 +21,7 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void multiply(MATVEC_ARGUMENTS, long rounds)
 {
     local vector shares[SHARES][ACROSS + 1];
-    // Known to be zero, it costs the loops nothing.
+    // As a constant zero, the curve of packed storage costs the loops nothing.
     if (!CURVED) a.curve = 0;
     // Neighbouring work-items read neighbours in a line.
     const uint thread = get_local_id(0);
@@ -37,7 +38,8 @@ void multiply(MATVEC_ARGUMENTS, long rounds)
             const long end = end_position(a, i);
             #pragma unroll ${unroll}
             for (long p = first_position(a, i) + share; p < end; p += SHARES)
-                sum += times(conjugate_if(conjugates(a, true), load_input(line + p * a.stride)), X(p));
+                sum +=
+                    times(conjugate_if(conjugates(a, true), load_input(line + p * a.stride)), X(p));
         }
 % endif
         if (exists && acts_as_columns(a)) {
@@ -45,7 +47,8 @@ void multiply(MATVEC_ARGUMENTS, long rounds)
             const long end = end_line(a, i);
             #pragma unroll ${unroll}
             for (long l = first_line(a, i) + share; l < end; l += SHARES)
-                sum = scale_add(X(l), load_neighbours(a, position + line_start(a, l), a.length - i), sum);
+                sum = scale_add(X(l), load_neighbours(a, position + line_start(a, l), a.length - i),
+                                sum);
         }
 % if shares > 1:
         shares[share][own] = sum;

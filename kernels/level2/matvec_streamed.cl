@@ -49,7 +49,8 @@ void accumulate(MATVEC_ARGUMENTS, BLOCK_ARGUMENTS,
         const long inner_begin = first_position(a, line + LINES - 1);
         const long inner_end = lines == LINES ? end_position(a, line) : 0;
 
-        for (long chunk = max(left, begin / CHUNK * CHUNK); chunk < min(right, end); chunk += CHUNK) {
+        for (long chunk = max(left, begin / CHUNK * CHUNK); chunk < min(right, end);
+             chunk += CHUNK) {
             const long first = chunk + own, last = first + (WIDTH - 1) * GAP;
             if (last < begin || first >= end) continue;
             if (first >= inner_begin && last < inner_end) {
@@ -57,7 +58,8 @@ void accumulate(MATVEC_ARGUMENTS, BLOCK_ARGUMENTS,
                 for (;; chunk += CHUNK) {
                     const long position = chunk + own;
                     const vector x_part = conjugate_vector_if(
-                        flip_rows, ROWS ? load_lanes_of_operand(x + x_offset, x_stride, position, DENSE) : 0);
+                        flip_rows,
+                        ROWS ? load_lanes_of_operand(x + x_offset, x_stride, position, DENSE) : 0);
                     vector block[LINES];
                     #pragma unroll
                     for (int l = 0; l < LINES; l++) {

@@ -13,8 +13,10 @@ void accumulate(MATVEC_ARGUMENTS, BLOCK_ARGUMENTS, global number *restrict row_s
 {
     local number products[LINES][THREADS + 1], segments[SEGMENTS][HEIGHT], factors[HEIGHT];
     if (!CURVED) a.curve = 0;
-    const uint thread = get_local_id(0), band = own_band(spans), part = get_group_id(0) % (uint)spans;
-    const long top = (long)band * HEIGHT, origin = window_start(a, top), left = origin + part * CHUNK;
+    const uint thread = get_local_id(0), band = own_band(spans),
+               part = get_group_id(0) % (uint)spans;
+    const long top = (long)band * HEIGHT, origin = window_start(a, top),
+               left = origin + part * CHUNK;
     const int lines = min((long)HEIGHT, a.count - top);
     const long first = left + (DENSE ? thread * WIDTH : thread);
     // A block beyond the triangle has only zeros to report.
@@ -33,7 +35,8 @@ void accumulate(MATVEC_ARGUMENTS, BLOCK_ARGUMENTS, global number *restrict row_s
         beyond[w] = position < a.length ? clamp(end_line(a, position) - top, 0L, (long)depth) : 0;
         all_from = max(all_from, lowest[w]);
         all_to = min(all_to, beyond[w]);
-        x_part.lane[w] = ROWS && lowest[w] < beyond[w] ? conjugate_if(flip_rows, X(position)) : ZERO;
+        x_part.lane[w] =
+            ROWS && lowest[w] < beyond[w] ? conjugate_if(flip_rows, X(position)) : ZERO;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
@@ -44,18 +47,23 @@ void accumulate(MATVEC_ARGUMENTS, BLOCK_ARGUMENTS, global number *restrict row_s
         if (line >= all_from && line + LINES <= all_to) {
             FOR_EACH_LINE(l) block[l].whole = load_lanes_of_input(START(l), a.stride, first, DENSE);
             FOR_EACH_LINE(l) {
-                if (ROWS) products[l][thread] = sum_lanes(times_add(x_part.whole, block[l].whole, (vector)(0)));
-                if (COLUMNS) across.whole = scale_add(factors[line + l], block[l].whole, across.whole);
+                if (ROWS)
+                    products[l][thread] =
+                        sum_lanes(times_add(x_part.whole, block[l].whole, (vector)(0)));
+                if (COLUMNS)
+                    across.whole = scale_add(factors[line + l], block[l].whole, across.whole);
             }
         } else {
             FOR_EACH_LINE(l) FOR_EACH_LANE(w)
-                block[l].lane[w] = EXISTS(l, w) ? load_input(START(l) + (first + w * GAP) * a.stride) : ZERO;
+                block[l].lane[w] =
+                    EXISTS(l, w) ? load_input(START(l) + (first + w * GAP) * a.stride) : ZERO;
             FOR_EACH_LINE(l) {
                 // At an edge even a zero must not meet an entry of x, which may be infinite.
                 number sum = ZERO;
                 FOR_EACH_LANE(w) {
                     if (ROWS && EXISTS(l, w)) sum += times(x_part.lane[w], block[l].lane[w]);
-                    if (COLUMNS && EXISTS(l, w)) across.lane[w] += times(factors[line + l], block[l].lane[w]);
+                    if (COLUMNS && EXISTS(l, w))
+                        across.lane[w] += times(factors[line + l], block[l].lane[w]);
                 }
                 if (ROWS) products[l][thread] = sum;
             }
@@ -69,7 +77,8 @@ void accumulate(MATVEC_ARGUMENTS, BLOCK_ARGUMENTS, global number *restrict row_s
 % endif
     }
 
-    if (COLUMNS && depth) column_sums[(band * window + left - origin) / WIDTH + thread] = across.whole;
+    if (COLUMNS && depth)
+        column_sums[(band * window + left - origin) / WIDTH + thread] = across.whole;
     for (int i = thread; i < lines && ROWS; i += THREADS) {
         number sum = ZERO;
         for (int s = 0; s < SEGMENTS && depth; s++) sum += segments[s][i];

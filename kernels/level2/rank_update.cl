@@ -14,16 +14,20 @@ INLINE void store_lanes(global input_t *line, long stride, long position, vector
     if (DENSE) store_input_vector(line + position, values);
     else
         #pragma unroll
-        for (int w = 0; w < WIDTH; w++) store_input(line + (position + w * GAP) * stride, lanes.lane[w]);
+        for (int w = 0; w < WIDTH; w++)
+            store_input(line + (position + w * GAP) * stride, lanes.lane[w]);
 }
 
-#define LANES(name, first) conjugate_vector_if(name##_flags & CONJUGATE, \
-    load_lanes_of_input(name + name##_offset, name##_stride, first, DENSE && (name##_flags & VECTORS)))
+#define LANES(name, first)                                                              \
+    conjugate_vector_if(name##_flags & CONJUGATE,                                       \
+                        load_lanes_of_input(name + name##_offset, name##_stride, first, \
+                                            DENSE && (name##_flags & VECTORS)))
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void update(global input_t *entries, Lines a, SCALAR(number, alpha), SCALAR(number, beta),
 % for name in "uxvy":
-            global const input_t *${name}, long ${name}_offset, long ${name}_stride, long ${name}_flags,
+            global const input_t *${name},
+            long ${name}_offset, long ${name}_stride, long ${name}_flags,
 % endfor
             long height, long span, long spans)
 {
@@ -49,7 +53,8 @@ void update(global input_t *entries, Lines a, SCALAR(number, alpha), SCALAR(numb
             us[l] = l < lines ? times(alpha, AT(u, line + l)) : ZERO;
             vs[l] = l < lines && TERMS == 2 ? times(beta, AT(v, line + l)) : ZERO;
         }
-        for (long chunk = max(left, begin / CHUNK * CHUNK); chunk < min(left + span, end); chunk += CHUNK) {
+        for (long chunk = max(left, begin / CHUNK * CHUNK); chunk < min(left + span, end);
+             chunk += CHUNK) {
             const long first = chunk + own, last = first + (WIDTH - 1) * GAP;
             if (first >= inner_begin && last < inner_end) {
                 // A lone work-item stays in a loop of its own, as for whole runs in level1/map.cl.
@@ -60,13 +65,15 @@ void update(global input_t *entries, Lines a, SCALAR(number, alpha), SCALAR(numb
                     #pragma unroll
                     for (int l = 0; l < LINES; l++) {
                         PREFETCH_AHEAD(entries + line_start(a, line + l) + position);
-                        block[l] = load_lanes_of_input(entries + line_start(a, line + l), a.stride, position, DENSE);
+                        block[l] = load_lanes_of_input(entries + line_start(a, line + l), a.stride,
+                                                       position, DENSE);
                     }
                     #pragma unroll
                     for (int l = 0; l < LINES; l++) {
                         block[l] = scale_add(us[l], xs, block[l]);
                         if (TERMS == 2) block[l] = scale_add(vs[l], ys, block[l]);
-                        store_lanes(entries + line_start(a, line + l), a.stride, position, block[l]);
+                        store_lanes(entries + line_start(a, line + l), a.stride, position,
+                                    block[l]);
                     }
                     if (THREADS > 1 || chunk + 2 * CHUNK > min(left + span, inner_end)) break;
                 }
@@ -75,11 +82,13 @@ void update(global input_t *entries, Lines a, SCALAR(number, alpha), SCALAR(numb
                 for (long position = first; position <= min(last, end - 1); position += GAP) {
                     const long lowest = first_line(a, position) - line;
                     const long beyond = min((long)lines, end_line(a, position) - line);
-                    const number x_part = AT(x, position), y_part = TERMS == 2 ? AT(y, position) : ZERO;
+                    const number x_part = AT(x, position),
+                                 y_part = TERMS == 2 ? AT(y, position) : ZERO;
                     #pragma unroll
                     for (int l = 0; l < LINES; l++) {
                         if (l < lowest || l >= beyond) continue;
-                        global input_t *address = entries + line_start(a, line + l) + position * a.stride;
+                        global input_t *address =
+                            entries + line_start(a, line + l) + position * a.stride;
                         number entry = load_input(address) + times(us[l], x_part);
                         if (TERMS == 2) entry += times(vs[l], y_part);
                         const bool is_real = is_hermitian && position == line + l;

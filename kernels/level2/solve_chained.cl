@@ -11,7 +11,7 @@
 
 #define WORDS (sizeof(number) / 4)
 #define POSTED (1UL << 32)
-// Many seconds. A fault must end in an error, and not in a card that never answers.
+// These polls take many seconds. A fault must end in an error, and not in a hung card.
 #define MOST_POLLS (1 << 26)
 
 typedef union {
@@ -27,7 +27,8 @@ INLINE number from_lane(clblas_sub_group warp, number value, uint lane)
     return x.value;
 }
 
-// The further down the chain a warp is, the less it asks, to leave the way clear for the next one.
+// Spins until an unknown is posted. A warp backs off the more, the further down the chain it is, to
+// leave the memory system to the next one.
 INLINE number await(volatile global const ulong *post, long distance)
 {
     for (int polls = 0;; polls++) {
@@ -40,7 +41,8 @@ INLINE number await(volatile global const ulong *post, long distance)
             marks &= word;
         }
         if (marks) return x.value;
-        if (distance > 2 * AHEAD) asm volatile("nanosleep.u32 %0;" :: "r"((uint)min(4 * distance, 20000L)));
+        if (distance > 2 * AHEAD)
+            asm volatile("nanosleep.u32 %0;" :: "r"((uint)min(4 * distance, 20000L)));
         if (polls == MOST_POLLS) asm volatile("trap;");
     }
 }

@@ -39,7 +39,8 @@ void solve(global const input_t *entries, Lines a, global number *x, long x_offs
         x[i] = unknown;
         if (!a.are_rows) {
             for (; p <= vector_end; p += WIDTH)
-                store_operand_vector(x + p, scale_add(-unknown, ENTRIES(p), load_operand_vector(x + p)));
+                store_operand_vector(x + p,
+                                     scale_add(-unknown, ENTRIES(p), load_operand_vector(x + p)));
             for (; p < end; p++) x[p] -= times(ENTRY(p), unknown);
         }
     }

@@ -34,11 +34,13 @@ void solve(global const input_t *entries, Lines a, global number *x, long x_offs
             #pragma unroll
             for (int j = 0; j < AHEAD; j++) own[j] = conjugate_if(conjugated, next[j]);
             const int place = thread - base, side = base / AHEAD % 2;
-            if (place >= AHEAD && place < 2 * AHEAD + near) fetch(s, row, window + base + AHEAD, next);
+            if (place >= AHEAD && place < 2 * AHEAD + near)
+                fetch(s, row, window + base + AHEAD, next);
 
             #pragma unroll ${1 if loose_vectors else ""}
             for (int j = 0; j < AHEAD; j++) {
-                if (place == j) unknowns[side][j] = rest = a.flags & UNIT ? rest : divide(rest, diagonal);
+                if (place == j)
+                    unknowns[side][j] = rest = a.flags & UNIT ? rest : divide(rest, diagonal);
                 barrier(CLK_LOCAL_MEM_FENCE);
                 if (place > j && place - j <= near) rest -= times(own[j], unknowns[side][j]);
             }

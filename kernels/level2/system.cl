@@ -19,12 +19,13 @@ INLINE System system_of(global const input_t *entries, Lines a)
 
 INLINE long stored_index(System s, long i) { return s.forward ? i : s.a.count - 1 - i; }
 
-// AHEAD entries of a row, with zeros for those it does not have. Their addresses step evenly,
+// Loads AHEAD entries of a row, with zeros for those it does not have. Their addresses step evenly,
 // or in packed columns by a step that itself steps evenly.
 INLINE void fetch(System s, long row, long column, number values[AHEAD])
 {
     const long sign = s.forward ? 1 : -1, r = stored_index(s, row), c = stored_index(s, column);
-    long at = s.a.are_rows ? line_start(s.a, r) + c * s.a.stride : line_start(s.a, c) + r * s.a.stride;
+    long at =
+        s.a.are_rows ? line_start(s.a, r) + c * s.a.stride : line_start(s.a, c) + r * s.a.stride;
     long step = s.a.are_rows ? sign * s.a.stride : line_start(s.a, c + sign) - line_start(s.a, c);
     const long bend = s.a.are_rows ? 0 : s.a.curve;
     const int from = clamp(row - s.reach - column, 0L, (long)AHEAD);

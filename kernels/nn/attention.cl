@@ -1,4 +1,4 @@
-// What the attention kernels share: their arguments, the mask, and the way out for results.
+// What the attention kernels share: their arguments, the mask, and the records of split keys.
 // Scores are scaled so that exp2 gives their weights, by TO_BASE_TWO after the largest is taken
 // off. Without an additive mask that factor is folded into the scale.
 <%include file="/common/vectors.cl"/>

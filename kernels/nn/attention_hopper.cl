@@ -1,8 +1,8 @@
-// Flash attention on Hopper's tensor cores. A work-group stays on its multiprocessor and takes one
-// tile of 128 queries after another. A producer has the copy engine fetch the queries, and then
-// keys and values TILE_KEYS at a time; two consumers of four warps each take 64 queries. A consumer
-// does one block's softmax while the tensor cores multiply the block before by its values, and
-// with TAKE_TURNS the consumers start their products in turn, so that one always has some running.
+// Flash attention on Hopper's tensor cores, as a persistent, warp-specialised kernel: a work-group
+// takes one tile of 128 queries after another. A producer fetches the queries by TMA, and then keys
+// and values TILE_KEYS at a time; two consumer warpgroups each take 64 queries. A consumer does one
+// block's softmax while wgmma multiplies the block before by its values. TAKE_TURNS is ping-pong
+// scheduling: the consumers start their products in turn, so that one always has some running.
 <%include file="/nn/attention.cl"/>
 <%include file="/nvidia/hopper.cl"/>
 <%namespace file="/nvidia/wgmma.cl" import="wgmma"/>
@@ -16,7 +16,7 @@ ${wgmma("weigh_async", value_room, b_transposed=True, a_in_registers=True)}
 #define SCORES (TILE_KEYS / 2)
 #define RESULTS (VALUE_ROOM / 2)
 
-// The addresses of the buffers, and of the first of each kind of barrier.
+// These are the addresses of the buffers, and of the first mbarrier of each kind.
 typedef struct {
     uint q, k, v;
     uint q_full, q_empty, k_full, k_empty, v_full, v_empty;
@@ -29,7 +29,8 @@ typedef struct {
     int top, begin, end;
 } Task;
 
-// A work-group takes tiles in pairs, one from each end, so that a causal mask leaves all pairs equal.
+// With PAIRED a work-group takes tiles in pairs, one from each end, so that under a causal mask all
+// pairs have equal work.
 INLINE bool find_task(Sizes sizes, uint step, Task *task)
 {
     const uint tiles = (sizes.queries + 127) / 128, each = (tiles + PAIRED) >> PAIRED;
@@ -39,10 +40,12 @@ INLINE bool find_task(Sizes sizes, uint step, Task *task)
     task->batch = all_heads / sizes.heads;
     task->head = all_heads % sizes.heads;
     task->slice = index / each % sizes.slices;
-    task->top = is_second && 2 * place + 1 == tiles ? -1 : 128 * (is_second ? place : tiles - 1 - place);
+    task->top =
+        is_second && 2 * place + 1 == tiles ? -1 : 128 * (is_second ? place : tiles - 1 - place);
     task->begin = task->slice * sizes.slice_keys;
     // A tile that sees no key still takes one block, all masked, and so gives zeros.
-    const int seen = min((long)min(task->begin + sizes.slice_keys, sizes.keys), (long)task->top + 128 + sizes.reach);
+    const int seen = min((long)min(task->begin + sizes.slice_keys, sizes.keys),
+                         (long)task->top + 128 + sizes.reach);
     task->end = max(seen, task->begin + 1);
     return task->batch < sizes.batch;
 }
@@ -59,7 +62,8 @@ INLINE Tensor tensor_of(global const input_t *buffer, Strides strides, uint widt
     return tensor;
 }
 
-INLINE void fetch(uint to, global const void *map, int rows, int room, int4 at, uint full, uint empty, uint phase)
+INLINE void fetch(uint to, global const void *map, int rows, int room, int4 at, uint full,
+                  uint empty, uint phase)
 {
     wait_barrier(empty, phase ^ 1);
     expect_bytes(full, rows * room * 2);
@@ -101,7 +105,8 @@ INLINE void start_scores(float scores[SCORES], uint q, uint k)
     #pragma unroll
     for (int step = 0; step < KEY_ROOM / 16; step++)
         score_async(scores, describe_operand(q, 16) + step / 4 * (128 * 128 / 16) + step % 4 * 2,
-                    describe_operand(k, 16) + step / 4 * (TILE_KEYS * 128 / 16) + step % 4 * 2, step > 0);
+                    describe_operand(k, 16) + step / 4 * (TILE_KEYS * 128 / 16) + step % 4 * 2,
+                    step > 0);
     commit_multiplies();
 }
 
@@ -110,11 +115,12 @@ INLINE void start_weighing(float results[RESULTS], uint weights[SCORES / 2], uin
     begin_multiplies();
     #pragma unroll
     for (int step = 0; step < TILE_KEYS / 16; step++)
-        weigh_async(results, weights + 4 * step, describe_operand(v, TILE_KEYS * 128) + step * 128, true);
+        weigh_async(results, weights + 4 * step, describe_operand(v, TILE_KEYS * 128) + step * 128,
+                    true);
     commit_multiplies();
 }
 
-// For each of a lane's two rows, which are 8 apart. Its entry i is in row i / 2 % 2.
+// This is the online softmax of a lane's two rows, which are 8 apart. Entry i is in row i / 2 % 2.
 typedef struct {
     float largest[2], divisor[2], shrink[2];
 } Softmax;
@@ -122,7 +128,8 @@ typedef struct {
 #define COLUMN_OF(i) ((i) / 4 * 8 + (i) % 2)
 
 // Turns scores into weights. `query` and `key` are those of the lane's first score.
-INLINE void soften(float scores[SCORES], Softmax *state, ATTENTION_ARGUMENTS, int query, int key, bool has_edge)
+INLINE void soften(float scores[SCORES], Softmax *state, ATTENTION_ARGUMENTS, int query, int key,
+                   bool has_edge)
 {
     #pragma unroll
     for (int i = 0; i < SCORES; i++) scores[i] *= SCALE;
@@ -166,21 +173,23 @@ INLINE void soften(float scores[SCORES], Softmax *state, ATTENTION_ARGUMENTS, in
     }
 }
 
-INLINE void write_results(float results[RESULTS], Softmax state, global input_t *out, global float *records,
-                          Sizes sizes, Task task, int query, int left)
+INLINE void write_results(float results[RESULTS], Softmax state, global input_t *out,
+                          global float *records, Sizes sizes, Task task, int query, int left)
 {
     #pragma unroll
     for (int row = 0; row < 2; row++) {
         float divisor = state.divisor[row] + from_neighbour(state.divisor[row], 1);
         divisor += from_neighbour(divisor, 2);
-        const long line = ((long)task.batch * sizes.heads + task.head) * sizes.queries + query + 8 * row;
+        const long line =
+            ((long)task.batch * sizes.heads + task.head) * sizes.queries + query + 8 * row;
         const int columns = query + 8 * row < sizes.queries ? sizes.value_width : 0;
         const float factor = divisor == 0 ? 0 : 1 / divisor;
         global float *record = records + (line * sizes.slices + task.slice) * RECORD_SIZE + left;
         #pragma unroll
         for (int i = 2 * row; i < RESULTS; i += 4) {
             if (COLUMN_OF(i) >= columns) continue;
-            if (SLICED) *(global float2 *)(record + COLUMN_OF(i)) = (float2)(results[i], results[i + 1]);
+            if (SLICED)
+                *(global float2 *)(record + COLUMN_OF(i)) = (float2)(results[i], results[i + 1]);
             else *(global uint *)(out + line * sizes.value_width + left + COLUMN_OF(i)) =
                      pack_pair(results[i] * factor, results[i + 1] * factor);
         }
@@ -190,13 +199,14 @@ INLINE void write_results(float results[RESULTS], Softmax state, global input_t 
 }
 
 // Whether some query of the tile must not see some key of the block that starts at `key`.
-#define BLOCK_HIDES_KEYS(key) (${int(mask is not None)} || key + TILE_KEYS - 1 - task.top > sizes.reach)
+#define BLOCK_HIDES_KEYS(key) \
+    (${int(mask is not None)} || key + TILE_KEYS - 1 - task.top > sizes.reach)
 
 % if hides_keys:
 <%include file="/nn/attention_hopper_screen.cl"/>
 % endif
 
-// `maps` has room for three tensor maps for each work-group.
+// `maps` has room for three TMA descriptors for each work-group.
 kernel __attribute__((reqd_work_group_size(384, 1, 1)))
 void attend(ATTENTION_ARGUMENTS, global uchar *maps)
 {
@@ -205,23 +215,28 @@ void attend(ATTENTION_ARGUMENTS, global uchar *maps)
     const uint start = local_address(memory), bars = start + Q_BYTES + STAGES * (K_BYTES + V_BYTES);
     const Buffers at = {
         start, start + Q_BYTES, start + Q_BYTES + STAGES * K_BYTES,
-        bars, bars + 8, bars + 16, bars + 16 + 8 * STAGES, bars + 16 + 16 * STAGES, bars + 16 + 24 * STAGES,
+        bars, bars + 8,
+        bars + 16, bars + 16 + 8 * STAGES, bars + 16 + 16 * STAGES, bars + 16 + 24 * STAGES,
         bars + 16 + (HIDES_KEYS ? 32 : 16) * STAGES,
     };
     const uint thread = get_local_id(0), warp = uniform(thread / 32);
     maps += get_group_id(0) * 3 * 128;
 
-    local uint *draft = (local uint *)(memory + Q_BYTES + STAGES * (K_BYTES + V_BYTES) + 256) + 32 * warp;
+    local uint *draft =
+        (local uint *)(memory + Q_BYTES + STAGES * (K_BYTES + V_BYTES) + 256) + 32 * warp;
 % if hides_keys:
     // After the drafts, each screening warp has a report for each stage.
     local Keys *reports = (local Keys *)(memory + (bars - start) + 256 + 3 * 128);
 % endif
     if (warp == 0)
-        write_map(maps, draft, tensor_of(q, q_strides, sizes.key_width, sizes.queries, sizes.heads, sizes.batch, 128), false);
+        write_map(maps, draft, tensor_of(q, q_strides, sizes.key_width, sizes.queries, sizes.heads,
+                                         sizes.batch, 128), false);
     if (warp == 1)
-        write_map(maps + 128, draft, tensor_of(k, k_strides, sizes.key_width, sizes.keys, sizes.key_heads, sizes.batch, TILE_KEYS), false);
+        write_map(maps + 128, draft, tensor_of(k, k_strides, sizes.key_width, sizes.keys,
+                                               sizes.key_heads, sizes.batch, TILE_KEYS), false);
     if (warp == 2)
-        write_map(maps + 256, draft, tensor_of(v, v_strides, sizes.value_width, sizes.keys, sizes.key_heads, sizes.batch, TILE_KEYS), false);
+        write_map(maps + 256, draft, tensor_of(v, v_strides, sizes.value_width, sizes.keys,
+                                               sizes.key_heads, sizes.batch, TILE_KEYS), false);
     if (thread == 96) {
         init_barrier(at.q_full, 1);
         init_barrier(at.q_empty, 2);
@@ -251,10 +266,13 @@ void attend(ATTENTION_ARGUMENTS, global uchar *maps)
                 for (int key = task.begin; key < task.end; key += TILE_KEYS) {
                     const int4 block = (int4)(0, key, key_head, task.batch);
                     const uint i = 8 * turn.stage;
-                    fetch(at.k + turn.stage * K_BYTES, maps + 128, TILE_KEYS, KEY_ROOM, block, at.k_full + i, at.k_empty + i, turn.phase);
+                    fetch(at.k + turn.stage * K_BYTES, maps + 128, TILE_KEYS, KEY_ROOM, block,
+                          at.k_full + i, at.k_empty + i, turn.phase);
                     if (key == task.begin)
-                        fetch(at.q, maps, 128, KEY_ROOM, (int4)(0, task.top, task.head, task.batch), at.q_full, at.q_empty, q_phase);
-                    fetch(at.v + turn.stage * V_BYTES, maps + 256, TILE_KEYS, VALUE_ROOM, block, at.v_full + i, at.v_empty + i, turn.phase);
+                        fetch(at.q, maps, 128, KEY_ROOM, (int4)(0, task.top, task.head, task.batch),
+                              at.q_full, at.q_empty, q_phase);
+                    fetch(at.v + turn.stage * V_BYTES, maps + 256, TILE_KEYS, VALUE_ROOM, block,
+                          at.v_full + i, at.v_empty + i, turn.phase);
                     turn = next_turn(turn, STAGES);
                 }
                 q_phase ^= 1;
@@ -291,15 +309,16 @@ void attend(ATTENTION_ARGUMENTS, global uchar *maps)
             float scores[SCORES], results[RESULTS];
             uint weights[SCORES / 2];
             Softmax state = {{-INFINITY, -INFINITY}, {0, 0}, {0, 0}};
-            #define SOFTEN(key)                                                                          \
-                PIN(scores, SCORES);                                                                     \
-                release(at.k_empty + 8 * turn.stage);                                                    \
-                if (key + TILE_KEYS >= task.end) release(at.q_empty);                                    \
-                soften(scores, &state, q, q_strides, k, k_strides, v, v_strides, own_mask, mask_strides, \
-                       out, records, sizes, PASS_ON(scale), query, key + left,                                    \
+            #define SOFTEN(key)                                                              \
+                PIN(scores, SCORES);                                                         \
+                release(at.k_empty + 8 * turn.stage);                                        \
+                if (key + TILE_KEYS >= task.end) release(at.q_empty);                        \
+                soften(scores, &state, q, q_strides, k, k_strides, v, v_strides, own_mask,   \
+                       mask_strides, out, records, sizes, PASS_ON(scale), query, key + left, \
                        key + TILE_KEYS > sizes.keys || BLOCK_HIDES_KEYS(key))
-            #define PACK_WEIGHTS() \
-                _Pragma("unroll") for (int i = 0; i < SCORES / 2; i++) weights[i] = pack_pair(scores[2 * i], scores[2 * i + 1])
+            #define PACK_WEIGHTS()                                     \
+                _Pragma("unroll") for (int i = 0; i < SCORES / 2; i++) \
+                    weights[i] = pack_pair(scores[2 * i], scores[2 * i + 1])
 
             wait_barrier(at.q_full, q_phase);
             wait_barrier(at.k_full + 8 * turn.stage, turn.phase);
@@ -352,7 +371,7 @@ void attend(ATTENTION_ARGUMENTS, global uchar *maps)
 % endif
             write_results(results, state, out, records, sizes, task, query, left);
         }
-        // The last turn that the other consumer passes.
+        // The other consumer passes one last turn, which must be taken.
         if (consumer == 0) await_turn(consumer);
     }
 }

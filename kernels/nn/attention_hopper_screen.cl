@@ -2,15 +2,15 @@
 // cores multiply by it all the same, and zero times NaN or infinity is NaN.
 //
 // So the producer's three spare warps screen each block of values that has hidden keys, between
-// its TMA load and its wgmma: they zero the entries that are not finite. If a query of the tile does
-// see such a key, the consumers add those entries back after the last block. A cache whose hidden
-// part is garbage thus stays on the tensor cores.
+// its TMA load and its wgmma: they zero the entries that are not finite. If a query of the tile
+// does see such a key, the consumers add those entries back after the last block. A cache whose
+// hidden part is garbage thus stays on the tensor cores.
 
 #define SCREENING_WARPS 3
 #define SCREENERS (32 * SCREENING_WARPS)
 #define SCREENER ((int)get_local_id(0) - 32)
 
-// The keys from `first` to `last`.
+// This range of keys includes `last`.
 typedef struct {
     int first, last;
 } Keys;

@@ -1,38 +1,43 @@
 // Flash attention in portable OpenCL C. A work-group takes a tile of queries through the keys,
-// TILE_KEYS at a time, with a running softmax. Queries lie along the lanes of vectors, so the
+// TILE_KEYS at a time, with an online softmax. Queries lie along the lanes of vectors, so the
 // softmax never crosses lanes, and keys and values are read where they lie, an entry for all lanes.
 //
 // THREADS_K work-items share the keys of a tile, and then the columns of the result, ITEMS_K at a
 // time. On a CPU that is one work-item, and the barriers vanish.
 <%include file="/nn/attention.cl"/>
+<%
+    words = run * element.size // 4
+    run_type = "input_t" if run == 1 else f"uint{words if words > 1 else ''}"
+    n = width if width > 1 else ""
+%>
 
 #define THREADS (THREADS_Q * THREADS_K)
 #define ACROSS (THREADS_Q * VECTORS_Q)
 #define TILE_QUERIES (ACROSS * WIDTH)
 #define TILE_KEYS (THREADS_K * ITEMS_K * KEY_BLOCKS)
-#define FOR_EACH(i, j)                                      \
-    _Pragma("unroll") for (int i = 0; i < ITEMS_K; i++)       \
+#define FOR_EACH(i, j)                                  \
+    _Pragma("unroll") for (int i = 0; i < ITEMS_K; i++) \
         _Pragma("unroll") for (int j = 0; j < VECTORS_Q; j++)
 #define FOR_EACH_VECTOR(j) _Pragma("unroll") for (int j = 0; j < VECTORS_Q; j++)
 #define OWN(j) (own_q + (j) * THREADS_Q)
 
 // A hidden key's weight differs in its sign from one that has underflowed to zero.
 #define HIDDEN (-0.0f)
-#define IS_HIDDEN(weight) (as_uint${width if width > 1 else ""}(weight) == as_uint(HIDDEN))
+#define IS_HIDDEN(weight) (as_uint${n}(weight) == as_uint(HIDDEN))
 
-// RUN neighbours of a row that is aligned for them; otherwise RUN is 1.
+// One load brings RUN neighbours of a row. RUN is 1 if the rows are not aligned for more.
 typedef union {
-    ${"input_t" if run == 1 else f"uint{run * element.size // 4 if run * element.size > 4 else ''}"} bits;
+    ${run_type} bits;
     input_t entry[RUN];
 } Run;
 
 INLINE Run load_run(global const input_t *address)
 {
-    const Run run = {*(global const ${"input_t" if run == 1 else f"uint{run * element.size // 4 if run * element.size > 4 else ''}"} *)address};
+    const Run run = {*(global const ${run_type} *)address};
     return run;
 }
 
-// 2^x for x <= 0. A CPU driver's own exp2 takes longer than all the products around it.
+// This is 2^x for x <= 0. A CPU driver's own exp2 takes longer than the products around it.
 INLINE vector weight_of(vector x)
 {
 % if loose_vectors:
@@ -43,7 +48,7 @@ INLINE vector weight_of(vector x)
     power = power * f + ${coefficient}f;
     % endfor
     // Adding 1.5 * 2^23 + 127 left the biased whole part in the lowest bits.
-    return power * as_float${width if width > 1 else ""}(as_uint${width if width > 1 else ""}(shifted) << 23);
+    return power * as_float${n}(as_uint${n}(shifted) << 23);
 % else:
     return exp2(x);
 % endif
@@ -77,11 +82,13 @@ void attend(ATTENTION_ARGUMENTS)
     FOR_EACH_VECTOR(j) largest[j] = -INFINITY, divisor[j] = 0;
 
     const int begin = slice * sizes.slice_keys;
-    const int end = min((long)min(begin + sizes.slice_keys, sizes.keys), (long)top + TILE_QUERIES + sizes.reach);
+    const int end = min((long)min(begin + sizes.slice_keys, sizes.keys),
+                        (long)top + TILE_QUERIES + sizes.reach);
     for (int first = begin; first < end; first += TILE_KEYS) {
         barrier(CLK_LOCAL_MEM_FENCE);
         const int count = min(TILE_KEYS, end - first);
-        const bool has_edge = ${int(mask is not None)} || count < TILE_KEYS || first + TILE_KEYS - 1 - top > sizes.reach;
+        const bool has_edge = ${int(mask is not None)} || count < TILE_KEYS
+                            || first + TILE_KEYS - 1 - top > sizes.reach;
         vector best[VECTORS_Q];
         FOR_EACH_VECTOR(j) best[j] = largest[j];
 
@@ -89,15 +96,19 @@ void attend(ATTENTION_ARGUMENTS)
         for (int base = own_k * ITEMS_K; base < count; base += THREADS_K * ITEMS_K) {
             global const input_t *rows[ITEMS_K];
             vector scores[ITEMS_K][VECTORS_Q];
-            FOR_EACH(i, j) rows[i] = k + (first + min(base + i, count - 1)) * k_strides.row, scores[i][j] = 0;
+            FOR_EACH(i, j)
+                rows[i] = k + (first + min(base + i, count - 1)) * k_strides.row, scores[i][j] = 0;
             #pragma unroll 2
             for (long column = 0; column < sizes.key_width; column += RUN) {
                 Run runs[ITEMS_K];
                 #pragma unroll
-                for (int i = 0; i < ITEMS_K; i++) runs[i] = load_run(rows[i] + column * (DENSE ? 1 : k_strides.column));
+                for (int i = 0; i < ITEMS_K; i++)
+                    runs[i] = load_run(rows[i] + column * (DENSE ? 1 : k_strides.column));
                 #pragma unroll
                 for (int r = 0; r < RUN; r++)
-                    FOR_EACH(i, j) scores[i][j] += decode_input(runs[i].entry[r]) * queries[column + r][OWN(j)];
+                    FOR_EACH(i, j)
+                        scores[i][j] +=
+                            decode_input(runs[i].entry[r]) * queries[column + r][OWN(j)];
             }
             FOR_EACH(i, j) weights[base + i][OWN(j)] = scores[i][j];
             if (has_edge)
@@ -152,7 +163,8 @@ void attend(ATTENTION_ARGUMENTS)
             long columns[ITEMS_K];
             vector sums[ITEMS_K][VECTORS_Q];
             FOR_EACH(i, j) {
-                columns[i] = min(base + i, sizes.value_width - RUN) * (DENSE ? 1 : v_strides.column);
+                columns[i] =
+                    min(base + i, sizes.value_width - RUN) * (DENSE ? 1 : v_strides.column);
                 sums[i][j] = results[block][i][j] * shrink[j];
             }
             global const input_t *row = v + first * v_strides.row;
@@ -161,7 +173,8 @@ void attend(ATTENTION_ARGUMENTS)
                 Run runs[ITEMS_K / RUN];
                 #pragma unroll
                 for (int i = 0; i < ITEMS_K; i += RUN) runs[i / RUN] = load_run(row + columns[i]);
-                FOR_EACH(i, j) sums[i][j] += decode_input(runs[i / RUN].entry[i % RUN]) * weights[key][OWN(j)];
+                FOR_EACH(i, j)
+                    sums[i][j] += decode_input(runs[i / RUN].entry[i % RUN]) * weights[key][OWN(j)];
             }
 % if hides_keys:
             // A hidden value that is not finite turns a sum into NaN, though its weight is zero.
@@ -196,7 +209,8 @@ void attend(ATTENTION_ARGUMENTS)
             for (int i = 0; i < ITEMS_K; i++) {
                 const int column = (block * THREADS_K + own_k) * ITEMS_K + i;
                 const vector sums = results[block][i][j];
-                const Lanes lanes = {records ? sums : total.whole == 0 ? (vector)(0) : sums / total.whole};
+                const Lanes lanes =
+                    {records ? sums : total.whole == 0 ? (vector)(0) : sums / total.whole};
                 #pragma unroll ${unroll}
                 for (int w = 0; w < WIDTH; w++) {
                     const int query = top + OWN(j) * WIDTH + w;
@@ -208,7 +222,9 @@ void attend(ATTENTION_ARGUMENTS)
                     }
                     global float *record = records + (line * sizes.slices + slice) * RECORD_SIZE;
                     record[column] = lanes.lane[w];
-                    if (column == 0) vstore2((float2)(level.lane[w], total.lane[w]), 0, record + sizes.value_width);
+                    if (column == 0)
+                        vstore2((float2)(level.lane[w], total.lane[w]), 0,
+                                record + sizes.value_width);
                 }
             }
     }

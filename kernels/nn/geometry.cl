@@ -1,6 +1,6 @@
-// Images as a matrix that is never stored. It has a row for each window of each image, and a
-// column for each tap of the filter and, within that, each channel. `Windows.geometry` fills
-// this in.
+// The im2col matrix of implicit GEMM, which is never stored. It has a row for each window of each
+// image, and a column for each tap of the filter and, within that, each channel.
+// `Windows.geometry` fills this in.
 <%include file="/common/fast_quotient.cl"/>
 
 typedef struct {
@@ -13,17 +13,20 @@ typedef struct {
     Divisor windows, windows_across, channels, taps_across;
 } Geometry;
 
-// False if that entry lies in the padding.
+// Finds the offset of an entry of that matrix. Returns false if the entry lies in the padding.
 INLINE bool find_pixel(Geometry g, uint window, uint term, long *offset)
 {
     const uint image = quotient(window, g.windows), in_image = window - image * g.windows.value;
-    const uint down = quotient(in_image, g.windows_across), across = in_image - down * g.windows_across.value;
+    const uint down = quotient(in_image, g.windows_across),
+               across = in_image - down * g.windows_across.value;
     const uint tap = quotient(term, g.channels), channel = term - tap * g.channels.value;
-    const uint tap_down = quotient(tap, g.taps_across), tap_across = tap - tap_down * g.taps_across.value;
+    const uint tap_down = quotient(tap, g.taps_across),
+               tap_across = tap - tap_down * g.taps_across.value;
 
-    const int top = down * g.stride.down - g.padding.down, left = across * g.stride.across - g.padding.across;
+    const int top = down * g.stride.down - g.padding.down,
+              left = across * g.stride.across - g.padding.across;
     const int lower = tap_down * g.dilation.down, further = tap_across * g.dilation.across;
-    // In two sums, so that a compiler can keep the one that does not change in a loop.
+    // There are two sums, so that a compiler can hoist the loop-invariant one.
     *offset = (image * g.image_stride + top * g.down_stride + left * g.across_stride)
             + (channel * g.channel_stride + lower * g.down_stride + further * g.across_stride);
     return (uint)(top + lower) < g.image.down && (uint)(left + further) < g.image.across;

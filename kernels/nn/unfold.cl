@@ -34,9 +34,9 @@ INLINE Cover first_cover(uint pixel, Lattice l, uint windows)
     for (Cover c = first; c.tap < taps && c.window >= 0; c.tap += l.stride, c.window -= l.dilation)
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
-void unfold(global input_t *images, long images_offset, global input_t *columns, long columns_offset,
-            long image_stride, long row_stride, long column_stride, Geometry g,
-            Lattice down, Lattice across, long size, long rounds)
+void unfold(global input_t *images, long images_offset, global input_t *columns,
+            long columns_offset, long image_stride, long row_stride, long column_stride,
+            Geometry g, Lattice down, Lattice across, long size, long rounds)
 {
     const uint taps = g.filter.down * g.filter.across;
     const long in_line = FOLDS ? (long)g.image.down * g.image.across : g.windows.value;
@@ -45,7 +45,8 @@ void unfold(global input_t *images, long images_offset, global input_t *columns,
     long image;
     uint within;
 
-    for (int round = 0; round < rounds && index < size; round++, index += THREADS, place += THREADS) {
+    for (int round = 0; round < rounds && index < size;
+         round++, index += THREADS, place += THREADS) {
         if (place >= in_line) {
             line = index / in_line;
             place = index - line * in_line;
@@ -53,8 +54,10 @@ void unfold(global input_t *images, long images_offset, global input_t *columns,
             within = line - image * lines_each;
         }
 % if folds:
-        const int y = place / g.image.across + g.padding.down, x = place % g.image.across + g.padding.across;
-        global const input_t *rows = columns + columns_offset + image * image_stride + (long)within * taps * row_stride;
+        const int y = place / g.image.across + g.padding.down,
+                  x = place % g.image.across + g.padding.across;
+        global const input_t *rows =
+            columns + columns_offset + image * image_stride + (long)within * taps * row_stride;
         number sum = ZERO;
         const Cover leftmost = first_cover(x, across, g.counts.across);
         FOR_EACH_COVER(i, first_cover(y, down, g.counts.down), down, g.filter.down)
@@ -65,8 +68,11 @@ void unfold(global input_t *images, long images_offset, global input_t *columns,
 % else:
         // The result has PyTorch's order: channels first, and taps within them.
         long offset;
-        const bool exists = find_pixel(g, place, within % taps * g.channels.value + within / taps, &offset);
-        store_input(columns + index, exists ? load_input(images + images_offset + image * g.image_stride + offset) : ZERO);
+        const bool exists =
+            find_pixel(g, place, within % taps * g.channels.value + within / taps, &offset);
+        store_input(columns + index,
+                    exists ? load_input(images + images_offset + image * g.image_stride + offset)
+                           : ZERO);
 % endif
     }
 }

@@ -3,11 +3,12 @@
 INLINE uint local_address(local const void *pointer) { return (uint)(size_t)pointer; }
 INLINE void sync_warp(void) { asm volatile("bar.warp.sync 0xffffffff;" ::: "memory"); }
 
-// Starts a copy to local memory. Only `bytes` are read; the rest becomes zero.
+// Starts a cp.async to local memory. Only `bytes` are read; the rest becomes zero.
 % for size in (4, 8, 16):
 INLINE void copy_async_${size}(uint to, global const void *from, int bytes)
 {
-    asm volatile("cp.async.${"cg" if size == 16 else "ca"}.shared.global.L2::128B [%0], [%1], ${size}, %2;"
+    asm volatile("cp.async.${"cg" if size == 16 else "ca"}.shared.global.L2::128B "
+                 "[%0], [%1], ${size}, %2;"
                  :: "r"(to), "l"(from), "r"(bytes) : "memory");
 }
 % endfor
@@ -29,7 +30,7 @@ INLINE uint2 load_pair(uint address)
     return (uint2)(a, b);
 }
 
-// Four 8 x 8 matrices of 16-bit entries. Each lane gives the address of one row.
+// Loads four 8 x 8 matrices of 16-bit entries. Each lane gives the address of one row.
 % for name, suffix in (("load_matrices", ""), ("load_matrices_transposed", ".trans")):
 INLINE uint4 ${name}(uint row)
 {
@@ -47,7 +48,7 @@ INLINE float round_to_tf32(float x)
     return as_float(rounded);
 }
 
-// What `round_to_tf32` left out, itself rounded.
+// Returns what `round_to_tf32` left out, itself rounded.
 INLINE float tf32_remainder(float x, float rounded)
 {
     return isfinite(rounded) ? round_to_tf32(x - rounded) : 0;
@@ -67,5 +68,5 @@ INLINE int warp_${name}(int x)
 }
 % endfor
 
-// A value that all lanes of a warp have. Knowing that, the compiler keeps it in a shared register.
+// Shows the compiler that a value is warp-uniform, so that it can use a uniform register.
 INLINE uint uniform(uint x) { return as_uint(from_lane(as_float(x), 0)); }

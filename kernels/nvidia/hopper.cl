@@ -1,5 +1,5 @@
-// Instructions of compute capability 9.0: barriers that count bytes, the tensor copy engine,
-// and the matrix multiplier that four warps share.
+// Instructions of compute capability 9.0: mbarriers with transaction counts, the tensor memory
+// accelerator (TMA), and wgmma, the matrix multiplication of a warpgroup of four warps.
 //
 // The OpenCL compiler rejects some of them, so they pass through it as comments.
 // `runtime/retarget.py` uncovers them in its output.
@@ -7,18 +7,20 @@
 
 #define SM90A(instruction) "/*sm90a " instruction " sm90a*/"
 
-// About twenty seconds. A fault must end in an error, and not in a card that never answers.
+// These cycles take about twenty seconds. A fault must end in an error, and not in a hung card.
 #define PATIENCE (1UL << 35)
 
 INLINE void init_barrier(uint barrier, uint arrivals)
 {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" :: "r"(barrier), "r"(arrivals) : "memory");
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;"
+                 :: "r"(barrier), "r"(arrivals) : "memory");
 }
 
 INLINE bool try_wait(uint barrier, uint phase)
 {
     uint done;
-    asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+    asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; "
+                 "selp.u32 %0, 1, 0, p; }"
                  : "=r"(done) : "r"(barrier), "r"(phase) : "memory");
     return done;
 }
@@ -40,7 +42,8 @@ INLINE void wait_barrier(uint barrier, uint phase)
 
 INLINE void expect_bytes(uint barrier, uint bytes)
 {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" :: "r"(barrier), "r"(bytes) : "memory");
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
+                 :: "r"(barrier), "r"(bytes) : "memory");
 }
 
 INLINE void arrive(uint barrier)
@@ -48,10 +51,10 @@ INLINE void arrive(uint barrier)
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(barrier) : "memory");
 }
 
-// Lets the copy engine and the multiplier see what this work-item wrote to local memory.
+// This proxy fence lets TMA and wgmma see what the work-item wrote to local memory.
 INLINE void publish_local(void) { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
-// In a work-group of twelve warps, the first four leave most of their registers to the others.
+// Of three warpgroups, the producer leaves most of its registers to the two consumers.
 INLINE void give_up_registers(void) { asm volatile(SM90A("setmaxnreg.dec.sync.aligned.u32 40;")); }
 INLINE void take_registers(void) { asm volatile(SM90A("setmaxnreg.inc.sync.aligned.u32 232;")); }
 
@@ -69,7 +72,7 @@ INLINE Turn next_turn(Turn turn, uint stages)
     return turn;
 }
 
-// What the copy engine needs to know about an array of up to four axes. The first is dense.
+// This is what a TMA descriptor says of an array of up to four axes. The first axis is dense.
 typedef struct {
     global const void *address;
     uint lengths[4];
@@ -80,11 +83,12 @@ typedef struct {
 #define TENSOR_F16 "6"
 #define TENSOR_BF16 "10"
 #define TENSOR_TF32 "11"
-#define SET_FIELD(field, rest, ...) \
-    asm volatile(SM90A("tensormap.replace.tile." field ".shared::cta.b1024." rest ";") :: "r"(draft), ##__VA_ARGS__ : "memory")
+#define SET_FIELD(field, rest, ...)                                                    \
+    asm volatile(SM90A("tensormap.replace.tile." field ".shared::cta.b1024." rest ";") \
+                 :: "r"(draft), ##__VA_ARGS__ : "memory")
 
-// One warp writes a tensor's map: in 128 bytes of local memory first, and from there to `map`.
-// A box's lines are 128 or 64 bytes long, and are twisted over the banks accordingly.
+// One warp writes a TMA descriptor: in 128 bytes of local memory first, and from there to `map`.
+// A box's lines are 128 or 64 bytes long, and get the swizzle of that width.
 INLINE void write_map(global void *map, local uint *memory, Tensor tensor, bool has_short_lines)
 {
     const uint draft = local_address(memory), lane = get_local_id(0) % 32;
@@ -94,7 +98,8 @@ INLINE void write_map(global void *map, local uint *memory, Tensor tensor, bool 
         SET_FIELD("global_address", "b64 [%0], %1", "l"(tensor.address));
         SET_FIELD("rank", "b32 [%0], ${tensor_rank - 1}");
 % for axis in range(tensor_rank):
-        SET_FIELD("box_dim", "b32 [%0], ${axis}, %1", "r"(${f"tensor.box[{axis}]" if axis < 2 else 1}));
+        SET_FIELD("box_dim", "b32 [%0], ${axis}, %1",
+                  "r"(${f"tensor.box[{axis}]" if axis < 2 else 1}));
         SET_FIELD("global_dim", "b32 [%0], ${axis}, %1", "r"(tensor.lengths[${axis}]));
         SET_FIELD("element_stride", "b32 [%0], ${axis}, 1");
     % if axis:
@@ -109,22 +114,25 @@ INLINE void write_map(global void *map, local uint *memory, Tensor tensor, bool 
         else SET_FIELD("swizzle_mode", "b32 [%0], 3");
     }
     sync_warp();
-    asm volatile(SM90A("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%0], [%1], 128;")
+    asm volatile(SM90A("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic"
+                       ".release.gpu.sync.aligned [%0], [%1], 128;")
                  :: "l"(map), "r"(draft) : "memory");
 }
 
-// Whoever uses a map calls this first, after a barrier.
+// Whoever uses a TMA descriptor calls this first, after a barrier.
 INLINE void acquire_map(global const void *map)
 {
-    asm volatile(SM90A("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;") :: "l"(map) : "memory");
+    asm volatile(SM90A("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;")
+                 :: "l"(map) : "memory");
 }
 
 <%
     coordinates = "{" + ", ".join(f"%{2 + axis}" for axis in range(tensor_rank)) + "}"
     values = ", ".join(f'"r"(at.s{axis})' for axis in range(tensor_rank))
-    load = f"cp.async.bulk.tensor.{tensor_rank}d.shared::cluster.global.mbarrier::complete_tx::bytes"
+    copy = f"cp.async.bulk.tensor.{tensor_rank}d"
+    load = f"{copy}.shared::cluster.global.mbarrier::complete_tx::bytes"
 %>
-// What lies outside the tensor arrives as zeros.
+// Starts a TMA load. What lies outside the tensor arrives as zeros.
 INLINE void load_box(uint to, global const void *map, int4 at, uint barrier)
 {
     asm volatile(SM90A("${load} [%0], [%1, ${coordinates}], [%${2 + tensor_rank}];")
@@ -133,11 +141,12 @@ INLINE void load_box(uint to, global const void *map, int4 at, uint barrier)
 
 INLINE void store_box(uint from, global const void *map, int4 at)
 {
-    asm volatile(SM90A("cp.async.bulk.tensor.${tensor_rank}d.global.shared::cta.bulk_group [%1, ${coordinates}], [%0]; cp.async.bulk.commit_group;")
+    asm volatile(SM90A("${copy}.global.shared::cta.bulk_group [%1, ${coordinates}], [%0]; "
+                       "cp.async.bulk.commit_group;")
                  :: "r"(from), "l"(map), ${values} : "memory");
 }
 
-// Until the local memory of all but the last `pending` stores is free again.
+// Waits until the local memory of all but the last `pending` TMA stores is free again.
 #define WAIT_FOR_STORES(pending) \
     asm volatile(SM90A("cp.async.bulk.wait_group.read %0;") :: "n"(pending) : "memory")
 
@@ -156,18 +165,27 @@ INLINE uint pack_pair(float first, float second)
 }
 % endif
 
-// An operand in local memory, in lines of 128 bytes. Where lines run across the terms, they come
-// in blocks of 64 entries that are `block_bytes` apart.
+// Returns wgmma's descriptor of an operand in local memory, with the 128-byte swizzle. Where lines
+// run across the terms, they come in blocks of 64 entries that are `block_bytes` apart.
 INLINE ulong describe_operand(uint address, uint block_bytes)
 {
     return (address & 0x3ffff) >> 4 | (block_bytes >> 4) << 16 | (1024UL >> 4) << 32 | 1UL << 62;
 }
 
-INLINE void begin_multiplies(void) { asm volatile(SM90A("wgmma.fence.sync.aligned;") ::: "memory"); }
-INLINE void commit_multiplies(void) { asm volatile(SM90A("wgmma.commit_group.sync.aligned;") ::: "memory"); }
+INLINE void begin_multiplies(void)
+{
+    asm volatile(SM90A("wgmma.fence.sync.aligned;") ::: "memory");
+}
+
+INLINE void commit_multiplies(void)
+{
+    asm volatile(SM90A("wgmma.commit_group.sync.aligned;") ::: "memory");
+}
+
 #define WAIT_FOR_MULTIPLIES(pending) \
     asm volatile(SM90A("wgmma.wait_group.sync.aligned %0;") :: "n"(pending) : "memory")
 
-// Keeps the compiler from moving uses of the multiplier's registers across a wait.
-#define PIN(sums, count) \
-    _Pragma("unroll") for (int pinned = 0; pinned < (count); pinned++) asm volatile("" : "+f"((sums)[pinned]) :: "memory")
+// Keeps the compiler from moving uses of wgmma's accumulators across a wait.
+#define PIN(sums, count)                                               \
+    _Pragma("unroll") for (int pinned = 0; pinned < (count); pinned++) \
+        asm volatile("" : "+f"((sums)[pinned]) :: "memory")

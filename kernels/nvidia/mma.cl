@@ -7,6 +7,7 @@
         return "{" + ", ".join(f"%{first + i}" for i in range(length)) + "}"
     bits = (lambda x: f'"d"({x})') if is_double else (lambda x: f'"r"(as_uint({x}))')
     sum_of = lambda i: f'"+{"d" if is_double else "f"}"(sums[{i}])'
+    of_a = [f"{a}[{j}]" for j in range(count) for a in ("upper", "lower")]
     shape = f"m16n8k{4 * count * (2 if element.is_narrow else 1)}"
     kinds = "f64.f64.f64.f64" if is_double else f"f32.{arithmetic}.{arithmetic}.f32"
 %>
@@ -30,9 +31,10 @@ INLINE void mma(sum_t sums[4], const factor_t *upper, const factor_t *lower, con
     % endfor
 % else:
     asm volatile("mma.sync.aligned.${shape}.row.col.${kinds} "
-                 "${listed(0, 4)}, ${listed(4, 2 * count)}, ${listed(4 + 2 * count, count)}, ${listed(0, 4)};"
+                 "${listed(0, 4)}, ${listed(4, 2 * count)}, "
+                 "${listed(4 + 2 * count, count)}, ${listed(0, 4)};"
                  : ${", ".join(map(sum_of, range(4)))}
-                 : ${", ".join(bits(f"{a}[{j}]") for j in range(count) for a in ("upper", "lower"))},
+                 : ${", ".join(map(bits, of_a))},
                    ${", ".join(bits(f"b[{j}]") for j in range(count))});
 % endif
 }

@@ -20,11 +20,11 @@ from clblas.runtime.plan import Argument, Plan
 
 
 class Table(NamedTuple):
-    """A row for each product of a batch."""
+    """What differs between the products of a batch. Each array has a row for each product."""
 
-    # What to add to the offsets of A, B and C.
+    # A row is added to the offsets of A, B and C.
     offsets: NDArray[np.int64]
-    # Its own alpha and beta.
+    # A row holds the product's own alpha and beta.
     scalars: NDArray[Any] | None = None
 
 
@@ -37,7 +37,7 @@ class Epilogue(NamedTuple):
     activation: Function | None = None
     # Each product of a batch has its bias this many entries further on.
     batch_step: int = 0
-    # If C's columns lie in segments: their length, and the stride between them.
+    # If C's columns lie in segments, this is their length and the stride between them.
     segments: tuple[int, int] | None = None
 
     def constant(self) -> tuple[str | None, str | None, bool]:
@@ -64,10 +64,10 @@ class Product(NamedTuple):
     beta: Scalar
     c: View
     table: Table | None = None
-    # The sum is cut into slices of this many terms, each with its own matrix in C's batch.
+    # Split-K cuts the sum into slices of this many terms, each with its own matrix in C's batch.
     slice_depth: int = 0
     epilogue: Epilogue | None = None
-    # Of an operand that has a WINDOWS flag.
+    # This is the kernels' `Geometry` struct, for an operand that has a WINDOWS flag.
     geometry: bytes | None = None
 
     @property
@@ -140,7 +140,7 @@ class Product(NamedTuple):
         return [self.c.memory, self.c.layout(), self.alpha, self.beta, *epilogue]
 
     def seam_constants(self) -> dict[str, Hashable]:
-        """What the seams need. Each looks whether its optional constant is there at all."""
+        """The constants of the load and store seams. An optional one is left out if unused."""
         constants: dict[str, Hashable] = {
             "inputs": (("a", self.a.element), ("b", self.b.element)),
             "output": self.c.element,

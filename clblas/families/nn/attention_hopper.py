@@ -31,7 +31,7 @@ class HopperAttention(Family[Attention]):
     name = "attention_hopper"
     portable = False
     space: ClassVar[Space] = {
-        # Both at most: a wide head leaves room for fewer.
+        # These two are upper limits: a wide head leaves room for fewer keys and stages.
         "tile_keys": (64, 96, 128),
         "stages": (2, 3, 4),
         "take_turns": (0, 1),

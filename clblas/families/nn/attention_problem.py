@@ -23,7 +23,7 @@ _FEWEST_KEYS_IN_A_SLICE = 256
 
 
 class Attention(NamedTuple):
-    """All have the shape (batch, heads, length, width). `out` is dense, and all of its buffer."""
+    """Each array has the shape (batch, heads, length, width). `out` densely fills its buffer."""
 
     q: View
     k: View
@@ -50,16 +50,17 @@ class Attention(NamedTuple):
         return self.is_causal or self.mask is not None
 
     def constants(self) -> dict[str, Hashable]:
-        """What `nn/attention.cl` needs."""
+        """The constants that `nn/attention.cl` needs."""
         return {"mask": self.mask and ("boolean" if self.mask.element is BOOLEAN else "additive")}
 
     @contextlib.contextmanager
     def in_slices(
         self, plan: Plan, groups: int, wanted: int, tile_keys: int
     ) -> Iterator[tuple[int, list[Argument]]]:
-        """How many slices the keys are cut into, and the values of ATTENTION_ARGUMENTS.
+        """Splits the keys, and gives the count of slices and the values of ATTENTION_ARGUMENTS.
 
-        The slices bring `groups` work-groups up to `wanted`.
+        As in flash-decoding, the slices bring `groups` work-groups up to `wanted`, and a second
+        launch combines them.
         """
         (batch, heads, queries, key_width), (_, key_heads, keys, value_width) = (
             self.q.shape,

@@ -26,12 +26,12 @@ from clblas.runtime.templates import source
 class TiledAttention(Family[Attention]):
     name = "attention_tiled"
     space: ClassVar[Space] = {
-        # The queries of a tile, at most: a short or very wide problem takes fewer.
+        # These three multiply to a tile's queries. A short or very wide problem takes fewer.
         "vector_width": simd.WIDTHS,
         "vectors_q": (1, 2, 3, 4),
         "threads_q": powers_of_two(1, 32),
         "threads_k": powers_of_two(1, 64),
-        # The keys, or columns of the result, that a work-item has in registers.
+        # A work-item has this many keys, or columns of the result, in registers.
         "items_k": (2, 4, 6, 8),
         "key_blocks": powers_of_two(1, 32),
         # The keys are cut into slices until there are this many work-groups for each compute unit.

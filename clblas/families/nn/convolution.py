@@ -35,7 +35,7 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
             )
 
 
-# The same kernels as GEMM's, with entries of their own: their loads cost more here.
+# These are GEMM's kernels, with database entries of their own because their loads cost more here.
 CONVOLUTION: Operation[Product] = Operation(
     "conv",
     (
@@ -58,7 +58,7 @@ def convolve(
     bias: View | None,
     activation: Function | None,
 ) -> None:
-    """`target` is dense, in C order or channels-last."""
+    """Add the launches of a convolution. `target` is dense, in C order or channels-last."""
     if target.size == 0:
         return
     count, channels = filters.shape[:2]
@@ -128,7 +128,7 @@ def _by_tap_and_channel(plan: Plan, filters: View) -> View:
 
 
 def _as_matrices(images: View, target: View, is_channels_last: bool) -> tuple[View, View] | None:
-    """Channels by pixels, for each image or for all at once, if strides and alignment allow it."""
+    """The images and the target as matrices of channels by pixels, if their strides allow it."""
     axes = [0, 2, 3] if is_channels_last else [2, 3]
     pixels, strides = merge_axes(
         tuple(images.shape[axis] for axis in axes),

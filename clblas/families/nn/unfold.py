@@ -31,7 +31,7 @@ from clblas.runtime.templates import source
 
 
 class Unfolding(NamedTuple):
-    """From `images` to `columns`, or back if it `folds`. The one that is written is dense."""
+    """im2col from `images` to `columns`, or col2im if it `folds`. The output is dense."""
 
     images: View
     columns: View
