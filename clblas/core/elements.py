@@ -61,6 +61,11 @@ class Element:
         return FLOAT32 if self.size < FLOAT32.size else self
 
     @cached_property
+    def exact(self) -> Element:
+        """The element that a kernel holds its values in, with nothing lost."""
+        return self.wide if self.kind is Kind.REAL else self
+
+    @cached_property
     def real(self) -> Element:
         if not self.is_complex:
             return self

@@ -25,11 +25,15 @@
 %>
 
 <%def name="storage(name, stored)">
+${accessors(name, stored, element.wide, "number", "vector", width)}
+</%def>
+
+## Values are of the element `computed`, and have the C types `single` and `several`.
+<%def name="accessors(name, stored, computed, single, several, width)">
 <%
-    c_type, counts = stored.c_type, bit_counts(stored)
-    real = element.wide.c_type
+    c_type, counts, real = stored.c_type, bit_counts(stored), computed.c_type
     suffix = lambda count: count if count > 1 else ""
-    forms = (name, "number", 1), (name + "_vector", "vector", width)
+    forms = (name, single, 1), (name + "_vector", several, width)
 %>
 typedef ${c_type}${suffix(stored.parts)} ${name}_t;
 
@@ -71,10 +75,10 @@ INLINE ${c_type}${n} encode_${function}(${value} x)
     const uint${n} rounded = (bits + 0x7fffu + ((bits >> 16) & 1u)) >> 16;
     return convert_ushort${n}(single != single ? (uint${n})(0x7fc0u) : rounded);
     % elif stored.is_narrow:
-    ${encode_float8(stored, real, n)}
+    ${encode_float8(stored, computed.real, n)}
     % elif stored.kind is Kind.BOOLEAN:
-    return convert_uchar${n}((x != 0) & 1);
-    % elif stored.kind is Kind.INTEGER:
+    return convert_uchar${n}(x != (${value})(0)) & (uchar)1;
+    % elif stored.kind is Kind.INTEGER and computed is not stored:
     // Not every driver's saturating conversion turns a NaN into zero.
     return convert_${c_type}${n}_sat(x != x ? (${value})(0) : x);
     % elif c_type != real:
@@ -111,10 +115,10 @@ typedef ${c_type}${suffix(width * stored.parts)} ${name}_aligned_bits;
     return convert_${real}${n}(vload_half${n}(0, (const half *)&as_float16) * factor);
 </%def>
 
-<%def name="encode_float8(stored, real, n)">
+<%def name="encode_float8(stored, computed, n)">
 <%
-    own, wide = ml_dtypes.finfo(stored.dtype), ml_dtypes.finfo(element.wide.dtype)
-    word = "ulong" if element.is_double else "uint"
+    own, wide = ml_dtypes.finfo(stored.dtype), ml_dtypes.finfo(computed.dtype)
+    real, word = computed.c_type, "ulong" if computed.is_double else "uint"
     dropped = wide.nmant - own.nmant
 %>
     typedef ${word}${n} Words;
