@@ -11,7 +11,7 @@ import click
 
 from clblas.cli.benchmark import summary
 from clblas.cli.benchmark.latency import latency_rows
-from clblas.cli.benchmark.suite import suite_for
+from clblas.cli.benchmark.suite import host_suite_for, random_products, suite_for
 from clblas.cli.benchmark.timing import PEER_NAMES, find_peers, time_case
 from clblas.cli.terminal import OutputFile, SizeType, device_option, precision_option
 from clblas.core.elements import BY_PREFIX
@@ -49,6 +49,17 @@ _PLOT_FORMATS = (".png", ".svg", ".pdf")
 @click.option(
     "--latency", is_flag=True, help="Time a first call with empty caches, and tiny calls."
 )
+@click.option("--host", is_flag=True, help="Pass numpy arrays, so that transfers are timed too.")
+@click.option(
+    "--random",
+    "shapes",
+    type=click.IntRange(1, 100_000),
+    metavar="N",
+    help="Time gemm on N random shapes, in each --precision.",
+)
+@click.option(
+    "--seed", default=0, show_default=True, type=click.IntRange(0), help="For the random shapes."
+)
 @click.option(
     "--peer",
     "wanted",
@@ -71,27 +82,39 @@ def bench(
     flags: Sequence[str],
     suite: bool,
     latency: bool,
+    host: bool,
+    shapes: int | None,
+    seed: int,
     wanted: Sequence[str],
     rounds: int,
     json_path: Path | None,
     plot: Path | None,
 ) -> None:
-    """Time routines on device arrays, beside other libraries. Above 1, clblas is the faster."""
-    if suite + latency + bool(routines or precisions or sizes or flags) > 1:
-        raise click.UsageError("choose one of --suite, --latency, and cases of your own")
+    """Time routines beside other libraries. Above 1, clblas is the faster."""
+    has_own_cases = bool(routines or sizes or flags or (precisions and not shapes))
+    if suite + latency + bool(shapes) + has_own_cases > 1:
+        raise click.UsageError("choose one of --suite, --latency, --random, and cases of your own")
+    if host and latency:
+        raise click.UsageError("--latency has a row for host arrays already; leave out --host")
     if plot and plot.suffix.lower() not in _PLOT_FORMATS:
         raise click.UsageError(f"the name of a plot must end in one of {', '.join(_PLOT_FORMATS)}")
     chosen = find_device(device)
-    cases = suite_for(chosen) if suite else _cases(routines, precisions, sizes, flags)
+    if shapes:
+        elements = [BY_PREFIX[prefix] for prefix in precisions or "s"]
+        cases = [case for e in elements for case in random_products(chosen, e, shapes, seed)]
+    elif host and not has_own_cases:
+        cases = host_suite_for(chosen)
+    else:
+        cases = suite_for(chosen) if suite else _cases(routines, precisions, sizes, flags)
     queue = new_queue(chosen)
-    peers = find_peers(queue, wanted)
+    peers = find_peers(queue, wanted, on_host=host)
     click.echo(f"{chosen.name}, {chosen.driver}\n")
     if latency:
         rows = latency_rows(queue, rounds, with_clblast=any(p.name == "CLBlast" for p in peers))
     else:
         with click.progressbar(cases, file=sys.stderr, hidden=not sys.stderr.isatty()) as progress:
-            rows = [time_case(case, queue, peers, rounds) for case in progress]
-    click.echo(summary.as_text(rows, with_peak=suite))
+            rows = [time_case(case, queue, peers, rounds, on_host=host) for case in progress]
+    click.echo(summary.as_text(rows, with_peak=suite, by_element=bool(shapes)))
     if json_path:
         json_path.write_text(json.dumps(summary.as_json(chosen, rows, with_peak=suite), indent=1))
     if plot:

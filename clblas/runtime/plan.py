@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -47,6 +48,8 @@ class Step(NamedTuple):
     # Picks the scalars' values out of all.
     numbers_in: Callable[[list[Any]], object]
     record: Launch
+    # The parts of some buffers that it keeps to. It may use all of any other.
+    views: tuple[View, ...] = ()
 
     def filled(self, values: list[Any]) -> list[Any]:
         arguments = self.arguments.copy()
@@ -169,6 +172,19 @@ class Plan:
             Step(kernel, *sizes, list(arguments), buffers, scalars, numbers_in, self._record)
         )
 
+    def confine(self, first: int, *views: View) -> None:
+        """From the launch `first` on, those so far use no more of these buffers than `views`."""
+        self.steps[first:] = [step._replace(views=views) for step in self.steps[first:]]
+
+    def uses_of(self, slot: int) -> list[tuple[int, range]]:
+        """The index of each launch that uses a buffer, with bytes of it that it may use."""
+        uses = []
+        for index, step in enumerate(self.steps):
+            if any(own == slot for _, own in step.buffers):
+                parts = [range(*v.byte_bounds()) for v in step.views if v.memory.slot == slot]
+                uses += [(index, part) for part in parts or [range(sys.maxsize)]]
+        return uses
+
     def bind(self, values: list[Any], scratch: Scratch) -> None:
         """Put the plan's tables and this scratch memory in `values`."""
         for level, (slot, needed) in enumerate(self.scratch_needs):
@@ -201,7 +217,7 @@ class Plan:
                 if workspace.last_scratch_user is not None:
                     wait_for = [*wait_for, workspace.last_scratch_user]
             for index, step in enumerate(self.steps):
-                kernel, size, group_size, arguments, buffers, _, numbers_in, _ = step
+                kernel, size, group_size, arguments, buffers, _, numbers_in, _, _ = step
                 numbers, last = numbers_in(values), settings.get(id(kernel))
                 if last is not None and last[0] is arguments and last[1] == numbers:
                     # The kernel still has the rest. Setting one scalar costs more than all do.

@@ -1,6 +1,6 @@
 """Runs a plan with host operands on a device that has memory of its own.
 
-Each launch waits only for the buffers that it uses, and each buffer starts back after the last
+Each launch waits only for the chunks that it uses, and each chunk starts back after the last
 launch that uses it. So a plan in several parts computes on one while others travel.
 """
 
@@ -16,7 +16,7 @@ import pyopencl as cl
 
 from clblas.runtime.plan import Plan
 from clblas.runtime.staging import STAGE_BYTES, Chunk
-from clblas.runtime.transfers import HostArrays, Transfer
+from clblas.runtime.transfers import HostArrays
 
 # Up to this many bytes in all, waking threads takes longer than the copies that they would share.
 MOST_FOR_ONE_THREAD = 2**22
@@ -30,65 +30,98 @@ def run_staged(
     *,
     waits: bool,
 ) -> cl.Event:
-    """Submit the plan. Unless it `waits`, that only reads from the host."""
+    """Submit the plan. Unless it `waits`, it only reads from the host."""
     staging, transfers = plan.workspace.staging, plan.transfers
-    buffers = [staging.take_buffer(transfer.start + transfer.size) for transfer in transfers]
-    for transfer, buffer in zip(transfers, buffers, strict=True):
-        values[transfer.slot] = buffer
-    if sum(transfer.size for transfer in transfers) > MOST_FOR_ONE_THREAD:
-        event = _ThreadedRun(plan, values, arrays).run(wait_for)
+    buffers, total = [], 0
+    # For each way, a transfer's slot and all of its entries.
+    ups: list[tuple[int, Chunk]] = []
+    downs: list[tuple[int, Chunk]] = []
+    for transfer in transfers:
+        slot, dtype, start, size, source, target, _ = transfer
+        values[slot] = buffer = staging.take_buffer(start + size)
+        buffers.append(buffer)
+        total += size
+        if source:
+            ups.append((slot, Chunk(source.of(arrays), dtype, buffer, start)))
+        if target:
+            room = target.of(arrays) if target.is_view else np.empty(size // dtype.itemsize, dtype)
+            downs.append((slot, Chunk(room, dtype, buffer, start)))
+    if total > MOST_FOR_ONE_THREAD:
+        event = _ThreadedRun(plan).run(values, ups, downs, wait_for)
     else:
-        event = _run_alone(plan, values, arrays, wait_for, waits)
+        event = _run_alone(plan, values, ups, downs, wait_for, waits)
     if waits:
         # Not every driver fails a read because the kernel before it has failed.
         event.wait()
     staging.give_back(buffers, after=None if waits else event)
+    targets = (transfer.target for transfer in transfers if transfer.target)
+    for target, (_, whole) in zip(targets, downs, strict=True):
+        if not target.is_view:
+            target.assign(arrays, whole.entries)
     return event
 
 
 def _run_alone(
-    plan: Plan, values: list[Any], arrays: HostArrays, wait_for: Sequence[cl.Event], waits: bool
+    plan: Plan,
+    values: list[Any],
+    ups: list[tuple[int, Chunk]],
+    downs: list[tuple[int, Chunk]],
+    wait_for: Sequence[cl.Event],
+    waits: bool,
 ) -> cl.Event:
     workspace, staging = plan.workspace, plan.workspace.staging
     # A stage must not sit behind the earlier work of a queue that the call will not wait for.
     queue = workspace.queue if waits else staging.upload_queue
-    uploads = [
-        staging.upload(queue, chunk)
-        for transfer in plan.transfers
-        if transfer.source
-        for chunk in _whole(transfer, transfer.source.of(arrays), values).split(STAGE_BYTES)
-    ]
+    uploads = [staging.upload(queue, c) for _, whole in ups for c in whole.split(STAGE_BYTES)]
     event = plan.submit(values, wait_for if waits and workspace.in_order else [*wait_for, *uploads])
-    for transfer in plan.transfers:
-        if target := transfer.target:
-            entries = _destination(transfer, arrays)
-            for chunk in _whole(transfer, entries, values).split(STAGE_BYTES):
-                staging.download(queue, chunk, [event])
-            if not target.is_view:
-                target.assign(arrays, entries)
+    for _, whole in downs:
+        for chunk in whole.split(STAGE_BYTES):
+            staging.download(queue, chunk, [event])
     return event
 
 
 class _ThreadedRun:
-    def __init__(self, plan: Plan, values: list[Any], arrays: HostArrays) -> None:
-        self._plan, self._values, self._arrays = plan, values, arrays
-        self._staging = plan.workspace.staging
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._staging = plan, plan.workspace.staging
         self._jobs: list[Future[Any]] = []
-        self._users: dict[int, list[int]] = defaultdict(list)
-        for index, step in enumerate(plan.steps):
-            for _, slot in step.buffers:
-                self._users[slot].append(index)
         # By the index of the first launch that needs them.
         self._uploads: dict[int, list[Future[cl.Event]]] = defaultdict(list)
         self._events: list[cl.Event] = []
 
-    def run(self, wait_for: Sequence[cl.Event]) -> cl.Event:
+    def run(
+        self,
+        values: list[Any],
+        ups: list[tuple[int, Chunk]],
+        downs: list[tuple[int, Chunk]],
+        wait_for: Sequence[cl.Event],
+    ) -> cl.Event:
+        staging, queue = self._staging, self._plan.workspace.queue
+        new = {transfer.slot for transfer in self._plan.transfers if transfer.makes_result}
         try:
-            return self._run(wait_for)
+            for step, _, chunk in self._in_order_of_use(ups, 0):
+                self._uploads[step].append(self._start(staging.upload, staging.upload_queue, chunk))
+            # While the device computes, the threads have nothing else to do.
+            downloads = [
+                (step, chunk, self._start(chunk.touch) if slot in new else None)
+                for step, slot, chunk in self._in_order_of_use(downs, -1)
+            ]
+            # The first wait is the long one, so it must not hold the lock that launches take.
+            self.before(0)
+            event = self._plan.submit(values, wait_for, self)
+            queue.flush()
+            for step, chunk, touch in downloads:
+                (self._events[step] if self._events else event).wait()
+                if touch and not touch.cancel():
+                    touch.result()
+                self._start(staging.download, staging.download_queue, chunk, [])
+            for job in self._jobs:
+                if not job.cancelled():
+                    job.result()
         except BaseException:
             # No thread may go on writing the caller's arrays.
             wait([job for job in self._jobs if not job.cancel()])
             raise
+        return event
 
     def before(self, step: int) -> None:
         if uploads := self._uploads.pop(step, None):
@@ -98,62 +131,19 @@ class _ThreadedRun:
     def after(self, event: cl.Event) -> None:
         self._events.append(event)
 
-    def _run(self, wait_for: Sequence[cl.Event]) -> cl.Event:
-        staging, arrays = self._staging, self._arrays
-        for transfer in sorted(self._plan.transfers, key=self._first_user):
-            if transfer.source:
-                self._uploads[self._first_user(transfer)] += (
-                    self._start(staging.upload, staging.upload_queue, chunk)
-                    for chunk in self._chunks(transfer, transfer.source.of(arrays))
-                )
-        outputs = [
-            (transfer, transfer.target, _destination(transfer, arrays))
-            for transfer in sorted(self._plan.transfers, key=self._last_user)
-            if transfer.target
-        ]
-        # While the device computes, the threads have nothing else to do.
-        touches = {
-            transfer.slot: [self._start(chunk.touch) for chunk in self._chunks(transfer, entries)]
-            for transfer, _, entries in outputs
-            if transfer.makes_result
-        }
-        # The first wait is the long one, so it must not hold the lock that launches take.
-        self.before(0)
-        event = self._plan.submit(self._values, wait_for, self)
-        self._plan.workspace.queue.flush()
-        for transfer, _, entries in outputs:
-            wait(touches.get(transfer.slot, ()))
-            (self._events[self._last_user(transfer)] if self._events else event).wait()
-            for chunk in self._chunks(transfer, entries):
-                self._start(staging.download, staging.download_queue, chunk, [])
-        for job in self._jobs:
-            job.result()
-        for _, target, entries in outputs:
-            if not target.is_view:
-                target.assign(arrays, entries)
-        return event
-
-    def _first_user(self, transfer: Transfer) -> int:
-        return min(self._users[transfer.slot], default=0)
-
-    def _last_user(self, transfer: Transfer) -> int:
-        return max(self._users[transfer.slot], default=0)
-
-    def _chunks(self, transfer: Transfer, entries: Any) -> list[Chunk]:
-        return list(_whole(transfer, entries, self._values).split(STAGE_BYTES))
+    def _in_order_of_use(
+        self, wholes: list[tuple[int, Chunk]], which: int
+    ) -> list[tuple[int, int, Chunk]]:
+        """Each chunk, after the index of its first (0) or last (-1) launch, and its slot."""
+        placed = []
+        for slot, whole in wholes:
+            uses = self._plan.uses_of(slot)
+            for chunk in whole.split(STAGE_BYTES):
+                end = chunk.start + chunk.size
+                users = [i for i, used in uses if chunk.start < used.stop and used.start < end]
+                placed.append((users[which] if users else 0, slot, chunk))
+        return sorted(placed, key=lambda each: each[0])
 
     def _start(self, *job: Any) -> Future[Any]:
         self._jobs.append(self._staging.threads.submit(*job))
         return self._jobs[-1]
-
-
-def _whole(transfer: Transfer, entries: Any, values: list[Any]) -> Chunk:
-    return Chunk(entries, transfer.dtype, values[transfer.slot], transfer.start)
-
-
-def _destination(transfer: Transfer, arrays: HostArrays) -> Any:
-    """The target's entries, or room for them if they are not a view."""
-    assert transfer.target
-    if transfer.target.is_view:
-        return transfer.target.of(arrays)
-    return np.empty(transfer.size // transfer.dtype.itemsize, transfer.dtype)

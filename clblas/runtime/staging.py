@@ -39,10 +39,14 @@ class Chunk(NamedTuple):
     buffer: cl.Buffer
     start: int
 
+    @property
+    def size(self) -> int:
+        return self.entries.size * self.dtype.itemsize
+
     def split(self, limit: int) -> Iterator[Chunk]:
         """The same entries, in chunks of at most `limit` bytes."""
         entries, dtype, buffer, start = self
-        if entries.size * dtype.itemsize <= limit:
+        if self.size <= limit:
             yield self
             return
         if entries.flags.c_contiguous:
@@ -70,7 +74,7 @@ class _Stage:
 
     def holding(self, chunk: Chunk) -> tuple[NDArray[np.uint8], NDArray[Any]]:
         """As much of the memory as `chunk` needs: as bytes, and in its shape."""
-        memory = self.memory[: chunk.entries.size * chunk.dtype.itemsize]
+        memory = self.memory[: chunk.size]
         return memory, np.ndarray(chunk.entries.shape, chunk.dtype, memory)
 
 

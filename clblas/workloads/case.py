@@ -11,14 +11,15 @@ from clblas.core.errors import ArgumentValueError
 from clblas.routines.blas.names import regular_name
 
 PRECISIONS = ("tf32", "tf32x3")
-_WORDS = ("upper", "lower", "right", "unit", "causal", *PRECISIONS)
+_WORDS = ("upper", "lower", "right", "unit", "causal", "new", *PRECISIONS)
 
 
 class Case(NamedTuple):
     routine: str
     element: Element
     size: tuple[int, ...]
-    # Words for the flags: "nt" or "c" for transposes, "lower", "right", "unit", a precision.
+    # Words for the flags: "nt" or "c" for transposes, "lower", "right", "unit", a precision,
+    # or "new" for a gemm that makes its result.
     variant: str = ""
     # A thorough case is for checking: it has awkward scalars, and NaN where nothing may read.
     # Any other is for timing, and can be repeated in place without its numbers blowing up.

@@ -1,28 +1,48 @@
-"""What a call costs beyond its arithmetic: the first one, and a tiny one."""
+"""What a call costs beyond its arithmetic: the first one, and tiny ones of each kind."""
 
 from __future__ import annotations
 
+import itertools
 import subprocess
 import sys
 import tempfile
 import warnings
+from collections.abc import Callable
 
+import numpy as np
 import pyopencl as cl
+from pyopencl.array import zeros
 
 from clblas.cli.benchmark.timing import OURS, Row, interleaved
 from clblas.cli.peers.clblast import ClBlast
 from clblas.cli.peers.peer import Contestant
-from clblas.core.elements import FLOAT32
+from clblas.core.elements import FLOAT32, FLOAT64
+from clblas.recording import record
+from clblas.routines.blas.matrix_products import sgemm
+from clblas.routines.blas.vector_updates import axpy
 from clblas.runtime.children import child_command, child_environment
 from clblas.runtime.devices import describe
 from clblas.runtime.selection import all_devices, new_queue
 from clblas.workloads.case import Case
 from clblas.workloads.trial import Trial, seconds_per_call
 
-BARE = "a bare launch"
+BARE, REPEATED, BY_HAND = "a bare launch", "a repeated call", "pyopencl by hand"
 _FIRST = Case("gemm", FLOAT32, (1024, 1024, 1024), "nn")
 _TINY = Case("axpy", FLOAT32, (64,)), Case("gemm", FLOAT32, (8, 8, 8), "nn")
+_RECORDED_CALLS = 100
+# These sides share a shape class, so that new shapes need few new kernels.
+_SIDES = range(23, 46)
+
 _BARE_SOURCE = "kernel void bare(global float *x, global float *y) { y[0] = x[0]; }"
+_AXPY_SOURCE = """
+#if DOUBLE
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+kernel void axpy(REAL a, global const REAL *x, global REAL *y)
+{
+    y[get_global_id(0)] += a * x[get_global_id(0)];
+}
+"""
 
 
 def latency_rows(queue: cl.CommandQueue, rounds: int, *, with_clblast: bool) -> list[Row]:
@@ -30,16 +50,73 @@ def latency_rows(queue: cl.CommandQueue, rounds: int, *, with_clblast: bool) -> 
     first = {name: _first_call(index, name) for name in [OURS, *[ClBlast.name] * with_clblast]}
     rows = [Row(_FIRST._replace(variant="first call"), [], 0, 0, first)]
 
-    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-        kernel = cl.Kernel(cl.Program(queue.context, _BARE_SOURCE).build(), "bare")
+    def timed(case: Case, runs: dict[str, Callable[[], object]], calls: int = 1) -> None:
+        contestants = {name: Contestant(run, queue.finish) for name, run in runs.items()}
+        for run in runs.values():
+            seconds_per_call(run, queue.finish, 1)
+        seconds = interleaved(contestants, rounds)
+        rows.append(Row(case, [], 0, 0, seconds | {OURS: seconds[OURS] / calls}))
+
+    kernel = _kernel(queue, _BARE_SOURCE, "bare")
     x, y = (cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4) for _ in range(2))
-    bare = Contestant(lambda: kernel(queue, (1,), (1,), x, y), queue.finish)
+    bare = {BARE: lambda: kernel(queue, (1,), (1,), x, y)}
     for case in _TINY:
-        contestants = {OURS: Contestant(Trial(case, queue).run, queue.finish), BARE: bare}
-        for contestant in contestants.values():
-            seconds_per_call(contestant.run, contestant.finish, 1)
-        rows.append(Row(case, [], 0, 0, interleaved(contestants, rounds)))
+        timed(case, {OURS: Trial(case, queue).run, **bare})
+    trial = Trial(_TINY[0], queue)
+    with record() as recording:
+        for _ in range(_RECORDED_CALLS):
+            trial.run()
+    timed(_TINY[0]._replace(variant="recorded"), {OURS: recording.run, **bare}, _RECORDED_CALLS)
+    timed(Case("gemm", FLOAT32, (34, 34, 34), "new shapes"), _new_shapes(queue))
+    element = FLOAT64 if describe(queue.device).has_float64 else FLOAT32
+    on_host = Case("axpy", element, (100,), "on the host")
+    timed(on_host, _host_calls(queue, on_host))
     return rows
+
+
+def _kernel(queue: cl.CommandQueue, source: str, name: str, *options: str) -> cl.Kernel:
+    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+        return cl.Kernel(cl.Program(queue.context, source).build(list(options)), name)
+
+
+def _new_shapes(queue: cl.CommandQueue) -> dict[str, Callable[[], object]]:
+    """Products of shapes that have not been planned, and one product over and over."""
+    a, b, c = (
+        {(rows, columns): whole[:rows, :columns] for rows in _SIDES for columns in _SIDES}
+        for whole in (zeros(queue, (64, 64), np.float32) for _ in range(3))
+    )
+
+    def multiply(m: int, n: int, k: int) -> None:
+        sgemm(1.0, a[m, k], b[k, n], 0.0, c[m, n], 0, 0, 1)
+
+    shapes = list(itertools.product(_SIDES, repeat=3))
+    np.random.default_rng(0).shuffle(shapes)
+    # These build the kernels. The rest are too many for their plans to be kept until they recur.
+    for shape in shapes[:1000]:
+        multiply(*shape)
+    fresh, same = itertools.cycle(shapes[1000:]), itertools.repeat((34, 34, 34))
+    return {OURS: lambda: multiply(*next(fresh)), REPEATED: lambda: multiply(*next(same))}
+
+
+def _host_calls(queue: cl.CommandQueue, case: Case) -> dict[str, Callable[[], object]]:
+    """By hand, the kernel and the buffers are made beforehand, and only the last copy waits."""
+    dtype, is_double = case.element.dtype, case.element.is_double
+    options = f"-DDOUBLE={int(is_double)}", f"-DREAL={case.element.c_type}"
+    kernel = _kernel(queue, _AXPY_SOURCE, "axpy", *options)
+    kernel.set_scalar_arg_dtypes([dtype, None, None])
+    x, y = np.ones(case.size, dtype), np.ones(case.size, dtype)
+    buffers = [cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, x.nbytes) for _ in range(2)]
+
+    def by_hand() -> object:
+        # pyopencl waits for a copy when its event is dropped.
+        copies = [
+            cl.enqueue_copy(queue, buffer, array, is_blocking=False)
+            for buffer, array in zip(buffers, (x, y), strict=True)
+        ]
+        kernel(queue, case.size, None, 0.5, *buffers)
+        return copies, cl.enqueue_copy(queue, y, buffers[1])
+
+    return {OURS: lambda: axpy(x, y, a=0.5, queue=queue), BY_HAND: by_hand}
 
 
 def _first_call(device_index: int, library: str) -> float:

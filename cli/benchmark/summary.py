@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from clblas.cli.benchmark.timing import OURS, Row
 from clblas.cli.terminal import duration, table
 from clblas.runtime.devices import Device
@@ -38,7 +40,7 @@ def shares_of_peak(rows: Sequence[Row]) -> list[float]:
 
 
 def overall(rows: Sequence[Row]) -> dict[str, dict[str, Any]]:
-    """For each peer, the geometric mean and the median of the ratios, and the worst case."""
+    """For each peer, the geometric mean of the ratios, two percentiles, and the worst case."""
     summary = {}
     for name in peer_names(rows):
         ratios = {str(row.case): row.ratios[name] for row in rows if name in row.ratios}
@@ -47,13 +49,14 @@ def overall(rows: Sequence[Row]) -> dict[str, dict[str, Any]]:
         summary[name] = {
             "geometric_mean": mean,
             "median": statistics.median(ratios.values()),
+            "tenth_percentile": float(np.percentile(list(ratios.values()), 10)),
             "worst": ratios[worst],
             "worst_case": worst,
         }
     return summary
 
 
-def as_text(rows: Sequence[Row], *, with_peak: bool) -> str:
+def as_text(rows: Sequence[Row], *, with_peak: bool, by_element: bool = False) -> str:
     peers = peer_names(rows)
     lines = [["case", "time", "rate", *["of peak"] * with_peak, *(f"vs {name}" for name in peers)]]
     for row, share in zip(rows, shares_of_peak(rows), strict=True):
@@ -67,10 +70,14 @@ def as_text(rows: Sequence[Row], *, with_peak: bool) -> str:
                 *ratios,
             ]
         )
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(f"{row.case.element} " * by_element, []).append(row)
     footer = [
-        f"\nvs {name}: geometric mean {s['geometric_mean']:.2f}, "
-        f"median {s['median']:.2f}, worst {s['worst']:.2f} ({s['worst_case']})"
-        for name, s in overall(rows).items()
+        f"\n{group}vs {name}: geometric mean {s['geometric_mean']:.2f}, median {s['median']:.2f}, "
+        f"tenth percentile {s['tenth_percentile']:.2f}, worst {s['worst']:.2f} ({s['worst_case']})"
+        for group, members in groups.items()
+        for name, s in overall(members).items()
     ]
     return table(lines) + ("\n" + "".join(footer) if len(rows) > 1 and footer else "")
 

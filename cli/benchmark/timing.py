@@ -16,8 +16,9 @@ from clblas.cli.peers.cublas import CuBlas
 from clblas.cli.peers.openblas import OpenBlas
 from clblas.cli.peers.peer import Contestant, Peer
 from clblas.cli.peers.pytorch import PyTorch
+from clblas.cli.peers.pytorch_host import PyTorchFromHost
 from clblas.cli.peers.with_numpy import Numpy
-from clblas.core.errors import DeviceError
+from clblas.core.errors import ArgumentValueError, DeviceError
 from clblas.runtime.devices import describe
 from clblas.runtime.trace import trace
 from clblas.workloads.case import Case
@@ -46,7 +47,9 @@ class Row:
         return {name: t / self.seconds[OURS] for name, t in self.seconds.items() if name != OURS}
 
 
-def find_peers(queue: cl.CommandQueue, wanted: Sequence[str]) -> list[Peer]:
+def find_peers(
+    queue: cl.CommandQueue, wanted: Sequence[str], *, on_host: bool = False
+) -> list[Peer]:
     device = describe(queue.device)
     is_nvidia = bool(device.compute_capability)
     makers: dict[str, tuple[bool, Callable[[], Peer]]] = {
@@ -57,6 +60,16 @@ def find_peers(queue: cl.CommandQueue, wanted: Sequence[str]) -> list[Peer]:
         "copy": (not device.is_cpu, lambda: PlainCopy(queue)),
         "clblast": (True, lambda: ClBlast(queue)),
     }
+    if on_host:
+        makers = {
+            "openblas": (True, OpenBlas),
+            "numpy": (True, Numpy),
+            "pytorch": (is_nvidia, lambda: PyTorchFromHost(device.name)),
+        }
+        if others := [name for name in wanted if name in PEER_NAMES and name not in makers]:
+            raise ArgumentValueError(
+                f"{others[0]} takes no host arrays; choose from {list(makers)}"
+            )
     peers = []
     for name, (suits_device, make) in makers.items():
         if name in wanted if wanted else suits_device:
@@ -67,8 +80,10 @@ def find_peers(queue: cl.CommandQueue, wanted: Sequence[str]) -> list[Peer]:
     return peers
 
 
-def time_case(case: Case, queue: cl.CommandQueue, peers: Sequence[Peer], rounds: int) -> Row:
-    trial = Trial(case, queue)
+def time_case(
+    case: Case, queue: cl.CommandQueue, peers: Sequence[Peer], rounds: int, *, on_host: bool = False
+) -> Row:
+    trial = Trial(case, queue, on_host=on_host)
     with trace() as launches:
         if fault := trial.fault():
             raise DeviceError(f"{case} is wrong, so it was not timed: {fault}")

@@ -29,6 +29,8 @@ class Operand(NamedTuple):
 def standard_arguments(
     case: Case, work: Work
 ) -> list[Flag | Operand | int | ctypes.Structure] | None:
+    if "new" in case.variant.split():
+        return None
     if case.routine == "gemm_strided_batched":
         # A row-major product is the column-major product of its factors in the other order.
         m, n, k, batch = case.size

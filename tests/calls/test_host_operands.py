@@ -102,7 +102,7 @@ def moved(pretend, monkeypatch):
 
     def count(way, method):
         def counting(self, queue, chunk, *rest):
-            totals[way] += chunk.entries.size * chunk.dtype.itemsize
+            totals[way] += chunk.size
             return method(self, queue, chunk, *rest)
 
         monkeypatch.setattr(Staging, method.__name__, counting)

@@ -31,6 +31,7 @@ from clblas.families.common.tensor_cores import (
     tensor_arithmetic,
     tensor_cores_of,
 )
+from clblas.families.gemm.bands import in_bands
 from clblas.families.gemm.checks import product_check
 from clblas.families.gemm.operands import distinct_members, filled_in
 from clblas.families.gemm.product import Product
@@ -118,7 +119,8 @@ class HopperGemm(Family[Product]):
         prepared = oriented._replace(a=a, b=b.transposed())
         overheads = tensor_cores_of(device).wgmma_overheads
         for piece in pieces_of(prepared, _paces(prepared, p), places, overheads):
-            self._launch(plan, piece, p, places, swaps=swaps)
+            for band in in_bands(plan, piece):
+                self._launch(plan, band, p, places, swaps=swaps)
 
     def _launch(self, plan: Plan, piece: Piece, p: Parameters, places: int, *, swaps: bool) -> None:
         device, (problem, (tile_m, tile_n), slices) = plan.device, piece

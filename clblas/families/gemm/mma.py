@@ -28,6 +28,7 @@ from clblas.families.common.tensor_cores import (
     tensor_arithmetic,
 )
 from clblas.families.gemm import mma_tiles as tiles
+from clblas.families.gemm.bands import in_bands
 from clblas.families.gemm.checks import product_check
 from clblas.families.gemm.operands import filled_in
 from clblas.families.gemm.product import Product
@@ -127,7 +128,8 @@ class MmaGemm(Family[Product]):
             p = tiles.for_waiting_copies(p)
         prepared, arithmetic = problem._replace(a=a, b=b), self._arithmetic(problem.element)
         for piece, fitted in tiles.fitted_pieces(prepared, p, plan.device, arithmetic):
-            self._launch(plan, piece, fitted)
+            for band in in_bands(plan, piece):
+                self._launch(plan, band, fitted)
 
     def _launch(self, plan: Plan, piece: Piece, p: Parameters) -> None:
         problem = piece.product

@@ -40,7 +40,9 @@ def _gemm(maker: Maker, *, is_triangle: bool = False) -> Work:
     m, n, k = (maker.size[0], *maker.size) if is_triangle else maker.size
     trans_a, trans_b = maker.transposes(2)
     a, b, c = _factor(maker, m, k, trans_a), _factor(maker, k, n, trans_b), maker.array(m, n)
-    alpha, beta, rows, lower = maker.alpha(), maker.beta(), some_of(m), maker.says("lower")
+    alpha, rows, lower = maker.alpha(), some_of(m), maker.says("lower")
+    is_new = maker.says("new") and not is_triangle
+    beta = 0.0 if is_new else maker.beta()
 
     def expected() -> list[Expected]:
         old = maker.exact(c[rows])
@@ -55,7 +57,12 @@ def _gemm(maker: Maker, *, is_triangle: bool = False) -> Work:
     arguments |= {"trans_a": trans_a, "trans_b": trans_b, **maker.precision}
     arguments |= {"lower": lower} if is_triangle else {}
     flops = m * n * k * maker.flops_per_term / (1 + is_triangle)
-    return Work(arguments, expected, flops, m * k + k * n + m * n, ("c",), {"m": m, "n": n, "k": k})
+    if is_new:
+        del arguments["c"]
+    outputs = () if is_new else ("c",)
+    return Work(
+        arguments, expected, flops, m * k + k * n + m * n, outputs, {"m": m, "n": n, "k": k}
+    )
 
 
 def _strided_batch(maker: Maker, *, is_scaled: bool = True) -> Work:
