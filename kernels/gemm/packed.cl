@@ -209,8 +209,12 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long tile_rows, long tile_columns, 
 {
     memory += get_group_id(0) * worker_size;
     const Scratch scratch = {memory, memory + a_size, memory + a_size + b_size};
-    uint index;
-    while ((index = atomic_inc(next_tile)) < tiles) {
+    for (;;) {
+        const uint index = atomic_inc(next_tile);
+        // Every worker draws one number too many, and the last of those resets the counter. That
+        // is done here because llvmpipe loses an atomic's result when a loop ends.
+        if (index == tiles + get_num_groups(0) - 1) atomic_xchg(next_tile, 0);
+        if (index >= tiles) break;
         const Tile tile = tile_at(index, a_layout, b_layout, tile_rows, tile_columns, 1);
         const int rows = min(tile_rows, c_layout.rows - tile.row);
         const int columns = min(tile_columns, c_layout.columns - tile.column);
@@ -218,6 +222,4 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long tile_rows, long tile_columns, 
             multiply_tile(PRODUCT(tile.product), tile.row, rows, tile.column, columns,
                           block_height, block_depth, scratch);
     }
-    // Every worker draws one number too many, and this was the last of those.
-    if (index == tiles + get_num_groups(0) - 1) atomic_xchg(next_tile, 0);
 }
