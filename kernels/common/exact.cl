@@ -54,7 +54,8 @@ INLINE ${result} ${name}(${c_type_of(source, lanes)} x)
     return x;
 % elif target.kind is Kind.BOOLEAN:
     const ${c_type_of(source.real, lanes)} zero = 0;
-    return convert_${result}((${part} != zero)${" | (x.odd != zero)" * source.is_complex}) & (uchar)1;
+    return convert_${result}((${part} != zero)${" | (x.odd != zero)" * source.is_complex})
+         & (uchar)1;
 % elif target.kind is Kind.INTEGER and source.kind in (Kind.REAL, Kind.COMPLEX):
     return convert_${result}_sat(${part} != ${part} ? 0 : ${part});
 % elif target.is_complex and not source.is_complex:
