@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -99,7 +98,7 @@ def key_of(fields: dict[str, Any]) -> tuple[str, ...]:
 
 def shape_class_of(size: Sequence[int]) -> str:
     """Each length rounded to the nearest power of two."""
-    return "x".join(str(2 ** round(math.log2(max(length, 1)))) for length in size)
+    return "x".join([str(1 << (int(length) ** 2 or 1).bit_length() // 2) for length in size])
 
 
 def size_of_class(shape_class: str) -> tuple[int, ...]:

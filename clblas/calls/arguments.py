@@ -26,6 +26,8 @@ Events: TypeAlias = Iterable[cl.Event] | None
 
 PRECISIONS = ("strict", "tf32", "tf32x3")
 
+_LARGEST_SINGLE = float(np.finfo(np.float32).max)
+
 
 def describe(value: object) -> str:
     """A value for an error message, however large it is."""
@@ -36,6 +38,8 @@ def describe(value: object) -> str:
 
 def integer(name: str, value: Any, default: int | None = None) -> int:
     """An integer argument. As in SciPy, None means the default, and 2.0 is 2."""
+    if type(value) is int:
+        return value
     if value is None and default is not None:
         return default
     if isinstance(value, float | np.floating) and float(value).is_integer():
@@ -55,6 +59,8 @@ def count(name: str, value: Any, default: int | None = None) -> int:
 
 def choice(name: str, value: Any, meanings: Sequence[str]) -> int:
     """A flag whose values 0, 1, ... have these meanings."""
+    if type(value) is int and 0 <= value < len(meanings):
+        return value
     allowed = " or ".join(f"{number} ({meaning})" for number, meaning in enumerate(meanings))
     try:
         result = integer(name, value, 0)
@@ -104,6 +110,8 @@ def triangle(lower: Any, diag: Any = 0) -> int:
 
 def number(name: str, value: Any, element: Element) -> complex:
     """A scalar, rounded to the type that `element` is computed in."""
+    if type(value) in (float, int) and abs(value) < _LARGEST_SINGLE:
+        return complex(value if element.is_double else np.float32(value))
     if isinstance(value, Array) and value.size == 1:
         value = value.get()
     if isinstance(value, list | tuple | np.ndarray) and np.size(value) == 1:

@@ -43,8 +43,8 @@ class Call:
         self.device_views: dict[str, View] = {}
         self.device_results: list[View] = []
         self.scalar_names: set[str] = set()
-        # Scalars that came from a device. The plan holds only for the values that they had.
-        self.fetched: set[str] = set()
+        # If a scalar came from a device, the plan holds only for the value that it had.
+        self.has_fetched = False
         self._arrays: dict[str, Array | NDArray[Any]] = {}
         self._write_backs: list[tuple[View, View]] = []
 
@@ -271,7 +271,7 @@ class Call:
                 self.device_arrays[name] = value
                 view = self.array(name, stored)
                 return device_scalars.held(self.plan, value, view, self.element, others)
-            self.fetched.add(name)
+            self.has_fetched = True
             if active_recorder.get():
                 raise RecordingError(
                     f"{name} would have to be fetched, which a recording cannot do; pass a real "

@@ -27,24 +27,24 @@ class Place(NamedTuple):
 
 def places_of(arrays: Sequence[NDArray[Any]], alignment: int) -> list[Place]:
     """Each range starts at a multiple of `alignment`."""
-    addresses = [address_of(array) for array in arrays]
-    spans = []
-    for index, (array, address) in enumerate(zip(arrays, addresses, strict=True)):
+    places, spans = [], []
+    for index, array in enumerate(arrays):
+        address = address_of(array)
         low, high = (address, address + array.nbytes) if array.flags.forc else byte_bounds(array)
-        spans.append((low - low % alignment, high, index))
-    ranges: list[tuple[int, int, list[int]]] = []
-    for low, high, index in sorted(spans):
-        if ranges and low < ranges[-1][1]:
-            start, end, members = ranges.pop()
-            ranges.append((start, max(end, high), [*members, index]))
-        else:
-            ranges.append((low, high, [index]))
-    places: list[Any] = [None] * len(arrays)
-    for start, end, members in ranges:
-        for index in members:
-            address = addresses[index]
-            is_aligned = address % (arrays[index].itemsize or 1) == 0
-            places[index] = Place(min(members), address - start, end - start, is_aligned)
+        low -= low % alignment
+        places.append(Place(index, address - low, high - low, address % (array.itemsize or 1) == 0))
+        spans.append((low, high, index))
+    spans.sort()
+    start, end, first = 0, 0, 0
+    for last, (low, high, _) in enumerate(spans):
+        if low >= end:
+            start, end, first = low, high, last
+            continue
+        end, members = max(end, high), spans[first : last + 1]
+        owner = min(index for _, _, index in members)
+        for _, _, index in members:
+            lead = address_of(arrays[index]) - start
+            places[index] = Place(owner, lead, end - start, places[index].is_aligned)
     return places
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -56,7 +55,7 @@ def check_output(name: str, given: Any, array: Array | NDArray[Any], element: El
 
 def matrix_shape(name: str, shape: tuple[int, ...]) -> tuple[int, ...]:
     """As in SciPy, a vector counts as one column, and a scalar as one entry."""
-    if any(length != 1 for length in shape[2:]):
+    if len(shape) > 2 and any(length != 1 for length in shape[2:]):
         raise ArgumentValueError(f"{name} has shape {shape}, but must be a matrix")
     return (*shape, 1, 1)[:2]
 
@@ -69,8 +68,9 @@ def as_matrix(name: str, view: View) -> View:
 
 def element_of(arrays: Mapping[str, Array | NDArray[Any]], allowed: Sequence[Element]) -> Element:
     """The element that a call computes in. Device arrays must have it already."""
-    if len(allowed) == 1 and all(array.dtype == allowed[0].dtype for array in arrays.values()):
-        return allowed[0]
+    dtypes = {array.dtype for array in arrays.values()}
+    if len(dtypes) == 1 and (only := BY_DTYPE.get(dtypes.pop())) in allowed and only:
+        return only
     on_device = {name: array for name, array in arrays.items() if isinstance(array, Array)}
     if len(allowed) == 1:
         element = allowed[0]
@@ -107,14 +107,14 @@ def queue_for(queue: Any, arrays: Mapping[str, Array]) -> cl.CommandQueue:
         raise ArgumentTypeError(f"queue is {describe(queue)}, but must be a pyopencl.CommandQueue")
     owner = "queue"
     if queue is None:
-        owner, queue = next(
-            ((name, array.queue) for name, array in arrays.items() if array.queue is not None),
-            ("the default queue", None),
-        )
-    chosen: cl.CommandQueue = default_queue() if queue is None else queue
-    context = chosen.context
+        for owner, array in arrays.items():  # noqa: B007
+            if (queue := array.queue) is not None:
+                break
+        else:
+            owner, queue = "the default queue", default_queue()
+    chosen: cl.CommandQueue = queue
     for name, array in arrays.items():
-        if array.context != context:
+        if array.queue is not chosen and array.context != chosen.context:
             raise ArgumentValueError(
                 f"{name} and {owner} belong to different OpenCL contexts; "
                 "make all operands in one context, and pass a queue of it"
@@ -138,28 +138,32 @@ def device_view(plan: Plan, name: str, array: Array, element: Element) -> View:
     size, offset, shape = element.size, int(array.offset), tuple(map(int, array.shape))
     if array.dtype.itemsize != size:
         raise ArgumentTypeError(f"{name} is a device array of {array.dtype}, but must be {element}")
-    # The stride of an axis of length 1 may be anything.
-    steps = [int(s) if length > 1 else 0 for length, s in zip(shape, array.strides, strict=True)]
-    strides = tuple([step // size for step in steps])
+    strides, first, last, remainders = [], offset, offset, offset % size
+    for axis, length in enumerate(shape):
+        # The stride of an axis of length 1 may be anything.
+        step = int(array.strides[axis]) if length > 1 else 0
+        strides.append(step // size)
+        remainders += step % size
+        if step < 0:
+            first += (length - 1) * step
+        else:
+            last += (length - 1) * step
     if not array.size:
         # An empty array has no buffer. Any will do, since no kernel touches it.
-        return View(plan.counter(), element, 0, shape, strides)
-    if math.gcd(offset, *steps) % size:
+        return View(plan.counter(), element, 0, shape, tuple(strides))
+    if remainders:
         raise ArgumentValueError(
             f"{name} has offset {offset} and strides {array.strides}, but these must be "
             f"multiples of its item size, {size}; copy it first"
         )
     root, start, extent = origin_of(array.base_data)
-    view = View(
-        plan.attach(None, root, start, root is _VIRTUAL), element, offset // size, shape, strides
-    )
-    first, end = view.byte_bounds()
-    if first < 0 or (extent is not None and end > extent):
+    if first < 0 or (extent is not None and last + size > extent):
         raise ArgumentValueError(
-            f"{name} reaches bytes {first} to {end}, outside its buffer; "
+            f"{name} reaches bytes {first} to {last + size}, outside its buffer; "
             "check its shape, strides and offset"
         )
-    return view
+    memory = plan.attach(None, root, start, root is _VIRTUAL)
+    return View(memory, element, offset // size, shape, tuple(strides))
 
 
 def result_memory(plan: Plan, operands: Mapping[str, Array], shape: tuple[int, ...]) -> Memory:

@@ -200,12 +200,10 @@ def _new_array(
 def _key_is_whole(call: Call, names: Sequence[str], given: Sequence[Any]) -> bool:
     """Whether the key holds all that the plan depends on, and not the values of some array."""
     for name, value in zip(names, given, strict=True):
-        if isinstance(value, Array):
-            is_described = name in call.device_arrays and name not in call.fetched
-        elif isinstance(value, np.ndarray) or name in call.host_arrays:
-            is_described = isinstance(value, np.ndarray) and name in call.host_arrays
-        else:
-            is_described = type(value) not in SCALAR_TYPES or name in call.scalar_names
-        if not is_described:
+        if name in call.device_arrays:
+            continue
+        if (name in call.host_arrays) != isinstance(value, np.ndarray):
             return False
-    return True
+        if type(value) in SCALAR_TYPES and name not in call.scalar_names:
+            return False
+    return not call.has_fetched

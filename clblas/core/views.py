@@ -78,10 +78,10 @@ class View(NamedTuple):
     @property
     def runs_along_rows(self) -> bool:
         """Whether neighbours in memory are neighbours in a row, as in C order."""
-        row_stride, column_stride = map(abs, self.strides[-2:])
-        if self.rows == 1:
-            return column_stride == 1 or self.columns == 1
-        return row_stride != 1 if self.columns == 1 else column_stride <= row_stride
+        shape, row_stride, column_stride = self.shape, abs(self.strides[-2]), abs(self.strides[-1])
+        if shape[-2] == 1:
+            return column_stride == 1 or shape[-1] == 1
+        return row_stride != 1 if shape[-1] == 1 else column_stride <= row_stride
 
     @property
     def zero_triangle(self) -> int:
@@ -111,13 +111,14 @@ class View(NamedTuple):
 
     def transposed(self) -> View:
         """The last two axes swapped."""
-        *batch, rows, columns = self.shape
-        *batch_strides, row_stride, column_stride = self.strides
-        return self._replace(
-            shape=(*batch, columns, rows),
-            strides=(*batch_strides, column_stride, row_stride),
-            flags=self.flags ^ sum(pair for pair in (TRIANGLE, WINDOWS) if self.flags & pair),
+        memory, element, offset, shape, strides, flags, scatter = self
+        if flags:
+            flags ^= sum(pair for pair in (TRIANGLE, WINDOWS) if flags & pair)
+        shape, strides = (
+            (*shape[:-2], shape[-1], shape[-2]),
+            (*strides[:-2], strides[-1], strides[-2]),
         )
+        return View(memory, element, offset, shape, strides, flags, scatter)
 
     def permuted(self, axes: list[int]) -> View:
         return self._replace(
@@ -136,7 +137,7 @@ class View(NamedTuple):
         return self if trans == 0 else self.transposed() if trans == 1 else self.adjoint()
 
     def structured(self, flags: int) -> View:
-        return self._replace(flags=self.flags | flags)
+        return View(*self[:5], self.flags | flags, self.scatter) if flags else self
 
     def general(self) -> View:
         """The same memory, read as a full matrix."""
@@ -146,13 +147,15 @@ class View(NamedTuple):
         shape, strides = list(self.shape), list(self.strides)
         shape[axis], strides[axis] = length, strides[axis] * step
         offset = self.offset + start * self.strides[axis]
-        return self._replace(offset=offset, shape=tuple(shape), strides=tuple(strides))
+        return View(self.memory, self.element, offset, tuple(shape), tuple(strides), *self[5:])
 
     def block(self, row: int, rows: int, column: int, columns: int) -> View:
         return self.sliced(-2, row, rows).sliced(-1, column, columns)
 
     def broadcast(self, stack: tuple[int, ...]) -> View:
         """Matrices repeated as numpy would, to have the leading axes `stack`."""
+        if not stack and len(self.shape) == 2:
+            return self
         own = zip(self.shape[:-2], self.strides[:-2], strict=True)
         steps = [0] * len(stack) + [stride if length > 1 else 0 for length, stride in own]
         return self._replace(
@@ -169,36 +172,38 @@ class View(NamedTuple):
 
     def rows_are_aligned(self, width: int) -> bool:
         """Whether rows are dense, and each starts at a multiple of `width` elements."""
-        steps = [
-            stride
-            for length, stride in zip(self.shape[:-1], self.strides[:-1], strict=True)
-            if length > 1
-        ]
-        return (
-            (self.strides[-1] == 1 or self.columns == 1)
-            and self.memory.start % (width * self.element.size) == 0
-            and math.gcd(self.offset, self.scatter, *steps) % width == 0
-        )
+        memory, element, offset, shape, strides, _, scatter = self
+        if (strides[-1] != 1 and shape[-1] != 1) or memory.start % (width * element.size):
+            return False
+        for axis in range(len(shape) - 1):
+            if shape[axis] > 1 and strides[axis] % width:
+                return False
+        return offset % width == scatter % width == 0
 
     def layout(self) -> bytes:
         """A matrix or a batch of matrices as the kernels' `Layout` struct."""
-        batch_stride = self.strides[0] if len(self.shape) == 3 else 0
+        _, _, offset, shape, strides, flags, _ = self
+        batch_stride = strides[0] if len(shape) == 3 else 0
         return _LAYOUT.pack(
-            self.offset, batch_stride, *self.strides[-2:], *self.shape[-2:], self.flags
+            offset, batch_stride, strides[-2], strides[-1], shape[-2], shape[-1], flags
         )
 
 
 def dense_strides(shape: tuple[int, ...], order: str = "C") -> tuple[int, ...]:
     """The strides of an array in C or Fortran order. As in numpy, an empty axis counts as one."""
-    if order == "F":
-        return dense_strides(shape[::-1])[::-1]
-    return tuple(math.prod(max(n, 1) for n in shape[axis + 1 :]) for axis in range(len(shape)))
+    strides, stride = [], 1
+    for length in shape if order == "F" else reversed(shape):
+        strides.append(stride)
+        stride *= length or 1
+    return tuple(strides if order == "F" else reversed(strides))
 
 
 def merge_axes(
     shape: tuple[int, ...], strides: list[tuple[int, ...]]
 ) -> tuple[tuple[int, ...], list[tuple[int, ...]]]:
     """Describe arrays of one shape with as few axes as all their strides allow, in C order."""
+    if len(shape) == 1 and shape[0] != 1:
+        return shape, strides
     lengths: list[int] = []
     steps: list[tuple[int, ...]] = []
     for length, step in zip(shape, zip(*strides, strict=True), strict=True):

@@ -113,7 +113,7 @@ def _dense_copy(transfer: Transfer, arrays: HostArrays) -> Any:
 
 def _await_turn(run: int, spans: list[range]) -> None:
     with _turns:
-        while any(
+        while _wrapped and any(
             ours.start < theirs.stop and theirs.start < ours.stop
             for others in _wrapped.values()
             for theirs in others

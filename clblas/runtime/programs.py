@@ -61,7 +61,7 @@ class Programs:
         has its own kernel, because NVIDIA's driver refuses a buffer where that memory has been.
         """
         key = source, name, virtual
-        if key not in self._kernels:
+        if (found := self._kernels.get(key)) is None:
             with _building:
                 if key not in self._kernels and source not in self._refusals:
                     try:
@@ -70,7 +70,8 @@ class Programs:
                         self._refusals[source] = str(refusal)
                 if key not in self._kernels:
                     raise RefusedKernelError(self._refusals[source])
-        kernel, limit = self._kernels[key]
+            found = self._kernels[key]
+        kernel, limit = found
         if group_size > limit:
             raise RefusedKernelError(
                 f"{source.template} needs work-groups of {group_size}, and {self.device.name} "

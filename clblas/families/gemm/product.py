@@ -90,7 +90,8 @@ class Product(NamedTuple):
 
     @property
     def size(self) -> Size:
-        return self.c.rows, self.c.columns, self.depth, self.c.batch
+        shape, depth = self.c.shape, self.slice_depth or self.a.shape[-1]
+        return shape[-2], shape[-1], depth, shape[0] if len(shape) == 3 else 1
 
     @property
     def has_triangular_operand(self) -> bool:
@@ -105,12 +106,9 @@ class Product(NamedTuple):
         """The same work, as C' = B' A'."""
         table = self.table and self.table._replace(offsets=self.table.offsets[:, [1, 0, 2]])
         epilogue = self.epilogue and self.epilogue._replace(along_rows=not self.epilogue.along_rows)
-        return self._replace(
-            a=self.b.transposed(),
-            b=self.a.transposed(),
-            c=self.c.transposed(),
-            table=table,
-            epilogue=epilogue,
+        a, b, c = self.b.transposed(), self.a.transposed(), self.c.transposed()
+        return Product(
+            self.alpha, a, b, self.beta, c, table, self.slice_depth, epilogue, self.geometry
         )
 
     def rows(self, start: int, count: int) -> Product:
@@ -123,17 +121,14 @@ class Product(NamedTuple):
 
     def arguments(self, plan: Plan) -> list[Argument]:
         """The values of PRODUCT_ARGUMENTS in `gemm/product.cl`."""
-        tables = [
-            None if table is None else plan.upload(np.ascontiguousarray(table))
-            for table in self.table or (None, None)
-        ]
-        return [
-            *(self.a.memory, self.a.layout()),
-            *(self.b.memory, self.b.transposed().layout()),
-            *self.output_arguments(),
-            *(*tables, self.c.batch // self.a.batch, self.depth),
-            *([self.geometry] if self.geometry else []),
-        ]
+        a, b, offsets, scalars = self.a, self.b, None, None
+        if table := self.table:
+            offsets = plan.upload(np.ascontiguousarray(table.offsets))
+            if table.scalars is not None:
+                scalars = plan.upload(np.ascontiguousarray(table.scalars))
+        arguments: list[Argument] = [a.memory, a.layout(), b.memory, b.transposed().layout()]
+        arguments += *self.output_arguments(), offsets, scalars, self.c.batch // a.batch, self.depth
+        return [*arguments, self.geometry] if self.geometry else arguments
 
     def output_arguments(self) -> list[Argument]:
         epilogue = self.epilogue.arguments() if self.epilogue else []
