@@ -1,0 +1,118 @@
+// Layer normalisation of each row of x, or without CENTERS its RMS normalisation, into a dense y.
+//
+// A team of `shares` work-items takes a row. Each keeps its first HELD vectors in registers, so
+// that a row crosses the memory bus once in each direction; any more come again from the cache.
+// The variance is from the corrected two-pass method: the second pass also sums the deviations,
+// and so finds what rounding took from the mean. Rows are dense unless WIDTH is 1.
+<%include file="/common/vectors.cl"/>
+<%namespace file="/common/storage.cl" import="storage"/>
+${storage("input", element)}
+<%include file="/common/team.cl"/>
+
+typedef ${element.wide.c_type}2 Pair;
+
+typedef struct {
+    long offset, outer_stride, inner_stride, stride;
+} Rows;
+
+INLINE Pair sum_over_team(Team team, Pair own)
+{
+    FOR_EACH_PARTNER(team, distance) {
+        TRADE(team, distance, Pair, own, other);
+        own += other;
+    }
+    return own;
+}
+
+INLINE vector read(global const input_t *x, long stride, long i)
+{
+    return load_input_vector(x + i * (WIDTH == 1 ? stride : WIDTH));
+}
+
+// The sums of x - level and of its square, over a work-item's part of a row.
+INLINE Pair moments(vector *held, global const input_t *x, long stride, long n, long share,
+                    long shares, real level)
+{
+    const long vectors = n / WIDTH;
+    vector sums = 0, squares = 0;
+    #pragma unroll
+    for (int h = 0; h < HELD; h++) {
+        const vector deviations = share + h * shares < vectors ? held[h] - level : (vector)(0);
+        sums += deviations;
+        squares += deviations * deviations;
+    }
+    // Blocks keep the chains of additions short.
+    for (long block = share + HELD * shares; block < vectors; block += 256 * shares) {
+        vector block_sums = 0, block_squares = 0;
+        #pragma unroll 4
+        for (long i = block; i < min(vectors, block + 256 * shares); i += shares) {
+            PREFETCH_AHEAD(x + i * WIDTH);
+            const vector deviations = read(x, stride, i) - level;
+            block_sums += deviations;
+            block_squares += deviations * deviations;
+        }
+        sums += block_sums;
+        squares += block_squares;
+    }
+    Pair pair = (Pair)(sum_lanes(sums), sum_lanes(squares));
+    for (long i = vectors * WIDTH + share; i < n; i += shares) {
+        const real deviation = load_input(x + i) - level;
+        pair += (Pair)(deviation, deviation * deviation);
+    }
+    return pair;
+}
+
+kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
+void normalize_rows(global const input_t *x_buffer, Rows from,
+                    global const input_t *restrict weight, long weight_offset, long weight_stride,
+                    global const input_t *restrict bias, long bias_offset, long bias_stride,
+                    global input_t *restrict y_buffer, long rows, long inner, long n,
+                    long team_size, long rounds, SCALAR(real, eps))
+{
+    const uint shares = THREADS == 1 ? 1 : team_size, teams = THREADS / shares;
+    DECLARE_TEAM(team, Pair, shares, 1);
+    const uint thread = get_local_id(0), share = thread & (shares - 1);
+    const long vectors = n / WIDTH;
+    weight += weight_offset;
+    bias += bias_offset;
+
+    // Only a work-group of one takes several rounds.
+    for (int round = 0; round < (THREADS == 1 ? rounds : 1); round++) {
+        const long index = (get_group_id(0) * rounds + round) * teams + thread / shares;
+        const long row = min(index, rows - 1), outer = row < inner ? 0 : row / inner;
+        global const input_t *x = x_buffer + from.offset + outer * from.outer_stride
+                                + (row - outer * inner) * from.inner_stride;
+        global input_t *y = y_buffer + row * n;
+
+        // These loads wait for no branch, so that all of them are in flight at once.
+        vector held[HELD + !HELD];
+        #pragma unroll
+        for (int h = 0; h < HELD; h++)
+            held[h] = read(x, from.stride, min((long)(share + h * shares), vectors - 1));
+
+        Pair means = sum_over_team(team, moments(held, x, from.stride, n, share, shares, 0)) / n;
+        const real level = CENTERS ? means.x : 0;
+% if centers:
+        means = sum_over_team(team, moments(held, x, from.stride, n, share, shares, level)) / n;
+% endif
+        const real rest = CENTERS ? means.x : 0, variance = means.y - rest * rest;
+        const real factor = rsqrt((variance < 0 ? 0 : variance) + VALUE_OF(eps));
+
+        #define RESULT(entry, weight, bias) \
+            ((entry - level - rest) * factor${" * weight" * has_weight}${" + bias" * has_bias})
+        #define WRITE(i, entries)                                                              \
+            store_input_vector(y + (i) * WIDTH, RESULT(entries, read(weight, weight_stride, i), \
+                                                       read(bias, bias_stride, i)))
+        if (index < rows) {
+            #pragma unroll
+            for (int h = 0; h < HELD; h++)
+                if (share + h * shares < vectors) WRITE(share + h * shares, held[h]);
+            #pragma unroll 2
+            for (long i = share + HELD * shares; i < vectors; i += shares)
+                WRITE(i, read(x, from.stride, i));
+            for (long i = vectors * WIDTH + share; i < n; i += shares)
+                store_input(y + i, RESULT(load_input(x + i), load_input(weight + i),
+                                          load_input(bias + i)));
+        }
+    }
+}
