@@ -1,6 +1,6 @@
 """BLAS on any OpenCL device, with the interface of `scipy.linalg.blas`."""
 
-from clblas import elementwise, errors, nn, reductions
+from clblas import arrays, elementwise, errors, nn, reductions
 from clblas.caches import clear_cache, precompile
 from clblas.core.errors import Error
 from clblas.parameters import override_parameters, retrieve_parameters
@@ -25,6 +25,7 @@ from clblas.subgroups import sub_group_header
 __all__ = [
     "Error",
     "Recording",
+    "arrays",
     "clear_cache",
     "default_queue",
     "elementwise",
