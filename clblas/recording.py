@@ -5,12 +5,10 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-import pyopencl as cl
-
 from clblas.calls.arguments import Events, events
 from clblas.core.errors import Error, RecordingError
 from clblas.runtime.bound_launches import BoundLaunches
-from clblas.runtime.driver_errors import explained
+from clblas.runtime.driver_errors import DRIVER_ERRORS, explained
 from clblas.runtime.event_guard import ADVICE
 from clblas.runtime.recorder import Recorder, active_recorder
 
@@ -34,7 +32,7 @@ class Recording:
         try:
             if self._launches:
                 self._launches.enqueue(events(wait_for))
-        except cl.Error as error:
+        except DRIVER_ERRORS as error:
             raise explained("run", error) from error
 
 
@@ -52,7 +50,7 @@ def record() -> Iterator[Recording]:
     try:
         yield recording
         recording._launches = recorder.finish()
-    except cl.Error as error:
+    except DRIVER_ERRORS as error:
         raise explained("record", error) from error
     except RuntimeError as error:
         # This is all that pyopencl says of a view whose events are blocked.

@@ -8,7 +8,6 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeAlias
 
 import numpy as np
-import pyopencl as cl
 
 from clblas.calls.call import Call
 from clblas.calls.keys import describe_call
@@ -17,7 +16,7 @@ from clblas.calls.results import Outcome as Outcome
 from clblas.core.elements import BY_PREFIX, ELEMENTS, Element
 from clblas.core.errors import ArgumentTypeError, Error
 from clblas.dispatch.operation import active_overrides
-from clblas.runtime.driver_errors import explained
+from clblas.runtime.driver_errors import DRIVER_ERRORS, explained
 from clblas.runtime.workspaces import workspace_of
 
 P = ParamSpec("P")
@@ -82,7 +81,7 @@ class DeviceRoutine(Routine[P]):
             return self._plan_and_run(args, kwargs, given, key)
         except Error as error:
             raise type(error)(f"{self.__name__}: {error}") from None
-        except cl.Error as error:
+        except DRIVER_ERRORS as error:
             raise explained(self.__name__, error) from error
 
     def _plan_and_run(

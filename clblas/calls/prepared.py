@@ -141,9 +141,9 @@ class Prepared:
         for view in self._new_on_host:
             memory = aligned_bytes(view.size * view.element.size, BUFFER_ALIGNMENT)
             arrays.append(memory.view(view.element.dtype))
-        waits = not self._arrays or any(transfer.target for transfer in plan.transfers)
+        waits = not self._arrays or plan.writes_host
         if not plan.device.shares_host_memory:
-            return run_staged(plan, values, arrays, awaited, waits=waits)
+            return run_staged(plan, values, arrays, awaited, waits)
         return (run_in_place if waits else submit_with_copies)(plan, values, arrays, awaited)
 
     def _host_results(self, given: Sequence[Any], new: list[Any]) -> Any:

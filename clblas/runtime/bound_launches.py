@@ -9,7 +9,8 @@ from typing import Any
 
 import pyopencl as cl
 
-from clblas.runtime.direct_api import check, eventless_launch
+from clblas.runtime.direct_api import eventless_launch
+from clblas.runtime.driver_errors import StatusError
 from clblas.runtime.memory import Lease
 from clblas.runtime.plan import Plan, Step, kernel_types
 from clblas.runtime.trace import active_traces, report
@@ -77,7 +78,7 @@ class BoundLaunches:
             cl.enqueue_barrier(queue, wait_for=wait_for)
         for launch in self._all_but_last:
             if status := launch():
-                check(status)
+                raise StatusError("clEnqueueNDRangeKernel", status)
         last = self._steps[-1]
         return cl.enqueue_nd_range_kernel(queue, last.kernel, last.global_size, last.group_size)
 

@@ -1,4 +1,7 @@
-"""OpenCL calls that pyopencl does not offer: a launch with no event, and command buffers."""
+"""OpenCL commands with no event, which pyopencl does not offer.
+
+An event costs NVIDIA's driver and card about as much as a small kernel or transfer does.
+"""
 
 from __future__ import annotations
 
@@ -6,31 +9,51 @@ import ctypes
 import functools
 import sys
 from collections.abc import Callable
-from ctypes import byref, c_size_t, c_void_p
+from ctypes import byref, c_size_t, c_uint, c_void_p
+from typing import Any
 
 import pyopencl as cl
+from numpy.typing import NDArray
 
-from clblas.core.errors import DeviceError
+from clblas.runtime.driver_errors import StatusError
+from clblas.runtime.transfers import address_of
 
 
 @functools.cache
 def _library() -> ctypes.CDLL:
     """The ICD loader that pyopencl uses. A symbol is also looked up in what a library links to."""
-    return ctypes.CDLL("OpenCL" if sys.platform == "win32" else cl._cl.__file__)
+    library = ctypes.CDLL("OpenCL" if sys.platform == "win32" else cl._cl.__file__)
+    transfer = c_void_p, c_void_p, c_uint, c_size_t, c_size_t, c_void_p, c_uint, c_void_p, c_void_p
+    library.clEnqueueReadBuffer.argtypes = library.clEnqueueWriteBuffer.argtypes = transfer
+    return library
 
 
-def check(status: int) -> None:
-    if status:
-        raise DeviceError(f"the OpenCL driver failed (status {status}); try `clblas devices`")
+def write_buffer(
+    queue: cl.CommandQueue, buffer: cl.Buffer, start: int, dense: NDArray[Any], *, blocks: bool
+) -> None:
+    """Unless it `blocks`, the caller must keep `dense` until the queue has got past the write."""
+    place = start, dense.nbytes, address_of(dense)
+    if status := _library().clEnqueueWriteBuffer(
+        queue.int_ptr, buffer.int_ptr, blocks, *place, 0, None, None
+    ):
+        raise StatusError("clEnqueueWriteBuffer", status)
+
+
+def read_buffer(
+    queue: cl.CommandQueue, buffer: cl.Buffer, start: int, address: int, size: int
+) -> None:
+    """It returns when the bytes have arrived."""
+    place = start, size, address
+    if status := _library().clEnqueueReadBuffer(
+        queue.int_ptr, buffer.int_ptr, True, *place, 0, None, None
+    ):
+        raise StatusError("clEnqueueReadBuffer", status)
 
 
 def eventless_launch(
     queue: cl.CommandQueue, kernel: cl.Kernel, size: int, group_size: int
 ) -> Callable[[], int]:
-    """A function that enqueues the kernel and returns the status. It keeps neither alive.
-
-    An event costs NVIDIA's driver and card about as much as a small kernel does.
-    """
+    """A function that enqueues the kernel and returns the status. It keeps neither alive."""
     handles = c_void_p(queue.int_ptr), c_void_p(kernel.int_ptr)
     sizes = byref(c_size_t(size)), byref(c_size_t(group_size))
     return functools.partial(

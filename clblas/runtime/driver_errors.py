@@ -13,7 +13,18 @@ _NO_MEMORY = (
 )
 
 
-def explained(routine: str, error: cl.Error) -> DeviceError:
+class StatusError(Exception):
+    """A command that was given to the driver directly has failed."""
+
+    def __init__(self, function: str, code: int) -> None:
+        super().__init__(f"{function} failed with status {code}")
+        self.code = code
+
+
+DRIVER_ERRORS = cl.Error, StatusError
+
+
+def explained(routine: str, error: cl.Error | StatusError) -> DeviceError:
     if error.code in _NO_MEMORY:
         return OutOfMemoryError(
             f"{routine}: the device is out of memory ({error}); free some arrays, call "

@@ -16,6 +16,7 @@ import numpy as np
 import pyopencl as cl
 
 from clblas.runtime.devices import Device
+from clblas.runtime.direct_api import read_buffer
 from clblas.runtime.plan import Plan
 from clblas.runtime.transfers import HostArrays, Transfer, address_of, aligned_bytes, raw_bytes
 
@@ -53,19 +54,21 @@ def run_in_place(
     try:
         _await_turn(run, spans)
         for (slot, _, _, size, changed), span in zip(plan.windows, spans, strict=True):
-            memory = memoryview(_bytes_type(size).from_address(span.start))
+            memory = _bytes_type(size).from_address(span.start)
             values[slot] = cl.Buffer(context, _WRITE if changed else _READ, 0, memory)
             if changed:
-                written.append((memory[changed.start : changed.stop], slot, changed.start))
+                written.append((slot, changed.start, span.start + changed.start, len(changed)))
         for transfer, copy in zip(plan.transfers, copies, strict=True):
             values[transfer.slot] = cl.Buffer(context, _WRITE, 0, copy)
             if transfer.target:
-                written.append((copy.data, transfer.slot, 0))
+                written.append((transfer.slot, 0, address_of(copy), copy.nbytes))
         _in_flight[run] = values, arrays
         try:
             event = plan.submit(values, wait_for)
-            for memory, slot, start in written:
-                cl.enqueue_copy(queue, memory, values[slot], src_offset=start, wait_for=[event])
+            if not plan.workspace.in_order:
+                event.wait()
+            for slot, start, address, size in written:
+                read_buffer(queue, values[slot], start, address, size)
             # Not every driver fails a read because the kernel before it has failed.
             event.wait()
         except BaseException:

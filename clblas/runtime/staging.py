@@ -1,17 +1,14 @@
-"""Moves host arrays through pinned memory, for a device that has memory of its own.
+"""The pinned memory through which large host arrays reach a device that has memory of its own.
 
-A driver transfers pinned memory by DMA at the speed of the bus, and ordinary memory at a tenth of
-that. So arrays go in chunks through a few pinned stages. Threads copy some chunks while the DMA
-engine moves others, and they cast and pack the entries on the way.
+A driver moves pinned memory by DMA at the speed of the bus. Other memory it first copies, on one
+thread. So large arrays go in chunks through several lanes, each with a thread and a pinned stage:
+some lanes copy while others wait for the DMA engine, and they cast and pack entries on the way.
 """
 
 from __future__ import annotations
 
-import contextlib
 import math
-import mmap
 import os
-import queue as queues
 import threading
 from collections import deque
 from collections.abc import Iterator
@@ -24,11 +21,12 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clblas.runtime.devices import Device
+from clblas.runtime.direct_api import read_buffer, write_buffer
 from clblas.runtime.memory import BufferPool, PooledBuffer
+from clblas.runtime.transfers import address_of
 
-STAGE_BYTES = 2**21
-STAGES = 16
-_THREADS = 8
+STAGE_BYTES = 2**22
+LANES = min(8, os.cpu_count() or 1)
 
 
 class Chunk(NamedTuple):
@@ -57,98 +55,70 @@ class Chunk(NamedTuple):
             part = entries[row : row + rows] if rows else entries[row]
             yield from Chunk(part, dtype, buffer, start + row * row_bytes).split(limit)
 
-    def touch(self) -> None:
-        """Fault in the pages of a new array, which takes longer than copying into them."""
-        self.entries.reshape(-1).view(np.uint8)[:: mmap.PAGESIZE] = 0
 
+class Lane:
+    """Its transfers are complete when they return."""
 
-class _Stage:
     def __init__(self, queue: cl.CommandQueue) -> None:
+        self._queue = queue
         self._buffer = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, STAGE_BYTES)
         access: Any = cl.map_flags.READ | cl.map_flags.WRITE
         mapping: Any = cl.enqueue_map_buffer(
             queue, self._buffer, access, 0, (STAGE_BYTES,), np.dtype(np.uint8)
         )
-        self.memory: NDArray[np.uint8] = mapping[0]
-        self.last_upload: cl.Event | None = None
+        self._stage: NDArray[np.uint8] = mapping[0]
 
-    def holding(self, chunk: Chunk) -> tuple[NDArray[np.uint8], NDArray[Any]]:
-        """As much of the memory as `chunk` needs: as bytes, and in its shape."""
-        memory = self.memory[: chunk.size]
-        return memory, np.ndarray(chunk.entries.shape, chunk.dtype, memory)
+    def upload(self, chunk: Chunk) -> None:
+        staged = np.ndarray(chunk.entries.shape, chunk.dtype, self._stage)
+        np.copyto(staged, chunk.entries, casting="unsafe")
+        write_buffer(self._queue, chunk.buffer, chunk.start, staged, blocks=True)
+
+    def download(self, chunk: Chunk) -> None:
+        staged = np.ndarray(chunk.entries.shape, chunk.dtype, self._stage)
+        read_buffer(self._queue, chunk.buffer, chunk.start, address_of(staged), staged.nbytes)
+        np.copyto(chunk.entries, staged)
 
 
 class Staging:
-    """The stages, queues and device buffers that the transfers of one context share."""
+    """The lanes and the device buffers that the transfers of one context share."""
 
     def __init__(self, context: cl.Context, device: Device) -> None:
         self._context, self._device = context, device
-        self._buffers = BufferPool(context, device, None)
+        self.buffers = BufferPool(context, device, None)
+        # Buffers that go back to the pool once their event is complete.
         self._busy: deque[tuple[cl.Event, list[PooledBuffer]]] = deque()
-        self._stages: queues.SimpleQueue[_Stage] = queues.SimpleQueue()
-        self._stages_made = 0
+        self._idle_lanes: list[Lane] = []
+        self._lanes_made = 0
         self._lock = threading.Lock()
 
     @cached_property
-    def upload_queue(self) -> cl.CommandQueue:
-        return cl.CommandQueue(self._context, self._device.handle)
-
-    @cached_property
-    def download_queue(self) -> cl.CommandQueue:
+    def side_queue(self) -> cl.CommandQueue:
+        """Transfers here do not wait behind the work on a user's queue."""
         return cl.CommandQueue(self._context, self._device.handle)
 
     @cached_property
     def threads(self) -> ThreadPoolExecutor:
-        return ThreadPoolExecutor(min(_THREADS, os.cpu_count() or 1), "clblas-transfer")
+        return ThreadPoolExecutor(LANES, "clblas-transfer")
 
-    def take_buffer(self, size: int) -> PooledBuffer:
-        """A buffer that no command is using."""
-        if self._busy:
-            with self._lock:
-                while self._busy and _is_over(self._busy[0][0]):
-                    self.give_back(self._busy.popleft()[1])
-        return self._buffers.take(self._buffers.capacity_for(size))
-
-    def give_back(self, buffers: list[PooledBuffer], after: cl.Event | None = None) -> None:
-        if after is not None:
-            self._busy.append((after, buffers))
-            return
-        for buffer in buffers:
-            self._buffers.give_back(buffer)
-
-    def upload(self, queue: cl.CommandQueue, chunk: Chunk) -> cl.Event:
-        """Start a chunk on its way. The host's entries have been read when this returns."""
-        with self._stage() as stage:
-            memory, entries = stage.holding(chunk)
-            np.copyto(entries, chunk.entries, casting="unsafe")
-            stage.last_upload = event = cl.enqueue_copy(
-                queue, chunk.buffer, memory, dst_offset=chunk.start, is_blocking=False
-            )
-            queue.flush()
-        return event
-
-    def download(self, queue: cl.CommandQueue, chunk: Chunk, wait_for: list[cl.Event]) -> None:
-        with self._stage() as stage:
-            memory, entries = stage.holding(chunk)
-            cl.enqueue_copy(queue, memory, chunk.buffer, src_offset=chunk.start, wait_for=wait_for)
-            np.copyto(chunk.entries, entries)
-
-    @contextlib.contextmanager
-    def _stage(self) -> Iterator[_Stage]:
+    def take_lanes(self, wanted: int) -> list[Lane]:
+        """As many as other threads have left, which may be none."""
         with self._lock:
-            is_new = self._stages_made < STAGES
-            if is_new:
-                stage = _Stage(self.upload_queue)
-                self._stages_made += 1
-        if not is_new:
-            stage = self._stages.get()
-        try:
-            upload, stage.last_upload = stage.last_upload, None
-            if upload is not None:
-                upload.wait()
-            yield stage
-        finally:
-            self._stages.put(stage)
+            while len(self._idle_lanes) < wanted and self._lanes_made < LANES:
+                self._idle_lanes.append(Lane(cl.CommandQueue(self._context, self._device.handle)))
+                self._lanes_made += 1
+            lanes, self._idle_lanes = self._idle_lanes[:wanted], self._idle_lanes[wanted:]
+        return lanes
+
+    def give_back_lanes(self, lanes: list[Lane]) -> None:
+        with self._lock:
+            self._idle_lanes += lanes
+
+    def give_back_after(self, event: cl.Event, buffers: list[PooledBuffer]) -> None:
+        with self._lock:
+            self._busy.append((event, buffers))
+            while self._busy and _is_over(self._busy[0][0]):
+                for buffer in self._busy.popleft()[1]:
+                    self.buffers.give_back(buffer)
 
 
 def _is_over(event: cl.Event) -> bool:

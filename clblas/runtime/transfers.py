@@ -6,6 +6,7 @@ They name host arrays by their places in a list, so that a kept plan runs on oth
 from __future__ import annotations
 
 from collections.abc import Sequence
+from ctypes import c_size_t
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +26,9 @@ class Part(NamedTuple):
     is_view: bool = True
 
     def of(self, arrays: HostArrays) -> NDArray[Any]:
-        array: NDArray[Any] = arrays[self.array].transpose(self.axes)
+        array: NDArray[Any] = arrays[self.array]
+        if array.ndim > 1:
+            array = array.transpose(self.axes)
         if not isinstance(self.selection, slice):
             return array[self.selection]  # type: ignore[no-any-return]
         return array.reshape(-1)[self.selection] if self.is_view else array.flat[self.selection]
@@ -67,7 +70,9 @@ class Window(NamedTuple):
 
 
 def address_of(array: NDArray[Any]) -> int:
-    return int(array.__array_interface__["data"][0])
+    # numpy's ABI puts the pointer straight after the object's header. Its Python interfaces take
+    # ten times as long to give it.
+    return c_size_t.from_address(id(array) + object.__basicsize__).value
 
 
 def aligned_bytes(size: int, alignment: int) -> NDArray[np.uint8]:

@@ -1,6 +1,6 @@
 import pytest
 
-from clblas.runtime import staged_run
+from clblas.runtime import pipeline, staged_run
 
 
 @pytest.fixture(params=["in place", "staged", "staged by threads"])
@@ -12,6 +12,6 @@ def route(request, device, pretend, monkeypatch):
     else:
         pretend(shares_host_memory=False)
     if request.param == "staged by threads":
-        monkeypatch.setattr(staged_run, "MOST_FOR_ONE_THREAD", 0)
-        monkeypatch.setattr(staged_run, "STAGE_BYTES", 1000)
+        monkeypatch.setattr(staged_run, "LEAST_BYTES_FOR_A_LANE", 1)
+        monkeypatch.setattr(pipeline, "STAGE_BYTES", 1000)
     return request.param

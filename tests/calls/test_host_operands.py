@@ -13,9 +13,10 @@ from pyopencl.array import to_device
 
 import clblas
 from clblas.core.elements import BY_PREFIX, FLOAT32
-from clblas.runtime import in_place
+from clblas.families.gemm import bands
+from clblas.runtime import direct_api, in_place, staged_run, staging
+from clblas.runtime.driver_errors import StatusError
 from clblas.runtime.plan import Plan
-from clblas.runtime.staging import Staging
 from tests.routines.blas.calls import split_name
 from tests.routines.blas.test_against_scipy import compare
 from tests.support import (
@@ -100,15 +101,16 @@ def moved(pretend, monkeypatch):
     pretend(shares_host_memory=False)
     totals = [0, 0]
 
-    def count(way, method):
-        def counting(self, queue, chunk, *rest):
-            totals[way] += chunk.size
-            return method(self, queue, chunk, *rest)
+    def write(queue, buffer, start, dense, blocks):
+        totals[0] += dense.nbytes
+        direct_api.write_buffer(queue, buffer, start, dense, blocks=blocks)
 
-        monkeypatch.setattr(Staging, method.__name__, counting)
+    def read(queue, buffer, start, address, size):
+        totals[1] += size
+        direct_api.read_buffer(queue, buffer, start, address, size)
 
-    count(0, Staging.upload)
-    count(1, Staging.download)
+    monkeypatch.setattr(staged_run, "write_buffer", write)
+    monkeypatch.setattr(staged_run, "read_buffer", read)
     return totals
 
 
@@ -278,3 +280,33 @@ def test_an_interrupted_call_leaves_no_kernel_running(route, queue, monkeypatch)
         assert not in_place._wrapped
     opener.join()
     assert clblas.saxpy(x, np.ones(1000, "f")).tolist() == [2] * 1000
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("order", "CF")
+def test_a_product_in_bands_has_the_bits_of_a_whole_one(dtype, order, device, rng, monkeypatch):
+    if device.compute_capability < 80:
+        pytest.skip("only the tensor cores' families work in bands")
+    monkeypatch.setattr(bands, "LEAST_BAND_BYTES", 2**20)
+    a, b, c = (np.array(rng.uniform(-1, 1, (2600, 2600)), dtype, order=order) for _ in range(3))
+    with clblas.trace() as launches:
+        from_host = clblas.gemm(1, a, b, 2, c)
+    assert len(launches) > 4
+    a, b, c = (on_device(values, layout=order) for values in (a, b, c))
+    np.testing.assert_array_equal(from_host, to_host(clblas.gemm(1, a, b, 2, c)))
+
+
+def test_a_failed_transfer_is_an_error_and_frees_its_lanes(pretend, monkeypatch):
+    pretend(shares_host_memory=False)
+    x = np.ones(2**22, "f")
+
+    def refuse(*arguments, **keywords):
+        raise StatusError("clEnqueueWriteBuffer", cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(staging, "write_buffer", refuse)
+        for _ in range(staging.LANES):
+            with pytest.raises(MemoryError, match="sscal: the device is out of memory"):
+                clblas.sscal(2, x)
+    monkeypatch.setattr(staged_run, "_run_directly", None)
+    assert clblas.sscal(2, x).sum() == 2**23
