@@ -25,6 +25,28 @@ typedef struct {
     global const input_t *v, Strides v_strides, global const mask_t *mask, Strides mask_strides, \
     global input_t *out, global float *records, Sizes sizes, SCALAR(float, scale)
 
+% if lengths:
+#define LENGTH_ARGUMENTS \
+    global const ${lengths.c_type} *lengths, long lengths_offset, long lengths_stride
+#define LENGTH_OF(batch) valid_keys(lengths[lengths_offset + (batch) * lengths_stride], sizes.keys)
+
+INLINE int valid_keys(${lengths.c_type} length, int keys)
+{
+    return length > 0 ? min((ulong)length, (ulong)keys) : 0;
+}
+
+// The sizes for a member of the batch that has only this many keys. Its slices share those out.
+INLINE Sizes with_keys(Sizes sizes, int keys, int tile_keys)
+{
+    // Only under a causal mask does the first query fail to reach past all the keys.
+    if (sizes.reach < sizes.keys) sizes.reach = keys - sizes.queries;
+    const int slice_keys = (keys + sizes.slices - 1) / sizes.slices;
+    sizes.slice_keys = (slice_keys + tile_keys - 1) / tile_keys * tile_keys;
+    sizes.keys = keys;
+    return sizes;
+}
+% endif
+
 #define LOG2_E 1.44269504f
 #define TO_BASE_TWO ${"LOG2_E" if mask == "additive" else "1.0f"}
 #define SCALE (VALUE_OF(scale) * ${"1.0f" if mask == "additive" else "LOG2_E"})

@@ -50,7 +50,25 @@ INLINE bool find_task(Sizes sizes, uint step, Task *task)
     return task->batch < sizes.batch;
 }
 
+% if lengths:
+// Finds a task among the `sizes` of the whole cache, and leaves its member's own sizes in `cut`.
+INLINE bool find_cut_task(Sizes sizes, LENGTH_ARGUMENTS, bool is_whole_warp, uint step, Task *task,
+                          Sizes *cut)
+{
+    if (!find_task(sizes, step, task)) return false;
+    const int keys = LENGTH_OF(task->batch);
+    *cut = with_keys(sizes, is_whole_warp ? (int)uniform(keys) : keys, TILE_KEYS);
+    return find_task(*cut, step, task);
+}
+
+// Of the first warp, only one work-item goes through the tasks.
+#define FOR_EACH_TASK                                                                           \
+    for (uint step = 0; find_cut_task(whole, lengths, lengths_offset, lengths_stride, warp > 0, \
+                                      step, &task, &sizes); step++)                             \
+        if (task.top >= 0)
+% else:
 #define FOR_EACH_TASK for (uint step = 0; find_task(sizes, step, &task); step++) if (task.top >= 0)
+% endif
 
 INLINE Tensor tensor_of(global const input_t *buffer, Strides strides, uint width, uint length,
                         uint heads, uint batch, uint box_rows)
@@ -143,7 +161,11 @@ INLINE void soften(float scores[SCORES], Softmax *state, ATTENTION_ARGUMENTS, in
                 if (i / 2 % 2 == row) {
 % if mask == "additive":
                     // The load waits for no branch, so that all of them are in flight at once.
+    % if lengths:
+                    const int column = min(key + COLUMN_OF(i), max(sizes.keys - 1, 0));
+    % else:
                     const int column = min(key + COLUMN_OF(i), sizes.keys - 1);
+    % endif
                     const float score = masked(scores[i], mask, mask_strides, own, column);
                     scores[i] = COLUMN_OF(i) > last ? -INFINITY : score;
 % else:
@@ -199,8 +221,9 @@ INLINE void write_results(float results[RESULTS], Softmax state, global input_t 
 }
 
 // Whether some query of the tile must not see some key of the block that starts at `key`.
+<% hides = "key + TILE_KEYS > sizes.keys" if lengths and not mask else int(mask is not None) %>
 #define BLOCK_HIDES_KEYS(key) \
-    (${int(mask is not None)} || key + TILE_KEYS - 1 - task.top > sizes.reach)
+    (${hides} || key + TILE_KEYS - 1 - task.top > sizes.reach)
 
 % if hides_keys:
 <%include file="/nn/attention_hopper_screen.cl"/>
@@ -208,7 +231,7 @@ INLINE void write_results(float results[RESULTS], Softmax state, global input_t 
 
 // `maps` has room for three TMA descriptors for each work-group.
 kernel __attribute__((reqd_work_group_size(384, 1, 1)))
-void attend(ATTENTION_ARGUMENTS, global uchar *maps)
+void attend(ATTENTION_ARGUMENTS, ${"LENGTH_ARGUMENTS, " if lengths else ""}global uchar *maps)
 {
     local uchar unaligned[LOCAL_BYTES] __attribute__((aligned(16)));
     local uchar *memory = unaligned + (-local_address(unaligned) & 1023);
@@ -253,6 +276,9 @@ void attend(ATTENTION_ARGUMENTS, global uchar *maps)
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
+% if lengths:
+    const Sizes whole = sizes;
+% endif
     Task task;
     Turn turn = {0, 0};
     uint q_phase = 0;

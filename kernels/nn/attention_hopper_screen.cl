@@ -55,6 +55,9 @@ INLINE bool screen_row(local uint4 *pieces, uint row)
 INLINE bool is_seen_by_tile(global const mask_t *mask, Strides strides, Sizes sizes, int top,
                             int key)
 {
+% if lengths:
+    if (key >= sizes.keys) return false;
+% endif
     const int last = min(top + 128, sizes.queries) - 1;
     // Of queries that share a row of the mask, the last sees the most.
     const int first = max(strides.row ? top : last, key - sizes.reach);

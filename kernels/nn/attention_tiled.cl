@@ -55,7 +55,7 @@ INLINE vector weight_of(vector x)
 }
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
-void attend(ATTENTION_ARGUMENTS)
+void attend(ATTENTION_ARGUMENTS${", LENGTH_ARGUMENTS" if lengths else ""})
 {
     local vector queries[KEY_ROOM][ACROSS], weights[TILE_KEYS][ACROSS], shared[THREADS_K][ACROSS];
     const uint thread = get_local_id(0), own_q = thread % THREADS_Q, own_k = thread / THREADS_Q;
@@ -65,6 +65,9 @@ void attend(ATTENTION_ARGUMENTS)
     const uint slice = group / tiles % sizes.slices, all_heads = group / tiles / sizes.slices;
     const uint batch = all_heads / sizes.heads, head = all_heads % sizes.heads;
     const uint key_head = head / (sizes.heads / sizes.key_heads);
+% if lengths:
+    sizes = with_keys(sizes, LENGTH_OF(batch), TILE_KEYS);
+% endif
     q += head_start(q_strides, batch, head);
     k += head_start(k_strides, batch, key_head);
     v += head_start(v_strides, batch, key_head);

@@ -77,7 +77,8 @@ class HopperAttention(Family[Attention]):
                 stages=stages,
                 take_turns=p.take_turns,
                 paired=paired,
-                hides_keys=problem.hides_keys,
+                # TMA fetches whole blocks, and so also what lies past a length.
+                hides_keys=problem.hides_keys or problem.lengths is not None,
                 sliced=slices > 1,
                 local_bytes=fixed + stages * stage,
             )

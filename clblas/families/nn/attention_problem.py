@@ -32,6 +32,8 @@ class Attention(NamedTuple):
     out: View
     scale: Scalar
     is_causal: bool
+    # For each member of the batch, how many of its keys are valid.
+    lengths: View | None = None
 
     @property
     def element(self) -> Element:
@@ -51,7 +53,10 @@ class Attention(NamedTuple):
 
     def constants(self) -> dict[str, Hashable]:
         """The constants that `nn/attention.cl` needs."""
-        return {"mask": self.mask and ("boolean" if self.mask.element is BOOLEAN else "additive")}
+        return {
+            "mask": self.mask and ("boolean" if self.mask.element is BOOLEAN else "additive"),
+            "lengths": self.lengths and self.lengths.element,
+        }
 
     @contextlib.contextmanager
     def in_slices(
@@ -60,7 +65,7 @@ class Attention(NamedTuple):
         """Splits the keys, and gives the count of slices and the values of ATTENTION_ARGUMENTS.
 
         As in flash-decoding, the slices bring `groups` work-groups up to `wanted`, and a second
-        launch combines them.
+        launch combines them. With `lengths`, the values of LENGTH_ARGUMENTS follow.
         """
         (batch, heads, queries, key_width), (_, key_heads, keys, value_width) = (
             self.q.shape,
@@ -92,7 +97,10 @@ class Attention(NamedTuple):
         for view in self.q, self.k, self.v, self.mask:
             place = (view.offset, *view.strides) if view else [0] * 5
             arguments += view.memory if view else None, struct.pack("5q", *place)
-        yield slices, [*arguments, self.out.memory, records, sizes, self.scale]
+        arguments += self.out.memory, records, sizes, self.scale
+        if self.lengths:
+            arguments += simd.strided_arguments(self.lengths)
+        yield slices, arguments
 
         if records:
             device = plan.device

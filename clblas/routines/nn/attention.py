@@ -12,7 +12,7 @@ from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, form
 from clblas.calls.operands import OwnType
 from clblas.calls.results import Result
-from clblas.core.elements import BFLOAT16, BOOLEAN, FLOAT16, FLOAT32
+from clblas.core.elements import BFLOAT16, BOOLEAN, FLOAT16, FLOAT32, INTEGERS
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.views import View
 from clblas.families.nn.attention import attend
@@ -28,6 +28,7 @@ def _attention(
     causal: bool = False,
     scale: Number | None = None,
     *,
+    lengths: Operand | None = None,
     queue: Queue = None,
     wait_for: Events = None,
 ) -> Outcome:
@@ -37,6 +38,9 @@ def _attention(
     broadcasts to (batch, heads, queries, keys); it is added, or if boolean says where a query may
     look. With `causal` the last query lines up with the last key, and none looks further on. A
     query that may look nowhere gives zeros. `scale` is 1 / sqrt(width) by default.
+
+    `lengths` has, for each member of the batch or for all, how many of the first keys are valid.
+    The result is as if k, v and the mask ended there. It is clamped to between 0 and all the keys.
     """
     call.begin(
         queue,
@@ -45,6 +49,7 @@ def _attention(
         k=k,
         v=v,
         mask=mask if _is_of_numbers_on_device(mask) else OwnType(mask),
+        lengths=OwnType(lengths),
     )
     queries, keys, values = (call.array(name) for name in "qkv")
     _check_shapes(queries.shape, keys.shape, values.shape)
@@ -53,7 +58,8 @@ def _attention(
     masking = None if mask is None else _mask(call, (batch, heads, length, keys.shape[2]))
     target = call.new((batch, heads, length, values.shape[3]), "C")
     is_causal = bool(integer("causal", causal))
-    attend(call.plan, Attention(queries, keys, values, masking, target, factor, is_causal))
+    valid = None if lengths is None else _lengths(call, batch)
+    attend(call.plan, Attention(queries, keys, values, masking, target, factor, is_causal, valid))
     return Result(target)
 
 
@@ -75,6 +81,15 @@ def _check_shapes(q: tuple[int, ...], k: tuple[int, ...], v: tuple[int, ...]) ->
     else:
         return
     raise ArgumentValueError(f"q has shape {q}, k has shape {k} and v has shape {v}, but {needed}")
+
+
+def _lengths(call: Call, batch: int) -> View:
+    lengths = call.array("lengths", call.own_element("lengths", INTEGERS))
+    if lengths.shape not in ((), (1,), (batch,)):
+        raise ArgumentValueError(
+            f"lengths has shape {lengths.shape}, but must be a scalar or have the shape {(batch,)}"
+        )
+    return lengths._replace(shape=(batch,), strides=lengths.strides if lengths.size > 1 else (0,))
 
 
 def _is_of_numbers_on_device(mask: Any) -> bool:

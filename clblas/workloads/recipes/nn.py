@@ -96,6 +96,16 @@ def _attention(maker: Maker) -> Work:
     return Work(arguments, expected, flops, 2 * (q.size + k.size), function="nn.attention")
 
 
+def _cached_attention(maker: Maker) -> Work:
+    """Attention on the first keys of a cache that has room for twice as many."""
+    work, keys = _attention(maker), maker.size[2]
+    for name in "kv":
+        valid = work.arguments[name]
+        work.arguments[name] = np.concatenate([valid, np.full_like(valid, np.nan)], 2)
+    work.arguments["lengths"] = np.array([keys])
+    return work
+
+
 _CONVOLUTION = Axes(
     ("images", "channels", "side", "filters", "kernel"),
     lambda images, channels, side, filters, kernel: max(
@@ -152,5 +162,15 @@ RECIPES = {
         (FLOAT32, FLOAT16, BFLOAT16),
         simulated=(((1, 9, 70, 8), "causal"), ((1, 1, 520, 4), "")),
         suite=(Benchmark("h", (32, 4096, 4096, 128), (4, 1000, 1000, 64), "causal"),),
+    ),
+    "cached_attention": Recipe(
+        _cached_attention,
+        "attention",
+        _HEADS._replace(largest_operand=lambda *size: 2 * _HEADS.largest_operand(*size)),
+        (3, 296, 696, 128),
+        (32, 1, 16384, 128),
+        ("", "causal"),
+        (FLOAT32, FLOAT16, BFLOAT16),
+        simulated=(((1, 3, 270, 4), "causal"),),
     ),
 }

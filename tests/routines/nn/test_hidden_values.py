@@ -7,7 +7,7 @@ import clblas
 from clblas import nn
 from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32
 from tests.kernels.support import skip_unless_present
-from tests.support import assert_close, exact, random_array
+from tests.support import assert_close, exact, on_device, random_array
 
 POISONS = np.nan, np.inf, -np.inf
 # The design for GPUs, in a work-group that is small enough for any device.
@@ -107,3 +107,48 @@ def test_a_key_is_seen_however_small_its_weight_is(element, rng):
     expected = attended_one_by_one(q, k, v, added != -np.inf, added)
     assert np.isnan(expected[..., 0, 0]).all()
     assert_close(nn.attention(q, k, v, added), expected, element, 64)
+
+
+def seen_within(lengths, queries, keys, causal):
+    valid = np.clip(lengths, 0, keys)[:, None, None, None]
+    return np.arange(keys) < (valid - np.arange(queries)[::-1, None] if causal else valid)
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize(("queries", "keys"), [(150, 333), (1, 3001)])
+def test_lengths_end_a_cache_of_garbage(queries, keys, causal, element, rng):
+    for lengths in np.array([[keys // 2, 40], [0, 1], [-3, keys + 1], [2**40, 256]]):
+        q, k, v = operands(rng, element, queries, keys)
+        for cache in k, v:
+            poison(rng, cache.swapaxes(1, 2), np.arange(keys) >= lengths[:, None])
+        expected = attended_one_by_one(q, k, v, seen_within(lengths, queries, keys, causal))
+        assert_close(nn.attention(q, k, v, causal=causal, lengths=lengths), expected, element, 16)
+
+
+@pytest.mark.parametrize("kind", ["boolean", "additive"])
+def test_lengths_beside_a_mask(kind, element, rng):
+    q, k, v = operands(rng, element, 150, 333)
+    seen, lengths = rng.random((150, 333)) < 0.7, np.array([200, 0], np.uint8)
+    poison(rng, v, np.s_[:, :, 200:])
+    expected = attended_one_by_one(q, k, v, seen & (np.arange(333) < lengths[:, None, None, None]))
+    result = nn.attention(q, k, v, mask_of(kind, seen, element), lengths=lengths)
+    assert_close(result, expected, element, 16)
+
+
+def test_one_recording_serves_a_growing_cache(element, rng):
+    q, k, v = operands(rng, element, 1, 700)
+    length, given = on_device(0, np.int64), [on_device(each) for each in (q, k, v)]
+    with clblas.record() as step:
+        result = nn.attention(*given, causal=True, lengths=length)
+    for valid in 1, 2, 129, 700:
+        length.set(np.array(valid, np.int64))
+        step.run()
+        assert_close(result, attended_one_by_one(q, k, v, np.arange(700) < valid), element, 16)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "message"), [([1, 2, 3], r"have the shape \(2,\)"), (1.5, "lengths is of float64")]
+)
+def test_bad_lengths(lengths, message, rng):
+    with pytest.raises(clblas.Error, match=message):
+        nn.attention(*operands(rng, FLOAT32, 1, 3), lengths=lengths)
