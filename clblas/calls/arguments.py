@@ -14,7 +14,7 @@ import pyopencl as cl
 from numpy.typing import ArrayLike
 from pyopencl.array import Array
 
-from clblas.core.elements import BY_DTYPE, ELEMENTS, Element
+from clblas.core.elements import BY_DTYPE, ELEMENTS, STORED_BY_DTYPE, Element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.functions import FUNCTIONS, Function
 from clblas.core.views import LOWER, UNIT, UPPER
@@ -96,7 +96,8 @@ def activation_named(value: Any) -> Function | None:
 
 def element_for(dtype: Any, allowed: Sequence[Element] = ELEMENTS) -> Element:
     with contextlib.suppress(TypeError):
-        if dtype is not None and (element := BY_DTYPE.get(np.dtype(dtype))) in allowed and element:
+        element = None if dtype is None else STORED_BY_DTYPE.get(np.dtype(dtype))
+        if element and element in allowed:
             return element
     names = ", ".join(map(str, allowed))
     raise ArgumentTypeError(f"dtype is {describe(dtype)}, but must be one of {names}")

@@ -69,11 +69,13 @@ class Routine(Generic[P]):
 
 
 class DeviceRoutine(Routine[P]):
+    _describe_call = staticmethod(describe_call)
+
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Any:
         given = (*args, *kwargs.values()) if kwargs else args
         description: list[Any] = [self, active_overrides.get(), *kwargs, len(args)]
         try:
-            queue, key = describe_call(given, description), None
+            queue, key = self._describe_call(given, description), None
             if queue is not None:
                 key = tuple(description)
                 if (prepared := workspace_of(queue).plans.get(key)) is not None:

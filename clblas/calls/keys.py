@@ -17,6 +17,7 @@ from pyopencl.array import Array
 
 from clblas.calls.host_memory import places_of
 from clblas.calls.operands import origin_of
+from clblas.core.elements import STORED
 from clblas.runtime.in_place import window_alignment
 from clblas.runtime.memory import PooledBuffer
 from clblas.runtime.selection import default_queue
@@ -24,6 +25,7 @@ from clblas.runtime.workspaces import workspace_of
 
 REAL_TYPES = frozenset((float, np.float32, np.float64))
 SCALAR_TYPES = REAL_TYPES | {complex, np.complex64, np.complex128}
+NUMBER_TYPES = frozenset((bool, int, float, complex, *(each.dtype.type for each in STORED)))
 
 _FLAG_TYPES = frozenset((int, bool, str, type(None), type, np.int32, np.int64, np.bool_))
 # Outside these limits, rounding to single precision may give zero, infinity or one.
@@ -85,6 +87,19 @@ def describe_call(given: Sequence[Any], key: list[Any]) -> cl.CommandQueue | Non
         queue = queue or default_queue()
         key += places_of(on_host, window_alignment(workspace_of(queue).device))
     return queue
+
+
+def describe_numbers_by_type(given: Sequence[Any], key: list[Any]) -> cl.CommandQueue | None:
+    """Like `describe_call`, for a routine that passes every number on as a `Literal`."""
+    others = []
+    for value in given:
+        kind = type(value)
+        if kind in NUMBER_TYPES:
+            # Only uint64 holds the largest integers.
+            key.append(kind is int and value >= 2**63)
+            value = kind
+        others.append(value)
+    return describe_call(others, key)
 
 
 def _describe_other(value: Any) -> object:

@@ -53,6 +53,9 @@ class Prepared:
             and type(given[place[name]]) in SCALAR_TYPES
             and not (scalar.is_zero or scalar.is_one)
         ]
+        self._literals = [
+            (slot, place[literal.argument], literal) for slot, literal in plan.literals.items()
+        ]
         self._wait_for = place.get("wait_for")
         self._new = [
             (view.memory.slot, size, self._workspace.results.capacity_for(size))
@@ -81,6 +84,8 @@ class Prepared:
             # To numpy a float32 equals every Python number that rounds to it, and `submit` would
             # not set the other.
             values[slot] = complex(value) if is_complex else float(value.real)
+        for slot, position, literal in self._literals:
+            values[slot] = literal.packed(given[position])
         awaited = [] if self._wait_for is None else list(given[self._wait_for] or ())
         recorder = active_recorder.get()
         if recorder is not None:

@@ -123,6 +123,9 @@ REALS = (FLOAT32, FLOAT64, FLOAT16, BFLOAT16)
 # All that an operand can be stored as.
 STORED = (*ELEMENTS, FLOAT8_E4M3, FLOAT8_E5M2, BOOLEAN, *INTEGERS)
 
+# By its size, an element that can carry any other's bits.
+BITS = {element.size: element for element in INTEGERS if element.dtype.kind == "u"}
+
 BY_DTYPE = {element.dtype: element for element in ELEMENTS}
 BY_PREFIX = {element.prefix: element for element in ELEMENTS}
 BY_NAME = {element.name: element for element in ELEMENTS}

@@ -97,9 +97,6 @@ FUNCTIONS: dict[str, Function] = {
     "isnegative": _predicate("(BITS(-x) > 0) & (x == x)", "less than zero"),
 }
 
-# These take more than x, and so are no activations.
-NAN_TO_NUM = Function(
-    "x != x ? (T)(given.x) : x == INFINITY ? (T)(given.y) : x == -INFINITY ? (T)(given.z) : x", ""
-)
+# These are no activations.
+NAN_TO_NUM = Function("x != x ? y : x == INFINITY ? z : x == -INFINITY ? w : x", "")
 CONVERT = Function("x", "")
-NARROW_DOUBLE = Function("rounded_to_odd(x)", "")

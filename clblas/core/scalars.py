@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import reprlib
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from clblas.core.elements import Element
+from clblas.core.errors import ArgumentValueError
 from clblas.core.views import View
 
 
@@ -30,3 +34,26 @@ class Scalar(NamedTuple):
     @property
     def is_one(self) -> bool:
         return self.value == 1
+
+
+class Literal(NamedTuple):
+    """A number that a kernel takes exactly as an entry of `element` is stored.
+
+    No plan depends on its value, which each run takes from the call's `argument`.
+    """
+
+    element: Element
+    argument: str
+    # The least and the greatest value, if any other counts as the nearer of those.
+    bounds: tuple[int, int] | None = None
+
+    def packed(self, value: Any) -> bytes:
+        if self.bounds:
+            value = min(max(value, self.bounds[0]), self.bounds[1])
+        try:
+            return np.array(value, self.element.dtype).tobytes()
+        except (OverflowError, TypeError, ValueError):
+            raise ArgumentValueError(
+                f"{self.argument} is {reprlib.repr(value)}, which {self.element} cannot hold; "
+                "use arrays of a dtype that can"
+            ) from None

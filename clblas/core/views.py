@@ -163,6 +163,12 @@ class View(NamedTuple):
             strides=(*steps[len(steps) - len(stack) :], *self.strides[-2:]),
         )
 
+    def expanded(self, shape: tuple[int, ...]) -> View:
+        """Entries repeated as numpy would, to have this shape."""
+        own = [step if n > 1 else 0 for n, step in zip(self.shape, self.strides, strict=True)]
+        strides = (*[0] * len(shape), *own)[len(own) :]
+        return View(self.memory, self.element, self.offset, shape, strides)
+
     def as_row(self) -> View:
         """A vector as a matrix of one row."""
         return self._replace(shape=(1, *self.shape), strides=(0, *self.strides))

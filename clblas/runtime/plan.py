@@ -19,7 +19,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clblas.core.elements import Element
-from clblas.core.scalars import Scalar
+from clblas.core.scalars import Literal, Scalar
 from clblas.core.views import Memory, View, dense_strides
 from clblas.runtime.memory import buffer_with, check_fits
 from clblas.runtime.templates import Source
@@ -28,7 +28,7 @@ from clblas.runtime.transfers import Transfer, Window
 from clblas.runtime.workspaces import Scratch, Workspace
 
 # An int is a `long` in the kernel, bytes are a struct, and None is a null pointer.
-Argument = Memory | Scalar | int | bytes | None
+Argument = Memory | Scalar | Literal | int | bytes | None
 
 _LONG = np.dtype(np.int64)
 _NO_RECORD = Launch("", {}, "", "")
@@ -78,6 +78,7 @@ class Plan:
         self.windows: list[Window] = []
         self.values: list[Any] = []
         self.scalars: dict[int, Scalar] = {}
+        self.literals: dict[int, Literal] = {}
         # For each depth of nesting, the slot of its scratch buffer and the bytes it needs.
         self.scratch_needs: list[tuple[int, int]] = []
         self._scratch_in_use = 0
@@ -170,6 +171,10 @@ class Plan:
                 self.scalars[len(values)] = argument
                 number = argument.value
                 values.append(number if argument.element.is_complex else number.real)
+            elif type(argument) is Literal:
+                scalars.append((position, len(values)))
+                self.literals[len(values)] = argument
+                values.append(None)
         types = kernel_types(arguments)
         kernel = self.workspace.programs.kernel(source, name, types, group_size, virtual)
         numbers_in = operator.itemgetter(*[slot for _, slot in scalars]) if scalars else _nothing
@@ -285,6 +290,8 @@ def kernel_types(arguments: Sequence[Argument]) -> Iterator[np.dtype[Any] | None
     for argument in arguments:
         if isinstance(argument, Scalar):
             yield argument.element.wide.dtype
+        elif isinstance(argument, Literal):
+            yield np.dtype(f"V{argument.element.size}")
         elif isinstance(argument, bytes):
             yield np.dtype(f"V{len(argument)}")
         else:

@@ -1,8 +1,8 @@
-## Defines NAME(x, given) for `lanes` reals, from a `definition` in the table of functions.py.
+## Defines NAME(x, ...) for `lanes` reals, from a `definition` in the table of functions.py.
 ## `stored` is the type that the result is rounded to. The helpers avoid the overflow, underflow
 ## and cancellation that textbook formulas meet far from 1.
 
-<%def name="define_function(name, definition, lanes, stored)">
+<%def name="define_function(name, definition, lanes, stored, inputs='x')">
 <%
     from decimal import Decimal
 
@@ -10,7 +10,7 @@
     n = lanes if lanes > 1 else ""
     helpers = (
         "between", "tamed", "softplus", "times_sigmoid", "gelu", "gelu_tanh", "mish",
-        "tanhshrink", "rounded_to_odd", "sine", "cosine", "tangent",
+        "tanhshrink", "sine", "cosine", "tangent",
     )
     tail_coefficients = (
         -1.7981625e-06, 4.9637679e-05, -7.7319539e-04, 7.6322414e-03,
@@ -122,19 +122,7 @@ INLINE T tanhshrink(T x)
     return fabs(x) < 2 ? x * (square * below / (above + square * below)) : x - tanh(x);
 }
 
-% if element.is_double:
-// Rounds to odd, giving a float that rounds to a narrower type exactly as x itself would.
-INLINE T rounded_to_odd(T x)
-{
-    const float${n} near = convert_float${n}(x);
-    const T back = convert_double${n}(near);
-    const int${n} down = convert_int${n}(fabs(back) > fabs(x) ? K(1.0) : K(0.0));
-    const T odd = convert_double${n}(as_float${n}((as_int${n}(near) - down) | 1));
-    return (back == x) | (x != x) ? x : odd;
-}
-% endif
-
-INLINE T ${name}(T x, ${real}3 given) { return ${definition}; }
+INLINE T ${name}(${", ".join(f"T {each}" for each in inputs)}) { return ${definition}; }
 
 % for macro in ["T", "K", "BITS", "MAGNITUDE", "TINY", *helpers]:
 #undef ${macro}

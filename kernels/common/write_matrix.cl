@@ -110,7 +110,7 @@ INLINE void write_entry(Output c, long row, long column, number sum)
     result += bias_at(c, ${"column" if bias == "rows" else "row"});
 % endif
 % if activation:
-    result = activate(result, 0);
+    result = activate(result);
 % endif
     store_output(address, is_real ? from_real(real_part(result)) : result);
 }
@@ -148,7 +148,7 @@ INLINE void write_whole_vector(Output c, long row, long column, vector sums, vec
     result += offsets.whole;
 % endif
 % if activation:
-    result = activate_vector(result, 0);
+    result = activate_vector(result);
 % endif
     global output_t *address = address_in(c, row, column, 1);
 % if context.get("past_cache"):

@@ -190,7 +190,7 @@ INLINE void write_sums(Output c, global const void *map, local uchar *outbox, in
                     pair[e] += biases[i % 2];
     % endif
     % if activation:
-                    pair[e] = activate(pair[e], 0);
+                    pair[e] = activate(pair[e]);
     % endif
                 }
                 pairs[i] = pack_pair(pair[0], pair[1]);

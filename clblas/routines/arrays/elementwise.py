@@ -1,4 +1,4 @@
-"""The definitions of `clblas.elementwise`."""
+"""The functions of one array in `clblas.elementwise`."""
 
 from __future__ import annotations
 
@@ -12,11 +12,12 @@ from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, form
 from clblas.calls.operands import OwnType
 from clblas.calls.results import Result
-from clblas.core.elements import BOOLEAN, FLOAT64, REALS, Element
+from clblas.core.elements import BOOLEAN, REALS, STORED, Element
 from clblas.core.errors import ArgumentValueError
-from clblas.core.functions import CONVERT, FUNCTIONS, NAN_TO_NUM, NARROW_DOUBLE, Function
+from clblas.core.functions import CONVERT, FUNCTIONS, NAN_TO_NUM, Function
 from clblas.core.scalars import Scalar
 from clblas.families.arrays.apply_function import apply_function, contiguous_copy
+from clblas.routines.arrays.broadcasting import order_of, stored_element
 
 _MODULE = "clblas.elementwise"
 
@@ -99,17 +100,18 @@ def _astype(
     queue: Queue = None,
     wait_for: Events = None,
 ) -> Outcome:
-    """x, rounded to the nearest number of `dtype`."""
-    call.begin(queue, wait_for, x=x, out=OwnType(out))
-    target = call.supported(element_for(dtype, REALS))
-    rounds_twice = call.element is FLOAT64 and target.is_narrow
-    return _apply(call, NARROW_DOUBLE if rounds_twice else CONVERT, target)
+    """x as `dtype`: rounded to the nearest, or for integers towards zero.
+
+    Integers wrap round, and other numbers saturate with NaN as 0. A real takes the real part.
+    """
+    call.begin(queue, wait_for, x=OwnType(x), out=OwnType(out))
+    call.element = call.supported(stored_element(call, "x"))
+    return _apply(call, CONVERT, call.supported(element_for(dtype, STORED)))
 
 
 def _apply(call: Call, function: Function, element: Element, *given: Scalar) -> Result:
     x = call.array("x")
-    by_columns = len(x.shape) > 1 and x.strides[0] == 1 and x.strides[-1] > 1
-    result = call.output_array("out", x.shape, element, "F" if by_columns else "C")
+    result = call.output_array("out", x.shape, element, order_of([x]))
     if call.is_written(x, unless_in_place=True):
         x = contiguous_copy(call.plan, x)
     apply_function(call.plan, function, x, result.view, *given)
@@ -118,7 +120,7 @@ def _apply(call: Call, function: Function, element: Element, *given: Scalar) -> 
 
 gelu = form(_gelu, "gelu", *REALS, module=_MODULE)
 nan_to_num = form(_nan_to_num, "nan_to_num", *REALS, module=_MODULE)
-astype = form(_astype, "astype", *REALS, module=_MODULE)
+astype = form(_astype, "astype", *STORED, module=_MODULE)
 neg = _unary("neg")
 abs = _unary("abs")
 sign = _unary("sign")

@@ -15,6 +15,7 @@ from clblas.calls.operands import OwnType
 from clblas.core.elements import ELEMENTS, REALS
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.views import View, merge_axes
+from clblas.families.arrays.copy_matrix import dense_copy
 from clblas.families.gemm.multiply import multiply
 from clblas.families.gemm.product import Epilogue, Product, Table
 
@@ -33,9 +34,10 @@ def _matmul(
 ) -> Outcome:
     """a @ b, with numpy's rules for vectors, stacks of matrices and broadcasting.
 
-    A new result is in C order. With `out`, the product is written there. `bias` has an entry for
-    each place along the result's last axis, and `activation` names a function of
-    `clblas.elementwise`; they are applied, in that order, as the result is stored.
+    A new result is in C order. With `out`, the product is written there; for 16-bit operands it
+    may be of float32, which keeps the sums unrounded. `bias` has an entry for each place along the
+    result's last axis, and `activation` names a function of `clblas.elementwise`; they are applied,
+    in that order, as the result is stored.
     """
     call.begin(queue, wait_for, a=a, b=b, out=OwnType(out), bias=bias)
     precision = precision_named(precision)
@@ -56,7 +58,8 @@ def _matmul(
         raise ArgumentValueError(f"{shapes}, whose leading axes do not broadcast") from None
 
     shape = (*stack, *[left.rows][a_is_vector:], *[right.columns][b_is_vector:])
-    result = call.output_array("out", shape)
+    is_wide = call.has("out") and call.dtype("out") == call.element.wide.dtype
+    result = call.output_array("out", shape, call.element.wide if is_wide else call.element)
     target = result.view.as_column() if b_is_vector else result.view
     target = target.as_column().transposed() if a_is_vector else target
     left, right = (call.apart(view).broadcast(stack) for view in (left, right))
@@ -66,16 +69,14 @@ def _matmul(
         right,
         call.constant(0),
         target,
-        epilogue=_epilogue(call, shape, activation, along_rows=not b_is_vector),
+        epilogue=_epilogue(call, result.view, activation, along_rows=not b_is_vector),
     )
     multiply(call.plan, _one_batch_axis(call, product), precision)
     return result
 
 
-def _epilogue(
-    call: Call, shape: tuple[int, ...], activation: Any, *, along_rows: bool
-) -> Epilogue | None:
-    function = activation_named(activation)
+def _epilogue(call: Call, result: View, activation: Any, *, along_rows: bool) -> Epilogue | None:
+    function, shape = activation_named(activation), result.shape
     if function and call.element.is_complex:
         raise ArgumentTypeError(
             f"the operands are {call.element}, but an activation needs "
@@ -86,6 +87,9 @@ def _epilogue(
     if call.shape("bias") != shape[-1:]:
         raise ArgumentValueError(f"bias has shape {call.shape('bias')}, but must be {shape[-1:]}")
     bias = call.vector("bias", range(math.prod(shape[-1:])))
+    if bias.element is not result.element:
+        # Kernels read the bias in the element that they store.
+        bias = dense_copy(call.plan, bias, result.element)
     return Epilogue(bias, along_rows, function)
 
 

@@ -285,7 +285,7 @@ def test_the_bias_follows_the_last_axis(first, second, rng):
             lambda x: elementwise.exp(1j * x),
             "complex64, but must be float32 or float64 or float16 or bfloat16",
         ),
-        (lambda x: elementwise.astype(x, int), "must be one of float32, float64"),
+        (lambda x: elementwise.astype(x, str), "must be one of float32, float64"),
         (lambda x: elementwise.gelu(x, approximate=True), "'none' or 'tanh'"),
         (lambda x: elementwise.isnan(x, x), "must be an array of bool"),
     ],

@@ -1,0 +1,83 @@
+## Defines the type `operand`, and the helpers that the definitions in core/operators.py use. An
+## operand is `lanes` values of the element `computed`; only reals come as more than one.
+<%namespace file="/common/exact.cl" import="exact_type"/>
+<%! from clblas.core.elements import Kind %>
+
+<%def name="arithmetic(computed, lanes)">
+typedef ${exact_type(computed, lanes)} operand;
+
+% if computed.kind is Kind.REAL:
+// The commonest exponents go without `pow`, which is slow and less exact.
+#define IS_COMMON(y) ((y == 2) | (y == 3) | (y == 0.5f))
+
+INLINE operand power(operand x, operand y)
+{
+    const operand quick = y == 2 ? x * x : y == 3 ? x * x * x : sqrt(x);
+    if (${"all" if lanes > 1 else ""}(IS_COMMON(y))) return quick;
+    return IS_COMMON(y) ? quick : pow(x, y);
+}
+
+// `fmod` gives a remainder the sign of x, and numpy gives it the sign of y.
+INLINE operand floor_remainder(operand x, operand y)
+{
+    const operand rest = fmod(x, y);
+    return rest == 0 ? copysign((operand)0, y) : (rest < 0) != (y < 0) ? rest + y : rest;
+}
+
+// The floor of x / y itself would be one too large where the quotient is rounded up to an integer.
+INLINE operand floor_quotient(operand x, operand y)
+{
+    const operand rest = fmod(x, y), toward_zero = rint((x - rest) / y);
+    const operand whole = (rest != 0) & ((rest < 0) != (y < 0)) ? toward_zero - 1 : toward_zero;
+    return y == 0 ? x / y : whole == 0 ? copysign((operand)0, x / y) : whole;
+}
+% elif computed.kind is Kind.INTEGER:
+// Signed overflow is undefined in C, so whatever may wrap round is done in this type.
+typedef ${"ulong" if computed.size == 8 else "uint"} wrapping;
+#define IS_SIGNED ${int(computed.dtype.kind == "i")}
+#define OPERAND_BITS ${8 * computed.size}
+
+INLINE operand power(operand x, operand y)
+{
+    if (y < 0) return x == 1 || x == -1 ? (y & 1 ? x : 1) : 0;
+    wrapping result = 1;
+    for (wrapping factor = x; y; y >>= 1, factor *= factor)
+        if (y & 1) result *= factor;
+    return result;
+}
+
+// A CPU traps on a divisor of zero, and on the least integer divided by -1.
+INLINE operand floor_remainder(operand x, operand y)
+{
+    const operand rest = x % (y == 0 || (IS_SIGNED && y == -1) ? 1 : y);
+    return rest && (rest < 0) != (y < 0) ? rest + y : rest;
+}
+
+INLINE operand floor_quotient(operand x, operand y)
+{
+    if (y == 0) return 0;
+    if (IS_SIGNED && y == -1) return -(wrapping)x;
+    return x / y - (x % y && (x < 0) != (y < 0));
+}
+% elif computed.kind is Kind.COMPLEX:
+INLINE operand complex_quotient(operand x, operand y)
+{
+    return is_zero(y) ? x / fabs(y.x) : divide(x, y);
+}
+
+// Small whole exponents go by repeated squaring, which is exact where its products are.
+INLINE operand power(operand x, operand y)
+{
+    if (is_zero(y)) return ONE;
+    if (is_zero(x)) return y.x > 0 ? ZERO : (operand)(NAN);
+    if (y.y == 0 && y.x == trunc(y.x) && fabs(y.x) < 100) {
+        operand result = ONE;
+        for (int n = fabs(y.x); n; n >>= 1, x = times(x, x))
+            if (n & 1) result = times(result, x);
+        return y.x < 0 ? complex_quotient(ONE, result) : result;
+    }
+    const operand exponent = times(y, (operand)(log(hypot(x.x, x.y)), atan2(x.y, x.x)));
+    return exp(exponent.x) * (operand)(cos(exponent.y), sin(exponent.y));
+}
+% endif
+</%def>
