@@ -82,7 +82,8 @@ void scatter_digits(BUFFERS, Lines lines, Order order, long shift, global const 
     const long begin = get_group_id(0) % chunks * length, end = min(begin + length, lines.n);
     const Places start = start_of_line(lines, get_group_id(0) / chunks);
     uint next[DIGITS];
-    for (int digit = 0; digit < DIGITS; digit++) next[digit] = places[get_group_id(0) * ROW + digit];
+    for (int digit = 0; digit < DIGITS; digit++)
+        next[digit] = places[get_group_id(0) * ROW + digit];
 
     for (long i = begin; i < end; i++) {
         const long from = start.in[SOURCE] + i * lines.step.in[SOURCE];

@@ -26,7 +26,8 @@ void count_digits(global const bits_t *restrict source, Lines lines, Order order
         global const bits_t *entries = source + (tile * TILE + item) * step;
         bits_t bits[KEYS_EACH];
         FOR_OWN_SLOTS(i, slot) bits[i] = slot < count ? entries[i * THREADS * step] : 0;
-        FOR_OWN_DIGITS(digit) earlier[(line * tiles + tile) * DIGITS + digit] = counts[PADDED(digit)];
+        FOR_OWN_DIGITS(digit)
+            earlier[(line * tiles + tile) * DIGITS + digit] = counts[PADDED(digit)];
         barrier(CLK_LOCAL_MEM_FENCE);
         FOR_OWN_SLOTS(i, slot) {
             const uint digit = digit_of(bits[i], order, shift);
@@ -59,7 +60,8 @@ void count_digits(global const bits_t *restrict source, Lines lines, Order order
 #define COUNTER_WORDS 8
 #define PART (THREADS < 16 ? THREADS : 16)
 
-typedef struct {
+// Without `volatile`, PoCL 7 repeats a load after later barriers, when the word has changed.
+typedef volatile struct {
     uint tags[PADDED(TILE)], counters[PADDED(COUNTER_WORDS * THREADS)];
     uint sums[PADDED(THREADS)], part_sums[THREADS / PART], bases[DIGITS];
 } Shared;
@@ -74,13 +76,13 @@ INLINE uint padded_at(uint row, uint item)
 INLINE void scan_counters(local Shared *shared, uint item)
 {
     uint before[COUNTER_WORDS], sum = 0;
-    local uint *own = shared->counters + PADDED(item * COUNTER_WORDS);
+    volatile local uint *own = shared->counters + PADDED(item * COUNTER_WORDS);
     #pragma unroll
     for (int i = 0; i < COUNTER_WORDS; i++) before[i] = sum, sum += own[i];
     shared->sums[PADDED(item)] = sum;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (item < THREADS / PART) {
-        local uint *part = shared->sums + PADDED(item * PART);
+        volatile local uint *part = shared->sums + PADDED(item * PART);
         uint sums[PART], running = 0;
         #pragma unroll
         for (int i = 0; i < PART; i++) sums[i] = part[i];
@@ -112,7 +114,7 @@ INLINE void sort_by_nibble(local Shared *shared, uint item, int shift)
     // The top byte of a tag takes its rank among the work-item's own.
     #pragma unroll
     for (int i = 0; i < KEYS_EACH; i++) {
-        local uint *counter = shared->counters + padded_at(tags[i] >> shift & 7, item);
+        volatile local uint *counter = shared->counters + padded_at(tags[i] >> shift & 7, item);
         const uint counts = *counter, half_shift = tags[i] >> (shift - 1) & 16;
         *counter = counts + (1 << half_shift);
         tags[i] |= counts >> half_shift << 24;
@@ -156,7 +158,8 @@ void scatter_digits(BUFFERS, Lines lines, Order order, long shift,
     FOR_OWN_SLOTS(i, slot) bits[i] = slot < count ? source[from + i * THREADS * step] : 0;
     // These lie in dense scratch memory.
     FOR_OWN_SLOTS(i, slot)
-        indices[i] = source_indices && slot < count ? source_indices[from + i * THREADS] : begin + slot;
+        indices[i] = source_indices && slot < count ? source_indices[from + i * THREADS]
+                                                    : begin + slot;
     places += (line * chunks + tile / (uint)chunk_tiles) * ROW;
     earlier += get_group_id(0) * DIGITS;
     FOR_OWN_DIGITS(digit) shared.bases[digit] = places[digit] + earlier[digit];

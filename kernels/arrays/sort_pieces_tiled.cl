@@ -1,8 +1,8 @@
 // Cuts lines into pieces of 2^shift entries, and writes the first `keep` entries of each sorted
 // piece. A work-group's tile holds the same piece of as many neighbouring lines as fit.
 //
-// It is a merge sort in local memory. Each work-item sorts KEYS_EACH keys in registers, and then makes
-// KEYS_EACH entries of each merge, from where a binary search along the merge path tells it to begin.
+// It is a merge sort in local memory. Each work-item sorts KEYS_EACH keys in registers, and then
+// makes as many entries of each merge, from the place that a binary search on the merge path finds.
 // No merge goes further than `keep`.
 <%include file="/arrays/sort_keys.cl"/>
 
@@ -68,7 +68,8 @@ void sort_pieces(BUFFERS, Lines lines, Order order, long pieces, long piece_shif
     local ushort tile_slots[PADDED(TILE)];
     const int shift = piece_shift;
     const uint item = get_local_id(0), own = item * KEYS_EACH, length = 1u << shift;
-    const uint batch = (uint)get_group_id(0) / (uint)pieces, piece = get_group_id(0) - batch * pieces;
+    const uint batch = (uint)get_group_id(0) / (uint)pieces;
+    const uint piece = get_group_id(0) - batch * pieces;
     const uint row = batch / (uint)in_row;
     const long first_line = (batch - row * in_row) * (TILE >> shift), begin = (long)piece << shift;
     const Axis across = lines.axes.inner;
@@ -111,7 +112,8 @@ void sort_pieces(BUFFERS, Lines lines, Order order, long pieces, long piece_shif
         const bool has_work = pair < TILE / (2 * run);
         const uint left = pair * 2 * run;
         if (has_work)
-            merge_own(tile_keys, tile_slots, left, left + run, min(run, needed), skipped, keys, slots);
+            merge_own(tile_keys, tile_slots, left, left + run, min(run, needed), skipped, keys,
+                      slots);
         barrier(CLK_LOCAL_MEM_FENCE);
         if (has_work) {
             #pragma unroll

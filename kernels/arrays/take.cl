@@ -14,33 +14,37 @@ enum { Y, X, INDICES, ORDER };
 // It is `n` or more for an index that is out of range.
 INLINE ulong position_of(index_t index, long n) { return index < 0 ? index + n : index; }
 
+#define PLACE_IN_X(i) (at[i].in[X] + (long)position[i] * x_step)
+
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void move(global unit *x, global unit *y, global const index_t *indices, global uint *last_writers,
           Axes axes, long n, long x_step, long pieces, long in_row, long span, long team_shift,
           long rounds)
 {
-    const int team = 1 << team_shift;
+    const int item = get_local_id(0), team = 1 << team_shift;
     for (long round = 0; round < rounds; round++) {
-        const ulong piece = ((get_group_id(0) * rounds + round) * THREADS + get_local_id(0)) >> team_shift;
+        const ulong piece = ((get_group_id(0) * rounds + round) * THREADS + item) >> team_shift;
         if (piece >= pieces) return;
         const ulong row = piece / in_row;
-        const long begin = (piece - row * in_row) * span, end = min(begin + span, axes.inner.length);
+        const long begin = (piece - row * in_row) * span;
+        const long end = min(begin + span, axes.inner.length);
         const Places start = start_of_row(axes, row);
 
-        for (long first = begin + (get_local_id(0) & (team - 1)); first < end; first += UNROLL * team) {
+        for (long first = begin + (item & (team - 1)); first < end; first += UNROLL * team) {
             // Each stage has a loop of its own, so that its loads are in flight together.
             Places at[UNROLL];
             ulong position[UNROLL];
             #pragma unroll
             for (int i = 0; i < UNROLL; i++) {
                 at[i] = advanced(start, axes.inner, first + i * team);
-                position[i] = first + i * team < end ? position_of(indices[at[i].in[INDICES]], n) : n;
+                const bool exists = first + i * team < end;
+                position[i] = exists ? position_of(indices[at[i].in[INDICES]], n) : n;
             }
 % if action == "take":
             unit values[UNROLL];
             #pragma unroll
             for (int i = 0; i < UNROLL; i++)
-                values[i] = position[i] < n ? x[at[i].in[X] + (long)position[i] * x_step] : (unit)(0);
+                values[i] = position[i] < n ? x[PLACE_IN_X(i)] : (unit)(0);
             #pragma unroll
             for (int i = 0; i < UNROLL; i++)
                 if (first + i * team < end) y[at[i].in[Y]] = values[i];
@@ -54,7 +58,7 @@ void move(global unit *x, global unit *y, global const index_t *indices, global 
             }
             #pragma unroll
             for (int i = 0; i < UNROLL; i++)
-                if (position[i] < n) x[at[i].in[X] + (long)position[i] * x_step] = values[i];
+                if (position[i] < n) x[PLACE_IN_X(i)] = values[i];
 % else:
             #pragma unroll
             for (int i = 0; i < UNROLL; i++) {
