@@ -1,6 +1,6 @@
 """BLAS on any OpenCL device, with the interface of `scipy.linalg.blas`."""
 
-from clblas import arrays, elementwise, errors, nn, reductions
+from clblas import arrays, elementwise, errors, image, nn, reductions
 from clblas.caches import clear_cache, precompile
 from clblas.core.errors import Error
 from clblas.parameters import override_parameters, retrieve_parameters
@@ -32,6 +32,7 @@ __all__ = [
     "errors",
     "find_best_blas_type",
     "get_blas_funcs",
+    "image",
     "matmul",
     "nn",
     "override_parameters",

@@ -1,0 +1,5 @@
+"""Filters for images of uint8 or floating-point pixels, with the results of `scipy.ndimage`."""
+
+from clblas.routines.arrays.filters import gaussian_filter, sobel
+
+__all__ = ["gaussian_filter", "sobel"]
