@@ -88,6 +88,7 @@ def test_it_waits_for_events_and_leaves_its_own(where, queue):
     assert to_host(total) == 4
 
 
+@pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")
 @pytest.mark.parametrize(
     ("misuse", "message"),
     [

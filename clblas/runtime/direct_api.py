@@ -29,13 +29,11 @@ def _library() -> ctypes.CDLL:
 
 
 def write_buffer(
-    queue: cl.CommandQueue, buffer: cl.Buffer, start: int, dense: NDArray[Any], *, blocks: bool
+    queue: cl.CommandQueue, buffer: cl.Buffer, start: int, address: int, size: int, blocks: bool
 ) -> None:
-    """Unless it `blocks`, the caller must keep `dense` until the queue has got past the write."""
-    place = start, dense.nbytes, address_of(dense)
-    if status := _library().clEnqueueWriteBuffer(
-        queue.int_ptr, buffer.int_ptr, blocks, *place, 0, None, None
-    ):
+    """Unless it `blocks`, the caller must keep the memory until the queue has got past it."""
+    write = _library().clEnqueueWriteBuffer
+    if status := write(queue.int_ptr, buffer.int_ptr, blocks, start, size, address, 0, None, None):
         raise StatusError("clEnqueueWriteBuffer", status)
 
 
@@ -43,10 +41,8 @@ def read_buffer(
     queue: cl.CommandQueue, buffer: cl.Buffer, start: int, address: int, size: int
 ) -> None:
     """It returns when the bytes have arrived."""
-    place = start, size, address
-    if status := _library().clEnqueueReadBuffer(
-        queue.int_ptr, buffer.int_ptr, True, *place, 0, None, None
-    ):
+    read = _library().clEnqueueReadBuffer
+    if status := read(queue.int_ptr, buffer.int_ptr, True, start, size, address, 0, None, None):
         raise StatusError("clEnqueueReadBuffer", status)
 
 

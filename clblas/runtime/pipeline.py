@@ -16,7 +16,7 @@ import numpy as np
 import pyopencl as cl
 
 from clblas.runtime.plan import Plan
-from clblas.runtime.staging import STAGE_BYTES, Chunk, Lane
+from clblas.runtime.staging import LANES, STAGE_BYTES, Chunk, Lane
 from clblas.runtime.transfers import HostArrays, Part
 
 
@@ -25,6 +25,9 @@ class Pipeline:
 
     def __init__(self, plan: Plan, values: list[Any], arrays: HostArrays) -> None:
         self._plan, self._values, self._arrays = plan, values, arrays
+        # Each lane should get a few chunks, or one that starts late holds up the rest.
+        is_large = sum(transfer.size for transfer in plan.transfers) >= 2 * LANES * STAGE_BYTES
+        self._chunk_bytes = STAGE_BYTES if is_large else STAGE_BYTES // 2
         ups: list[tuple[int, Chunk]] = []
         downs: list[tuple[int, Chunk]] = []
         # Targets that are no views, each with the room where its entries arrive.
@@ -124,7 +127,7 @@ class Pipeline:
     def _chunks(self, slot: int, whole: Chunk) -> list[tuple[list[int], Chunk]]:
         """Each with the launches that use it. One that none uses goes with the first."""
         uses, placed = self._plan.uses_of(slot), []
-        for chunk in whole.split(STAGE_BYTES):
+        for chunk in whole.split(self._chunk_bytes):
             end = chunk.start + chunk.size
             users = [step for step, used in uses if chunk.start < used.stop and used.start < end]
             placed.append((users or [0], chunk))

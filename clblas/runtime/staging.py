@@ -57,26 +57,48 @@ class Chunk(NamedTuple):
 
 
 class Lane:
-    """Its transfers are complete when they return."""
+    """A stage in host memory, and a queue whose transfers wait for no other work."""
 
-    def __init__(self, queue: cl.CommandQueue) -> None:
-        self._queue = queue
-        self._buffer = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, STAGE_BYTES)
-        access: Any = cl.map_flags.READ | cl.map_flags.WRITE
-        mapping: Any = cl.enqueue_map_buffer(
-            queue, self._buffer, access, 0, (STAGE_BYTES,), np.dtype(np.uint8)
-        )
-        self._stage: NDArray[np.uint8] = mapping[0]
+    def __init__(self, context: cl.Context, device: Device, *, is_pinned: bool) -> None:
+        self.queue, self.is_pinned = cl.CommandQueue(context, device.handle), is_pinned
+        self.stage: NDArray[np.uint8]
+        if is_pinned:
+            self._buffer = cl.Buffer(context, cl.mem_flags.ALLOC_HOST_PTR, STAGE_BYTES)
+            access: Any = cl.map_flags.READ | cl.map_flags.WRITE
+            mapping: Any = cl.enqueue_map_buffer(
+                self.queue, self._buffer, access, 0, (STAGE_BYTES,), np.dtype(np.uint8)
+            )
+            self.stage = mapping[0]
+        else:
+            self.stage = np.empty(STAGE_BYTES, np.uint8)
+        self._address = address_of(self.stage)
+
+    def put(self, place: int, dtype: np.dtype[Any], entries: NDArray[Any]) -> None:
+        np.ndarray(entries.shape, dtype, self.stage, place)[...] = entries
+
+    def write(
+        self,
+        queue: cl.CommandQueue,
+        place: int,
+        buffer: cl.Buffer,
+        start: int,
+        size: int,
+        blocks: bool,
+    ) -> None:
+        write_buffer(queue, buffer, start, self._address + place, size, blocks)
+
+    def read(
+        self, queue: cl.CommandQueue, place: int, buffer: cl.Buffer, start: int, size: int
+    ) -> None:
+        read_buffer(queue, buffer, start, self._address + place, size)
 
     def upload(self, chunk: Chunk) -> None:
-        staged = np.ndarray(chunk.entries.shape, chunk.dtype, self._stage)
-        np.copyto(staged, chunk.entries, casting="unsafe")
-        write_buffer(self._queue, chunk.buffer, chunk.start, staged, blocks=True)
+        self.put(0, chunk.dtype, chunk.entries)
+        self.write(self.queue, 0, chunk.buffer, chunk.start, chunk.size, blocks=True)
 
     def download(self, chunk: Chunk) -> None:
-        staged = np.ndarray(chunk.entries.shape, chunk.dtype, self._stage)
-        read_buffer(self._queue, chunk.buffer, chunk.start, address_of(staged), staged.nbytes)
-        np.copyto(chunk.entries, staged)
+        self.read(self.queue, 0, chunk.buffer, chunk.start, chunk.size)
+        chunk.entries[...] = np.ndarray(chunk.entries.shape, chunk.dtype, self.stage)
 
 
 class Staging:
@@ -92,26 +114,24 @@ class Staging:
         self._lock = threading.Lock()
 
     @cached_property
-    def side_queue(self) -> cl.CommandQueue:
-        """Transfers here do not wait behind the work on a user's queue."""
-        return cl.CommandQueue(self._context, self._device.handle)
-
-    @cached_property
     def threads(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(LANES, "clblas-transfer")
 
     def take_lanes(self, wanted: int) -> list[Lane]:
-        """As many as other threads have left, which may be none."""
+        """At least one. If other threads have all the pinned ones, it is an ordinary one."""
         with self._lock:
-            while len(self._idle_lanes) < wanted and self._lanes_made < LANES:
-                self._idle_lanes.append(Lane(cl.CommandQueue(self._context, self._device.handle)))
+            idle = self._idle_lanes
+            while len(idle) < wanted and self._lanes_made < LANES:
+                idle.append(Lane(self._context, self._device, is_pinned=True))
                 self._lanes_made += 1
-            lanes, self._idle_lanes = self._idle_lanes[:wanted], self._idle_lanes[wanted:]
-        return lanes
+            lanes = idle[-wanted:]
+            del idle[-wanted:]
+        return lanes or [Lane(self._context, self._device, is_pinned=False)]
 
     def give_back_lanes(self, lanes: list[Lane]) -> None:
-        with self._lock:
-            self._idle_lanes += lanes
+        if lanes[0].is_pinned:
+            with self._lock:
+                self._idle_lanes += lanes
 
     def give_back_after(self, event: cl.Event, buffers: list[PooledBuffer]) -> None:
         with self._lock:

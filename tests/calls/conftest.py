@@ -12,6 +12,7 @@ def route(request, device, pretend, monkeypatch):
     else:
         pretend(shares_host_memory=False)
     if request.param == "staged by threads":
-        monkeypatch.setattr(staged_run, "LEAST_BYTES_FOR_A_LANE", 1)
+        monkeypatch.setattr(staged_run, "STAGE_BYTES", 0)
+        monkeypatch.setattr(staged_run, "_LEAST_BYTES_FOR_A_LANE", 1)
         monkeypatch.setattr(pipeline, "STAGE_BYTES", 1000)
     return request.param

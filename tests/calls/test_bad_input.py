@@ -185,6 +185,7 @@ def test_a_failed_build_of_a_later_kernel(queue, monkeypatch):
     b.assert_unchanged()
 
 
+@pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")
 def test_a_mask_of_integers_is_boolean_or_refused():
     q, v = np.ones((1, 1, 2, 2), "f"), np.array([[[[3, 4], [5, 6]]]], "f")
     for mask in on_device([1, 0], "f") > 0, np.array([1, 0], np.int8), np.array([1, 0]) != 0:

@@ -16,6 +16,7 @@ from clblas.core.elements import BY_PREFIX, FLOAT32
 from clblas.families.gemm import bands
 from clblas.runtime import direct_api, in_place, staged_run, staging
 from clblas.runtime.driver_errors import StatusError
+from clblas.runtime.workspaces import workspace_of
 from clblas.runtime.plan import Plan
 from tests.routines.blas.calls import split_name
 from tests.routines.blas.test_against_scipy import compare
@@ -101,16 +102,16 @@ def moved(pretend, monkeypatch):
     pretend(shares_host_memory=False)
     totals = [0, 0]
 
-    def write(queue, buffer, start, dense, blocks):
-        totals[0] += dense.nbytes
-        direct_api.write_buffer(queue, buffer, start, dense, blocks=blocks)
+    def write(queue, buffer, start, address, size, blocks):
+        totals[0] += size
+        direct_api.write_buffer(queue, buffer, start, address, size, blocks)
 
     def read(queue, buffer, start, address, size):
         totals[1] += size
         direct_api.read_buffer(queue, buffer, start, address, size)
 
-    monkeypatch.setattr(staged_run, "write_buffer", write)
-    monkeypatch.setattr(staged_run, "read_buffer", read)
+    monkeypatch.setattr(staging, "write_buffer", write)
+    monkeypatch.setattr(staging, "read_buffer", read)
     return totals
 
 
@@ -296,7 +297,7 @@ def test_a_product_in_bands_has_the_bits_of_a_whole_one(dtype, order, device, rn
     np.testing.assert_array_equal(from_host, to_host(clblas.gemm(1, a, b, 2, c)))
 
 
-def test_a_failed_transfer_is_an_error_and_frees_its_lanes(pretend, monkeypatch):
+def test_a_failed_transfer_is_an_error_and_frees_its_lanes(queue, pretend, monkeypatch):
     pretend(shares_host_memory=False)
     x = np.ones(2**22, "f")
 
@@ -308,5 +309,8 @@ def test_a_failed_transfer_is_an_error_and_frees_its_lanes(pretend, monkeypatch)
         for _ in range(staging.LANES):
             with pytest.raises(MemoryError, match="sscal: the device is out of memory"):
                 clblas.sscal(2, x)
-    monkeypatch.setattr(staged_run, "_run_directly", None)
+    lanes = workspace_of(queue).staging.take_lanes(staging.LANES)
+    assert len(lanes) == staging.LANES
+    # With every pinned lane taken, a call still goes through.
     assert clblas.sscal(2, x).sum() == 2**23
+    workspace_of(queue).staging.give_back_lanes(lanes)
