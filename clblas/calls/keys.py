@@ -85,7 +85,11 @@ def describe_call(given: Sequence[Any], key: list[Any]) -> cl.CommandQueue | Non
             return None
     if on_host:
         queue = queue or default_queue()
-        key += places_of(on_host, window_alignment(workspace_of(queue).device))
+        alignment = window_alignment(workspace_of(queue).device)
+        # Different arrays that each own their memory are apart and aligned, wherever they lie.
+        owners = {id(array) for array in on_host if array.flags.owndata}
+        if alignment > 1 or len(owners) < len(on_host):
+            key += places_of(on_host, alignment)
     return queue
 
 

@@ -14,15 +14,13 @@ from pyopencl.array import Array
 
 from clblas.calls import results
 from clblas.calls.call import Call
+from clblas.calls.host_run import HostRun
 from clblas.calls.keys import SCALAR_TYPES
 from clblas.calls.results import Outcome, Result
 from clblas.core.errors import RecordingError
 from clblas.core.views import View
-from clblas.runtime.in_place import BUFFER_ALIGNMENT, run_in_place, submit_with_copies
 from clblas.runtime.memory import Lease
 from clblas.runtime.recorder import Recorder, active_recorder
-from clblas.runtime.staged_run import run_staged
-from clblas.runtime.transfers import aligned_bytes
 
 
 class Prepared:
@@ -62,16 +60,14 @@ class Prepared:
             for view in call.device_results
             if (size := view.size * view.element.size)
         ]
-        self._on_host = [(name, place[name]) for name in call.host_arrays]
-        self._new_on_host = call.host.results if call.host_arrays else []
 
         self._is_single = isinstance(outcome, Result)
         wanted = (outcome,) if isinstance(outcome, Result) else outcome
         self._written = [place[name] for _, name in wanted if name in call.device_arrays]
-        # For each result: the position of the argument that it is, or how to make it.
+        self._host = HostRun(call, place, wanted) if call.host_arrays else None
+        # For each result on the device: the position of the argument that it is, or its pattern.
         self._results: list[Any] = [
-            place[name] if name else view if call.is_on_host else self._pattern(view)
-            for view, name in wanted
+            place[name] if name else self._pattern(view) for view, name in wanted if self._arrays
         ]
 
     def run(self, queue: cl.CommandQueue, given: Sequence[Any]) -> Any:
@@ -98,13 +94,13 @@ class Prepared:
             allocator = given[self._arrays[0]].allocator
             for slot, size, capacity in self._new:
                 values[slot] = pool.take(capacity) if allocator is None else allocator(size)
-        if not self._on_host:
+        if self._host is None:
             event = self._plan.submit(values, awaited)
         else:
-            on_host = [np.asarray(given[position]) for _, position in self._on_host]
-            event = self._submit_with_host(values, on_host, awaited)
+            event, on_host = self._host.submit(given, values, awaited)
             if not self._arrays:
-                return self._host_results(given, on_host[len(self._on_host) :])
+                made = self._host.results(given, on_host)
+                return made[0] if self._is_single else made
 
         if workspace.in_order:
             for position in self._written:
@@ -126,9 +122,9 @@ class Prepared:
         values: list[Any],
         awaited: list[cl.Event],
     ) -> Any:
-        if self._on_host:
+        if self._host:
             raise RecordingError(
-                f"{self._on_host[0][0]} is on the host, but a recording runs on device arrays "
+                f"{self._host.first_name} is on the host, but a recording runs on device arrays "
                 "alone; put it on the device before the recording"
             )
         pool = recorder.pool_for(self._workspace)
@@ -137,38 +133,6 @@ class Prepared:
         made = self._device_results(given, values, queue, (), pool, None)
         recorder.add(self._plan, values, awaited, [*(given[at] for at in self._arrays), *made])
         return made[0] if self._is_single else made
-
-    def _submit_with_host(
-        self, values: list[Any], arrays: list[Any], awaited: list[cl.Event]
-    ) -> cl.Event:
-        """New results are added to `arrays`."""
-        plan = self._plan
-        for view in self._new_on_host:
-            memory = aligned_bytes(view.size * view.element.size, BUFFER_ALIGNMENT)
-            arrays.append(memory.view(view.element.dtype))
-        waits = not self._arrays or plan.writes_host
-        if not plan.device.shares_host_memory:
-            return run_staged(plan, values, arrays, awaited, waits)
-        return (run_in_place if waits else submit_with_copies)(plan, values, arrays, awaited)
-
-    def _host_results(self, given: Sequence[Any], new: list[Any]) -> Any:
-        made = []
-        for result in self._results:
-            if type(result) is int:
-                made.append(given[result])
-            elif result.size == 0:
-                made.append(np.empty(result.shape, result.element.dtype))
-            else:
-                slots = [view.memory.slot for view in self._new_on_host]
-                flat = new[slots.index(result.memory.slot)]
-                if result.shape:
-                    memory = flat.view(np.uint8)
-                    made.append(
-                        np.ndarray(result.shape, flat.dtype, memory, 0, result.byte_strides)
-                    )
-                else:
-                    made.append(flat.item())
-        return made[0] if self._is_single else tuple(made)
 
     def _device_results(self, given: Sequence[Any], *making: Any) -> tuple[Array, ...]:
         return tuple(

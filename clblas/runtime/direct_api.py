@@ -10,13 +10,10 @@ import functools
 import sys
 from collections.abc import Callable
 from ctypes import byref, c_size_t, c_uint, c_void_p
-from typing import Any
 
 import pyopencl as cl
-from numpy.typing import NDArray
 
 from clblas.runtime.driver_errors import StatusError
-from clblas.runtime.transfers import address_of
 
 
 @functools.cache

@@ -37,7 +37,7 @@ _in_flight: dict[int, object] = {}
 
 def window_alignment(device: Device) -> int:
     """A CPU's kernels take vectors from any address, and a GPU's rely on where a buffer starts."""
-    return 1 if device.is_cpu else BUFFER_ALIGNMENT
+    return BUFFER_ALIGNMENT if device.shares_host_memory and not device.is_cpu else 1
 
 
 def run_in_place(

@@ -7,7 +7,6 @@ the first launch, so a call that fails has written nothing.
 from __future__ import annotations
 
 import dataclasses
-import functools
 import math
 import operator
 import sys
@@ -92,11 +91,6 @@ class Plan:
     def size(self) -> int:
         """About how many bytes it takes to keep the plan."""
         return (1 + len(self.steps)) * _BYTES_FOR_A_STEP + self._table_bytes
-
-    @functools.cached_property
-    def writes_host(self) -> bool:
-        """Ask once the plan is whole."""
-        return any(transfer.target for transfer in self.transfers)
 
     def attach(
         self, buffer: Any, root: object = None, start: int = 0, is_virtual: bool = False

@@ -14,10 +14,10 @@ from pyopencl.array import to_device
 import clblas
 from clblas.core.elements import BY_PREFIX, FLOAT32
 from clblas.families.gemm import bands
-from clblas.runtime import direct_api, in_place, staged_run, staging
+from clblas.runtime import direct_api, in_place, staging
 from clblas.runtime.driver_errors import StatusError
-from clblas.runtime.workspaces import workspace_of
 from clblas.runtime.plan import Plan
+from clblas.runtime.workspaces import workspace_of
 from tests.routines.blas.calls import split_name
 from tests.routines.blas.test_against_scipy import compare
 from tests.support import (
