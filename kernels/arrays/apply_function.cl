@@ -1,5 +1,6 @@
 // out = f(x, y, ...) for arrays of any strides. The innermost axis is cut into vectors, and a
 // work-group takes `rounds` runs of THREADS x UNROLL of them.
+#define FOLLOWS_ROWS 1
 <%include file="/arrays/map_operands.cl"/>
 
 #define RUN (THREADS * UNROLL)

@@ -1,11 +1,26 @@
 // out = f(x, y, ...) where some inputs run down the columns of the two innermost axes. A work-item
 // takes squares of WIDTH x WIDTH entries and transposes those inputs in registers, so that all its
 // loads and stores are whole vectors. A step along either of the two axes is a work-group's tile.
+#define FOLLOWS_ROWS 0
 <%include file="/arrays/map_operands.cl"/>
+<%! from clblas.families.arrays.map_layout import Access %>
 <% transposed = [each.name for each in inputs if each.is_transposed] %>
 
 INLINE void map_square(Place corner, Axis across, Axis down)
 {
+    // A CPU's own prefetcher does not follow a walk down the tile.
+    const Place later = moved(corner, down, 4 * WIDTH);
+    #pragma unroll
+    for (int i = 0; i < WIDTH; i++) {
+% for each in inputs:
+    % if each.is_transposed:
+        PREFETCH(later.${each.name} + i * across.${each.name});
+    % elif each.access is Access.VECTORS:
+        PREFETCH(later.${each.name} + i * down.${each.name});
+    % endif
+% endfor
+    }
+
     Values rows[WIDTH];
     #pragma unroll
     for (int i = 0; i < WIDTH; i++) rows[i] = read_values(moved(corner, down, i), across, 0, false);

@@ -107,7 +107,7 @@ INLINE ${name}_values gather_${name}(global const ${name}_t *line, Axis axis, lo
 INLINE ${name}_values read_${name}(global const ${name}_t *line, Axis axis, long at)
 {
     % if each.access is Access.VECTORS:
-    PREFETCH_AHEAD(line + at);
+    if (FOLLOWS_ROWS) PREFETCH_AHEAD(line + at);
     return load_${name}_vector(line + at);
     % elif each.access is Access.REPEATED:
     const ${name}_value value = load_${name}(line);

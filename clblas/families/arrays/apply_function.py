@@ -29,7 +29,7 @@ _NAMES = "xyzw"
 # A square of this side, and a work-group of this many, leave a GPU enough registers.
 _LARGEST_SQUARE, _TRANSPOSING_THREADS = 8, 128
 # The entries down and across the tile of a work-group that is a single work-item.
-_LONE_TILE = 512, 16
+_LONE_TILE = 256, 128
 
 
 class Formula(NamedTuple):
