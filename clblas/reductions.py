@@ -1,5 +1,29 @@
-"""Reductions of a real array along an axis, with numpy's rules, and the softmax."""
+"""Reductions and scans along the axes of an array, with numpy's rules, and the softmax."""
 
-from clblas.routines.arrays.reductions import max, min, prod, softmax, sum
+from clblas.routines.arrays.reductions import (
+    argmax,
+    argmin,
+    cumulative_prod,
+    cumulative_sum,
+    max,
+    mean,
+    min,
+    prod,
+    softmax,
+    sum,
+    var,
+)
 
-__all__ = ["sum", "prod", "min", "max", "softmax"]
+__all__ = [
+    "sum",
+    "prod",
+    "min",
+    "max",
+    "mean",
+    "var",
+    "argmin",
+    "argmax",
+    "cumulative_sum",
+    "cumulative_prod",
+    "softmax",
+]

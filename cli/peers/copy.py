@@ -10,6 +10,8 @@ from clblas.runtime.workspaces import workspace_of
 from clblas.workloads.case import Case, Work
 from clblas.workloads.recipes import RECIPES
 
+_MEMORY_BOUND = ("elementwise", "along_axis", "scan", "normalize", "rotary", "unfold")
+
 
 class PlainCopy:
     name = "a copy"
@@ -18,7 +20,7 @@ class PlainCopy:
         self._queue = queue
 
     def contestant(self, case: Case, work: Work) -> Contestant | None:
-        if RECIPES[case.routine].operation not in ("elementwise", "along_axis", "unfold"):
+        if RECIPES[case.routine].operation not in _MEMORY_BOUND:
             return None
         size = int(work.traffic * case.element.size) // 2
         workspace = workspace_of(self._queue)

@@ -38,6 +38,11 @@ class PyTorch:
             "linear": lambda a, b, bias, **_: functional.gelu(functional.linear(a, b.T, bias)),
             "conv2d": lambda x, w, padding: functional.conv2d(x, w, padding=padding),
             "softmax": lambda x, axis, **_: functional.softmax(x, axis),
+            "argmax": lambda x, axis, out: self._torch.argmax(x, axis),
+            "var": lambda x, axis, out: self._torch.var(x, axis, correction=0),
+            "cumulative_sum": lambda x, axis, out: self._torch.cumsum(x, axis, out=out),
+            "layer_norm": lambda x, **given: functional.layer_norm(x, x.shape[-1:], **given),
+            "rms_norm": lambda x, weight: functional.rms_norm(x, x.shape[-1:], weight, 1e-6),
             "attention": lambda q, k, v, causal: functional.scaled_dot_product_attention(
                 q, k, v, is_causal=bool(causal)
             ),

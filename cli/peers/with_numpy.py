@@ -11,6 +11,7 @@ import numpy as np
 from clblas.cli.peers.openblas import SPIN_SECONDS
 from clblas.cli.peers.peer import Contestant, arrays_of
 from clblas.workloads.case import Case, Work
+from clblas.workloads.recipes.layers import layer_norm, rms_norm, rotary
 from clblas.workloads.recipes.nn import columns_of
 from clblas.workloads.recipes.reductions import softmax
 
@@ -35,6 +36,12 @@ _CALLS: dict[str, Callable[..., Any]] = {
     "sum_along": lambda x, axis, out: np.sum(x, axis, out=out),
     "max_along": lambda x, axis, out: np.max(x, axis, out=out),
     "softmax": lambda x, axis, out: softmax(x, axis),
+    "argmax": lambda x, axis, out: np.argmax(x, axis, out=out),
+    "var": lambda x, axis, out: np.var(x, axis, out=out),
+    "cumulative_sum": lambda x, axis, out: np.cumsum(x, axis, out=out),
+    "layer_norm": layer_norm,
+    "rms_norm": rms_norm,
+    "rotary": rotary,
     "conv2d": _conv2d,
     "attention": _attention,
 }

@@ -1,184 +1,214 @@
-// Reduces an array of shape (outer, n, inner) along n, or takes its softmax along n.
+// Reduces an array of shape (outer, n, inner) along n. The work is divided as in lines.cl.
 //
-// A work-item's lanes lie along whichever axis is dense in memory: along n with ALONG_N, and else
-// along the inner axis. `shares` work-items share each line, and a reduction may also be cut into
-// `slices`, whose results a second launch reduces.
-<%include file="/common/vectors.cl"/>
-<%include file="/level1/strided.cl"/>
-<%namespace file="/common/storage.cl" import="storage"/>
-${storage("output", output)}
-% if threads > 1:
-<%include file="/common/subgroup_exchange.cl"/>
-% endif
-
-#define SUM 0
-#define PROD 1
-#define MIN 2
-#define MAX 3
-
-// A NaN wins every comparison, as in numpy.
-#define COMBINE(how, a, b)                                                                \
-    (how == SUM ? a + b : how == PROD ? a * b : how == MIN ? ((a < b) | (a != a) ? a : b) \
-                                                           : ((a > b) | (a != a) ? a : b))
-#define IDENTITY(how) (how == SUM ? 0 : how == PROD ? 1 : how == MIN ? INFINITY : -INFINITY)
-
-typedef struct {
-    long offset, outer_stride, stride, inner_stride;
-} Place;
+// A `State` sums up some entries of a line. If a line is cut into slices, each leaves its state
+// where that position along n would be, in an array for each field. A launch with MERGES reads
+// those. The index of an extreme counts from the slice's start until it is written.
+//
+// A variance is from Welford's updates, joined by Chan's formula. The line's first entry is taken
+// off all of them, so that a large mean costs no digits.
+<%include file="/arrays/lines.cl"/>
+<%namespace file="/arrays/line_access.cl" import="readable, writable, team_reduction"/>
+<%namespace file="/common/exact.cl" import="exact_type"/>
+<%
+    n, is_index = width if width > 1 else "", kind.startswith("arg")
+    how = "sum" if kind in ("mean", "var") else kind.removeprefix("arg")
+    held = dict(fields)
+    identities = {"value": f"{how.upper()}_IDENTITY", "index": 0, "count": 0, "squares": 0}
+%>
+% for stored, (field, own) in zip(inputs, fields):
+${readable(f"x{loop.index}", stored, own)}
+% endfor
+% for stored, (field, own) in zip(outputs, fields):
+${writable(f"y{loop.index}", stored, stored if is_index and not sliced or loop.index else own)}
+% endfor
 
 typedef struct {
-    local vector *exchange;
-% if threads > 1:
-    clblas_sub_group sub_group;
-% endif
-    // The work-items of one line are `gap` apart.
-    uint shares, gap;
-} Team;
+% for field, own in fields:
+    ${exact_type(own, width)} ${field};
+% endfor
+} State;
 
-// Combines the vectors of a team, which shares one line. Each of its work-items gets the result.
-INLINE vector combine_team(Team team, int how, vector own)
+INLINE State empty_state(void)
 {
-    Lanes lanes = {own};
-    #pragma unroll
-    for (int span = ALONG_N ? WIDTH / 2 : 0; span > 0; span /= 2)
-        #pragma unroll
-        for (int w = 0; w < span; w++)
-            lanes.lane[w] = COMBINE(how, lanes.lane[w], lanes.lane[w + span]);
-    own = lanes.whole;
-% if threads > 1:
-    const uint thread = get_local_id(0);
-    for (uint distance = team.gap; distance < team.gap * team.shares; distance *= 2) {
-        union { vector whole; uint words[sizeof(vector) / 4]; } other = {own};
-#if defined(CLBLAS_EXTENSION_SHUFFLE) || defined(CLBLAS_NVIDIA_SUB_GROUPS)
-        if (distance < clblas_max_size(team.sub_group)) {
-            #pragma unroll
-            for (int i = 0; i < sizeof(real) / 4 * (ALONG_N ? 1 : WIDTH); i++)
-                other.words[i] = clblas_shuffle_uint(team.sub_group, other.words[i],
-                                                     clblas_lane(team.sub_group) ^ distance);
-        } else
-#endif
-        {
-            team.exchange[thread] = own;
-            barrier(CLK_LOCAL_MEM_FENCE);
-            other.whole = team.exchange[thread ^ distance];
-            barrier(CLK_LOCAL_MEM_FENCE);
-        }
-        own = COMBINE(how, own, other.whole);
-    }
-% endif
-    lanes.whole = own;
-    return ALONG_N ? splat(lanes.lane[0]) : own;
+    State state;
+% for field in held:
+    state.${field} = ${identities[field]};
+% endfor
+    return state;
 }
 
-// A work-item's view of its line: `length` entries along n, of `lanes` neighbouring lines.
+% if is_index:
+// An empty state has the index 0, which is right if nothing in the line beats the identity.
+#define BEATS(a, b) (!(a ${"<=" if how == "max" else ">="} b) & (b == b))
+#define INDICES(mask) convert_${exact_type(held["index"], width)}(mask)
+
+INLINE State absorb(State state, work_values values, int i)
+{
+    const ${exact_type(held["index"], width)} lanes =
+        (${exact_type(held["index"], width)})(${", ".join(str(w * along_n) for w in range(width))});
+    state.index = INDICES(BEATS(values, state.value)) ? lanes + i : state.index;
+    state.value = BEATS(values, state.value) ? values : state.value;
+    return state;
+}
+
+INLINE State join(State a, State b)
+{
+    a.index = INDICES(BEATS(a.value, b.value)) ? a.index
+            : INDICES(BEATS(b.value, a.value)) ? b.index : min(a.index, b.index);
+    a.value = ${how}_of(a.value, b.value);
+    return a;
+}
+% elif kind == "var":
+INLINE State absorb(State state, work_values values, int i)
+{
+    const work_values step = values - state.value;
+    state.count += 1;
+    state.value += step / state.count;
+    state.squares += step * (values - state.value);
+    return state;
+}
+
+INLINE State join(State a, State b)
+{
+    const work_values step = b.value - a.value, count = a.count + b.count;
+    const work_values moved = step * (b.count / fmax(count, 1));
+    a.value += moved;
+    a.squares += b.squares + moved * a.count * step;
+    a.count = count;
+    return a;
+}
+% else:
+INLINE State absorb(State state, work_values values, int i)
+{
+    state.value = ${how}_of(state.value, values);
+    return state;
+}
+
+INLINE State join(State a, State b) { return absorb(a, b.value, 0); }
+% endif
+
+${team_reduction("join_team", "State", "join", held)}
+
 typedef struct {
-    long length, lanes;
-    bool dense;
+% for _ in inputs:
+    global const x${loop.index}_t *x${loop.index};
+% endfor
+    work_values pivot;
 } Line;
 
-INLINE bool is_whole(Line line, long i)
+// Takes in the vector at `i`, however many of its lanes there are.
+INLINE State take(State state, Line line, Place from, Part part, long i)
 {
-    return line.dense && (ALONG_N ? i + WIDTH <= line.length : line.lanes >= WIDTH);
+% if merges:
+    State other;
+    % for field in held:
+    other.${field} =
+        read_x${loop.index}(line.x${loop.index}, from, part, i, ${identities[field]});
+    % endfor
+    return join(state, other);
+% elif kind == "var":
+    const work_values lanes = (work_values)(${", ".join(map(str, range(width)))});
+    const work_values values = read_x0(line.x0, from, part, i, 0) - line.pivot;
+    const work_value count = lanes_at(part, i);
+    State other = empty_state();
+    other.count = lanes < count ? (work_values)(1) : (work_values)(0);
+    other.value = lanes < count ? values : (work_values)(0);
+    return join(state, other);
+% else:
+    return absorb(state, read_x0(line.x0, from, part, i, ${identities["value"]}), i);
+% endif
 }
 
-INLINE vector read(global const input_t *x, Place from, Line line, long i, real pad)
-{
-    if (is_whole(line, i)) return load_input_vector(x + i * from.stride);
-    return ALONG_N ? gather(x, from.stride, line.length, i, 1, pad)
-                   : gather(x + i * from.stride, from.inner_stride, line.lanes, 0, 1, pad);
-}
+// Independent chains keep a CPU's adders busy. A GPU has other work-items for that.
+#define CHAINS (THREADS == 1 ? UNROLL : 1)
 
-INLINE void write(global output_t *y, long stride, long count, bool whole, vector values)
+INLINE State reduce_share(Line line, Place from, Part part, long i, long step)
 {
-    const Lanes lanes = {values};
-    if (whole) store_output_vector(y, values);
-    else
-        #pragma unroll
-        for (int w = 0; w < WIDTH; w++)
-            if (w < count) store_output(y + w * stride, lanes.lane[w]);
-}
-
-INLINE vector reduce_line(global const input_t *x, Place from, Line line, long i, long step,
-                          int how)
-{
-    vector chains[UNROLL];
+    State chains[CHAINS];
     #pragma unroll
-    for (int u = 0; u < UNROLL; u++) chains[u] = IDENTITY(how);
-    for (; i + (UNROLL - 1) * step < line.length && is_whole(line, i + (UNROLL - 1) * step);
-         i += UNROLL * step)
+    for (int u = 0; u < CHAINS; u++) chains[u] = empty_state();
+    for (; is_whole(from, part, i + (UNROLL - 1) * step); i += UNROLL * step)
         #pragma unroll
         for (int u = 0; u < UNROLL; u++) {
-            PREFETCH_AHEAD(x + (i + u * step) * from.stride);
-            const vector values = load_input_vector(x + (i + u * step) * from.stride);
-            chains[u] = COMBINE(how, chains[u], values);
+            const long at = (i + u * step) * from.stride;
+            PREFETCH_AHEAD(line.x0 + at);
+% if merges:
+            State other;
+    % for field in held:
+            other.${field} = load_whole_x${loop.index}(line.x${loop.index} + at);
+    % endfor
+            chains[u % CHAINS] = join(chains[u % CHAINS], other);
+% else:
+            const work_values values = load_whole_x0(line.x0 + at) - line.pivot;
+            chains[u % CHAINS] = absorb(chains[u % CHAINS], values, i + u * step);
+% endif
         }
     #pragma unroll 2
-    for (; i < line.length; i += step) {
-        const vector values = read(x, from, line, i, IDENTITY(how));
-        chains[0] = COMBINE(how, chains[0], values);
-    }
+    for (; i < part.length; i += step) chains[0] = take(chains[0], line, from, part, i);
     #pragma unroll
-    for (int u = 1; u < UNROLL; u++) chains[0] = COMBINE(how, chains[0], chains[u]);
+    for (int u = 1; u < CHAINS; u++) chains[0] = join(chains[0], chains[u]);
     return chains[0];
 }
 
-// A reduction writes slice s where position s along n would be.
-kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
-void along_axis(global const input_t *x_buffer, Place from, global output_t *y_buffer, Place to,
-                long outer, long n, long inner, long dense, long shares, long slices,
-                long slice_length, long rounds)
+% if kind in ("mean", "var"):
+// A GPU's division may be off in the last places. One Newton step makes an exact quotient exact.
+INLINE work_values divided(work_values a, work_values b)
 {
-    local vector exchange[THREADS];
-    const uint thread = get_local_id(0), teams = THREADS / (uint)shares;
-% if threads > 1:
-    CLBLAS_SUB_GROUP(sub_group, THREADS);
+    const work_values rough = a / b;
+    return isfinite(rough) ? rough + fma(-rough, b, a) / b : rough;
+}
 % endif
-    const Team team = {exchange, ${"sub_group, " * (threads > 1)}shares, ALONG_N ? 1 : teams};
-    const uint share = ALONG_N ? thread % team.shares : thread / teams;
-    const long across = ALONG_N ? inner : (inner + WIDTH - 1) / WIDTH;
-    const long begin = share * (ALONG_N ? WIDTH : 1), step = shares * (ALONG_N ? WIDTH : 1);
 
-    const long index =
-        get_group_id(0) * rounds * teams + (ALONG_N ? thread / team.shares : thread % teams);
-    long column = index % across, slice = index / across % slices, row = index / across / slices;
-    for (int round = 0; round < rounds; round++) {
-        const long lane = ALONG_N ? column : column * WIDTH;
-        const Line line =
-            {row < outer ? min(slice_length, n - slice * slice_length) : 0, inner - lane, dense};
-        global const input_t *x = x_buffer + from.offset + row * from.outer_stride
-                                + slice * slice_length * from.stride + lane * from.inner_stride;
-        global output_t *y = y_buffer + to.offset + row * to.outer_stride + slice * to.stride
-                           + lane * to.inner_stride;
-% if kind == "softmax":
-        const vector largest =
-            combine_team(team, MAX, reduce_line(x, from, line, begin, step, MAX));
-        // This is Kahan summation, because a plain sum loses accuracy on a long line.
-        vector sum = 0, lost = 0;
-        for (long i = begin; i < line.length; i += step) {
-            const vector term = exp(read(x, from, line, i, -INFINITY) - largest) - lost,
-                         next = sum + term;
-            lost = (next - sum) - term;
-            sum = next;
-        }
-        const vector scale = 1 / combine_team(team, SUM, sum);
-        for (long i = begin; i < line.length; i += step)
-            write(y + i * to.stride, ALONG_N ? to.stride : to.inner_stride,
-                  ALONG_N ? line.length - i : line.lanes, is_whole(line, i),
-                  exp(read(x, from, line, i, -INFINITY) - largest) * scale);
-% else:
-        const vector result = combine_team(
-            team, ${kind.upper()}, reduce_line(x, from, line, begin, step, ${kind.upper()}));
-        if (share == 0 && row < outer) {
-            // Rusticl 22 drops the store from `write`'s loop when the count is the constant 1.
-            if (ALONG_N) store_output(y, ((Lanes){result}).lane[0]);
-            else write(y, to.inner_stride, line.lanes,
-                       LOOSE_VECTORS && to.inner_stride == 1 && line.lanes >= WIDTH, result);
-        }
+// `count` is the length of the original lines.
+kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
+void along_axis(
+% for _ in inputs:
+    global const x${loop.index}_t *x${loop.index},
+% endfor
+    Place from,
+% for _ in outputs:
+    global y${loop.index}_t *out${loop.index},
+% endfor
+    Place to, Division division, long count, SCALAR(real, correction))
+{
+    typedef ${exact_type(max(held.values(), key=lambda own: own.size), 1 if along_n else width)}
+        Traded;
+    DECLARE_TEAM(team, Traded, SHARES, GAP);
+    FOR_EACH_PART(part, get_group_id(0)) {
+        const long start = part.slice * division.slice_length;
+        Line line;
+% for _ in inputs:
+        line.x${loop.index} = x${loop.index} + offset_of(from, part, start);
+% endfor
+        line.pivot = 0;
+% if kind == "var" and not merges:
+        line.pivot = read_x0(x0 + offset_of(from, part, 0), from, part, 0, 0);
+        if (ALONG_N) line.pivot = ((work_lanes){line.pivot}).lane[0];
 % endif
-        // Only a work-group of one takes several rounds.
-        if (++column == across) {
-            column = 0;
-            if (++slice == slices) slice = 0, row++;
+        const State state =
+            join_team(team, reduce_share(line, from, part, SHARE * SPAN, SHARES * SPAN));
+        const long at = offset_of(to, part, part.slice);
+        if (SHARE == 0 && part.row < division.outer) {
+% if is_index:
+            const long${n} index = convert_long${n}(state.index) + (MERGES ? 0 : start);
+% endif
+% if sliced:
+    % for field in held:
+            write_result_y${loop.index}(out${loop.index} + at, to, part,
+                                        ${"index" if field == "index" else f"state.{field}"});
+    % endfor
+% elif is_index:
+            write_result_y0(out0 + at, to, part, index);
+% elif kind == "var":
+            // A lone entry that is not finite shows only in the mean.
+            const work_values squares = state.squares + 0 * state.value;
+            const real freedom = fmax(count - VALUE_OF(correction), 0);
+            write_result_y0(out0 + at, to, part, divided(squares, freedom));
+% elif kind == "mean":
+            write_result_y0(out0 + at, to, part, divided(state.value, (real)count));
+% else:
+            write_result_y0(out0 + at, to, part, state.value);
+% endif
         }
     }
 }

@@ -1,12 +1,12 @@
-"""Sums, products, extremes and the softmax along the middle axis of (outer, n, inner) arrays."""
+"""Reductions and the softmax along the middle axis of (outer, n, inner) arrays."""
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
-from clblas.core.elements import FLOAT32, REALS, Element
+from clblas.core.elements import FLOAT32, INDEX, REALS, Element, Kind
+from clblas.core.scalars import Scalar
 from clblas.core.views import View
 from clblas.dispatch.family import (
     Constraints,
@@ -18,18 +18,20 @@ from clblas.dispatch.family import (
     fits_group,
     fits_local_memory,
     groups_worth_trying,
-    power_of_two_from,
     powers_of_two,
-    round_up,
     useful_group,
 )
 from clblas.dispatch.operation import Operation, Sample
+from clblas.families.arrays.lines import Walk, compared_in, index_beside, size_of_lines, summed_in
 from clblas.families.common import simd
 from clblas.families.common.streaming import LONGEST_CHAIN
 from clblas.families.level2.line_blocks import large_side
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
+
+INDEX_KINDS = ("argmin", "argmax")
+EXTREME_KINDS = ("min", "max", *INDEX_KINDS)
 
 
 class AxisProblem(NamedTuple):
@@ -38,18 +40,31 @@ class AxisProblem(NamedTuple):
     kind: str
     x: View
     y: View
+    # A variance's sum of squares is divided by the count of entries less this.
+    correction: Scalar | None = None
+    # If x has the first field of the states that slices left, these have the others.
+    other_fields: tuple[View, ...] = ()
+    # The length of the lines that those slices were cut from.
+    original_length: int | None = None
 
     @property
     def element(self) -> Element:
-        return self.x.element
-
-    @property
-    def is_along_memory(self) -> bool:
-        return self.x.shape[2] == 1 or abs(self.x.strides[1]) < abs(self.x.strides[2])
+        return self.x.element.tuned_as
 
     @property
     def size(self) -> Size:
-        return self.x.shape[1], 1 if self.is_along_memory else 2
+        return size_of_lines(self.x)
+
+    @property
+    def work(self) -> Element:
+        is_compared = self.kind in EXTREME_KINDS
+        return compared_in(self.x.element) if is_compared else summed_in(self.y.element)
+
+    def fields(self, index: Element) -> tuple[tuple[str, Element], ...]:
+        """The names and elements of what the kernel keeps for each line."""
+        if self.kind == "var":
+            return tuple((name, self.work) for name in ("value", "count", "squares"))
+        return (("value", self.work), ("index", index))[: 1 + (self.kind in INDEX_KINDS)]
 
 
 class AlongAxis(Family[AxisProblem]):
@@ -87,67 +102,89 @@ class AlongAxis(Family[AxisProblem]):
         }
 
     def run(self, plan: Plan, problem: AxisProblem, p: Parameters) -> None:
-        (kind, x, y), device, width = problem, plan.device, p.vector_width
-        outer, n, inner = x.shape
-        along_n = problem.is_along_memory
-        steps, across = (ceil_div(n, width), inner) if along_n else (n, ceil_div(inner, width))
-        # Across memory, a warp's worth of neighbours must stay together for coalesced reads.
-        most = p.threads if along_n else max(1, p.threads // min(16, power_of_two_from(across)))
-        shares = min(most, 2 ** max(0, (steps // p.vectors_each).bit_length() - 1))
+        x, device = problem.x, plan.device
+        walk = Walk.through(plan, x, p, INDEX if problem.kind in INDEX_KINDS else problem.work)
+        lines, steps = x.shape[0] * walk.across, walk.steps
+        shares = min(walk.largest_team, 2 ** max(0, (steps // p.vectors_each).bit_length() - 1))
         teams = p.threads // shares
-
-        wanted = p.groups_per_unit * device.compute_units * teams // (outer * across)
-        least = (
-            ceil_div(device.profile.waking_bytes, width * x.element.size)
-            if p.threads == 1
-            else shares * p.vectors_each
-        )
+        wanted = p.groups_per_unit * device.compute_units * teams // lines
+        waking = ceil_div(device.profile.waking_bytes, walk.width * x.element.size)
+        # Slices of one vector could leave as many states as the line has entries.
+        least = max(waking, shares * p.vectors_each, 2)
+        slices = max(1, min(wanted, steps // least))
+        if problem.kind == "softmax":
+            # Slices cost a launch, and a pass that whole lines would find in the cache.
+            is_idle = ceil_div(lines, teams) < device.compute_units
+            _softmax(plan, problem, p, walk, shares, slices if is_idle else 1)
+            return
         # Each row of a slice is then a stream of its own through memory.
-        has_streams = p.threads == 1 and not along_n and inner >= 256
+        has_streams = p.threads == 1 and not walk.along_n and x.shape[2] >= 256
         chain = (has_streams and device.profile.prefetch_streams) or LONGEST_CHAIN
-        slices = max(min(wanted, steps // least), ceil_div(steps, shares * chain), 1)
-        length = round_up(
-            max(1, ceil_div(n, 1 if kind == "softmax" else slices)), width if along_n else 1
-        )
-        slices = max(1, ceil_div(n, length))
-        target = y
-        if slices > 1:
-            shape = (outer, inner, slices) if along_n else (outer, slices, inner)
-            target = plan.scratch(x.element.wide, shape, width)
-            target = target.transposed() if along_n else target
+        _reduce(plan, problem, p, walk, shares, max(slices, ceil_div(steps, shares * chain)))
 
-        lines = outer * slices * across
-        share = device.profile.waking_bytes // (length * (1 if along_n else width) * x.element.size)
-        rounds = max(1, min(lines, share)) if p.threads == 1 else 1
-        vectorised = (x, y) if kind == "softmax" else (x,)
-        dense = all(
-            simd.has_vector_rows(view.transposed() if along_n else view, width, device)
-            for view in vectorised
+
+def _reduce(
+    plan: Plan, problem: AxisProblem, p: Parameters, walk: Walk, shares: int, slices: int
+) -> None:
+    x, work, merges = problem.x, problem.work, problem.original_length is not None
+    division = walk.divided(shares, ceil_div(walk.steps, slices), x.element)
+    inputs, outputs = (x, *problem.other_fields), [problem.y]
+    if division.slices > 1:
+        outputs = [walk.for_slices(plan, own, division.slices) for _, own in problem.fields(INDEX)]
+    program = source(
+        "arrays/along_axis.cl",
+        **walk.constants(work),
+        kind=problem.kind,
+        unroll=p.unroll,
+        fields=problem.fields(INDEX if merges else index_beside(work)),
+        inputs=tuple(view.element for view in inputs),
+        outputs=tuple(view.element for view in outputs),
+        merges=merges,
+        sliced=division.slices > 1,
+    )
+    count = problem.original_length or x.shape[1]
+    plan.launch(
+        program,
+        "along_axis",
+        division.groups,
+        p.threads,
+        *(view.memory for view in inputs),
+        walk.place(x),
+        *(view.memory for view in outputs),
+        *(walk.place(outputs[0]), division.layout, count),
+        problem.correction or Scalar(0, work if work.kind is Kind.REAL else FLOAT32),
+    )
+    if division.slices > 1:
+        first, *others = outputs
+        ALONG_AXIS(
+            plan, problem._replace(x=first, other_fields=tuple(others), original_length=count)
         )
-        program = source(
-            "arrays/along_axis.cl",
-            **simd.vector_constants(device, x.element, width),
-            sub_groups=simd.sub_group_back_end(device),
-            output=target.element,
-            kind=kind,
-            along_n=along_n,
-            threads=p.threads,
-            unroll=p.unroll,
-        )
+
+
+def _softmax(
+    plan: Plan, problem: AxisProblem, p: Parameters, walk: Walk, shares: int, slices: int
+) -> None:
+    x, y, work = problem.x, problem.y, problem.work
+    division = walk.divided(shares, ceil_div(walk.steps, slices), x.element)
+    is_sliced = division.slices > 1
+    program = source(
+        "arrays/softmax.cl",
+        **walk.constants(work),
+        stored=x.element,
+        unroll=p.unroll,
+        sliced=is_sliced,
+    )
+    kept = [walk.for_slices(plan, work, division.slices) if is_sliced else None for _ in range(2)]
+    for target in (None, y.memory) if is_sliced else (y.memory,):
         plan.launch(
             program,
-            "along_axis",
-            ceil_div(lines, teams * rounds),
+            "softmax",
+            division.groups,
             p.threads,
-            *(
-                part
-                for v in (x, target)
-                for part in (v.memory, struct.pack("4q", v.offset, *v.strides))
-            ),
-            *(outer, n, inner, int(dense), shares, slices, length, rounds),
+            *(x.memory, walk.place(x), target, walk.place(y)),
+            *(view.memory if view else None for view in kept),
+            *(walk.place(kept[0]), division.layout),
         )
-        if slices > 1:
-            ALONG_AXIS(plan, AxisProblem(kind, target, y))
 
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:

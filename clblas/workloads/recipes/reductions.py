@@ -1,4 +1,4 @@
-"""Recipes for reductions along an axis."""
+"""Recipes for reductions and scans along an axis."""
 
 from __future__ import annotations
 
@@ -22,23 +22,28 @@ def softmax(x: NDArray[Any], axis: int = -1) -> Any:
     return weights / weights.sum(axis, keepdims=True)
 
 
-def _along(function: str, formula: Callable[..., Any], *, keeps_shape: bool = False) -> Recipe:
+def _along(function: str, formula: Callable[..., Any], operation: str = "along_axis") -> Recipe:
+    keeps_shape = function in ("softmax", "cumulative_sum")
+
     def make(maker: Maker) -> Work:
         axis, x = 0 if maker.transposes()[0] else 1, maker.array(*maker.size, order="C")
         some = some_of(x.shape[1 - axis])
         out = maker.array(*x.shape, order="C") if keeps_shape else maker.array(x.shape[1 - axis])
+        if function == "argmax":
+            out = np.full(out.shape, -1, np.int64)
 
         def expected() -> list[Expected]:
             values = formula(maker.exact(x.take(some, 1 - axis)), axis)
             where = (..., some) if keeps_shape and axis == 0 else some
-            return [Expected(values, 0 if keeps_shape else x.shape[axis], where)]
+            terms = 0 if function in ("softmax", "var") else int(x.shape[axis])
+            return [Expected(values, terms, where)]
 
         arguments = {"x": x, "axis": axis, "out": out}
         return Work(
             arguments, expected, 0, x.size + out.size, ("out",), function=f"reductions.{function}"
         )
 
-    return Recipe(make, "along_axis", MATRIX, (296, 1128), (8192, 8192), ("n", "t"), REALS)
+    return Recipe(make, operation, MATRIX, (296, 1128), (8192, 8192), ("n", "t"), REALS)
 
 
 RECIPES = {
@@ -48,5 +53,13 @@ RECIPES = {
     "max_along": _along("max", np.max)._replace(
         suite=(Benchmark("s", (16000, 16000), (8000, 8000), "t"),)
     ),
-    "softmax": _along("softmax", softmax, keeps_shape=True)._replace(simulated=(((37, 9), "t"),)),
+    "argmax": _along("argmax", np.argmax)._replace(
+        simulated=(((1, 17001), "n"),), suite=(Benchmark("s", (1, 2**26), (1, 2**26), "n"),)
+    ),
+    "var": _along("var", np.var)._replace(simulated=(((1100, 9), "t"),)),
+    "softmax": _along("softmax", softmax)._replace(simulated=(((37, 9), "t"), ((1, 17001), "n"))),
+    "cumulative_sum": _along("cumulative_sum", np.cumsum, "scan")._replace(
+        simulated=(((3, 70), "n"), ((37, 9), "t"), ((1, 37001), "n")),
+        suite=(Benchmark("s", (1, 2**26), (1, 2**26), "n"),),
+    ),
 }

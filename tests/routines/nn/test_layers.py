@@ -5,14 +5,7 @@ import clblas
 from clblas import nn
 from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 from clblas.workloads.recipes.layers import layer_norm, rms_norm
-from tests.families.test_any_parameters import as_gpu
 from tests.support import Placed, assert_close, check_call, exact, on_device, random_array, to_host
-
-
-@pytest.fixture(params=["as it is", "as a GPU"])
-def any_device(request, device, pretend):
-    if request.param == "as a GPU":
-        pretend(**as_gpu(device))
 
 
 @pytest.mark.parametrize("shape", [(20,), (7, 20), (2, 3, 20), (0, 20), (3, 0)])

@@ -1,0 +1,87 @@
+## Reads and writes the vectors of `lines.cl`. An array is `stored` in memory, and its values are
+## `held` as another element.
+<%namespace file="/common/exact.cl" import="exact, exact_type, conversion"/>
+
+## Defines NAME_t, load_whole_NAME, and read_NAME, which pads the lanes outside the array.
+<%def name="readable(name, stored, held)">
+<% single, several = (capture(exact_type, held, lanes) for lanes in (1, width)) %>
+${exact(name, stored, width)}
+${conversion(f"from_{name}", stored, held)}
+${conversion(f"from_{name}_vector", stored, held, width)}
+
+INLINE ${several} load_whole_${name}(global const ${name}_t *x)
+{
+    return from_${name}_vector(load_${name}_vector(x));
+}
+
+INLINE ${several} read_${name}(global const ${name}_t *x, Place from, Part part, long i,
+                               ${single} pad)
+{
+    x += i * from.stride;
+    if (is_whole(from, part, i)) return load_whole_${name}(x);
+    const long count = lanes_at(part, i), stride = ALONG_N ? from.stride : from.inner_stride;
+    union { ${several} whole; ${single} lane[WIDTH]; } lanes;
+    #pragma unroll
+    for (int w = 0; w < WIDTH; w++)
+        lanes.lane[w] = w < count ? from_${name}(load_${name}(x + w * stride)) : pad;
+    return lanes.whole;
+}
+</%def>
+
+## Defines NAME_t, write_NAME, and write_result_NAME, which writes one entry for each line.
+<%def name="writable(name, stored, held)">
+<% single, several = (capture(exact_type, held, lanes) for lanes in (1, width)) %>
+${exact(name, stored, width)}
+${conversion(f"to_{name}", held, stored)}
+${conversion(f"to_{name}_vector", held, stored, width)}
+
+INLINE void write_${name}(global ${name}_t *y, Place to, Part part, long i, ${several} values)
+{
+    y += i * to.stride;
+    const union { ${several} whole; ${single} lane[WIDTH]; } lanes = {values};
+    const long stride = ALONG_N ? to.stride : to.inner_stride;
+    // Rusticl 22 may drop a store that is guarded by a `long`.
+    const int count = clamp(lanes_at(part, i), 0L, (long)WIDTH);
+    if (is_whole(to, part, i)) store_${name}_vector(y, to_${name}_vector(values));
+    else
+        #pragma unroll
+        for (int w = 0; w < WIDTH; w++)
+            if (w < count) store_${name}(y + w * stride, to_${name}(lanes.lane[w]));
+}
+
+INLINE void write_result_${name}(global ${name}_t *y, Place to, Part part, ${several} values)
+{
+    part.length = 1;
+    write_${name}(y, to, part, 0, values);
+}
+</%def>
+
+## Defines NAME(team, own), which joins the states of a line with `join` and gives all of the team
+## the result. `fields` maps the state's vectors to their elements; "" is a state of one vector.
+<%def name="team_reduction(name, state, join, fields)">
+<% places = {f".{field}" * bool(field): held for field, held in fields.items()} %>
+INLINE ${state} ${name}(Team team, ${state} own)
+{
+    ${state} other;
+% if along_n:
+    % for span in (span for span in (8, 4, 2, 1) if span < width):
+        % for place in places:
+    other${place} = own${place}.s${"".join(f"{lane ^ span:x}" for lane in range(width))};
+        % endfor
+    own = ${join}(own, other);
+    % endfor
+% endif
+<% lanes, first = (1, ".s0" * (width > 1)) if along_n else (width, "") %>
+    FOR_EACH_PARTNER(team, distance) {
+% for place, held in places.items():
+        TRADE(team, distance, ${exact_type(held, lanes)}, own${place}${first}, got_${loop.index});
+        other${place} = got_${loop.index};
+% endfor
+        own = ${join}(own, other);
+    }
+% for place in places if first else ():
+    own${place} = own${place}${first};
+% endfor
+    return own;
+}
+</%def>
