@@ -65,7 +65,7 @@ def check(device: str | None, routines: Sequence[str], precisions: Sequence[str]
 
     # Workers keep a crash in the driver from taking the report with it.
     with (
-        Pool(chosen, None, math.inf) as pool,
+        Pool(chosen, math.inf) as pool,
         click.progressbar(
             length=len(jobs), file=sys.stderr, hidden=not sys.stderr.isatty()
         ) as progress,
@@ -78,7 +78,7 @@ def check(device: str | None, routines: Sequence[str], precisions: Sequence[str]
             progress.update(1)
             return failure
 
-        failures = pool.in_parallel(run, jobs)
+        failures = pool.teams(1)[0].in_parallel(run, jobs)
     for (routine, element), failure in zip(jobs, failures, strict=True):
         if failure:
             click.echo(

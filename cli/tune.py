@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import shlex
 import time
 from pathlib import Path
 from typing import Any
@@ -21,18 +21,22 @@ from clblas.cli.terminal import (
     duration,
     plain_errors,
     precision_option,
+    printable,
     table,
 )
 from clblas.database.lookup import user_file, user_folder
 from clblas.runtime.selection import find_device
+from clblas.tuning.load import is_busy
+from clblas.tuning.pool import usable_cores
 from clblas.tuning.run import DEFAULT_BUDGET
 from clblas.tuning.strategies import STRATEGIES
 
 _INTERRUPTED = 130
+_NAMED_AT_MOST = 3
 
 
 class _Shown(tuning.Progress):
-    """A line for each problem, and on a terminal a live bar below them."""
+    """A line for each turn, and on a terminal a live bar below them."""
 
     def __init__(self, budget: float) -> None:
         console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -42,28 +46,27 @@ class _Shown(tuning.Progress):
         )
         self._bar = self.display.add_task("starting", total=budget)
         self._start = time.monotonic()
+        self._headings: dict[str, str] = {}
+        self._tried = 0
 
     def started(self, problem: str, number: int, total: int) -> None:
-        self._heading, self._tried, self._best = f"[{number}/{total}] {problem}", 0, math.inf
-        self.display.update(self._bar, description=self._heading)
+        self._headings[problem] = f"[{number}/{total}] {problem}"
 
     def measured(self, problem: str, measurement: tuning.Measurement) -> None:
         self._tried += 1
-        if measurement.seconds and measurement.seconds < self._best:
-            self._best = measurement.seconds
-            if self.display.disable:
-                click.echo(f"{self._heading}: candidate {self._tried} takes {duration(self._best)}")
-        best = duration(self._best) if self._best < math.inf else "none yet"
-        description = f"{self._heading}: {self._tried} tried, best {best}"
+        description = f"{self._tried} candidates tried; {self._headings[problem]}"
         self.display.update(
             self._bar, completed=time.monotonic() - self._start, description=description
         )
 
     def finished(self, outcome: tuning.Outcome) -> None:
         failed = sum(measurement.failure is not None for measurement in outcome.measurements)
-        result = outcome.note or f"{duration(outcome.before)} -> {duration(outcome.after)}"
+        result = duration(outcome.after)
+        if outcome.before != outcome.after:
+            result = f"{duration(outcome.before)} -> {result}"
+        result = "\n".join(map(printable, (outcome.note or result).splitlines()))
         counts = f"{len(outcome.measurements)} measured, {failed} failed"
-        self.display.console.print(f"{self._heading}: {result} ({counts})")
+        self.display.console.print(f"{self._headings[outcome.problem]}: {result} ({counts})")
 
 
 @click.command()
@@ -109,12 +112,14 @@ class _Shown(tuning.Progress):
 def tune(database: Path | None, report: Path | None, **options: Any) -> None:
     """Find the fastest kernel parameters for a device. The next Python process uses them.
 
-    With no options it tunes the default device for everything, the most valuable first.
+    With no options it tunes the default device for everything, within the budget.
     If it is interrupted, the same command resumes.
     """
     with plain_errors():
         device, folder = find_device(options["device"]), database or user_folder()
         click.echo(f"Tuning {device.name} ({device.driver}) for up to {options['budget']:g} s")
+        if is_busy(usable_cores()):
+            click.echo("warning: other programs are using the processor; close them", err=True)
         shown = _Shown(options["budget"])
         try:
             with shown.display:
@@ -122,35 +127,68 @@ def tune(database: Path | None, report: Path | None, **options: Any) -> None:
         except KeyboardInterrupt:
             click.echo("Interrupted. Nothing is lost: the same command resumes.", err=True)
             raise SystemExit(_INTERRUPTED) from None
-        _summarise(results, user_file(device.identity, folder))
         if report:
             from clblas.tuning.report import write_report
 
             write_report(results, report)
             click.echo(f"The report is in {report}")
+        _summarise(results, user_file(device.identity, folder), _export_command(options, database))
         if results.outcomes and all(outcome.after is None for outcome in results.outcomes):
             raise click.ClickException("nothing could be measured")
 
 
-def _summarise(results: tuning.Results, path: Path) -> None:
-    rows = [["problem", "before", "after", "speed-up", "family"]]
-    for outcome in results.outcomes:
-        gain = f"{outcome.before / outcome.after:.2f}" if outcome.before and outcome.after else "-"
-        rows.append(
-            [
-                outcome.problem,
-                duration(outcome.before),
-                duration(outcome.after),
-                gain,
-                outcome.family or "-",
-            ]
+def _export_command(options: dict[str, Any], database: Path | None) -> str:
+    words = ["clblas", "db", "export", "tuned.json"]
+    for option, value in ("--device", options["device"]), ("--database", database):
+        words += [option, str(value)] if value else []
+    return shlex.join(words)
+
+
+def _summarise(results: tuning.Results, path: Path, export_command: str) -> None:
+    changed = [outcome for outcome in results.outcomes if outcome.before != outcome.after]
+    rows = [["problem", "before", "after", "speed-up", "spread", "family"]]
+    rows += (
+        [
+            outcome.problem,
+            duration(outcome.before),
+            duration(outcome.after),
+            f"{outcome.gain:.2f}" if outcome.gain else "-",
+            "{:.2f} to {:.2f}".format(*outcome.spread) if outcome.spread else "-",
+            outcome.family or "-",
+        ]
+        for outcome in changed
+    )
+    click.echo(f"\n{table(rows)}\n" if changed else "")
+    if left := _what_is_left(results):
+        click.echo(f"{left} The same command goes on with them.")
+    if results.was_busy:
+        click.echo(
+            "warning: the machine was busy, so these times and choices are unreliable. "
+            "When it is idle, run clblas db reset and tune again.",
+            err=True,
         )
-    if results.outcomes:
-        click.echo(f"\n{table(rows)}\n")
+    if results.gain:
+        count = sum(outcome.gain is not None for outcome in results.outcomes)
+        click.echo(
+            f"Overall speed-up: {results.gain:.2f}, the geometric mean of {_problems(count)}, "
+            f"{len(changed)} with new parameters."
+        )
     if results.entries:
         click.echo(f"Stored {len(results.entries)} entries in {path}")
+        click.echo(f"To share them: {export_command}, and elsewhere clblas db import tuned.json")
     else:
         click.echo("Nothing new was stored.")
-    if results.unreached:
-        click.echo(f"Not reached: {', '.join(results.unreached)}")
-        click.echo("The same command goes on with those.")
+
+
+def _what_is_left(results: tuning.Results) -> str:
+    parts, unreached = [], results.unreached
+    if glanced := sum(not outcome.is_finished for outcome in results.outcomes):
+        parts.append(f"Only a quick look: {_problems(glanced)}.")
+    if unreached:
+        names = [*unreached[:_NAMED_AT_MOST], *["..."] * (len(unreached) > _NAMED_AT_MOST)]
+        parts.append(f"Not reached: {_problems(len(unreached))} ({'; '.join(names)}).")
+    return " ".join(parts)
+
+
+def _problems(count: int) -> str:
+    return f"{count} problem{'s' * (count != 1)}"

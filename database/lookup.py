@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import heapq
 import itertools
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from clblas.database.nearest import Tree, point_of
 logger = logging.getLogger("clblas")
 
 SHIPPED_FOLDER = Path(__file__).parent
+SHIPPED_ORIGINS = ("device", *DERIVED_LEVELS)
 
 # Handicaps are in doublings of the size. An entry tuned for a very different shape, even on this
 # device, is a worse guess than one tuned for this shape on a similar device.
@@ -51,18 +53,28 @@ def device_files(folder: Path) -> list[Path]:
 
 def files_for(identity: Identity, folder: Path | None = None) -> Iterator[tuple[str, Path]]:
     """The origin and path of each file that a device takes entries from, in look-up order."""
-    yield from _own_files(identity, folder)
-    for level in _derived_levels(identity):
+    origins = _usual_origins()
+    yield from _own_files(identity, folder, origins)
+    for level in _derived_levels(identity, origins):
         yield from ((level.origin, path) for path in level.voters)
 
 
-def _own_files(identity: Identity, folder: Path | None) -> list[tuple[str, Path]]:
+def _usual_origins() -> Collection[str]:
+    """Without the shipped entries, tuning and benchmarks start from the built-in defaults."""
+    return ("user",) if os.environ.get("CLBLAS_SHIPPED") == "0" else ("user", *SHIPPED_ORIGINS)
+
+
+def _own_files(
+    identity: Identity, folder: Path | None, origins: Collection[str]
+) -> list[tuple[str, Path]]:
     folders = {"user": folder, "device": SHIPPED_FOLDER / "devices"}
-    paths = {origin: user_file(identity, each) for origin, each in folders.items()}
+    paths = {
+        origin: user_file(identity, each) for origin, each in folders.items() if origin in origins
+    }
     return [(origin, path) for origin, path in paths.items() if os.path.lexists(path)]
 
 
-def _derived_levels(identity: Identity) -> Iterator[Level]:
+def _derived_levels(identity: Identity, origins: Collection[str]) -> Iterator[Level]:
     """Each other device votes at the nearest level that it shares with this one."""
     others = {}
     for path in device_files(SHIPPED_FOLDER):
@@ -72,7 +84,7 @@ def _derived_levels(identity: Identity) -> Iterator[Level]:
             except DatabaseError as error:
                 logger.warning("ignoring %s: %s", path, error)
     for origin in DERIVED_LEVELS:
-        if (name := getattr(identity, origin)) is not None:
+        if origin in origins and (name := getattr(identity, origin)) is not None:
             yield level_of(origin, name, others)
             others = {path: each for path, each in others.items() if getattr(each, origin) != name}
 
@@ -116,17 +128,20 @@ class _Index:
 
 
 class Catalogue:
-    """Every entry that applies to one device."""
+    """Every entry that applies to one device, or those of some `origins` only."""
 
-    def __init__(self, identity: Identity, folder: Path | None = None) -> None:
+    def __init__(
+        self, identity: Identity, folder: Path | None = None, origins: Collection[str] | None = None
+    ) -> None:
+        origins = _usual_origins() if origins is None else origins
         self._found: dict[tuple[str, str], list[Found]] = defaultdict(list)
         self._indexes: dict[tuple[str, str, int], _Index] = {}
         self._user_file = user_file(identity, folder)
         self._rejected: set[tuple[Path, tuple[str, ...]]] = set()
-        for origin, path in _own_files(identity, folder):
+        for origin, path in _own_files(identity, folder, origins):
             for entry in _entries_in(path):
                 self._found[entry.family, entry.dtype].append(Found(entry, origin, path))
-        for level in _derived_levels(identity):
+        for level in _derived_levels(identity, origins):
             for entry, path in derive(level, {path: _entries_in(path) for path in level.voters}):
                 self._found[entry.family, entry.dtype].append(Found(entry, level.origin, path))
 
@@ -138,6 +153,14 @@ class Catalogue:
         for entry in entries:
             self._found[entry.family, entry.dtype].insert(0, Found(entry, "user", self._user_file))
         self._indexes = {}
+
+    def preferring(self, entries: Iterable[Entry]) -> Catalogue:
+        """A copy that has these entries first."""
+        other = copy.copy(self)
+        other._found = defaultdict(list, {key: list(each) for key, each in self._found.items()})
+        other._rejected = set(self._rejected)
+        other.prefer(entries)
+        return other
 
     def has_own(self, entry: Entry) -> bool:
         """Whether these parameters, tuned on this very device, are what the entry's key finds."""

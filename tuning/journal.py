@@ -14,6 +14,10 @@ from clblas.database.entries import Entry
 from clblas.dispatch.fingerprint import fingerprint
 from clblas.runtime.devices import Device
 from clblas.tuning.results import Measurement, Outcome
+from clblas.tuning.schedule import Visit
+
+# It changes whenever the records do.
+_VERSION = 2
 
 
 class Journal:
@@ -23,9 +27,12 @@ class Journal:
         self._path = path
         self.measurements: dict[str, list[Measurement]] = defaultdict(list)
         self.outcomes: dict[str, Outcome] = {}
+        self.visits: dict[str, list[Visit]] = {}
+        # For each problem, how many of its measurements came before its latest outcome.
+        self.judged: dict[str, int] = defaultdict(int)
         if path is None:
             return
-        header = json.dumps({"fingerprint": fingerprint}).encode()
+        header = json.dumps({"fingerprint": fingerprint, "version": _VERSION}).encode()
         lines = path.read_bytes().splitlines() if path.exists() else []
         if lines[:1] != [header]:
             path.write_bytes(header)
@@ -39,10 +46,23 @@ class Journal:
         self.measurements[problem].append(measurement)
         self._append({"problem": problem, "measurement": measurement})
 
-    def add_outcome(self, outcome: Outcome) -> None:
-        self.outcomes[outcome.problem] = outcome
+    def add_outcome(self, outcome: Outcome, visit: Visit) -> None:
+        self._keep(outcome, visit)
         summary = dataclasses.asdict(dataclasses.replace(outcome, measurements=[]))
-        self._append({"problem": outcome.problem, "outcome": summary})
+        self._append({"problem": outcome.problem, "outcome": summary, "visit": visit})
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for outcome in self.outcomes.values() for entry in outcome.entries]
+
+    def so_far(self, problem: str) -> Outcome:
+        """A copy of a problem's outcome, with every measurement to date."""
+        outcome = self.outcomes.get(problem) or Outcome(problem)
+        return dataclasses.replace(outcome, measurements=list(self.measurements[problem]))
+
+    def forget(self, problem: str) -> None:
+        self._drop(problem)
+        self._append({"problem": problem, "is_forgotten": True})
 
     def discard(self) -> None:
         if self._path is not None:
@@ -55,13 +75,30 @@ class Journal:
 
     def _replay(self, record: dict[str, Any]) -> None:
         problem = record["problem"]
+        if "is_forgotten" in record:
+            self._drop(problem)
+            return
         if "measurement" in record:
             self.measurements[problem].append(Measurement(*record["measurement"]))
             return
         outcome = Outcome(**record["outcome"])
         outcome.entries = [Entry.from_json(entry) for entry in record["outcome"]["entries"]]
+        if outcome.spread:
+            outcome.spread = outcome.spread[0], outcome.spread[1]
+        self._keep(outcome, Visit(*record["visit"]))
+
+    def _drop(self, problem: str) -> None:
+        for records in self.measurements, self.outcomes, self.visits, self.judged:
+            records.pop(problem, None)
+
+    def _keep(self, outcome: Outcome, visit: Visit) -> None:
+        # Problems of one shape class share their entries, and the latest verdict stands.
+        keys, problem = {entry.key for entry in outcome.entries}, outcome.problem
+        for other in self.outcomes.values():
+            other.entries = [entry for entry in other.entries if entry.key not in keys]
         outcome.measurements = self.measurements[problem]
-        self.outcomes[problem] = outcome
+        self.outcomes[problem], self.judged[problem] = outcome, len(outcome.measurements)
+        self.visits.setdefault(problem, []).append(visit)
 
 
 def open_journal(folder: Path, device: Device, options: object) -> Journal:

@@ -1,13 +1,13 @@
-"""Measures candidates on a pool of workers: prepared side by side, and timed one at a time."""
+"""Measures candidates on a team of workers: prepared side by side, and timed one at a time."""
 
 from __future__ import annotations
 
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from clblas.tuning.jobs import Candidate, Failure, Job
-from clblas.tuning.pool import Pool, Worker
+from clblas.tuning.pool import Team, Worker
 from clblas.workloads.case import Case
 from clblas.workloads.recipes import awkward, shrunk
 
@@ -15,81 +15,104 @@ from clblas.workloads.recipes import awkward, shrunk
 PREPARE_SECONDS = 60.0
 _SEARCH_ROUNDS = 3
 
-
-def final_rounds(cases: Sequence[Case]) -> int:
-    """A round over several cases already averages out some noise."""
-    return 5 if len(cases) == 1 else 3
+# For each candidate, its time in every round, or else why it has none.
+Rounds = dict[Candidate, list[float] | Failure]
 
 
 def time_candidates(
-    pool: Pool,
+    team: Team,
     candidates: Sequence[Candidate],
     case: Case,
     best: float,
     limit: float,
-    arrived: Callable[[Candidate, float | Failure], None],
-) -> None:
-    """Check and time each candidate. `best` is the time to beat; `limit` bounds each step."""
-    for first in range(0, len(candidates), len(pool.workers)):
-        jobs = [Job(candidate, case) for candidate in candidates[first : first + len(pool.workers)]]
-        failures = pool.in_parallel(
-            lambda worker, job: worker.ask("prepare", job, [shrunk(case)], True, limit=limit), jobs
-        )
-        for worker, job, failure in zip(pool.workers, jobs, failures, strict=False):
-            answer = failure or _time(worker, job, _SEARCH_ROUNDS, best, limit)
-            best = best if isinstance(answer, Failure) else min(best, answer)
-            arrived(job.candidate, answer)
+    deserves_check: Callable[[Candidate, float], bool],
+) -> list[float | Failure]:
+    """Time each candidate. `best` is the time to beat; `limit` bounds each step.
+
+    A check can cost as much as a build, so it is kept for those whose time deserves one.
+    """
+    jobs = [Job(candidate, case) for candidate in candidates]
+    failures = team.in_parallel(
+        lambda worker, job: worker.ask("prepare", job, True, limit=limit), jobs
+    )
+    answers: list[float | Failure] = []
+    with team.alone():
+        for index, (job, failure) in enumerate(zip(jobs, failures, strict=True)):
+            answers.append(failure or _time(team.worker(index), job, _SEARCH_ROUNDS, best, limit))
+    doubted = {
+        job
+        for job, answer in zip(jobs, answers, strict=True)
+        if not isinstance(answer, Failure) and deserves_check(job.candidate, answer)
+    }
+    if not doubted:
+        return answers
+    faults = team.in_parallel(
+        lambda worker, job: job in doubted and worker.ask("verify", job, limit=PREPARE_SECONDS),
+        jobs,
+    )
+    return [fault or answer for fault, answer in zip(faults, answers, strict=True)]
 
 
-def compare_finalists(
-    pool: Pool, finalists: Sequence[Candidate], cases: Sequence[Case], trusted: Sequence[Candidate]
-) -> dict[Candidate, list[float] | Failure]:
-    """Check finalists thoroughly, and time them in turns. Each gets a time for every round.
+def compare(
+    team: Team,
+    candidates: Sequence[Candidate],
+    cases: Sequence[Case],
+    rounds: int,
+    doubted: Collection[Candidate] = (),
+) -> Rounds:
+    """Time candidates in turns, after checking the `doubted` on each case.
 
-    A round's time is the geometric mean over `cases`. The `trusted` are in use already, and
-    are only timed.
+    A round's time is the geometric mean over `cases`.
     """
 
     def prepare(worker: Worker, job: Job) -> Failure | None:
-        checks = (
-            [] if job.candidate in trusted else [*awkward(job.case), shrunk(job.case), job.case]
-        )
-        failure: Failure | None = worker.ask(
-            "prepare", job, checks, False, limit=3 * PREPARE_SECONDS
-        )
+        request = ("verify", job) if job.candidate in doubted else ("prepare", job, False)
+        failure: Failure | None = worker.ask(*request, limit=PREPARE_SECONDS)
         return failure
 
     failures: dict[Candidate, Failure] = {}
     times: dict[Job, list[float]] = {}
     # A worker holds the operands of one case, so take only as many cases as there is room for.
-    at_once = max(1, len(pool.workers) // len(finalists))
+    at_once = max(1, len(team.workers) // len(candidates))
     for first in range(0, len(cases), at_once):
         jobs = [
-            Job(c, case)
+            Job(each, case)
             for case in cases[first : first + at_once]
-            for c in finalists
-            if c not in failures
+            for each in candidates
+            if each not in failures
         ]
-        prepared = pool.in_parallel(prepare, jobs)
+        prepared = team.in_parallel(prepare, jobs)
         failures |= {
             job.candidate: failure for job, failure in zip(jobs, prepared, strict=True) if failure
         }
-        for _ in range(final_rounds(cases)):
-            for index, job in enumerate(jobs):
-                if job.candidate not in failures:
-                    answer = _time(
-                        pool.workers[index % len(pool.workers)], job, 1, math.inf, PREPARE_SECONDS
-                    )
-                    if isinstance(answer, Failure):
-                        failures[job.candidate] = answer
-                    else:
-                        times.setdefault(job, []).append(answer)
+        turns = list(enumerate(jobs))
+        with team.alone():
+            for _ in range(rounds):
+                for index, job in turns:
+                    if job.candidate not in failures:
+                        answer = _time(team.worker(index), job, 1, math.inf, PREPARE_SECONDS)
+                        if isinstance(answer, Failure):
+                            failures[job.candidate] = answer
+                        else:
+                            times.setdefault(job, []).append(answer)
+                # Neither a drift nor going first may favour one side.
+                turns.reverse()
 
-    def rounds(finalist: Candidate) -> list[float]:
-        by_case = [times[Job(finalist, case)] for case in cases]
+    def means(candidate: Candidate) -> list[float]:
+        by_case = [times[Job(candidate, case)] for case in cases]
         return [statistics.geometric_mean(each) for each in zip(*by_case, strict=True)]
 
-    return {finalist: failures.get(finalist) or rounds(finalist) for finalist in finalists}
+    return {each: failures.get(each) or means(each) for each in candidates}
+
+
+def fault_on_small_cases(team: Team, candidate: Candidate, cases: Sequence[Case]) -> Failure | None:
+    """Check thoroughly, with awkward scalars and on sizes that no tile divides."""
+    variants = {case.variant: case for case in reversed(cases)}.values()
+    jobs = [Job(candidate, small) for case in variants for small in (*awkward(case), shrunk(case))]
+    faults = team.in_parallel(
+        lambda worker, job: worker.ask("verify", job, limit=PREPARE_SECONDS), jobs
+    )
+    return next(filter(None, faults), None)
 
 
 def _time(worker: Worker, job: Job, rounds: int, best: float, limit: float) -> float | Failure:

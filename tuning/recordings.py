@@ -67,16 +67,10 @@ def record(path: Path, family_name: str, case: Case, narrowed: Mapping[str, Sequ
     keys = {
         candidate(operation.name, family, space.parameters(p)): "".join(map(str, p)) for p in space
     }
-    answers: dict[str, float | Failure] = {}
-    with Pool(device, None, math.inf) as pool:
-        time_candidates(
-            pool,
-            list(keys),
-            case,
-            math.inf,
-            PREPARE_SECONDS,
-            lambda each, answer: answers.update({keys[each]: answer}),
-        )
+    with Pool(device, math.inf) as pool:
+        (team,) = pool.teams(1)
+        times = time_candidates(team, list(keys), case, math.inf, PREPARE_SECONDS, lambda *_: True)
+    answers = dict(zip(keys.values(), times, strict=True))
     seconds = {
         key: None if isinstance(t, Failure) else float(f"{t:.4g}") for key, t in answers.items()
     }

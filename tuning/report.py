@@ -6,6 +6,7 @@ import base64
 import html
 import io
 import itertools
+from collections import Counter
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -30,9 +31,12 @@ def _section(outcome: Outcome) -> str:
     if outcome.before and outcome.after:
         before, after = 1e3 * outcome.before, 1e3 * outcome.after
         summary = f"{before:.4g} ms before, {after:.4g} ms after, with {outcome.family}."
+    if outcome.spread:
+        summary += " Speed-ups in single rounds: {:.2f} to {:.2f}.".format(*outcome.spread)
     parts.append(f"<p>{html.escape(summary)}</p>")
     timed = [measurement for measurement in outcome.measurements if measurement.seconds]
-    for family in dict.fromkeys(measurement.family for measurement in timed):
+    counts = Counter(measurement.family for measurement in timed)
+    for family in (name for name, count in counts.items() if count > 1):
         image = base64.b64encode(_plot(family, [m for m in timed if m.family == family])).decode()
         parts.append(f'<img alt="{html.escape(family)}" src="data:image/png;base64,{image}">')
     failures = [m for m in outcome.measurements if m.failure]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -34,6 +35,14 @@ class Outcome:
     entries: list[Entry] = field(default_factory=list)
     measurements: list[Measurement] = field(default_factory=list)
     note: str = ""
+    # If the parameters changed, the least and the greatest speed-up in a fresh comparison's rounds.
+    spread: tuple[float, float] | None = None
+    # False while it has had only a quick look.
+    is_finished: bool = False
+
+    @property
+    def gain(self) -> float | None:
+        return self.before / self.after if self.before and self.after else None
 
 
 @dataclass
@@ -42,6 +51,14 @@ class Results:
     outcomes: list[Outcome] = field(default_factory=list)
     # The problems that the budget did not reach.
     unreached: list[str] = field(default_factory=list)
+    # Whether other programs took much of the processor meanwhile.
+    was_busy: bool = False
+
+    @property
+    def gain(self) -> float | None:
+        """The geometric mean of the speed-ups, with 1 for each problem that kept its parameters."""
+        gains = [outcome.gain for outcome in self.outcomes if outcome.gain]
+        return statistics.geometric_mean(gains) if gains else None
 
     @property
     def device_name(self) -> str:

@@ -1,10 +1,14 @@
-"""A tuning run: shares a budget among tasks, and keeps what each one finds."""
+"""A tuning run: gives tasks their turns on teams of workers, and keeps what each one finds."""
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import math
+import queue
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,29 +18,39 @@ from clblas.database.lookup import Catalogue, user_file
 from clblas.runtime.devices import Device
 from clblas.runtime.selection import find_device
 from clblas.tuning.contest import Contest, Context, OutOfTimeError
+from clblas.tuning.jobs import Failure
 from clblas.tuning.journal import Journal, open_journal
-from clblas.tuning.pool import Pool
+from clblas.tuning.load import is_busy
+from clblas.tuning.measure import PREPARE_SECONDS
+from clblas.tuning.pool import WAIT_SECONDS, Pool, Team, Worker, usable_cores
 from clblas.tuning.results import Measurement, Outcome, Results, store
+from clblas.tuning.schedule import Item, Schedule, Turn, Visit
 from clblas.tuning.strategies import STRATEGIES
-from clblas.tuning.tasks import Task, select_tasks
+from clblas.tuning.tasks import Task, as_served, select_tasks
 
 DEFAULT_BUDGET = 600.0
-# In less time a task only measures its starting points, so it is better to reach fewer tasks.
-_LEAST_SECONDS = 8.0
-_LEAST_SECONDS_WITH_MANY_WORKERS = 3.0
+_SECONDS_BETWEEN_LOAD_CHECKS = 20.0
+# The machine counts as busy if more than this share of the checks find it so.
+_BUSY_SHARE = 0.1
+# With very many sizes, finding out what serves them may take only this share of the budget.
+_MOST_FOR_PROBES = 0.25
 
 
 class Progress:
-    """Callbacks for a run's progress. They do nothing unless a subclass overrides them."""
+    """Callbacks for a run's progress. They do nothing unless a subclass overrides them.
+
+    They come on the thread that called `tune`. Several problems are under way at once, and a
+    problem may have several turns.
+    """
 
     def started(self, problem: str, number: int, total: int) -> None:
-        """A problem's turn has come."""
+        """A problem's turn has come. Problems are numbered in the order of their first turns."""
 
     def measured(self, problem: str, measurement: Measurement) -> None:
         """A candidate has been timed, or has failed."""
 
     def finished(self, outcome: Outcome) -> None:
-        """A problem has its winner."""
+        """A turn has ended, and the problem has a winner."""
 
 
 def tune(
@@ -70,7 +84,8 @@ def tune(
     routines, precisions, families = names
     tasks = select_tasks(chosen, routines, precisions, [tuple(size) for size in sizes], families)
     folder = None if database is None else Path(database)
-    return run_tasks(chosen, tasks, deadline, strategy, seed, folder, progress or Progress())
+    progress = progress or Progress()
+    return run_tasks(chosen, tasks, deadline, strategy, seed, folder, progress, bool(sizes))
 
 
 def run_tasks(
@@ -81,46 +96,149 @@ def run_tasks(
     seed: int,
     folder: Path | None,
     progress: Progress,
+    has_own_sizes: bool = False,
 ) -> Results:
-    journal, path = Journal(), user_file(device.identity, folder)
+    journal, path = Journal(), None
     if folder is not None:
         # Find out now, and not after minutes of work, if the results cannot be kept.
-        store(path, device, [])
+        store(path := user_file(device.identity, folder), device, [])
         options = [(str(task), [f.name for f in task.families]) for task in tasks], strategy, seed
         journal = open_journal(folder, device, options)
-    results, catalogue = Results(device), Catalogue(device.identity, folder)
-    waiting = [task for task in tasks if str(task) not in journal.outcomes]
-    results.outcomes += (journal.outcomes[str(task)] for task in tasks if task not in waiting)
-
-    with Pool(device, folder, deadline) as pool:
-        generator = np.random.default_rng(seed)
-        context = Context(
-            device, pool, catalogue, journal, STRATEGIES[strategy], generator, progress.measured
-        )
-        least = _LEAST_SECONDS if len(pool.workers) < 8 else _LEAST_SECONDS_WITH_MANY_WORKERS
-        while waiting:
-            progress.started(str(waiting[0]), len(results.outcomes) + 1, len(tasks))
-            pool.next_round(results.entries)
-            try:
-                outcome = Contest(context, waiting[0]).run(_share(waiting, pool.time_left, least))
-            except OutOfTimeError:
-                break
-            if folder is not None:
-                store(path, device, outcome.entries)
-            journal.add_outcome(outcome)
-            catalogue.prefer(outcome.entries)
-            results.outcomes.append(outcome)
-            progress.finished(outcome)
-            del waiting[0]
-    results.unreached = [str(task) for task in waiting]
-    if not waiting:
+    catalogue = Catalogue(device.identity, folder)
+    for outcome in list(journal.outcomes.values()):
+        # A reset, an import or a run with other options may have replaced its entries since.
+        if not all(map(catalogue.has_own, outcome.entries)):
+            journal.forget(outcome.problem)
+    # The pool ends first, which ends whatever the threads are waiting for.
+    with ThreadPoolExecutor(usable_cores()) as threads, Pool(device, deadline) as pool:
+        if has_own_sizes:
+            tasks = _as_served(pool, tasks, catalogue)
+        run = _Run(device, tasks, catalogue, journal, path, strategy, seed, progress)
+        run.take_turns(pool, threads)
+    names = list(map(str, tasks))
+    outcomes = [journal.outcomes[name] for name in names if name in journal.outcomes]
+    unreached = [name for name in names if name not in journal.outcomes]
+    if not unreached and all(outcome.is_finished for outcome in outcomes):
         journal.discard()
-    return results
+    return Results(device, outcomes, unreached, run.was_busy)
 
 
-def _share(waiting: Sequence[Task], seconds: float, least: float) -> float:
-    """The first task's part of `seconds`, among as many tasks as can each get `least`."""
-    weights = [task.sample.weight for task in waiting]
-    while len(weights) > 1 and least * len(weights) > 0.7 * seconds:
-        weights.pop()
-    return least + (seconds - least * len(weights)) * weights[0] / sum(weights)
+def _as_served(pool: Pool, tasks: Sequence[Task], catalogue: Catalogue) -> list[Task]:
+    """Only planning a call of the user's own size shows which operation serves it."""
+    end = time.monotonic() + _MOST_FOR_PROBES * pool.time_left
+
+    def split(worker: Worker, task: Task) -> list[Task]:
+        if time.monotonic() > end:
+            return [task]
+        servers = []
+        for case in task.cases:
+            answer = worker.ask(
+                "probe", case, task.operation.name, catalogue, limit=PREPARE_SECONDS
+            )
+            if isinstance(answer, Failure):
+                return [task]
+            operation, _, shape_class = answer
+            servers.append((operation, shape_class))
+        return as_served(task, servers)
+
+    return [task for parts in pool.teams(1)[0].in_parallel(split, tasks) for task in parts]
+
+
+class _Run:
+    """Each turn has a thread. All that they share is changed by the calling thread alone."""
+
+    def __init__(
+        self,
+        device: Device,
+        tasks: Sequence[Task],
+        catalogue: Catalogue,
+        journal: Journal,
+        path: Path | None,
+        strategy: str,
+        seed: int,
+        progress: Progress,
+    ) -> None:
+        self._device, self._catalogue, self._journal, self._path = device, catalogue, journal, path
+        self._tasks, self._progress = {str(task): task for task in tasks}, progress
+        self._strategy, self._generator = STRATEGIES[strategy], np.random.default_rng(seed)
+        self._numbers = {name: number for number, name in enumerate(journal.outcomes, start=1)}
+        self._running: dict[str, Team] = {}
+        self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._load_checks: list[bool] = []
+        self._next_load_check = 0.0
+
+    @property
+    def was_busy(self) -> bool:
+        return sum(self._load_checks) > _BUSY_SHARE * len(self._load_checks)
+
+    def take_turns(self, pool: Pool, threads: ThreadPoolExecutor) -> None:
+        teams = pool.teams(len(self._tasks))
+        items = [
+            Item(
+                name,
+                task.sample.weight,
+                task.operation.name,
+                task.element.name,
+                task.sample.routine,
+            )
+            for name, task in self._tasks.items()
+        ]
+        schedule = Schedule(items, len(teams), pool.time_left)
+        while True:
+            for team in teams:
+                if team not in self._running.values():
+                    turn = schedule.next_turn(self._journal.visits, self._running, pool.time_left)
+                    if turn is None:
+                        break
+                    self._start(turn, team, threads)
+            if not (count := len(self._running)):
+                return
+            while len(self._running) == count:
+                event = None
+                with contextlib.suppress(queue.Empty):
+                    event = self._events.get(timeout=WAIT_SECONDS)
+                if event:
+                    event()
+
+    def _start(self, turn: Turn, team: Team, threads: ThreadPoolExecutor) -> None:
+        name, journal, events = turn.name, self._journal, self._events
+        self._running[name] = team
+        number = self._numbers.setdefault(name, len(self._numbers) + 1)
+        self._progress.started(name, number, len(self._tasks))
+        context = Context(
+            self._device,
+            team,
+            self._catalogue.preferring(()),
+            journal.entries,
+            self._strategy,
+            self._generator.spawn(1)[0],
+            lambda measurement: events.put(functools.partial(self._measured, name, measurement)),
+        )
+        contest = Contest(context, self._tasks[name], journal.so_far(name), journal.judged[name])
+        if checks_load := time.monotonic() > self._next_load_check:
+            self._next_load_check = time.monotonic() + _SECONDS_BETWEEN_LOAD_CHECKS
+
+        def play() -> tuple[Outcome, Visit]:
+            if checks_load:
+                with team.alone():
+                    events.put(functools.partial(self._load_checks.append, is_busy(usable_cores())))
+            return contest.run(turn)
+
+        threads.submit(play).add_done_callback(
+            lambda done: events.put(functools.partial(self._ended, name, done))
+        )
+
+    def _measured(self, name: str, measurement: Measurement) -> None:
+        self._journal.add_measurement(name, measurement)
+        self._progress.measured(name, measurement)
+
+    def _ended(self, name: str, done: Future[tuple[Outcome, Visit]]) -> None:
+        del self._running[name]
+        try:
+            outcome, visit = done.result()
+        except OutOfTimeError:
+            return
+        if self._path is not None:
+            store(self._path, self._device, outcome.entries)
+        self._journal.add_outcome(outcome, visit)
+        self._progress.finished(outcome)

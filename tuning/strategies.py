@@ -127,6 +127,26 @@ def local_search(search: Search) -> None:
         search.measure(batch)
 
 
+def climb(search: Search) -> None:
+    """For a handful of evaluations: the starts, and then random steps from the best point.
+
+    A step that gains is tried again in the same direction.
+    """
+    space, costs = search.space, search.costs
+    search.measure(search.starts)
+    onward: list[Point] = []
+    while costs and search.spent < 1:
+        centre = search.best
+        steps = sorted({*_steps_from(space, centre)} - {*costs})
+        if not steps:
+            break
+        order = search.generator.permutation(len(steps))
+        batch = [*(point for point in onward if point in steps), *(steps[i] for i in order)]
+        search.measure(batch[: search.width])
+        onward = [tuple(2 * new - old for new, old in zip(search.best, centre, strict=True))]
+    local_search(search)
+
+
 def _steps_from(space: SearchSpace, centre: Point) -> Iterable[Point]:
     """Where a step along one axis is invalid, a second along another may mend it."""
     steps = list(space.neighbours(centre))

@@ -23,6 +23,8 @@ class Task(NamedTuple):
     sample: Sample
     # The families to try, if not all that suit the call.
     families: tuple[Family[Any], ...] = ()
+    # Whether other tasks have the call's other variants, so that its name must list its own.
+    is_part: bool = False
 
     @property
     def cases(self) -> list[Case]:
@@ -32,12 +34,32 @@ class Task(NamedTuple):
 
     def __str__(self) -> str:
         first, *others = self.cases
+        if self.is_part:
+            return str(first._replace(variant=", ".join(self.sample.variants)))
         shared = [
             word
             for word in first.variant.split()
             if all(word in case.variant.split() for case in others)
         ]
         return str(first._replace(variant=" ".join(shared)))
+
+
+def as_served(task: Task, servers: Sequence[tuple[str, str]]) -> list[Task]:
+    """A task for each entry that a call looks up, given each variant's operation and shape class.
+
+    A product with one row, say, goes to `matvec`, which files its transposed form separately.
+    """
+    variants: dict[tuple[str, str], list[str]] = {}
+    for variant, server in zip(task.sample.variants, servers, strict=True):
+        variants.setdefault(server, []).append(variant)
+    return [
+        task._replace(
+            operation=task.operation if task.families else BY_OPERATION[name],
+            sample=task.sample._replace(variants=tuple(own)),
+            is_part=len(variants) > 1,
+        )
+        for (name, _), own in variants.items()
+    ]
 
 
 def select_tasks(

@@ -14,22 +14,21 @@ import statistics
 import sys
 import threading
 import time
-from pathlib import Path
 from typing import IO, Any, ClassVar
 
 import pyopencl as cl
 
 from clblas.core.elements import Element
 from clblas.core.errors import BuildError
-from clblas.database.entries import Entry, shape_class_of
+from clblas.database.entries import shape_class_of
 from clblas.database.lookup import Catalogue
 from clblas.dispatch.family import Family, Parameters, Problem, Space
-from clblas.dispatch.operation import Override, overriding, set_catalogue
-from clblas.families.registry import BY_OPERATION
+from clblas.dispatch.operation import Override, catalogue_of, overriding, set_catalogue
+from clblas.families.registry import BY_OPERATION, FAMILIES
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.selection import all_devices, new_queue
-from clblas.runtime.trace import Launch, trace
+from clblas.runtime.trace import trace
 from clblas.tuning.jobs import Candidate, Failure, Job
 from clblas.workloads.case import Case
 from clblas.workloads.trial import Trial, calls_to_fill, seconds_per_call
@@ -38,37 +37,48 @@ from clblas.workloads.trial import Trial, calls_to_fill, seconds_per_call
 _BATCH_SECONDS = 0.002
 _BRIEF_SECONDS, _BRIEF_CALLS = 1e-4, 100
 # A candidate this many times slower than the best is not timed any further.
-_HOPELESS = 1.5
+_HOPELESS = 1.25
+_ENOUGH_SECONDS = 0.04
 
 
 class Bench:
     """The requests that a worker serves."""
 
-    def open(self, device_index: int, folder: Path | None) -> None:
-        self._device, self._folder = all_devices()[device_index], folder
+    def open(self, device_index: int) -> None:
+        self._device = all_devices()[device_index]
         self._queue = new_queue(self._device)
         self._trials: dict[Case, Trial] = {}
+        self._prepared: set[Job] = set()
 
-    def reset(self, entries: list[Entry]) -> None:
-        """Drop all operands, and run with the winners so far."""
-        self._trials.clear()
-        catalogue = Catalogue(self._device.identity, self._folder)
-        catalogue.prefer(entries)
+    def reset(self, catalogue: Catalogue) -> None:
+        """Run with the winners so far, in the other operations that a call involves."""
+        self._trials = {case: kept for case, kept in self._trials.items() if not case.thorough}
+        self._prepared.clear()
         set_catalogue(self._device, catalogue)
 
-    def probe(self, case: Case, operation_name: str) -> tuple[str, str] | Failure:
-        """The family that serves a case now, and the shape class that it is looked up by.
+    def probe(
+        self, case: Case, operation_name: str, catalogue: Catalogue
+    ) -> tuple[str, str, str] | Failure:
+        """The operation and the family that serve a case, and the shape class that they look up.
 
-        Nothing is built or run, because the entry in use may be the very thing that is broken.
+        The named operation has the first claim. If it takes part nothing is built or run, because
+        the entry in use may be the very thing that is broken.
         """
-        operation = BY_OPERATION[operation_name]
-        spy = _Spy()
-        with overriding(Override(operation_name, spy, None, ())), contextlib.suppress(_SeenError):
-            self._trial(case).run()
-        if spy.problem is None:
-            return Failure(f"{operation_name} has no part in it")
-        family = operation.family_for(spy.problem, self._device)
-        return family.name, shape_class_of(spy.problem.size)
+        in_use = catalogue_of(self._device)
+        set_catalogue(self._device, catalogue)
+        try:
+            with trace() as launches:
+                problem = self._problem_of(case, operation_name)
+            if problem is None and launches:
+                # What comes before the last launch only rearranges operands.
+                operation_name = FAMILIES[launches[-1].family][0].name
+                problem = self._problem_of(case, operation_name)
+            if problem is None:
+                return Failure("it launches no kernel")
+            family = BY_OPERATION[operation_name].family_for(problem, self._device)
+            return operation_name, family.name, shape_class_of(problem.size)
+        finally:
+            set_catalogue(self._device, in_use)
 
     def check(self, cases: list[Case]) -> Failure | None:
         """Check cases with the parameters in use."""
@@ -84,33 +94,32 @@ class Bench:
                 )
         return None
 
-    def prepare(self, job: Job, checks: list[Case], must_serve: bool) -> Failure | None:
-        """Check a candidate on some cases, and build what its own case needs.
+    def prepare(self, job: Job, must_serve: bool) -> Failure | None:
+        """Build what a job needs, and run it once.
 
-        Families fit their tiles to a problem. So if no check launched what the job's own case
-        does, that case is checked too.
-
-        Unless it `must_serve`, it may leave that case to the next family, as it would in use.
+        Unless it `must_serve`, it may leave the case to the next family, as it would in use.
         """
-        with _forcing(job.candidate):
-            checked = []
-            for case in checks:
-                with trace() as launches:
-                    if failure := self._wrong(case):
-                        return failure
-                checked.append(_kernels_of(launches))
-            with trace() as launches:
-                self._trial(job.case).run()
-            self._queue.finish()
-            is_unchecked = checks and _kernels_of(launches) not in checked
-            if is_unchecked and (failure := self._wrong(job.case)):
-                return failure
+        if job in self._prepared and not must_serve:
+            return None
+        with _forcing(job.candidate), trace() as launches:
+            self._trial(job.case).run()
+        self._queue.finish()
+        self._prepared.add(job)
         if must_serve and all(launch.family != job.candidate.family.name for launch in launches):
             return Failure(f"it does not take {job.case}")
         return None
 
+    def verify(self, job: Job) -> Failure | None:
+        """Run a job on fresh operands, and compare the result with the reference."""
+        with _forcing(job.candidate):
+            fault = self._trial(job.case).fault()
+        self._prepared.add(job)
+        return Failure(f"wrong on {job.case}: {fault}", is_wrong_result=True) if fault else None
+
     def time(self, job: Job, rounds: int, best: float) -> float:
         """The wall time of the whole public routine."""
+        # Another candidate's fault may have cost the process that prepared this one.
+        self.prepare(job, False)
         trial = self._trial(job.case)
         with _forcing(job.candidate):
             first = seconds_per_call(trial.run, self._queue.finish, 1)
@@ -118,25 +127,32 @@ class Bench:
                 return statistics.median(seconds_per_brief_call(trial) for _ in range(rounds))
             calls = calls_to_fill(_BATCH_SECONDS, first)
             times = [first] if first > 10 * _BATCH_SECONDS else []
-            while len(times) < rounds and not (times and min(times) > _HOPELESS * best):
+            while len(times) < rounds and not _is_settled(times, best):
                 times.append(seconds_per_call(trial.run, self._queue.finish, calls))
-        return statistics.median(times)
+        # Disturbances only ever add time, so of two timings the lesser is the better guess.
+        return statistics.median_low(times)
 
-    def _wrong(self, case: Case) -> Failure | None:
-        fault = self._trial(case).fault()
-        return Failure(f"wrong on {case}: {fault}", is_wrong_result=True) if fault else None
+    def _problem_of(self, case: Case, operation_name: str) -> Problem | None:
+        spy = _Spy()
+        with overriding(Override(operation_name, spy, None, ())), contextlib.suppress(_SeenError):
+            self._trial(case).run()
+        self._queue.finish()
+        return spy.problem
 
     def _trial(self, case: Case) -> Trial:
         if case not in self._trials:
             if not case.thorough:
                 # A worker keeps only one large set of operands at a time.
                 self._trials = {key: kept for key, kept in self._trials.items() if key.thorough}
+                self._prepared.clear()
             self._trials[case] = Trial(case, self._queue)
         return self._trials[case]
 
 
-def _kernels_of(launches: list[Launch]) -> list[tuple[str, dict[str, int]]]:
-    return [(launch.family, launch.parameters) for launch in launches]
+def _is_settled(times: list[float], best: float) -> bool:
+    """Whether more timings are a waste, because the candidate is hopeless or its calls are long."""
+    is_long = len(times) > 1 and sum(times) > _ENOUGH_SECONDS
+    return is_long or (bool(times) and min(times) > _HOPELESS * best)
 
 
 def seconds_per_brief_call(trial: Trial) -> float:
@@ -212,6 +228,9 @@ def main() -> None:
             # A kernel that gave wrong values may have written anywhere.
             is_healthy = not isinstance(answer, Failure) or not answer.is_wrong_result
         except Exception as error:
-            answer, is_healthy = Failure(str(error).strip()), isinstance(error, BuildError)
+            answer, is_healthy = (
+                Failure(str(error).strip() or repr(error)),
+                isinstance(error, BuildError),
+            )
         pickle.dump((answer, is_healthy), answers)
         answers.flush()

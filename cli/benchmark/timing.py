@@ -17,8 +17,10 @@ from clblas.cli.peers.openblas import OpenBlas
 from clblas.cli.peers.peer import Contestant, Peer
 from clblas.cli.peers.pytorch import PyTorch
 from clblas.cli.peers.pytorch_host import PyTorchFromHost
+from clblas.cli.peers.untuned import Untuned
 from clblas.cli.peers.with_numpy import Numpy
 from clblas.core.errors import ArgumentValueError, DeviceError
+from clblas.database.lookup import SHIPPED_ORIGINS, user_file
 from clblas.runtime.devices import describe
 from clblas.runtime.trace import trace
 from clblas.workloads.case import Case
@@ -27,7 +29,7 @@ from clblas.workloads.trial import Trial, calls_to_fill, seconds_per_call
 logger = logging.getLogger("clblas")
 
 OURS = "clblas"
-PEER_NAMES = ("openblas", "numpy", "cublas", "pytorch", "copy", "clblast")
+PEER_NAMES = ("openblas", "numpy", "cublas", "pytorch", "copy", "clblast", "shipped", "defaults")
 _BATCH_SECONDS = 0.02
 # A peer that has used this long has been timed well enough.
 _PATIENCE_SECONDS = 2.0
@@ -59,6 +61,11 @@ def find_peers(
         "pytorch": (is_nvidia, lambda: PyTorch(device.name)),
         "copy": (not device.is_cpu, lambda: PlainCopy(queue)),
         "clblast": (True, lambda: ClBlast(queue)),
+        "shipped": (
+            user_file(device.identity).exists(),
+            lambda: Untuned("shipped", device, SHIPPED_ORIGINS),
+        ),
+        "defaults": (False, lambda: Untuned("defaults", device, ())),
     }
     if on_host:
         makers = {

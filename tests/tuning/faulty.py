@@ -9,6 +9,7 @@ from clblas.runtime import programs
 from clblas.runtime.templates import source
 
 NONE, WRONG, WRONG_WHEN_ODD, HANGS, DIES, FAILS_TO_BUILD, CRASHES, WRONG_WHEN_FITTED = range(8)
+ABORTS = 8
 
 _KERNELS = {
     HANGS: "kernel void fault(volatile global int *x) { while (true) x[0] = 1; }",
@@ -19,7 +20,7 @@ _KERNELS = {
 
 class FaultyMap(VectorMap):
     name = "faulty_map"
-    space: ClassVar = {"fault": tuple(range(8))}
+    space: ClassVar = {"fault": tuple(range(9))}
 
     def defaults(self, device, element):
         return Parameters(fault=NONE)
@@ -34,6 +35,9 @@ class FaultyMap(VectorMap):
         n = problem.size[0]
         if p.fault == DIES:
             os._exit(1)
+        if p.fault == ABORTS:
+            os.write(2, b"the driver's last words\n")
+            os.abort()
         if p.fault in _KERNELS:
             real_render = programs.render
             programs.render = lambda _: _KERNELS[p.fault]
@@ -49,9 +53,10 @@ class FaultyMap(VectorMap):
         if p.fault == WRONG or (p.fault == WRONG_WHEN_ODD and n % 2) or is_fitted:
             # Fast, because it does next to nothing.
             problem = problem._replace(operands=tuple(v.sliced(0, 0, 1) for v in problem.operands))
-        elif p.fault == NONE:
-            # Slower than the others, so that only their faults keep them from winning.
-            repeats = 8
+        else:
+            # Only a candidate that leads is checked. So each is far slower than those whose
+            # faults are found sooner, and only those faults keep them from winning.
+            repeats = 1000 if p.fault == NONE else 50
         own = VectorMap().defaults(plan.device, problem.element)
         super().run(plan, problem, own)
         for _ in range(repeats - 1):

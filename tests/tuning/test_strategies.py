@@ -6,7 +6,7 @@ import pytest
 
 from clblas.tuning.recordings import Recording
 from clblas.tuning.space import SearchSpace
-from clblas.tuning.strategies import STRATEGIES, Search, evaluations
+from clblas.tuning.strategies import STRATEGIES, Search, climb, evaluations
 
 SPACE = SearchSpace(dict.fromkeys("abcd", range(8)), lambda p: (p["a"] + p["b"]) % 3 != 0)
 START = (0, 1, 0, 0)
@@ -60,3 +60,23 @@ def test_the_swarm_earns_its_place_on_a_recorded_space():
         np.median(recording.excess(STRATEGIES[name], 100, 21)) for name in ("pso", "random")
     )
     assert swarm < min(0.03, at_random)
+
+
+@pytest.mark.parametrize("file", ["cpu.json", "h100.json"])
+def test_eight_steps_from_a_fair_start_close_a_third_of_the_gap(file):
+    space, seconds = Recording.load(Path(__file__).parent / "recordings" / file)
+    ranked = sorted(seconds, key=seconds.get)
+    before, after = [], []
+    for seed, start in enumerate(ranked[len(ranked) // 50 : len(ranked) // 8]):
+        generator, known = np.random.default_rng(seed), {start: seconds[start]}
+        search = Search(
+            space,
+            lambda points: [seconds[p] for p in points],
+            generator,
+            evaluations(9),
+            costs=known,
+        )
+        climb(search)
+        before.append(seconds[start] - seconds[ranked[0]])
+        after.append(seconds[search.best] - seconds[ranked[0]])
+    assert sum(after) < 2 / 3 * sum(before)

@@ -7,21 +7,20 @@ from clblas.runtime.selection import all_devices
 from clblas.tuning.jobs import Job, candidate
 from clblas.tuning.worker import Bench, seconds_per_brief_call
 from clblas.workloads.case import Case
-from clblas.workloads.recipes import shrunk
 from clblas.workloads.trial import Trial
 from tests.tuning import faulty
 
 
 def test_a_candidate_is_checked_on_the_kernel_that_is_timed(device):
     bench, case = Bench(), Case("axpy", FLOAT32, (80_000,))
-    bench.open(all_devices().index(device), None)
+    bench.open(all_devices().index(device))
 
-    def prepare(fault):
+    def verify(fault):
         job = Job(candidate("vector_map", faulty.FaultyMap(), {"fault": fault}), case)
-        return bench.prepare(job, [shrunk(case)], True)
+        return bench.verify(job)
 
-    assert prepare(faulty.NONE) is None
-    failure = prepare(faulty.WRONG_WHEN_FITTED)
+    assert verify(faulty.NONE) is None
+    failure = verify(faulty.WRONG_WHEN_FITTED)
     assert failure.is_wrong_result
     assert "saxpy 80000" in failure.cause
 
