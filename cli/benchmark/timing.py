@@ -13,6 +13,7 @@ import pyopencl as cl
 from clblas.cli.peers.clblast import ClBlast
 from clblas.cli.peers.copy import PlainCopy
 from clblas.cli.peers.cublas import CuBlas
+from clblas.cli.peers.ndimage import Ndimage
 from clblas.cli.peers.openblas import OpenBlas
 from clblas.cli.peers.peer import Contestant, Peer
 from clblas.cli.peers.pytorch import PyTorch
@@ -29,7 +30,17 @@ from clblas.workloads.trial import Trial, calls_to_fill, seconds_per_call
 logger = logging.getLogger("clblas")
 
 OURS = "clblas"
-PEER_NAMES = ("openblas", "numpy", "cublas", "pytorch", "copy", "clblast", "shipped", "defaults")
+PEER_NAMES = (
+    "openblas",
+    "numpy",
+    "scipy",
+    "cublas",
+    "pytorch",
+    "copy",
+    "clblast",
+    "shipped",
+    "defaults",
+)
 _BATCH_SECONDS = 0.02
 # A peer that has used this long has been timed well enough.
 _PATIENCE_SECONDS = 2.0
@@ -57,6 +68,7 @@ def find_peers(
     makers: dict[str, tuple[bool, Callable[[], Peer]]] = {
         "openblas": (device.is_cpu, OpenBlas),
         "numpy": (device.is_cpu, Numpy),
+        "scipy": (device.is_cpu, Ndimage),
         "cublas": (is_nvidia, lambda: CuBlas(device.name)),
         "pytorch": (is_nvidia, lambda: PyTorch(device.name)),
         "copy": (not device.is_cpu, lambda: PlainCopy(queue)),

@@ -10,7 +10,16 @@ from clblas.runtime.workspaces import workspace_of
 from clblas.workloads.case import Case, Work
 from clblas.workloads.recipes import RECIPES
 
-_MEMORY_BOUND = ("elementwise", "along_axis", "scan", "normalize", "rotary", "unfold")
+_MEMORY_BOUND = (
+    "elementwise",
+    "along_axis",
+    "scan",
+    "normalize",
+    "rotary",
+    "unfold",
+    "take",
+    "filter_axis",
+)
 
 
 class PlainCopy:

@@ -43,6 +43,10 @@ class PyTorch:
             "cumulative_sum": lambda x, axis, out: self._torch.cumsum(x, axis, out=out),
             "layer_norm": lambda x, **given: functional.layer_norm(x, x.shape[-1:], **given),
             "rms_norm": lambda x, weight: functional.rms_norm(x, x.shape[-1:], weight, 1e-6),
+            "take": lambda x, indices, axis: x[indices] if axis == 0 else x[:, indices],
+            "sort": lambda x, axis: x.sort(dim=axis, stable=True),
+            "argsort": lambda x, axis: x.argsort(dim=axis, stable=True),
+            "top_k": lambda x, k, axis: x.topk(k, axis),
             "attention": lambda q, k, v, causal: functional.scaled_dot_product_attention(
                 q, k, v, is_causal=bool(causal)
             ),

@@ -42,6 +42,10 @@ _CALLS: dict[str, Callable[..., Any]] = {
     "layer_norm": layer_norm,
     "rms_norm": rms_norm,
     "rotary": rotary,
+    "take": lambda x, indices, axis: x.take(indices, axis),
+    "sort": lambda x, axis: np.sort(x, axis, stable=True),
+    "argsort": lambda x, axis: np.argsort(x, axis, stable=True),
+    "top_k": lambda x, k, axis: np.argpartition(x, -k, axis),
     "conv2d": _conv2d,
     "attention": _attention,
 }
