@@ -4,7 +4,7 @@
 <%include file="/arrays/filter_taps.cl"/>
 
 // The most entries that a vector's taps may span to be gathered at once.
-#define GATHERED ${512 if width > 1 else 1}
+#define GATHERED 2048
 
 #define SUM(type, sum, tap)                                                                      \
     type sum = tap(0) * weights[0];                                                              \
@@ -18,20 +18,27 @@ INLINE void filter_edge(global const pixel_t *x, global pixel_t *y, long first, 
     const long reach = f.radius * f.inner;
     long position = first / f.inner, column = first - position * f.inner;
 % if width > 1:
-    if (column + WIDTH <= f.inner) {
+    if (f.inner >= WIDTH) {
+        // The entries lie in one row or in two, and each part is cut from a vector of its row.
+        for (int done = 0; done < count; position++, column = 0) {
+            const long left = min(column, f.inner - WIDTH);
 #define ROW(j) position_inside(position + (j), f)
-#define ROW_TAP(j) (ROW(j) < 0 ? splat(outside) : load_pixel_vector(x + ROW(j) * f.inner + column))
-        SUM(vector, sum, ROW_TAP);
-        write_vector(y + first, sum);
+#define ROW_TAP(j) (ROW(j) < 0 ? splat(outside) : load_pixel_vector(x + ROW(j) * f.inner + left))
+            SUM(vector, sum, ROW_TAP);
+            const Lanes sums = {sum};
+            for (int lane = column - left; lane < WIDTH && done < count; lane++, done++)
+                write(y + first + done, sums.lane[lane]);
+        }
         return;
     }
     if (2 * reach + WIDTH <= GATHERED) {
-        real gathered[GATHERED];
+        real gathered[GATHERED + WIDTH];
         position -= f.radius;
-        for (int i = 0; i < 2 * reach + WIDTH; i++) {
+        for (int i = 0; i < 2 * reach + count; i++) {
             gathered[i] = pixel_at(x + column, position, f, outside);
             if (++column == f.inner) column = 0, position++;
         }
+        vstore${width}(splat(0), 0, gathered + 2 * reach + count);
 #define GATHERED_TAP(j) vload${width}(0, gathered + reach + (j) * f.inner)
         SUM(vector, sum, GATHERED_TAP);
         const Lanes sums = {sum};

@@ -43,8 +43,8 @@ INLINE long position_inside(long position, Filter f)
     if (f.mode == CONSTANT) return -1;
     if (f.mode == NEAREST || f.n == 1) return position < 0 ? 0 : f.n - 1;
     const long period = f.mode == WRAP ? f.n : f.mode == REFLECT ? 2 * f.n : 2 * f.n - 2;
+    if (position < -period || position >= period) position %= period;
     if (position < 0) position += period;
-    if ((ulong)position >= (ulong)period) position = (position % period + period) % period;
     return position < f.n ? position : period - position - (f.mode == REFLECT);
 }
 

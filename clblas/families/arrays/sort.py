@@ -99,19 +99,19 @@ def _radix_sort(plan: Plan, problem: Sorting, chunking: _Chunking) -> None:
 class SerialSort(Sort):
     name = "sort_serial"
     space: ClassVar[Space] = {
-        # The longest line that is sorted by counting ranks, and the most that are picked that way.
-        "short_line": powers_of_two(64, 512),
+        # The most entries of four bytes that are sorted, or picked, without the radix sort.
+        "short_line": (128, 256, 512),
         "groups_per_unit": (1, 2, 4, 8),
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        return Parameters(short_line=128, groups_per_unit=2)
+        return Parameters(short_line=256, groups_per_unit=2)
 
     def suits_hardware(self, device: Device, element: Element) -> bool:
         return not device.profile.has_warps
 
     def piece_length(self, plan: Plan, problem: Sorting, n: int, p: Parameters) -> int | None:
-        if problem.keep > p.short_line:
+        if problem.keep > self._short_line(problem, p):
             return None
         return ceil_div(n, self._parts(plan, problem, n, p))
 
@@ -120,8 +120,9 @@ class SerialSort(Sort):
     ) -> None:
         pieces, lines_each = ceil_div(move.n, length), max(1, self._share(plan) // length)
         in_row = ceil_div(move.inner.length, lines_each)
+        capacity = 2 * self._short_line(problem, p)
         plan.launch(
-            source("arrays/sort_pieces_serial.cl", **problem.constants, short_line=p.short_line),
+            source("arrays/sort_pieces_serial.cl", **problem.constants, capacity=capacity),
             "sort_pieces",
             move.rows * in_row * pieces,
             1,
@@ -137,7 +138,12 @@ class SerialSort(Sort):
 
     def _parts(self, plan: Plan, problem: Sorting, n: int, p: Parameters) -> int:
         wanted = p.groups_per_unit * plan.device.compute_units // problem.lines
-        return max(1, min(wanted, n // max(self._share(plan), 2 * p.short_line)))
+        return max(1, min(wanted, n // max(self._share(plan), 2 * self._short_line(problem, p))))
+
+    @staticmethod
+    def _short_line(problem: Sorting, p: Parameters) -> int:
+        """The radix sort takes a pass for each byte, so it wins later for wider entries."""
+        return max(32, p.short_line * problem.x.element.size**2 // 16)
 
     @staticmethod
     def _share(plan: Plan) -> int:
