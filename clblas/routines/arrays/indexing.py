@@ -11,8 +11,9 @@ from clblas.calls.operands import OwnType, check_output
 from clblas.calls.results import Result
 from clblas.core.elements import INDEX, INTEGERS, STORED
 from clblas.core.errors import ArgumentValueError
+from clblas.core.functions import CONVERT
 from clblas.core.views import View, dense_strides, merge_axes
-from clblas.families.arrays.copy_array import copy_array
+from clblas.families.arrays.apply_function import apply_function
 from clblas.families.arrays.take import MAX_PUT_INDICES, TAKE, Selection
 
 MODULE = "clblas.arrays"
@@ -71,7 +72,7 @@ def _put(
     if y.size and target.size:
         TAKE(call.plan, Selection(target, along, call.apart(positions), y, is_put=True))
         if target.memory != result.view.memory:
-            copy_array(call.plan, _unflattened(target, result.view.shape), result.view)
+            apply_function(call.plan, CONVERT, _unflattened(target, result.view.shape), result.view)
     return result
 
 
@@ -90,7 +91,7 @@ def along_axis(call: Call, x: View, axis: Any) -> tuple[View, int]:
     if len(lengths) <= 1 or x.size == 0:
         return x._replace(shape=(x.size,), strides=strides[:1] or (1,)), 0
     flat = call.plan.scratch(x.element, (x.size,))
-    copy_array(call.plan, x, _unflattened(flat, x.shape))
+    apply_function(call.plan, CONVERT, x, _unflattened(flat, x.shape))
     return flat, 0
 
 

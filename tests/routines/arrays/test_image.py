@@ -113,6 +113,15 @@ def test_each_sigma_keeps_a_plan_of_its_own(queue, monkeypatch, rng):
         )
 
 
+@pytest.mark.parametrize("dtype", ["B", "f", slow("e")])
+def test_adjust_brightness(dtype):
+    x = np.arange(256).astype(dtype).reshape(8, 32)
+    for factor in 0, 0.37, 1, 1.7, -1:
+        expected = x * np.float32(factor)
+        expected = expected.clip(0, 255) if dtype == "B" else expected
+        assert_same_bits(image.adjust_brightness(on_device(x), factor), expected.astype(dtype))
+
+
 def test_an_empty_image():
     assert image.sobel(np.ones((0, 3), "f")).shape == (0, 3)
 

@@ -31,11 +31,17 @@ cases = pytest.mark.parametrize(
 )
 
 
+def any_numbers(rng, shape, dtype):
+    """A host array that is written beside device arrays may have its signalling NaNs quietened."""
+    x = any_bits(rng, shape, dtype)
+    return np.where(np.isnan(x), np.nan, x) if x.dtype.kind in "fc" else x
+
+
 def draw_selection(data, dtype, index):
     """An array, indices on both sides of its range, an axis, and the length of that axis."""
     rng, shape = data.draw(generators), data.draw(shapes(shortest=1))
     axis = data.draw(st.none() | axes_of(shape))
-    x = any_bits(rng, shape, dtype)
+    x = any_numbers(rng, shape, dtype)
     n = x.size if axis is None else shape[axis]
     indices = rng.integers(-n - 2, n + 2, data.draw(shapes(0, longest=4))).astype(index)
     return x, np.asarray(indices), axis, n
@@ -73,7 +79,7 @@ def test_put(dtype, index, is_gpu, device, pretend, data):
     x, indices, axis, n = draw_selection(data, dtype, index)
     padded, where, along = padded_with_zeros(x, indices, axis, n)
     shape = padded[where].shape[data.draw(st.integers(0, 2)) :]
-    values = any_bits(data.draw(generators), shape, dtype)
+    values = any_numbers(data.draw(generators), shape, dtype)
     spread = np.broadcast_to(values, padded[where].shape)
     for each in np.ndindex(indices.shape):
         padded[(*where[:-1], where[-1][each])] = spread[(*where[:-1], *each)]
