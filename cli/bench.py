@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 from clblas.cli.benchmark import summary
+from clblas.cli.benchmark.growth import growth_table
 from clblas.cli.benchmark.latency import latency_rows
 from clblas.cli.benchmark.suite import host_suite_for, random_products, suite_for
 from clblas.cli.benchmark.timing import PEER_NAMES, find_peers, time_case
@@ -49,6 +50,7 @@ _PLOT_FORMATS = (".png", ".svg", ".pdf")
 @click.option(
     "--latency", is_flag=True, help="Time a first call with empty caches, and tiny calls."
 )
+@click.option("--growth", is_flag=True, help="Show how some costs grow at ten times the size.")
 @click.option("--host", is_flag=True, help="Pass numpy arrays, so that transfers are timed too.")
 @click.option(
     "--random",
@@ -82,6 +84,7 @@ def bench(
     flags: Sequence[str],
     suite: bool,
     latency: bool,
+    growth: bool,
     host: bool,
     shapes: int | None,
     seed: int,
@@ -92,13 +95,22 @@ def bench(
 ) -> None:
     """Time routines beside other libraries. Above 1, clblas is the faster."""
     has_own_cases = bool(routines or sizes or flags or (precisions and not shapes))
-    if suite + latency + bool(shapes) + has_own_cases > 1:
-        raise click.UsageError("choose one of --suite, --latency, --random, and cases of your own")
+    if suite + latency + growth + bool(shapes) + has_own_cases > 1:
+        raise click.UsageError(
+            "choose one of --suite, --latency, --growth, --random, and cases of your own"
+        )
     if host and latency:
         raise click.UsageError("--latency has a row for host arrays already; leave out --host")
+    if growth and (host or json_path or plot):
+        raise click.UsageError(
+            "--growth only prints a table, and takes no --host, --json or --plot"
+        )
     if plot and plot.suffix.lower() not in _PLOT_FORMATS:
         raise click.UsageError(f"the name of a plot must end in one of {', '.join(_PLOT_FORMATS)}")
     chosen = find_device(device)
+    if growth:
+        click.echo(growth_table(new_queue(chosen)))
+        return
     if shapes:
         elements = [BY_PREFIX[prefix] for prefix in precisions or "s"]
         cases = [case for e in elements for case in random_products(chosen, e, shapes, seed)]

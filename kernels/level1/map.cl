@@ -41,15 +41,14 @@ INLINE Values apply(Factors f, Values v)
     return v;
 }
 
-// `held` is rotm's parameters, or a scalar in place of `a` that is stored as the operands are. A
-// batch has `offsets`, two for each member, and its `factors`.
+// `param` is rotm's. A batch has `offsets`, two for each member, and its `factors`.
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void map(long n, long start, long dense, long rounds, long groups_each,
          SCALAR(number, a), SCALAR(number, b),
 % for name in "xyz":
          global input_t *${name}, long ${name}_offset, long ${name}_stride,
 % endfor
-         global const input_t *held, long held_offset, long held_stride,
+         global const input_t *param, long param_offset, long param_stride,
          global const long *offsets, global const number *factors)
 {
     uint group = get_group_id(0);
@@ -63,15 +62,13 @@ void map(long n, long start, long dense, long rounds, long groups_each,
     }
 % if formula == "rotate_modified":
     // The flag says which entries of the matrix are stored. The others are 1 or -1.
-    #define PARAM(i) load_input(held + held_offset + i * held_stride)
+    #define PARAM(i) load_input(param + param_offset + i * param_stride)
     const real flag = PARAM(0);
     if (flag == -2) return;
     f.a = flag == 0 ? 1 : PARAM(1);
     f.c = flag > 0 ? -1 : PARAM(2);
     f.b = flag > 0 ? 1 : PARAM(3);
     f.d = flag == 0 ? 1 : PARAM(4);
-% else:
-    if (held) f.a = load_input(held + held_offset);
 % endif
 % if formula == "axpy":
     if (is_zero(f.a)) return;

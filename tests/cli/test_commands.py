@@ -6,12 +6,14 @@ import stat
 import pytest
 from click.testing import CliRunner
 
-from clblas.cli.benchmark.suite import suite_for
+from clblas.cli.benchmark.suite import random_products, suite_for
 from clblas.cli.main import main
 from clblas.cli.tune import tune
+from clblas.core.elements import FLOAT32
 from clblas.database.entries import Entry
 from clblas.database.files import read_file, store_entries
 from clblas.database.lookup import user_file
+from clblas.runtime.selection import find_device
 from clblas.workloads.recipes import check_size
 from clblas.workloads.trial import Trial
 
@@ -183,3 +185,26 @@ def test_check_fails_when_the_driver_does(monkeypatch, device):
     monkeypatch.setenv("POCL_EXTRA_BUILD_FLAGS", "-Dscale_add=42")
     output = run("check", "--routine", "saxpy", status=1)
     assert "FAILED axpy in float32" in output
+
+
+def test_bench_on_host_arrays_and_on_random_shapes():
+    assert "vs OpenBLAS" in run("bench", "--host", "--size", 40, "--flags", "nt new", "--rounds", 1)
+    assert "takes no host arrays" in run("bench", "--host", "--peer", "clblast", status=1)
+    device = find_device()
+    first, again, other = (random_products(device, FLOAT32, 50, seed) for seed in (1, 1, 2))
+    assert first == again != other
+    assert all(side % 8 == 0 for case in first[::2] for side in case.size)
+    assert all(16 <= side <= 16384 for case in first for side in case.size)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("options", "row"),
+    [
+        ("--latency", "recorded"),
+        ("--growth", "col2im"),
+        ("--random 2 --precision s --precision h", "float32 vs OpenBLAS: geometric mean"),
+    ],
+)
+def test_the_other_benchmarks(options, row):
+    assert row in run("bench", *options.split(), "--rounds", 1, "--peer", "openblas")

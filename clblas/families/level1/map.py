@@ -42,8 +42,8 @@ class Map(NamedTuple):
     operands: tuple[View, ...]
     a: Scalar | None = None
     b: Scalar | None = None
-    # This takes the place of `a` if the scalar, or rotm's parameters, are on the device.
-    held: View | None = None
+    # The five parameters of a modified rotation.
+    param: View | None = None
     batch: Batch | None = None
 
     @property
@@ -83,7 +83,7 @@ class VectorMap(StreamingFamily[Map]):
             *simd.strided_arguments(x),
             *simd.strided_arguments(y),
             *simd.strided_arguments(z),
-            *simd.strided_arguments(problem.held),
+            *simd.strided_arguments(problem.param),
             *((batch.offsets, batch.factors) if batch else (None, None)),
         )
 

@@ -178,7 +178,7 @@ def _rotm(
     if rotation.length != 5:
         raise ArgumentValueError(f"param has {rotation.length} entries, but must have 5")
     (first, new_x), (second, new_y) = xs.write(n, overwrite_x), ys.write(n, overwrite_y)
-    map_vectors(call.plan, Map("rotate_modified", (first, second), held=rotation.read(5)))
+    map_vectors(call.plan, Map("rotate_modified", (first, second), param=rotation.read(5)))
     return new_x, new_y
 
 
