@@ -13,6 +13,7 @@ from clblas.runtime.defects import build_failure, cure, defect_of
 from clblas.runtime.devices import Device, describe
 from clblas.runtime.forks import claim_opencl, has_loaded_drivers
 from clblas.runtime.own_driver import register_own_driver
+from clblas.runtime.pinning import pinning_threads
 
 # This is done on import, because the program may call OpenCL itself before it calls a routine.
 # If it has done so already, only child processes would see the driver, and so other indices.
@@ -23,11 +24,12 @@ if not has_loaded_drivers():
 def all_devices() -> list[Device]:
     """Every device, in the order that `clblas devices` numbers them."""
     claim_opencl()
-    try:
-        platforms = cl.get_platforms()
-    except cl.Error as error:
-        raise DeviceError(f"no OpenCL device was found ({error}). {cure()}") from None
-    devices = [describe(handle) for platform in platforms for handle in platform.get_devices()]
+    with pinning_threads():
+        try:
+            platforms = cl.get_platforms()
+        except cl.Error as error:
+            raise DeviceError(f"no OpenCL device was found ({error}). {cure()}") from None
+        devices = [describe(handle) for platform in platforms for handle in platform.get_devices()]
     if not devices:
         raise DeviceError(f"no OpenCL device was found. {cure()}")
     return devices
