@@ -1,7 +1,7 @@
 // Cuts lines into pieces of `length`, and writes the first `keep` entries of each sorted piece.
 // One work-item takes the same piece of `lines_each` neighbouring lines.
 //
-// In a small block, an entry's rank is a count of the keys before it, which runs in vectors. Blocks
+// In a small block, an entry's rank comes from a count of the later keys, in vectors. Blocks
 // are then merged. Neither step has a branch to mispredict. A long piece passes through a buffer,
 // which is sorted and cut back to `keep` whenever it is full; soon few entries are good enough.
 <%include file="/arrays/sort_keys.cl"/>
@@ -26,7 +26,7 @@ INLINE rank_key rank_key_of(bits_t bits, Order order)
     return as_${signed}(key_of(bits, order)) ^ LOWEST;
 }
 
-// Sorts at most BLOCK entries. There must be a vector of the highest key after the buffer's last.
+// Sorts at most BLOCK entries. It reads up to a vector past them.
 INLINE void sort_block(const rank_key *keys, const uint *positions, int count, rank_key *new_keys,
                        uint *new_positions)
 {
@@ -34,12 +34,12 @@ INLINE void sort_block(const rank_key *keys, const uint *positions, int count, r
     for (int first = 0; first < count; first += LANES) {
         const rank_keys own = vload${lanes}(0, keys + first);
         const rank_keys places = first + (rank_keys)(${", ".join(map(str, range(lanes)))});
-        // A comparison of vectors gives -1 for true. Of equal keys, the earlier comes first.
-        rank_keys rank = first;
+        // Each key that belongs later takes one off, as a comparison of vectors gives -1 for true.
+        rank_keys rank = count - 1;
         for (int i = 0; i < first; i++) rank += keys[i] > own;
         for (int i = first; i < min(first + LANES, count); i++)
-            rank -= (keys[i] < own) | ((keys[i] == own) & (i < places));
-        for (int i = first + LANES; i < count; i++) rank -= keys[i] < own;
+            rank += (keys[i] > own) | ((keys[i] == own) & (i > places));
+        for (int i = first + LANES; i < count; i++) rank += keys[i] >= own;
         vstore${lanes}(rank, 0, ranks + first);
     }
     for (int i = 0; i < count; i++)
@@ -67,7 +67,7 @@ INLINE void merge_runs(const Buffer *from, Buffer *to, int run, int count)
 INLINE int sort_buffer(Buffer *buffers, int current, int count)
 {
     Buffer *from = buffers + current, *to = buffers + (current ^= 1);
-    vstore${lanes}((rank_keys)(HIGHEST), 0, from->keys + count);
+    vstore${lanes}((rank_keys)(0), 0, from->keys + count);
     for (int i = 0; i < count; i += BLOCK)
         sort_block(from->keys + i, from->positions + i, min(BLOCK, count - i), to->keys + i,
                    to->positions + i);

@@ -37,7 +37,7 @@ INLINE void merge_own(local const sort_key *tile_keys, local const ushort *tile_
                       uint right, uint length, uint skipped, sort_key *keys, uint *slots)
 {
     const uint left_end = left + length, right_end = right + length;
-    uint low = skipped > length ? skipped - length : 0, high = min(skipped, length);
+    uint low = sub_sat(skipped, length), high = min(skipped, length);
     while (low < high) {
         const uint middle = (low + high) / 2;
         if (tile_keys[PADDED(right + skipped - 1 - middle)] < tile_keys[PADDED(left + middle)])
