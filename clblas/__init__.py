@@ -2,10 +2,12 @@
 
 from clblas import arrays, elementwise, errors, image, nn, reductions
 from clblas.caches import clear_cache, precompile
+from clblas.calls.array import Array
 from clblas.core.errors import Error
 from clblas.parameters import override_parameters, retrieve_parameters
 from clblas.recording import Recording, record
 from clblas.routines import blas as _blas
+from clblas.routines.arrays.creation import asarray, empty, zeros
 from clblas.routines.arrays.matmul import matmul
 from clblas.routines.blas.batched import *
 from clblas.routines.blas.lookup import find_best_blas_type, get_blas_funcs
@@ -23,12 +25,15 @@ from clblas.runtime.trace import trace
 from clblas.subgroups import sub_group_header
 
 __all__ = [
+    "Array",
     "Error",
     "Recording",
     "arrays",
+    "asarray",
     "clear_cache",
     "default_queue",
     "elementwise",
+    "empty",
     "errors",
     "find_best_blas_type",
     "get_blas_funcs",
@@ -42,6 +47,7 @@ __all__ = [
     "retrieve_parameters",
     "sub_group_header",
     "trace",
+    "zeros",
 ]
 __all__ += _blas.batched.__all__
 __all__ += _blas.matrix_products.__all__

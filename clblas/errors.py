@@ -1,6 +1,7 @@
 """The exceptions that clblas raises."""
 
 from clblas.core.errors import (
+    ArgumentIndexError,
     ArgumentTypeError,
     ArgumentValueError,
     BuildError,
@@ -14,6 +15,7 @@ __all__ = [
     "Error",
     "ArgumentValueError",
     "ArgumentTypeError",
+    "ArgumentIndexError",
     "DeviceError",
     "BuildError",
     "OutOfMemoryError",

@@ -96,7 +96,7 @@ def test_it_waits_for_events_and_leaves_its_own(where, queue):
         (lambda x, y: clblas.sasum([1]), "x is on the host"),
         (lambda x, y: y.get(), "have not run yet"),
         (lambda x, y: y[1:].get(), "have not run yet"),
-        (lambda x, y: y + 1, "have not run yet"),
+        (lambda x, y: y.reverse(), "have not run yet"),
         (lambda x, y: x.fill(0), "have not run yet"),
         (lambda x, y: clblas.sscal(zeros(x.queue, (), "F"), y), "a would have to be fetched"),
         (lambda x, y: clblas.sasum(y, queue=cl.CommandQueue(x.context)), "one queue"),

@@ -12,6 +12,7 @@ import numpy as np
 from clblas.calls.call import Call
 from clblas.calls.keys import describe_call
 from clblas.calls.prepared import Prepared
+from clblas.calls.registry import ROUTINES as ROUTINES
 from clblas.calls.results import Outcome as Outcome
 from clblas.core.elements import BY_PREFIX, ELEMENTS, Element
 from clblas.core.errors import ArgumentTypeError, Error
@@ -21,9 +22,6 @@ from clblas.runtime.workspaces import workspace_of
 
 P = ParamSpec("P")
 Definition: TypeAlias = Callable[Concatenate[Call, P], Outcome]
-
-# Every routine, by its path under `clblas`, such as "sgemm" or "nn.conv2d".
-ROUTINES: dict[str, Any] = {}
 
 
 class Routine(Generic[P]):

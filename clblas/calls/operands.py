@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pyopencl.array import Array
 
 from clblas.calls.arguments import describe
-from clblas.core.elements import BY_DTYPE, Element, common_element
+from clblas.core.elements import BY_DTYPE, STORED_BY_DTYPE, Element, common_element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.views import Memory, View
 from clblas.runtime.plan import Plan
@@ -39,7 +39,7 @@ def as_host_array(name: str, value: Any) -> NDArray[Any]:
             array = array if array.imag.any() else array.real
     except (TypeError, ValueError, OverflowError, RuntimeError) as error:
         raise ArgumentTypeError(f"{name} cannot be read as an array of numbers: {error}") from None
-    if array.dtype.kind not in "biufc" and array.dtype not in BY_DTYPE:
+    if array.dtype.kind not in "biufc" and array.dtype not in STORED_BY_DTYPE:
         raise ArgumentTypeError(f"{name} is {describe(value)}, but must be an array of numbers")
     return array
 

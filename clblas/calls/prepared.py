@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 import pyopencl as cl
-from pyopencl.array import Array
 
 from clblas.calls import results
+from clblas.calls.array import Array
 from clblas.calls.call import Call
 from clblas.calls.host_run import HostRun
 from clblas.calls.keys import SCALAR_TYPES

@@ -13,6 +13,10 @@ class ArgumentTypeError(Error, TypeError):
     """An argument has a type or a dtype that the routine cannot take."""
 
 
+class ArgumentIndexError(Error, IndexError):
+    """An index is out of range, or of a kind that an array cannot take."""
+
+
 class RecordingError(Error, RuntimeError):
     """Something cannot be recorded, or a recording cannot run."""
 
