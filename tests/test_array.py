@@ -333,3 +333,10 @@ def test_errors(misuse, kind, message):
     with pytest.raises(kind, match=message) as caught:
         misuse(asarray(MATRIX))
     assert isinstance(caught.value, clblas.Error)
+
+
+def test_large_integers_survive_an_overlapping_assignment():
+    host = 2**62 + counting(5, np.int64)
+    x = asarray(host)
+    x[[4, 3, 2, 1, 0]] = x
+    assert_equal(x, host[::-1])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from clblas.core.elements import ELEMENTS
 from clblas.core.errors import ArgumentValueError
 from clblas.core.overlap import overlap, overlaps_itself, same_elements
 from clblas.core.views import View, dense_strides, merge_axes
@@ -41,7 +42,7 @@ class Aliasing:
         """An input as it is before the call writes anything: a copy, if an output overlaps it."""
         if not self.is_written(view):
             return view
-        if 0 < len(view.shape) <= 3:
+        if 0 < len(view.shape) <= 3 and view.element in ELEMENTS:
             return dense_copy(self._plan, view._replace(flags=0))._replace(flags=view.flags)
         copy = self._plan.scratch(view.element, view.shape)
         copy_array(self._plan, view, copy)

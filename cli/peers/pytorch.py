@@ -37,6 +37,9 @@ class PyTorch:
         calls: dict[str, Callable[..., Any]] = {
             "linear": lambda a, b, bias, **_: functional.gelu(functional.linear(a, b.T, bias)),
             "conv2d": lambda x, w, padding: functional.conv2d(x, w, padding=padding),
+            "add": lambda x1, x2, out: self._torch.add(x1, x2, out=out),
+            "multiply_row": lambda x1, x2, out: self._torch.mul(x1, x2, out=out),
+            "subtract_column": lambda x1, x2, out: self._torch.sub(x1, x2, out=out),
             "softmax": lambda x, axis, **_: functional.softmax(x, axis),
             "argmax": lambda x, axis, out: self._torch.argmax(x, axis),
             "var": lambda x, axis, out: self._torch.var(x, axis, correction=0),

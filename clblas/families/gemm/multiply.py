@@ -128,8 +128,8 @@ def multiply(plan: Plan, product: Product, precision: str = "strict") -> None:
 def _is_matrix_times_vector(product: Product) -> bool:
     m, n, k, batch = product.size
     is_plain = batch == 1 and not (product.table or product.epilogue or product.c.flags)
-    is_alike = product.a.element is product.b.element is product.c.element is product.element
-    return is_plain and is_alike and min(m, n) == 1 and min(max(m, n), k) >= _LEAST_FOR_MATVEC
+    is_long = min(m, n) == 1 and min(max(m, n), k) >= _LEAST_FOR_MATVEC
+    return is_plain and is_long and not product.is_mixed
 
 
 def _multiply_vector(plan: Plan, product: Product) -> None:
@@ -138,5 +138,5 @@ def _multiply_vector(plan: Plan, product: Product) -> None:
         for view in (product.a, product.b, product.c)
     )
     x, y = (view._replace(shape=view.shape[:1], strides=view.strides[:1]) for view in (x, y))
-    x = dense_copy(plan, x) if x.flags else x
+    x = dense_copy(plan, x, y.element) if x.flags or x.element is not y.element else x
     multiply_vector(plan, Matvec(product.alpha, Lines.full(a), x, product.beta, y))

@@ -330,3 +330,13 @@ def test_matmul_keeps_float32_sums_of_narrow_operands(family, element, device, r
             assert launches[-1].family == family
             expected = exact(a) @ exact(b) + exact(extra.get("bias", 0))
             assert_close(out.values(), expected, FLOAT32, k)
+
+
+@pytest.mark.usefixtures("_any_hardware")
+@pytest.mark.parametrize("layout", "CF")
+def test_float32_sums_of_a_narrow_matrix_times_a_vector(layout, rng):
+    x, w = random_array(rng, 768, FLOAT16), random_array(rng, (768, 301), FLOAT16)
+    with clblas.trace() as launches:
+        out = clblas.matmul(on_device(x), on_device(w, layout=layout), clblas.empty(301, "f"))
+    assert launches[-1].family.startswith("matvec")
+    assert_close(out, exact(x) @ exact(w), FLOAT32, 768)
