@@ -20,6 +20,7 @@ INLINE ${several} read_${name}(global const ${name}_t *x, Place from, Part part,
     x += i * from.stride;
     if (is_whole(from, part, i)) return load_whole_${name}(x);
     const long count = lanes_at(part, i), stride = ALONG_N ? from.stride : from.inner_stride;
+    if (count <= 0) return pad;
     union { ${several} whole; ${single} lane[WIDTH]; } lanes;
     #pragma unroll
     for (int w = 0; w < WIDTH; w++)
@@ -43,7 +44,7 @@ INLINE void write_${name}(global ${name}_t *y, Place to, Part part, long i, ${se
     // Rusticl 22 may drop a store that is guarded by a `long`.
     const int count = clamp(lanes_at(part, i), 0L, (long)WIDTH);
     if (is_whole(to, part, i)) store_${name}_vector(y, to_${name}_vector(values));
-    else
+    else if (count > 0)
         #pragma unroll
         for (int w = 0; w < WIDTH; w++)
             if (w < count) store_${name}(y + w * stride, to_${name}(lanes.lane[w]));

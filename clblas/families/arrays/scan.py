@@ -22,7 +22,7 @@ from clblas.dispatch.family import (
     useful_group,
 )
 from clblas.dispatch.operation import Operation, Sample
-from clblas.families.arrays.lines import Walk, size_of_lines, summed_in
+from clblas.families.arrays.lines import Walk, is_along_memory, size_of_lines, summed_in
 from clblas.families.common import simd
 from clblas.families.common.streaming import long_vector
 from clblas.runtime.devices import Device
@@ -87,6 +87,9 @@ class Scan(Family[ScanProblem]):
         (kind, x, y), device = problem, plan.device
         work, has_initial = summed_in(y.element), y.shape[1] - x.shape[1]
         y = y.sliced(1, has_initial, x.shape[1])
+        if not is_along_memory(x):
+            # Lanes past the inner axis would leave every vector to be read entry by entry.
+            p = Parameters(p, vector_width=min(p.vector_width, power_of_two_from(x.shape[2])))
         walk = Walk.through(plan, x, p, work)
         busy = device.compute_units * device.profile.busy_threads
         has_columns = p.threads == 1 and not walk.along_n
