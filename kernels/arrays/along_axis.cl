@@ -16,7 +16,7 @@
     identities = {"value": f"{how.upper()}_IDENTITY", "index": 0, "count": 0, "squares": 0}
 %>
 % for stored, (field, own) in zip(inputs, fields):
-${readable(f"x{loop.index}", stored, own)}
+${readable(f"x{loop.index}", stored, own, whole_vectors)}
 % endfor
 % for stored, (field, own) in zip(outputs, fields):
 ${writable(f"y{loop.index}", stored, stored if is_index and not sliced or loop.index else own)}

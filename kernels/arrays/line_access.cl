@@ -1,9 +1,10 @@
 ## Reads and writes the vectors of `lines.cl`. An array is `stored` in memory, and its values are
-## `held` as another element.
+## `held` as another element. With `whole`, each vector is dense and lies wholly inside the array or
+## wholly outside it.
 <%namespace file="/common/exact.cl" import="exact, exact_type, conversion"/>
 
 ## Defines NAME_t, load_whole_NAME, and read_NAME, which pads the lanes outside the array.
-<%def name="readable(name, stored, held)">
+<%def name="readable(name, stored, held, whole=False)">
 <% single, several = (capture(exact_type, held, lanes) for lanes in (1, width)) %>
 ${exact(name, stored, width)}
 ${conversion(f"from_{name}", stored, held)}
@@ -20,7 +21,7 @@ INLINE ${several} read_${name}(global const ${name}_t *x, Place from, Part part,
     x += i * from.stride;
     if (is_whole(from, part, i)) return load_whole_${name}(x);
     const long count = lanes_at(part, i), stride = ALONG_N ? from.stride : from.inner_stride;
-    if (count <= 0) return pad;
+    if (${int(whole)} || count <= 0) return pad;
     union { ${several} whole; ${single} lane[WIDTH]; } lanes;
     #pragma unroll
     for (int w = 0; w < WIDTH; w++)
@@ -30,7 +31,7 @@ INLINE ${several} read_${name}(global const ${name}_t *x, Place from, Part part,
 </%def>
 
 ## Defines NAME_t, write_NAME, and write_result_NAME, which writes one entry for each line.
-<%def name="writable(name, stored, held)">
+<%def name="writable(name, stored, held, whole=False)">
 <% single, several = (capture(exact_type, held, lanes) for lanes in (1, width)) %>
 ${exact(name, stored, width)}
 ${conversion(f"to_{name}", held, stored)}
@@ -44,7 +45,7 @@ INLINE void write_${name}(global ${name}_t *y, Place to, Part part, long i, ${se
     // Rusticl 22 may drop a store that is guarded by a `long`.
     const int count = clamp(lanes_at(part, i), 0L, (long)WIDTH);
     if (is_whole(to, part, i)) store_${name}_vector(y, to_${name}_vector(values));
-    else if (count > 0)
+    else if (!${int(whole)} && count > 0)
         #pragma unroll
         for (int w = 0; w < WIDTH; w++)
             if (w < count) store_${name}(y + w * stride, to_${name}(lanes.lane[w]));

@@ -10,8 +10,9 @@
 <%include file="/arrays/lines.cl"/>
 <%namespace file="/arrays/line_access.cl" import="readable, writable"/>
 <%namespace file="/common/exact.cl" import="exact"/>
-${readable("input", stored, work)}
-${writable("output", output, work)}
+${readable("input", stored, work, whole_vectors)}
+${writable("output", output, work, whole_vectors)}
+${writable("initial", output, work)}
 ${readable("earlier", work, work)}
 ${writable("later", work, work)}
 ## A work-item trades a total for each of its vectors along n, and else one for each lane.
@@ -126,7 +127,7 @@ void scan(global const input_t *x, Place from, global output_t *y, Place to,
                                      : read_earlier(before, kept, own, 0, IDENTITY);
             }
             if (has_initial && part.slice == 0 && SHARE == 0 && part.row < division.outer)
-                write_result_output(y + offset_of(to, own, -1), to, own, IDENTITY);
+                write_result_initial(y + offset_of(to, own, -1), to, own, IDENTITY);
         }
         // All the teams of a work-group must reach the same barriers.
         const long length = THREADS == 1 ? part.length : division.slice_length;

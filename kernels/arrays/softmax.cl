@@ -4,8 +4,8 @@
 // leaves its largest entry and the sum of its weights. In the second, each team joins those itself.
 <%include file="/arrays/lines.cl"/>
 <%namespace file="/arrays/line_access.cl" import="readable, writable, team_reduction"/>
-${readable("input", stored, work)}
-${writable("output", stored, work)}
+${readable("input", stored, work, whole_vectors)}
+${writable("output", stored, work, whole_vectors)}
 ${readable("earlier", work, work)}
 ${writable("later", work, work)}
 ${team_reduction("max_over_team", "work_values", "max_of", {"": work})}

@@ -2,6 +2,7 @@
 //
 // A team of `shares` work-items takes a row. Each keeps its first HELD vectors in registers, so
 // that a row crosses the memory bus once in each direction; any more come again from the cache.
+// With ALL_HELD there are no more, and leaving out the code for them saves registers.
 // The variance is from the corrected two-pass method: the second pass also sums the deviations,
 // and so finds what rounding took from the mean. Rows are dense unless WIDTH is 1.
 <%include file="/common/vectors.cl"/>
@@ -10,6 +11,8 @@ ${storage("input", element)}
 <%include file="/common/team.cl"/>
 
 typedef ${element.wide.c_type}2 Pair;
+
+typedef ${"int" if all_held else "long"} Index;
 
 typedef struct {
     long offset, outer_stride, inner_stride, stride;
@@ -24,16 +27,16 @@ INLINE Pair sum_over_team(Team team, Pair own)
     return own;
 }
 
-INLINE vector read(global const input_t *x, long stride, long i)
+INLINE vector read(global const input_t *x, long stride, Index i)
 {
     return load_input_vector(x + i * (WIDTH == 1 ? stride : WIDTH));
 }
 
 // The sums of x - level and of its square, over a work-item's part of a row.
-INLINE Pair moments(vector *held, global const input_t *x, long stride, long n, long share,
-                    long shares, real level)
+INLINE Pair moments(vector *held, global const input_t *x, long stride, Index n, int share,
+                    int shares, real level)
 {
-    const long vectors = n / WIDTH;
+    const Index vectors = n / WIDTH;
     vector sums = 0, squares = 0;
     #pragma unroll
     for (int h = 0; h < HELD; h++) {
@@ -41,11 +44,12 @@ INLINE Pair moments(vector *held, global const input_t *x, long stride, long n, 
         sums += deviations;
         squares += deviations * deviations;
     }
+    if (ALL_HELD) return (Pair)(sum_lanes(sums), sum_lanes(squares));
     // Blocks keep the chains of additions short.
     for (long block = share + HELD * shares; block < vectors; block += 256 * shares) {
         vector block_sums = 0, block_squares = 0;
         #pragma unroll 4
-        for (long i = block; i < min(vectors, block + 256 * shares); i += shares) {
+        for (long i = block; i < min((long)vectors, block + 256 * shares); i += shares) {
             PREFETCH_AHEAD(x + i * WIDTH);
             const vector deviations = read(x, stride, i) - level;
             block_sums += deviations;
@@ -69,10 +73,10 @@ void normalize_rows(global const input_t *x_buffer, Rows from,
                     global input_t *restrict y_buffer, long rows, long inner, long n,
                     long team_size, long rounds, SCALAR(real, eps))
 {
-    const uint shares = THREADS == 1 ? 1 : team_size, teams = THREADS / shares;
+    const int shares = THREADS == 1 ? 1 : team_size, teams = THREADS / shares;
     DECLARE_TEAM(team, Pair, shares, 1);
-    const uint thread = get_local_id(0), share = thread & (shares - 1);
-    const long vectors = n / WIDTH;
+    const int thread = get_local_id(0), share = thread & (shares - 1);
+    const Index vectors = n / WIDTH;
     weight += weight_offset;
     bias += bias_offset;
 
@@ -88,7 +92,7 @@ void normalize_rows(global const input_t *x_buffer, Rows from,
         vector held[HELD + !HELD];
         #pragma unroll
         for (int h = 0; h < HELD; h++)
-            held[h] = read(x, from.stride, min((long)(share + h * shares), vectors - 1));
+            held[h] = read(x, from.stride, min((Index)(share + h * shares), vectors - 1));
 
         Pair means = sum_over_team(team, moments(held, x, from.stride, n, share, shares, 0)) / n;
         const real level = CENTERS ? means.x : 0;
@@ -107,6 +111,7 @@ void normalize_rows(global const input_t *x_buffer, Rows from,
             #pragma unroll
             for (int h = 0; h < HELD; h++)
                 if (share + h * shares < vectors) WRITE(share + h * shares, held[h]);
+            if (ALL_HELD) continue;
             #pragma unroll 2
             for (long i = share + HELD * shares; i < vectors; i += shares)
                 WRITE(i, read(x, from.stride, i));

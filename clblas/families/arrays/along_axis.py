@@ -133,7 +133,7 @@ def _reduce(
         outputs = [walk.for_slices(plan, own, division.slices) for _, own in problem.fields(INDEX)]
     program = source(
         "arrays/along_axis.cl",
-        **walk.constants(work),
+        **walk.constants(work, x),
         kind=problem.kind,
         unroll=p.unroll,
         fields=problem.fields(INDEX if merges else index_beside(work)),
@@ -169,7 +169,7 @@ def _softmax(
     is_sliced = division.slices > 1
     program = source(
         "arrays/softmax.cl",
-        **walk.constants(work),
+        **walk.constants(work, x, y),
         stored=x.element,
         unroll=p.unroll,
         sliced=is_sliced,

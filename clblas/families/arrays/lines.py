@@ -91,13 +91,22 @@ class Walk(NamedTuple):
         neighbours = 1 if self.along_n else min(_NEIGHBOURS, power_of_two_from(self.across))
         return max(1, self.threads // neighbours)
 
-    def constants(self, work: Element) -> dict[str, Hashable]:
+    def is_dense(self, view: View) -> bool:
+        rows = view.transposed() if self.along_n else view
+        return simd.has_vector_rows(rows, self.width, self.device)
+
+    def constants(self, work: Element, *streamed: View) -> dict[str, Hashable]:
+        """`streamed` are the arrays that have the walk's shape."""
+        # Code for partial vectors takes registers, and so occupancy, even where it never runs.
+        is_divisible = self.shape[1 if self.along_n else 2] % self.width == 0
+        are_whole = self.threads > 1 and is_divisible and all(map(self.is_dense, streamed))
         # Scalar arguments are of `element`, which must not bring float64 into work on integers.
         element = work if work.kind is Kind.REAL else FLOAT32
         return {
             **simd.vector_constants(self.device, element, self.width),
             "sub_groups": simd.sub_group_back_end(self.device),
             "work": work,
+            "whole_vectors": are_whole,
             "along_n": self.along_n,
             "threads": self.threads,
         }
@@ -106,9 +115,7 @@ class Walk(NamedTuple):
         """The kernels' `Place` struct."""
         if view is None:
             return bytes(40)
-        rows = view.transposed() if self.along_n else view
-        is_dense = simd.has_vector_rows(rows, self.width, self.device)
-        return struct.pack("5q", view.offset, *view.strides, is_dense)
+        return struct.pack("5q", view.offset, *view.strides, self.is_dense(view))
 
     def for_slices(self, plan: Plan, element: Element, slices: int) -> View:
         """Scratch memory with an entry for each slice of each line, laid out like the array."""

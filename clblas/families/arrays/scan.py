@@ -111,7 +111,7 @@ class Scan(Family[ScanProblem]):
         division = walk.divided(shares, tiles * tile, x.element, columns)
         program = source(
             "arrays/scan.cl",
-            **walk.constants(work),
+            **walk.constants(work, x, y),
             kind=kind,
             stored=x.element,
             output=y.element,

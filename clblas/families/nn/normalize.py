@@ -101,6 +101,7 @@ class Normalize(Family[Normalization]):
             sub_groups=simd.sub_group_back_end(device),
             threads=p.threads,
             held=min(most_held, power_of_two_from(ceil_div(vectors, shares))),
+            all_held=n % width == 0 and vectors <= most_held * shares,
             centers=centers,
             has_weight=weight is not None,
             has_bias=bias is not None,
