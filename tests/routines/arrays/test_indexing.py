@@ -8,7 +8,7 @@ from clblas import arrays
 from clblas.core.elements import INTEGERS
 from tests.families.test_any_parameters import as_gpu
 from tests.routines.arrays.strategies import (
-    any_bits,
+    any_numbers,
     assert_same_bits,
     axes_of,
     examples,
@@ -29,12 +29,6 @@ cases = pytest.mark.parametrize(
         slow("F", "q", True),
     ],
 )
-
-
-def any_numbers(rng, shape, dtype):
-    """A host array that is written beside device arrays may have its signalling NaNs quietened."""
-    x = any_bits(rng, shape, dtype)
-    return np.where(np.isnan(x), np.nan, x) if x.dtype.kind in "fc" else x
 
 
 def draw_selection(data, dtype, index):
