@@ -1,7 +1,6 @@
 """Multiplies two matrices: once from numpy arrays, and once without leaving the device."""
 
 import numpy as np
-import pyopencl.array
 
 import clblas
 
@@ -12,10 +11,9 @@ a, b = generator.standard_normal((2, 1000, 1000), np.float32)
 c = clblas.sgemm(1.0, a, b)
 
 # Device arrays in, a device array out. The call returns at once; get() waits for the result.
-queue = clblas.default_queue()
-on_device = clblas.matmul(pyopencl.array.to_device(queue, a), pyopencl.array.to_device(queue, b))
+on_device = clblas.asarray(a) @ clblas.asarray(b)
 
 exact = a.astype(np.float64) @ b
 error = max(abs(result - exact).max() for result in (c, on_device.get())) / abs(exact).max()
-print(f"1000 x 1000 sgemm on {queue.device.name}: relative error {error:.1e}")
+print(f"1000 x 1000 sgemm on {on_device.queue.device.name}: relative error {error:.1e}")
 assert error < 1e-5

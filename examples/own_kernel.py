@@ -2,7 +2,6 @@
 
 import numpy as np
 import pyopencl as cl
-import pyopencl.array
 
 import clblas
 
@@ -23,15 +22,15 @@ queue = clblas.default_queue()
 program = cl.Program(queue.context, clblas.sub_group_header(queue=queue) + SOURCE).build()
 
 a = np.random.default_rng(0).integers(-3, 4, (200, 50)).astype(np.float32)
-on_device = pyopencl.array.to_device(queue, a)
-product = clblas.matmul(on_device, on_device.T)
+on_device = clblas.asarray(a)
+product = on_device @ on_device.T
 
-counts = pyopencl.array.zeros(queue, 200, np.int32)
+counts = clblas.zeros(200, np.int32)
 arguments = product.data, np.int32(200), counts.data
 done = program.count_positive(queue, (200 * 64,), (64,), *arguments, wait_for=product.events)
 # Whatever is given `counts` next now waits for the kernel, even on an out-of-order queue.
 counts.add_event(done)
 
-busiest = clblas.iamax(counts.astype(np.float32)).get()
+busiest = int(clblas.reductions.argmax(counts))
 print(f"row {busiest} of a a^T has the most positive entries")
 assert busiest == (a @ a.T > 0).sum(axis=1).argmax()

@@ -15,7 +15,7 @@ from clblas.families.gemm.direct import DirectGemm
 from clblas.families.gemm.hopper import HopperGemm
 from clblas.families.gemm.mma import MmaGemm
 from clblas.families.gemm.packed import PackedGemm
-from clblas.families.gemm.product import Product
+from clblas.families.gemm.product import Epilogue, Product
 from clblas.families.gemm.tiled import TiledGemm
 from clblas.families.level2.matvec import multiply_vector
 from clblas.families.level2.matvec_problem import Matvec
@@ -127,7 +127,7 @@ def multiply(plan: Plan, product: Product, precision: str = "strict") -> None:
 
 def _is_matrix_times_vector(product: Product) -> bool:
     m, n, k, batch = product.size
-    is_plain = batch == 1 and not (product.table or product.epilogue or product.c.flags)
+    is_plain = batch == 1 and not (product.table or product.c.flags)
     is_long = min(m, n) == 1 and min(max(m, n), k) >= _LEAST_FOR_MATVEC
     return is_plain and is_long and not product.is_mixed
 
@@ -139,4 +139,10 @@ def _multiply_vector(plan: Plan, product: Product) -> None:
     )
     x, y = (view._replace(shape=view.shape[:1], strides=view.strides[:1]) for view in (x, y))
     x = dense_copy(plan, x, y.element) if x.flags or x.element is not y.element else x
-    multiply_vector(plan, Matvec(product.alpha, Lines.full(a), x, product.beta, y))
+    bias, along_rows, activation, *_ = product.epilogue or Epilogue()
+    if bias and along_rows:
+        # The one column has one bias.
+        bias = bias._replace(strides=(0,))
+    multiply_vector(
+        plan, Matvec(product.alpha, Lines.full(a), x, product.beta, y, bias, activation)
+    )

@@ -134,7 +134,7 @@ def _launch(
     program = source(
         f"level2/matvec_{design}.cl",
         **constants,
-        operand=problem.x.element,
+        **problem.constants(),
         rows=rows,
         columns=columns,
         finish_threads=finish_threads,

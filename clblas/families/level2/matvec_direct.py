@@ -138,7 +138,7 @@ def _launch(plan: Plan, problem: Matvec, p: Parameters, width: int) -> None:
         threads=p.threads,
         shares=p.shares,
         unroll=p.unroll,
-        operand=problem.x.element,
+        **problem.constants(),
         curved=bool(a.curve),
         dense=width == 1 or (a.are_aligned(width) and a.length % width == 0),
     )

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from clblas.core.elements import Element
+from clblas.core.functions import Function
 from clblas.core.lines import Lines
 from clblas.core.scalars import Scalar
 from clblas.core.views import MIRRORED, View
@@ -22,6 +24,9 @@ class Matvec(NamedTuple):
     x: View
     beta: Scalar
     y: View
+    # These follow the product, and only with an alpha of one.
+    bias: View | None = None
+    activation: Function | None = None
 
     @property
     def element(self) -> Element:
@@ -32,10 +37,16 @@ class Matvec(NamedTuple):
         action = AS_BOTH if self.a.flags & MIRRORED else AS_ROWS if self.a.are_rows else AS_COLUMNS
         return self.a.lines, self.a.longest_line, action
 
+    def constants(self) -> dict[str, Hashable]:
+        """The constants of `level2/matvec.cl`."""
+        activation = self.activation.definition if self.activation else None
+        return {"operand": self.x.element, "has_bias": bool(self.bias), "activation": activation}
+
     def arguments(self) -> list[Argument]:
         """The values of MATVEC_ARGUMENTS in `level2/matvec.cl`."""
         return [
             *(self.a.memory, self.a.without_special_diagonal().layout(), self.alpha, self.beta),
             *simd.strided_arguments(self.x),
             *simd.strided_arguments(self.y),
+            *(simd.strided_arguments(self.bias) if self.bias else ()),
         ]

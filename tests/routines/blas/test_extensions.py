@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import clblas
-from clblas.core.elements import FLOAT32, REALS
+from clblas.core.elements import FLOAT16, FLOAT32, REALS
 from tests.support import (
     DEVICE_LAYOUTS,
     assert_close,
@@ -203,3 +203,15 @@ def test_a_device_matrix_is_a_vector_in_fortran_order():
     x, y = np.arange(6.0, dtype="f").reshape(2, 3), on_device(np.zeros((3, 2)), "f")
     clblas.scopy(on_device(x), y, n=5)
     assert to_host(y).ravel("F").tolist() == [0, 3, 1, 4, 2, 0]
+
+
+@pytest.mark.parametrize("element", [FLOAT32, FLOAT16], ids=str)
+@pytest.mark.parametrize(("m", "n"), [(1, 300), (300, 1)])
+@pytest.mark.parametrize("layout", "CF")
+def test_one_row_or_column_with_an_epilogue_is_a_matrix_vector_product(m, n, layout, element, rng):
+    a, b, bias = (random_array(rng, shape, element) for shape in ((m, 280), (280, n), n))
+    operands = on_device(a, layout=layout), on_device(b, layout=layout)
+    with clblas.trace() as launches:
+        result = clblas.matmul(*operands, bias=on_device(bias, layout="strided"), activation="relu")
+    assert_close(result, np.maximum(exact(a) @ exact(b) + exact(bias), 0), element, 280)
+    assert all(launch.family.startswith("matvec") for launch in launches)
