@@ -42,6 +42,7 @@ class Call:
         self.host_arrays: dict[str, NDArray[Any]] = {}
         self.device_views: dict[str, View] = {}
         self.device_results: list[View] = []
+        # The arguments whose numbers a kept plan takes afresh at each run, or has in its key.
         self.scalar_names: set[str] = set()
         # If a scalar came from a device, the plan holds only for the value that it had.
         self.has_fetched = False

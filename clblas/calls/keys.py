@@ -106,6 +106,17 @@ def describe_numbers_by_type(given: Sequence[Any], key: list[Any]) -> cl.Command
     return describe_call(others, key)
 
 
+def describe_numbers_by_value(given: Sequence[Any], key: list[Any]) -> cl.CommandQueue | None:
+    """Like `describe_call`, for a routine whose plan holds its numbers, such as a filter's."""
+    others = []
+    for value in given:
+        values = value if type(value) in (list, tuple) else [value]
+        is_setting = all(type(each) in NUMBER_TYPES or type(each) is str for each in values)
+        # Unlike equality, a repr tells the two zeros apart, and finds NaN again.
+        others.append(repr(value) if is_setting and 0 < len(values) <= _LONGEST_FLAG else value)
+    return describe_call(others, key)
+
+
 def _describe_other(value: Any) -> object:
     kind = type(value)
     if kind in SCALAR_TYPES:

@@ -1,12 +1,7 @@
-"""The definitions of the separable filters in `clblas.image`.
-
-A plan holds a filter's weights, but the key that it is kept under tells no floats apart. So each
-public function checks its settings, and passes them to its routine as text.
-"""
+"""The definitions of the separable filters in `clblas.image`."""
 
 from __future__ import annotations
 
-import json
 import math
 import numbers
 from collections.abc import Sequence
@@ -17,7 +12,8 @@ from numpy.typing import NDArray
 
 from clblas.calls.arguments import Events, Operand, Queue, describe
 from clblas.calls.call import Call
-from clblas.calls.forms import ROUTINES, Outcome, form
+from clblas.calls.forms import DeviceRoutine, Outcome, P
+from clblas.calls.keys import describe_numbers_by_value
 from clblas.calls.operands import OwnType
 from clblas.calls.results import Result
 from clblas.core.elements import FLOAT32, FLOAT64, REALS, element_named
@@ -47,7 +43,12 @@ class _Pass(NamedTuple):
     is_symmetric: bool = True
 
 
-def gaussian_filter(
+class _FilterRoutine(DeviceRoutine[P]):
+    _describe_call = staticmethod(describe_numbers_by_value)
+
+
+def _gaussian_filter(
+    call: Call,
     x: Operand,
     sigma: float | Sequence[float],
     mode: str | Sequence[str] = "reflect",
@@ -56,17 +57,29 @@ def gaussian_filter(
     truncate: float = 4.0,
     queue: Queue = None,
     wait_for: Events = None,
-) -> Any:
+) -> Outcome:
     """A Gaussian blur of a uint8 or floating-point array, as in `scipy.ndimage`.
 
     `sigma` and `mode` may have a value for each axis; a sigma of 0 leaves its axis alone. The
     filter ends at `truncate` sigmas. `cval` lies outside the array in the mode "constant".
     """
-    settings = _as_text("gaussian_filter", sigma=sigma, mode=mode, cval=cval, truncate=truncate)
-    return _gaussian_routine(x, settings, queue, wait_for)
+    call.begin(queue, wait_for, x=OwnType(x))
+    truncate, passes = _extent("truncate", truncate), []
+    for axis, value in enumerate(_for_each_axis(call, "sigma", sigma)):
+        if (spread := _extent("sigma", value)) <= _NO_BLUR:
+            continue
+        if truncate * spread > MAX_RADIUS:
+            raise ArgumentValueError(
+                f"sigma times truncate is {truncate * spread:g}, but the limit is {MAX_RADIUS:,}"
+            )
+        radius = int(truncate * spread + 0.5)
+        weights = np.exp(-0.5 / (spread * spread) * np.arange(-radius, radius + 1) ** 2)
+        passes.append(_Pass(axis, (weights / weights.sum())[radius::-1]))
+    return _filter(call, passes, mode, cval, has_whole_weights=False)
 
 
-def sobel(
+def _sobel(
+    call: Call,
     x: Operand,
     axis: int = -1,
     mode: str | Sequence[str] = "reflect",
@@ -74,48 +87,26 @@ def sobel(
     cval: float = 0.0,
     queue: Queue = None,
     wait_for: Events = None,
-) -> Any:
+) -> Outcome:
     """The Sobel derivative along `axis`, smoothed along all other axes, as in `scipy.ndimage`.
 
     The result has the dtype of x, so for uint8 it wraps round modulo 256.
     """
-    return _sobel_routine(x, axis, _as_text("sobel", mode=mode, cval=cval), queue, wait_for)
-
-
-def _gaussian(call: Call, x: Operand, settings: str, queue: Queue, wait_for: Events) -> Outcome:
-    call.begin(queue, wait_for, x=OwnType(x))
-    given = json.loads(settings)
-    truncate, passes = _extent("truncate", given["truncate"]), []
-    for axis, value in enumerate(_for_each_axis(call, "sigma", given["sigma"])):
-        if (sigma := _extent("sigma", value)) <= _NO_BLUR:
-            continue
-        if truncate * sigma > MAX_RADIUS:
-            raise ArgumentValueError(
-                f"sigma times truncate is {truncate * sigma:g}, but the limit is {MAX_RADIUS:,}"
-            )
-        radius = int(truncate * sigma + 0.5)
-        weights = np.exp(-0.5 / (sigma * sigma) * np.arange(-radius, radius + 1) ** 2)
-        passes.append(_Pass(axis, (weights / weights.sum())[radius::-1]))
-    return _filter(call, passes, given, has_whole_weights=False)
-
-
-def _sobel(
-    call: Call, x: Operand, axis: int, settings: str, queue: Queue, wait_for: Events
-) -> Outcome:
     call.begin(queue, wait_for, x=OwnType(x))
     shape = call.shape("x")
     along = axis_index(axis, shape)
     passes = [_Pass(along, np.array([0.0, -1.0]), is_symmetric=False)]
     passes += (_Pass(other, np.array([2.0, 1.0])) for other in range(len(shape)) if other != along)
-    return _filter(call, passes, json.loads(settings), has_whole_weights=True)
+    return _filter(call, passes, mode, cval, has_whole_weights=True)
 
 
 def _filter(
-    call: Call, passes: list[_Pass], given: dict[str, Any], *, has_whole_weights: bool
+    call: Call, passes: list[_Pass], mode: Any, cval: Any, *, has_whole_weights: bool
 ) -> Result:
+    call.scalar_names.update(("sigma", "cval", "truncate"))
     plan, pixel = call.plan, call.own_element("x", PIXELS)
-    modes = [_mode(each) for each in _for_each_axis(call, "mode", given["mode"])]
-    outside, element, factor = _real("cval", given["cval"]), pixel, 1.0
+    modes = [_mode(each) for each in _for_each_axis(call, "mode", mode)]
+    outside, element, factor = _real("cval", cval), pixel, 1.0
     if pixel is UINT8:
         # Sums of small whole numbers are exact in float32.
         is_exact = has_whole_weights and outside.is_integer() and abs(outside) < 2**16
@@ -151,30 +142,20 @@ def _is_dense(x: View, order: str) -> bool:
     return own == dense
 
 
-def _as_text(routine: str, **settings: Any) -> str:
-    def as_plain(value: Any) -> Any:
-        if isinstance(value, np.ndarray | np.generic):
-            return value.tolist()
-        raise ArgumentTypeError(
-            f"{routine}: {', '.join(settings)} take numbers, names or sequences of those, "
-            f"but one has {describe(value)}"
-        )
-
-    return json.dumps(settings, default=as_plain)
-
-
 def _for_each_axis(call: Call, name: str, value: Any) -> list[Any]:
     shape = call.shape("x")
-    if not isinstance(value, list):
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    if not isinstance(value, list | tuple):
         return [value] * len(shape)
     if len(value) != len(shape):
         raise ArgumentValueError(
             f"{name} has {len(value)} values, but x has shape {shape}; give one for each axis"
         )
-    return value
+    return list(value)
 
 
 def _real(name: str, value: Any) -> float:
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
     if not isinstance(value, numbers.Real):
         raise ArgumentTypeError(f"{name} is {describe(value)}, but must be a real number")
     return float(value)
@@ -187,11 +168,10 @@ def _extent(name: str, value: Any) -> float:
 
 
 def _mode(value: Any) -> str:
-    if value not in (*MODES, *_MODE_SYNONYMS):
+    if not isinstance(value, str) or value not in (*MODES, *_MODE_SYNONYMS):
         raise ArgumentValueError(f"mode is {describe(value)}, but must be one of {MODES}")
     return _MODE_SYNONYMS.get(value, str(value))
 
 
-_gaussian_routine = form(_gaussian, "gaussian_filter", *PIXELS, module=MODULE)
-_sobel_routine = form(_sobel, "sobel", *PIXELS, module=MODULE)
-ROUTINES.update({"image.gaussian_filter": gaussian_filter, "image.sobel": sobel})
+gaussian_filter = _FilterRoutine(_gaussian_filter, "gaussian_filter", PIXELS, MODULE)
+sobel = _FilterRoutine(_sobel, "sobel", PIXELS, MODULE)

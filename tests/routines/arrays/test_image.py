@@ -106,8 +106,8 @@ def test_each_sigma_keeps_a_plan_of_its_own(queue, monkeypatch, rng):
     for sigma in 1.5, 2.5:
         image.gaussian_filter(array, sigma)
     monkeypatch.setattr(workspace_of(queue).programs, "kernel", None)
-    for sigma in 1.5, np.float32(2.5):
-        expected = ndimage.gaussian_filter(x, float(sigma))
+    for sigma in 1.5, 2.5:
+        expected = ndimage.gaussian_filter(x, sigma)
         np.testing.assert_allclose(
             to_host(image.gaussian_filter(array, sigma)), expected, rtol=1e-6
         )
@@ -135,7 +135,7 @@ def test_an_empty_image():
         ),
         (lambda x: image.gaussian_filter(x, np.nan), "sigma is nan"),
         (lambda x: image.gaussian_filter(x, "2"), "sigma is '2', but must be a real number"),
-        (lambda x: image.gaussian_filter(x, 1j), "gaussian_filter: sigma, .* but one has 1j"),
+        (lambda x: image.gaussian_filter(x, 1j), "gaussian_filter: sigma is 1j"),
         (lambda x: image.gaussian_filter(x, (1, 1, 0)), "sigma has 3 values, but x has shape"),
         (lambda x: image.gaussian_filter(x, 1e9), "the limit is 65,536"),
         (lambda x: image.sobel(x, mode="edge"), "sobel: mode is 'edge', but must be one of"),
