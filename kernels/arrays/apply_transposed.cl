@@ -4,7 +4,11 @@
 #define FOLLOWS_ROWS 0
 <%include file="/arrays/map_operands.cl"/>
 <%! from clblas.families.arrays.map_layout import Access %>
-<% transposed = [each.name for each in inputs if each.is_transposed] %>
+<%namespace file="/common/transpose.cl" import="define_transpose"/>
+<% transposed = [each for each in inputs if each.is_transposed] %>
+% for each in transposed:
+${define_transpose(f"transpose_{each.name}", f"{each.name}_values", each.stored.parts)}
+% endfor
 
 INLINE void map_square(Place corner, Axis across, Axis down)
 {
@@ -24,18 +28,14 @@ INLINE void map_square(Place corner, Axis across, Axis down)
     Values rows[WIDTH];
     #pragma unroll
     for (int i = 0; i < WIDTH; i++) rows[i] = read_values(moved(corner, down, i), across, 0, false);
-% for name in transposed:
-    ${name}_lanes ${name}[WIDTH];
+% for name in [each.name for each in transposed]:
+    ${name}_values ${name}[WIDTH];
     #pragma unroll
     for (int j = 0; j < WIDTH; j++)
-        ${name}[j].whole = read_${name}(corner.${name} + j * across.${name}, down, 0);
+        ${name}[j] = read_${name}(corner.${name} + j * across.${name}, down, 0);
+    transpose_${name}(${name});
     #pragma unroll
-    for (int i = 0; i < WIDTH; i++) {
-        ${name}_lanes row;
-        #pragma unroll
-        for (int j = 0; j < WIDTH; j++) row.lane[j] = ${name}[j].lane[i];
-        rows[i].${name} = row.whole;
-    }
+    for (int i = 0; i < WIDTH; i++) rows[i].${name} = ${name}[i];
 % endfor
     #pragma unroll
     for (int i = 0; i < WIDTH; i++)

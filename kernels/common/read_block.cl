@@ -1,31 +1,8 @@
 // Reads a square of WIDTH x WIDTH entries as one vector for each row, with vector loads whether
 // memory runs along the rows or down the columns. The VECTORS flag says that it does one or the
 // other.
-<%
-    def lane(vector, index):
-        parts = range(index * element.parts, (index + 1) * element.parts)
-        return f"{vector}.s" + "".join(f"{part:x}" for part in parts)
-
-    def upper_row(span):
-        return ", ".join(lane("b", i - span) if i & span else lane("a", i) for i in range(width))
-
-    def lower_row(span):
-        return ", ".join(lane("b", i) if i & span else lane("a", i + span) for i in range(width))
-%>
-
-// Each stage swaps the off-diagonal quarters of every square of twice its span.
-INLINE void transpose_block(vector block[WIDTH])
-{
-% for span in [span for span in (1, 2, 4, 8) if span < width]:
-    #pragma unroll
-    for (int row = 0; row < WIDTH; row++) {
-        if (row & ${span}) continue;
-        const vector a = block[row], b = block[row + ${span}];
-        block[row] = (vector)(${upper_row(span)});
-        block[row + ${span}] = (vector)(${lower_row(span)});
-    }
-% endfor
-}
+<%namespace file="/common/transpose.cl" import="define_transpose"/>
+${define_transpose("transpose_block", "vector", element.parts)}
 
 % for name, _ in context.get("inputs", [("input", element)]):
 INLINE void read_${name}_block(Matrix matrix, long row, long column, vector block[WIDTH])
