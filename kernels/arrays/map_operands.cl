@@ -47,9 +47,10 @@ typedef struct {
 % endfor
 } Place;
 
+// The largest come first, since Rusticl 22.3 misplaces a member that follows padding.
 typedef struct {
-% for name in names:
-    ${name}_values ${name};
+% for each in sorted(inputs, key=lambda each: -each.stored.exact.size):
+    ${each.name}_values ${each.name};
 % endfor
 } Values;
 

@@ -22,6 +22,7 @@ from tests.support import (
     exact,
     on_device,
     random_array,
+    skip_unless_supported,
     to_host,
 )
 
@@ -39,10 +40,14 @@ def routine(name):
     return ROUTINES.get(f"elementwise.{name}") or ROUTINES[f"Array.{name}"]
 
 
+def skip_unless_computable(dtype):
+    if dtype.kind in "fc":
+        skip_unless_supported(STORED_BY_DTYPE[dtype])
+
+
 def awkward_values(dtype):
     dtype = np.dtype(dtype)
-    if dtype.itemsize == 8 * (1 + (dtype.kind == "c")) and dtype.kind in "fc":
-        random_array(np.random.default_rng(), 1, STORED_BY_DTYPE[dtype])
+    skip_unless_computable(dtype)
     if dtype.kind == "b":
         return np.array([False, True])
     if dtype.kind in "iu":
@@ -81,6 +86,7 @@ def check_binary(name, first, second):
         with pytest.raises(TypeError, match=f"{name}: the operands are .* not defined"):
             routine(name)(x, y)
     else:
+        skip_unless_computable(expected.dtype)
         ulps = {"pow": 16, "divide": 3}.get(name, 0)
         assert_same(routine(name)(x, y), expected, ulps)
 
@@ -147,7 +153,7 @@ def test_promotion_is_numpys():
 
 def check_astype(source, target):
     x = awkward_values(source.dtype)
-    awkward_values(target.dtype)
+    skip_unless_computable(target.dtype)
     if target.dtype.kind in "iu" and source.dtype.kind not in "biu":
         # numpy leaves the rest undefined.
         x = x[np.isfinite(exact(x)) & (exact(x).real >= 0)]
