@@ -259,7 +259,7 @@ def test_pyopencl_still_takes_a_result(queue):
     host = MATRIX.ravel()
     y = clblas.elementwise.neg(asarray(-host))
     assert_equal(cla.if_positive(y > 0, y, 0 * y), np.maximum(host, 0))
-    assert cla.sum(y > 0, dtype=np.int32).get() == 7
+    assert (cla.sum(y > 0).get(), cla.max(y > 0).get()) == (7, 1)
     assert ((y > 6).any().get(), (y[::2] > 6).any().get(), (y > 6).all().get()) == (1, 0, 0)
     assert_equal(clmath.fabs(y), abs(host))
     assert_equal(cla.concatenate([y, y]), np.tile(host, 2))

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 import pyopencl.array
-import pyopencl.tools
 from numpy.typing import DTypeLike, NDArray
 
 from clblas.calls import array_indices
@@ -22,11 +21,10 @@ from clblas.core import dlpack, indexing
 from clblas.core.elements import STORED_BY_DTYPE
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError, RecordingError
 from clblas.core.indexing import Lengths
+from clblas.runtime.pyopencl_booleans import admit_booleans
 from clblas.runtime.recorder import active_recorder
 
-# pyopencl's kernels take no bool, so they could not use a comparison's result. It wants a name of
-# its own for each dtype, and this spelling of `char` is free.
-pyopencl.tools.get_or_register_dtype("char signed", np.bool_)
+admit_booleans()
 
 _OWN_QUEUE: Any = object()
 
