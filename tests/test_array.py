@@ -255,6 +255,7 @@ def test_pytorch_tensors():
         asarray(torch.ones(2, requires_grad=True))
 
 
+@pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")
 def test_pyopencl_still_takes_a_result(queue):
     host = MATRIX.ravel()
     y = clblas.elementwise.neg(asarray(-host))

@@ -8,7 +8,7 @@ from clblas.core.elements import ELEMENTS
 from clblas.core.errors import ArgumentValueError
 from clblas.core.overlap import overlap, overlaps_itself, same_elements
 from clblas.core.views import View, dense_strides, merge_axes
-from clblas.families.arrays.copy_array import copy_array
+from clblas.families.arrays.apply_function import copy_array
 from clblas.families.arrays.copy_matrix import dense_copy
 from clblas.runtime.plan import Plan
 

@@ -20,7 +20,7 @@ from clblas.core.elements import FLOAT32, FLOAT64, STORED_BY_DTYPE, Element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError, DeviceError, RecordingError
 from clblas.core.scalars import Scalar
 from clblas.core.views import View, dense_strides
-from clblas.families.arrays.copy_array import copy_array
+from clblas.families.arrays.apply_function import copy_array
 from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.runtime.plan import Plan
 from clblas.runtime.recorder import active_recorder

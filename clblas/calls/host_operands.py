@@ -18,7 +18,6 @@ from clblas.calls.host_memory import parts_coincide, parts_overlap, places_of
 from clblas.core.elements import BOOLEAN, Element
 from clblas.core.overlap import overlaps_itself
 from clblas.core.views import Memory, View, dense_strides, merge_axes
-from clblas.families.arrays.apply_function import MAX_AXES
 from clblas.families.common.simd import WIDTHS
 from clblas.runtime.in_place import window_alignment
 from clblas.runtime.memory import check_fits
@@ -133,8 +132,7 @@ class HostOperands:
         if not (self._has_windows and is_aligned and array.dtype == element.dtype):
             return None
         steps = [s if n > 1 else 0 for n, s in zip(array.shape, array.strides, strict=True)]
-        is_regular = math.gcd(lead, *steps) % size == 0 and array.ndim <= MAX_AXES
-        if not is_regular or extent > plan.device.max_buffer_bytes:
+        if math.gcd(lead, *steps) % size or extent > plan.device.max_buffer_bytes:
             return None
         if owner not in self._windows:
             self._windows[owner] = len(plan.windows)

@@ -208,6 +208,11 @@ def apply_function(plan: Plan, function: Function, x: View, out: View, *given: S
     apply_formula(plan, formula, (x, *given), out)
 
 
+def copy_array(plan: Plan, source: View, target: View) -> None:
+    """Between arrays of one element it keeps every bit, as no arithmetic would a NaN's."""
+    apply_function(plan, CONVERT, source, target)
+
+
 def contiguous_copy(plan: Plan, x: View) -> View:
     """An array of any rank and element, in C order in scratch memory."""
     copy = plan.scratch(x.element, x.shape)

@@ -19,7 +19,7 @@ from clblas.calls.results import Result
 from clblas.core.elements import FLOAT32, FLOAT64, REALS, element_named
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.views import View, dense_strides, merge_axes
-from clblas.families.arrays.copy_array import copy_array
+from clblas.families.arrays.apply_function import copy_array
 from clblas.families.arrays.filter_axis import FILTER_AXIS, MODES, Filtering
 from clblas.routines.arrays.indexing import axis_index
 

@@ -38,14 +38,6 @@ def any_bits(rng, shape, dtype):
     return raw.view(dtype).reshape(shape)
 
 
-def any_numbers(rng, shape, dtype):
-    """A host array that is written beside device arrays may have its signalling NaNs quietened."""
-    x = any_bits(rng, shape, dtype)
-    with np.errstate(invalid="ignore"):
-        is_nan = np.isnan(x)
-    return np.where(is_nan, x.dtype.type(np.nan), x) if x.dtype.kind not in "biu" else x
-
-
 def assert_same_bits(result, expected):
     got, expected = to_host(result), np.asarray(expected)
     assert (got.shape, got.dtype) == (expected.shape, expected.dtype)

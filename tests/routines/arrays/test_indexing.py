@@ -8,7 +8,7 @@ from clblas import arrays
 from clblas.core.elements import INTEGERS
 from tests.families.test_any_parameters import as_gpu
 from tests.routines.arrays.strategies import (
-    any_numbers,
+    any_bits,
     assert_same_bits,
     axes_of,
     examples,
@@ -35,7 +35,7 @@ def draw_selection(data, dtype, index):
     """An array, indices on both sides of its range, an axis, and the length of that axis."""
     rng, shape = data.draw(generators), data.draw(shapes(shortest=1))
     axis = data.draw(st.none() | axes_of(shape))
-    x = any_numbers(rng, shape, dtype)
+    x = any_bits(rng, shape, dtype)
     n = x.size if axis is None else shape[axis]
     indices = rng.integers(-n - 2, n + 2, data.draw(shapes(0, longest=4))).astype(index)
     return x, np.asarray(indices), axis, n
@@ -73,7 +73,7 @@ def test_put(dtype, index, is_gpu, device, pretend, data):
     x, indices, axis, n = draw_selection(data, dtype, index)
     padded, where, along = padded_with_zeros(x, indices, axis, n)
     shape = padded[where].shape[data.draw(st.integers(0, 2)) :]
-    values = any_numbers(data.draw(generators), shape, dtype)
+    values = any_bits(data.draw(generators), shape, dtype)
     spread = np.broadcast_to(values, padded[where].shape)
     for each in np.ndindex(indices.shape):
         padded[(*where[:-1], where[-1][each])] = spread[(*where[:-1], *each)]

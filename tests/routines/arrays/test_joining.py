@@ -7,7 +7,7 @@ import clblas
 from clblas import arrays
 from clblas.core.elements import STORED
 from tests.routines.arrays.strategies import (
-    any_numbers,
+    any_bits,
     assert_same_bits,
     axes_of,
     examples,
@@ -29,7 +29,7 @@ few_examples = settings(examples, max_examples=15)
 @given(data=st.data())
 def test_copy(element, data):
     skip_unless_supported(element.real if element.dtype.kind in "fc" else STORED[0])
-    x = any_numbers(data.draw(generators), data.draw(shapes()), element.dtype)
+    x = any_bits(data.draw(generators), data.draw(shapes()), element.dtype)
     source, out = Placed(x, data.draw(layouts)), Placed(np.zeros_like(x), data.draw(layouts))
     assert_same_bits(arrays.copy(source.array), x)
     arrays.copy(source.array, out=out.array)
