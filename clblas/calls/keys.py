@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 import pyopencl as cl
+from pyopencl import Buffer
 from pyopencl.array import Array
 
 from clblas.calls.host_memory import places_of
-from clblas.calls.operands import origin_of
+from clblas.calls.operands import PARENT, SIZE, origin_of
 from clblas.core.elements import STORED
 from clblas.runtime.in_place import window_alignment
 from clblas.runtime.memory import PooledBuffer
@@ -32,12 +33,14 @@ _FLAG_TYPES = frozenset((int, bool, str, type(None), type, np.int32, np.int64, n
 _TINY, _HUGE, _CLOSE = 1e-37, 1e38, 1e-7
 # A longer sequence of integers is data, and is unlikely to come again.
 _LONGEST_FLAG = 8
+_ONE, _ZERO, _NEGATIVE_ZERO = object(), object(), object()
 
 
 def describe_call(given: Sequence[Any], key: list[Any]) -> cl.CommandQueue | None:
     """Add a call's arguments to `key`, and return its queue; None if no key can describe it."""
     queue, on_host = None, None
     roots: list[object] = []
+    buffer: Any
     root: object
     extent: object
     for value in given:
@@ -46,17 +49,22 @@ def describe_call(given: Sequence[Any], key: list[Any]) -> cl.CommandQueue | Non
             key.append(value)
             continue
         if kind in REAL_TYPES:
-            if _TINY < abs(value) < _HUGE and abs(value - 1) > _CLOSE:
+            if value == 1:
+                key.append(_ONE)
+            elif value == 0:
+                # Zeros of either sign are equal, so only the key can tell them apart.
+                key.append(_ZERO if copysign(1, value) > 0 else _NEGATIVE_ZERO)
+            elif _TINY < abs(value) < _HUGE and abs(value - 1) > _CLOSE:
                 key.append(float)
-            elif value == 0 or value == 1:
-                key.append((float, value, copysign(1, value)))
             else:
                 return None
             continue
         if isinstance(value, Array):
             buffer = value.base_data
-            if type(buffer) is PooledBuffer:
+            if (kind := type(buffer)) is PooledBuffer:
                 root, extent = buffer.int_ptr, buffer.capacity
+            elif kind is Buffer and buffer.get_info(PARENT) is None:
+                root, extent = buffer.int_ptr, buffer.get_info(SIZE)
             else:
                 root, start, size = origin_of(buffer)
                 extent = start, size, value.allocator is None
@@ -132,7 +140,6 @@ def _describe_other(value: Any) -> object:
 
 
 def _describe_complex(value: complex) -> Hashable | None:
-    # Zeros of either sign are equal, so only the key can tell them apart.
     signs = copysign(1, value.real), copysign(1, value.imag)
     if value == 0 or value == 1:
         return complex, value, signs

@@ -17,7 +17,7 @@ from clblas.core.views import Memory, View
 from clblas.runtime.plan import Plan
 from clblas.runtime.selection import default_queue
 
-_PARENT, _SIZE = cl.mem_info.ASSOCIATED_MEMOBJECT, cl.mem_info.SIZE
+PARENT, SIZE = cl.mem_info.ASSOCIATED_MEMOBJECT, cl.mem_info.SIZE
 # The root of all shared virtual memory, in which a block's start is its address.
 _VIRTUAL = "shared virtual memory"
 
@@ -125,8 +125,8 @@ def queue_for(queue: Any, arrays: Mapping[str, Array]) -> cl.CommandQueue:
 def origin_of(buffer: Any) -> tuple[object, int, int | None]:
     """What a buffer is part of, how many bytes into that it starts, and its size if known."""
     if isinstance(buffer, cl.MemoryObjectHolder):
-        parent: Any = buffer.get_info(_PARENT)
-        size: Any = buffer.get_info(_SIZE)
+        parent: Any = buffer.get_info(PARENT)
+        size: Any = buffer.get_info(SIZE)
         return (
             (buffer.int_ptr, 0, size) if parent is None else (parent.int_ptr, buffer.offset, size)
         )

@@ -54,7 +54,7 @@ class Pipeline:
         helpers = [threads.submit(self._help, lane) for lane in lanes[1:]]
         try:
             # The first wait is the long one, so it must not hold the lock that launches take.
-            self.before(0)
+            self.before()
             event = self._plan.submit(self._values, wait_for, self)
             if not self._events:
                 self.after(event)
@@ -70,7 +70,8 @@ class Pipeline:
             target.assign(self._arrays, room)
         return event
 
-    def before(self, step: int) -> None:
+    def before(self) -> None:
+        step = len(self._events)
         while self._missing[step] and self._upload_next(self._lane):
             pass
         with self._news:

@@ -61,7 +61,7 @@ class Step(NamedTuple):
 class Transit(Protocol):
     """Transfers that go on between the launches."""
 
-    def before(self, step: int) -> None: ...
+    def before(self) -> None: ...
 
     def after(self, event: cl.Event) -> None: ...
 
@@ -221,7 +221,7 @@ class Plan:
                 # Out of order, only calls that share scratch memory wait for each other.
                 if workspace.last_scratch_user is not None:
                     wait_for = [*wait_for, workspace.last_scratch_user]
-            for index, step in enumerate(self.steps):
+            for step in self.steps:
                 kernel, size, group_size, arguments, buffers, _, numbers_in, _, _ = step
                 numbers, last = numbers_in(values), settings.get(id(kernel))
                 if last is not None and last[0] is arguments and last[1] == numbers:
@@ -234,7 +234,7 @@ class Plan:
                     kernel.set_args(*step.filled(values))
                     settings[id(kernel)] = arguments, numbers
                 if transit:
-                    transit.before(index)
+                    transit.before()
                 event = cl.enqueue_nd_range_kernel(queue, kernel, size, group_size, None, wait_for)
                 if transit:
                     transit.after(event)
