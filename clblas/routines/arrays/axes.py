@@ -1,4 +1,4 @@
-"""How the routines that work along axes see their arrays: as lines, of shape (outer, n, inner)."""
+"""The `axis` argument, and arrays seen as lines along it, of shape (outer, n, inner)."""
 
 from __future__ import annotations
 
@@ -9,15 +9,14 @@ from typing import Any
 from clblas.calls.arguments import integer
 from clblas.calls.call import Call
 from clblas.core.errors import ArgumentValueError
-from clblas.core.functions import CONVERT
-from clblas.core.views import View, merge_axes
-from clblas.families.arrays.apply_function import apply_function, contiguous_copy
+from clblas.core.views import View, dense_strides, merge_axes
+from clblas.families.arrays.apply_function import contiguous_copy, copy_array
 
 
-def one_axis(axis: Any, shape: tuple[int, ...]) -> int:
+def one_axis(axis: Any, shape: tuple[int, ...], name: str = "x") -> int:
     index = integer("axis", axis)
     if not -len(shape) <= index < len(shape):
-        raise ArgumentValueError(f"axis is {index}, but x has shape {shape}")
+        raise ArgumentValueError(f"axis is {index}, but {name} has shape {shape}")
     return index % len(shape)
 
 
@@ -28,6 +27,20 @@ def some_axes(axis: Any, shape: tuple[int, ...]) -> list[int]:
     if len(set(axes)) < len(axes):
         raise ArgumentValueError(f"axis is {axis}, but must not name an axis twice")
     return axes
+
+
+def along_axis(call: Call, x: View, axis: Any) -> tuple[View, int]:
+    """An array and one of its axes. For None it is flattened, in a copy if its strides need one."""
+    if axis is not None:
+        return x, one_axis(axis, x.shape)
+    lengths, (strides,) = merge_axes(x.shape, [x.strides])
+    if len(lengths) <= 1 or x.size == 0:
+        return x._replace(shape=(x.size,), strides=strides[:1] or (1,)), 0
+    return contiguous_copy(call.plan, x)._replace(shape=(x.size,), strides=(1,)), 0
+
+
+def unflattened(flat: View, shape: tuple[int, ...]) -> View:
+    return flat._replace(shape=shape, strides=dense_strides(shape))
 
 
 def in_memory_order(x: View, axes: list[int]) -> list[int]:
@@ -54,7 +67,7 @@ def along_lines(
     views = _as_lines(x, dense, len(kept))
     assert views
     run(*views)
-    apply_function(call.plan, CONVERT, dense, y)
+    copy_array(call.plan, dense, y)
 
 
 def _as_lines(x: View, y: View, kept: int) -> tuple[View, View] | None:

@@ -126,6 +126,12 @@ def broadcasts_to(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
     return len(shape) <= len(target) and all(own in (1, wanted) for own, wanted in pairs)
 
 
+def broadcast(name: str, view: View, shape: tuple[int, ...]) -> View:
+    if not broadcasts_to(view.shape, shape):
+        raise ArgumentValueError(f"{name} has shape {view.shape}, but must broadcast to {shape}")
+    return view.expanded(shape)
+
+
 def order_of(inputs: Sequence[Input]) -> str:
     """A new result is in Fortran order if the inputs that have an order all run by columns."""
     by_columns = [

@@ -19,15 +19,14 @@ from clblas.calls.results import Result
 from clblas.core import dlpack
 from clblas.core.elements import STORED
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
-from clblas.core.functions import CONVERT
 from clblas.core.indexing import integers
 from clblas.core.overlap import same_elements
 from clblas.core.views import Memory, View, dense_strides
 from clblas.families.arrays.apply_function import (
     Formula,
     apply_formula,
-    apply_function,
     contiguous_copy,
+    copy_array,
 )
 from clblas.routines.arrays.broadcasting import (
     Operands,
@@ -119,7 +118,7 @@ def _astype(
     source, target = call.array("x", stored_element(call, "x")), element_for(dtype, STORED)
     order = order_of([source]) if order is None else checked_order(order)
     copy = call.new(source.shape, order, call.supported(target))
-    apply_function(call.plan, CONVERT, source, copy)
+    copy_array(call.plan, source, copy)
     return Result(copy)
 
 
@@ -142,7 +141,7 @@ def _assign(
     if source.element is element and same_elements(source, result.view):
         return result
     source = contiguous_copy(call.plan, source) if call.is_written(source) else source
-    apply_function(call.plan, CONVERT, source, result.view.expanded(padded))
+    copy_array(call.plan, source, result.view.expanded(padded))
     return result
 
 

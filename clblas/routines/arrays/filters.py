@@ -21,7 +21,7 @@ from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.views import View, dense_strides, merge_axes
 from clblas.families.arrays.apply_function import copy_array
 from clblas.families.arrays.filter_axis import FILTER_AXIS, MODES, Filtering
-from clblas.routines.arrays.indexing import axis_index
+from clblas.routines.arrays.axes import one_axis
 
 MODULE = "clblas.image"
 UINT8 = element_named("uint8")
@@ -94,7 +94,7 @@ def _sobel(
     """
     call.begin(queue, wait_for, x=OwnType(x))
     shape = call.shape("x")
-    along = axis_index(axis, shape)
+    along = one_axis(axis, shape)
     passes = [_Pass(along, np.array([0.0, -1.0]), is_symmetric=False)]
     passes += (_Pass(other, np.array([2.0, 1.0])) for other in range(len(shape)) if other != along)
     return _filter(call, passes, mode, cval, has_whole_weights=True)

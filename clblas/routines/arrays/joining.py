@@ -12,11 +12,10 @@ from clblas.calls.operands import OwnType
 from clblas.calls.results import Result
 from clblas.core.elements import STORED
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
-from clblas.core.functions import CONVERT
 from clblas.core.operators import promoted
-from clblas.core.views import dense_strides
-from clblas.families.arrays.apply_function import apply_function
-from clblas.routines.arrays.indexing import MODULE, axis_index
+from clblas.families.arrays.apply_function import copy_array
+from clblas.routines.arrays.axes import one_axis, unflattened
+from clblas.routines.arrays.indexing import MODULE
 
 
 def _copy(
@@ -31,7 +30,7 @@ def _copy(
     call.begin(queue, wait_for, x=OwnType(x), out=OwnType(out))
     element = call.own_element("x", STORED)
     result = call.output_array("out", call.shape("x"), element)
-    apply_function(call.plan, CONVERT, call.apart(call.array("x", element)), result.view)
+    copy_array(call.plan, call.apart(call.array("x", element)), result.view)
     return result
 
 
@@ -61,13 +60,13 @@ def _concat(call: Call, axis: Any, queue: Queue, wait_for: Events, /, **arrays: 
     if axis is None:
         y, start = call.new((sum(part.size for part in parts),), "C", element), 0
         for part in parts:
-            place = y._replace(offset=start, shape=part.shape, strides=dense_strides(part.shape))
-            apply_function(call.plan, CONVERT, part, place)
+            place = unflattened(y.sliced(0, start, part.size), part.shape)
+            copy_array(call.plan, part, place)
             start += part.size
         return Result(y)
 
     first = parts[0].shape
-    along = axis_index(axis, first, "arrays[0]")
+    along = one_axis(axis, first, "arrays[0]")
     for name, part in zip(arrays, parts, strict=True):
         if len(part.shape) != len(first) or part.sliced(along, 0, first[along]).shape != first:
             raise ArgumentValueError(
@@ -76,7 +75,7 @@ def _concat(call: Call, axis: Any, queue: Queue, wait_for: Events, /, **arrays: 
     length = sum(part.shape[along] for part in parts)
     y, start = call.new(parts[0].sliced(along, 0, length).shape, "C", element), 0
     for part in parts:
-        apply_function(call.plan, CONVERT, part, y.sliced(along, start, part.shape[along]))
+        copy_array(call.plan, part, y.sliced(along, start, part.shape[along]))
         start += part.shape[along]
     return Result(y)
 

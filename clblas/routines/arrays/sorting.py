@@ -15,7 +15,8 @@ from clblas.core.errors import ArgumentValueError
 from clblas.core.views import View
 from clblas.families.arrays.sort import SORT
 from clblas.families.arrays.sort_problem import MAX_LENGTH, Entries, Sorting
-from clblas.routines.arrays.indexing import MODULE, along_axis, axis_index
+from clblas.routines.arrays.axes import along_axis, one_axis
+from clblas.routines.arrays.indexing import MODULE
 
 _ORDERED = tuple(element for element in STORED if not element.is_complex)
 
@@ -88,7 +89,7 @@ def _top_k(
 
 def _lines(call: Call, axis: Any) -> tuple[View, int]:
     element, shape = call.own_element("x", _ORDERED), call.shape("x")
-    n = math.prod(shape) if axis is None else shape[axis_index(axis, shape)]
+    n = math.prod(shape) if axis is None else shape[one_axis(axis, shape)]
     if n > MAX_LENGTH:
         raise ArgumentValueError(f"x has lines of {n:,} entries, but the limit is {MAX_LENGTH:,}")
     return along_axis(call, call.array("x", element), axis)

@@ -17,6 +17,7 @@ from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.views import View
 from clblas.families.nn.attention import attend
 from clblas.families.nn.attention_problem import MAX_LENGTH, MAX_WIDTH, Attention
+from clblas.routines.arrays.broadcasting import broadcast
 
 
 def _attention(
@@ -89,7 +90,7 @@ def _lengths(call: Call, batch: int) -> View:
         raise ArgumentValueError(
             f"lengths has shape {lengths.shape}, but must be a scalar or have the shape {(batch,)}"
         )
-    return lengths._replace(shape=(batch,), strides=lengths.strides if lengths.size > 1 else (0,))
+    return lengths.expanded((batch,))
 
 
 def _is_of_numbers_on_device(mask: Any) -> bool:
@@ -105,16 +106,7 @@ def _mask(call: Call, shape: tuple[int, ...]) -> View:
             f"mask is of {dtype}, but must be of bool, to say where a query may look, or of real "
             "floating-point numbers, to be added to the scores; for ones and zeros, pass mask != 0"
         )
-    mask = call.array("mask", BOOLEAN if is_boolean else None)
-    lengths, strides = (
-        (*[fill] * 4, *each)[-4:] for fill, each in ((1, mask.shape), (0, mask.strides))
-    )
-    if len(mask.shape) > 4 or any(own not in (1, n) for own, n in zip(lengths, shape, strict=True)):
-        raise ArgumentValueError(
-            f"mask has shape {mask.shape}, which does not broadcast to {shape}"
-        )
-    steps = tuple(stride if own > 1 else 0 for own, stride in zip(lengths, strides, strict=True))
-    return mask._replace(shape=shape, strides=steps)
+    return broadcast("mask", call.array("mask", BOOLEAN if is_boolean else None), shape)
 
 
 attention = form(_attention, "attention", FLOAT32, FLOAT16, BFLOAT16, module="clblas.nn")

@@ -14,6 +14,7 @@ from clblas.core.elements import INTEGERS, REALS
 from clblas.core.errors import ArgumentValueError
 from clblas.core.views import View
 from clblas.families.nn.rotary import ROTARY, Rotation
+from clblas.routines.arrays.broadcasting import broadcasts_to
 
 
 def _rotary(
@@ -63,9 +64,7 @@ def _rotary(
 def _positions(call: Call, rows: tuple[int, ...]) -> View:
     view = call.array("positions", call.own_element("positions", INTEGERS))
     # With axes left out, (batch, length) would silently be taken for (heads, length).
-    if len(view.shape) not in (0, 1, len(rows)) or any(
-        own not in (1, n) for own, n in zip(view.shape[::-1], rows[::-1], strict=False)
-    ):
+    if len(view.shape) not in (0, 1, len(rows)) or not broadcasts_to(view.shape, rows):
         raise ArgumentValueError(
             f"positions has shape {view.shape}, but must be a scalar, have the shape {rows[-1:]}, "
             f"or have {len(rows)} axes and broadcast to {rows}"
@@ -75,9 +74,7 @@ def _positions(call: Call, rows: tuple[int, ...]) -> View:
 
 def _with_axes(view: View, count: int) -> View:
     """Axes of length 1 are added in front, and all such axes get the stride 0."""
-    strides = [step if n > 1 else 0 for n, step in zip(view.shape, view.strides, strict=True)]
-    missing = count - len(view.shape)
-    return view._replace(shape=(*[1] * missing, *view.shape), strides=(*[0] * missing, *strides))
+    return view.expanded((1,) * (count - len(view.shape)) + view.shape)
 
 
 class _RotaryRoutine(DeviceRoutine[P]):
