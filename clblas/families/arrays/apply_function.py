@@ -141,6 +141,8 @@ def _launch(plan: Plan, problem: Application, p: Parameters, launch: _Launch) ->
         **ApplyFunction.constants(device, floating, p),
         definition=formula.definition,
         inputs=tuple(readings),
+        # The text is the same, but a kernel that is set up for a Literal refuses a Scalar.
+        number_kinds=tuple(type(each).__name__ for each in numbers),
         result=formula.result,
         output=out.element,
         stores_vectors=launch.accesses[0][0] is Access.VECTORS,

@@ -122,6 +122,14 @@ def test_adjust_brightness(dtype):
         assert_same_bits(image.adjust_brightness(on_device(x), factor), expected.astype(dtype))
 
 
+def test_brightness_and_a_product_with_a_number_can_follow_each_other():
+    host = np.arange(256, dtype="f").reshape(8, 32)
+    x = clblas.asarray(host)
+    for factor in 0.5, 3.0:
+        assert_same_bits(x * factor, host * factor)
+        assert_same_bits(image.adjust_brightness(x, factor), host * factor)
+
+
 def test_an_empty_image():
     assert image.sobel(np.ones((0, 3), "f")).shape == (0, 3)
 
