@@ -1,5 +1,6 @@
 """`clblas.Array` gives numpy's answers, and stays a pyopencl array."""
 
+import copy
 import operator
 
 import ml_dtypes
@@ -184,6 +185,46 @@ def test_results_in_different_layouts_combine():
     assert_equal(x, 3 * MATRIX)
 
 
+def test_mul_add_combines_any_layouts():
+    x, other = asarray(MATRIX), asarray(np.asfortranarray(MATRIX))
+    assert_equal(x.mul_add(np.float64(2), other, 3), 5 * MATRIX)
+    assert_equal(x.mul_add(2, 1, 3), 2 * MATRIX + 3)
+
+
+def test_squeeze_keeps_an_empty_axis():
+    x = asarray(MATRIX)
+    for index in np.s_[None, ::2, 1:2], np.s_[None, :0]:
+        assert_equal(x[index].squeeze(), MATRIX[index].squeeze())
+        assert_equal(x[index].squeeze(-3), MATRIX[index].squeeze(-3))
+
+
+def test_a_view_as_another_dtype():
+    x = asarray(MATRIX)
+    for index, dtype in (np.s_[::2], "F"), (np.s_[:, ::2], "i"), (np.s_[0, :, None], "B"):
+        assert_equal(x[index].view(dtype), MATRIX[index].view(dtype))
+    assert_equal(x.T.view("F"), MATRIX.view("F").T)
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_the_copy_module_copies_the_values(duplicate):
+    x = asarray(MATRIX)
+    kept = duplicate(x)
+    x[...] = 0
+    assert_equal(kept, MATRIX)
+
+
+@pytest.mark.parametrize("name", ["any", "all"])
+def test_any_and_all_stay_on_the_device(name):
+    x = asarray(MATRIX)
+    for options in {}, {"axis": 1}, {"axis": 0, "keepdims": True}:
+        method = operator.methodcaller(name, **options)
+        with clblas.record() as step:
+            result = method(x)
+        step.run()
+        assert_equal(result, method(MATRIX))
+        assert_equal(method(x[:0]), method(MATRIX[:0]))
+
+
 def test_complex_parts():
     host = (MATRIX + 1j * MATRIX[::-1]).astype("F")
     z = asarray(host)
@@ -321,6 +362,9 @@ def test_a_recording_refuses_what_needs_the_host(misuse):
         (lambda x: x[MATRIX > 0], IndexError, "elementwise.where"),
         (lambda x: x.reshape(5, -1), ValueError, r"cannot take the shape \(5, -1\)"),
         (lambda x: x.transpose(0, 0), ValueError, "each of 2 axes once"),
+        (lambda x: x.squeeze(0), ValueError, "must have the length 1"),
+        (lambda x: x[:, ::2].view("F"), ValueError, "no contiguous last axis"),
+        (lambda x: x[0, 0].view("B"), ValueError, "no contiguous last axis"),
         (lambda x: x.fill([1, 2]), ValueError, r"must broadcast to \(3, 4\)"),
         (lambda x: x.fill(1j), ValueError, "float32 cannot hold"),
         (bool, ValueError, "not one number"),

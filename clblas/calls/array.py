@@ -92,6 +92,38 @@ class Array(WithOperators):
     def ravel(self, order: str = "C") -> Array:
         return self.reshape(-1, order=order)
 
+    def squeeze(self, axis: Any = None) -> Array:
+        """A view without the axes of length 1, or without those of them that `axis` names."""
+        shape, rank = self.shape, len(self.shape)
+        ones = [a for a in range(rank) if shape[a] == 1]
+        named = ones if axis is None else indexing.integers("axis", axis)
+        dropped = [a + rank if a < 0 else a for a in named]
+        if not all(a in ones for a in dropped):
+            raise ArgumentValueError(f"axis is {axis}, but must have the length 1 in {shape}")
+        return self.reshape([shape[a] for a in range(rank) if a not in dropped])
+
+    def view(self, dtype: Any = None) -> Array:
+        """The bytes as `dtype`. Another size changes the last axis, or else Fortran's first."""
+        dtype = self.dtype if dtype is None else np.dtype(dtype)
+        shape, strides, size = list(self.shape), list(self.strides), self.dtype.itemsize
+        if dtype.itemsize != size:
+            fitting = [
+                axis
+                for axis in (-1, 0)[: len(shape) if self.flags.f_contiguous else 1]
+                if strides[axis] == size or (axis == -1 and shape[axis] == 1)
+                if shape[axis] * size % dtype.itemsize == 0
+            ]
+            if not fitting:
+                raise ArgumentValueError(
+                    f"an array of {self.dtype}, shape {self.shape} and strides {self.strides} has "
+                    f"no contiguous last axis that divides into entries of {dtype}"
+                )
+            axis = fitting[0]
+            shape[axis], strides[axis] = shape[axis] * size // dtype.itemsize, dtype.itemsize
+        view = self._view(tuple(shape), tuple(strides))
+        view.dtype, view.nbytes = dtype, self.nbytes
+        return view
+
     def copy(self, queue: Any = _OWN_QUEUE, *, order: str | None = None) -> Array:
         """A contiguous copy: by default in Fortran order if this array is, and else in C order."""
         if self.dtype not in STORED_BY_DTYPE:
@@ -99,6 +131,12 @@ class Array(WithOperators):
         else:
             copy = self.astype(self.dtype, None if queue is _OWN_QUEUE else queue, order=order)
         return copy if queue is _OWN_QUEUE else copy.with_queue(queue)
+
+    def __copy__(self) -> Array:
+        return self.copy()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Array:
+        return self.copy()
 
     def astype(self, dtype: DTypeLike, queue: Queue = None, *, order: str | None = None) -> Array:
         """A copy of another dtype, as from `clblas.elementwise.astype`."""
@@ -124,18 +162,6 @@ class Array(WithOperators):
         if self.dtype.kind != "c":
             raise ArgumentTypeError(f"an array of {self.dtype} has no imaginary part to set")
         self._part(1).fill(value)
-
-    def any(self, queue: Queue = None, wait_for: Any = None, **numpys: Any) -> Any:
-        """As in pyopencl. With the arguments that `numpy.any` passes, it is of a host copy."""
-        if numpys:
-            return self.get().any(**numpys)
-        return _plain(self.astype(bool, queue)).any(queue, wait_for)
-
-    def all(self, queue: Queue = None, wait_for: Any = None, **numpys: Any) -> Any:
-        """Like `any`."""
-        if numpys:
-            return self.get().all(**numpys)
-        return _plain(self.astype(bool, queue)).all(queue, wait_for)
 
     def get(self, queue: Queue = None, ary: NDArray[Any] | None = None) -> NDArray[Any]:
         """The values in a new numpy array, or in `ary`."""

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from pyopencl.array import Array
 
+from clblas.calls.arguments import Events, Queue
 from clblas.calls.registry import ROUTINES
 from clblas.core.elements import STORED_BY_DTYPE
 from clblas.core.operators import promoted
@@ -85,6 +86,30 @@ class WithOperators(Array):
         return ROUTINES["Array.conjugate"](self) if self.dtype.kind == "c" else self
 
     conjugate = conj
+
+    def mul_add(self, selffac: Any, other: Any, otherfac: Any, queue: Queue = None) -> Any:
+        """selffac * self + otherfac * other. As in pyopencl, the factors' dtypes do not count."""
+        own, others = (f.item() if isinstance(f, np.generic) else f for f in (selffac, otherfac))
+        multiply = ROUTINES["elementwise.multiply"]
+        added = multiply(other, others, queue=queue) if isinstance(other, Array) else other * others
+        return ROUTINES["elementwise.add"](multiply(self, own, queue=queue), added, queue=queue)
+
+    def any(self, queue: Queue = None, wait_for: Events = None, **options: Any) -> Any:
+        """Whether an entry is other than zero. It takes `axis=` and `keepdims=`."""
+        if "out" in options:
+            # The caller is `numpy.any`.
+            return self.get().any(**options)
+        return self._count("not_equal", queue, wait_for, options) > 0
+
+    def all(self, queue: Queue = None, wait_for: Events = None, **options: Any) -> Any:
+        """Like `any`."""
+        if "out" in options:
+            return self.get().all(**options)
+        return self._count("equal", queue, wait_for, options) == 0
+
+    def _count(self, test: str, queue: Queue, wait_for: Events, options: dict[str, Any]) -> Any:
+        passed = ROUTINES[f"elementwise.{test}"](self, False, queue=queue, wait_for=wait_for)
+        return ROUTINES["reductions.sum"](passed, **options)
 
     def __matmul__(self, other: Any) -> Any:
         return _matmul(self, other) if isinstance(other, _OPERANDS) else NotImplemented
