@@ -117,6 +117,14 @@ def test_an_array_of_indices(index):
     assert_equal(x, host)
 
 
+def test_a_mask_of_one_axis_on_the_host():
+    host, x = MATRIX.copy(), asarray(MATRIX)
+    index = np.s_[1:, [True, False, False, True]]
+    assert_equal(x[index], host[index])
+    x[index] = host[index] = [7, 8]
+    assert_equal(x, host)
+
+
 def test_a_number_is_assigned_through_a_mask():
     x = asarray(MATRIX)
     x[x < 0] = 9
@@ -360,6 +368,7 @@ def test_a_recording_refuses_what_needs_the_host(misuse):
         (lambda x: x[[0], [1]], IndexError, "one array of integers"),
         (lambda x: x[[0, 3]], IndexError, "index 3 is outside"),
         (lambda x: x[MATRIX > 0], IndexError, "elementwise.where"),
+        (lambda x: x[[True, False]], IndexError, "mask of length 2 does not fit"),
         (lambda x: x.reshape(5, -1), ValueError, r"cannot take the shape \(5, -1\)"),
         (lambda x: x.transpose(0, 0), ValueError, "each of 2 axes once"),
         (lambda x: x.squeeze(0), ValueError, "must have the length 1"),

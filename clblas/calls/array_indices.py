@@ -67,12 +67,14 @@ def _selection(array: Array, index: tuple[Any, ...]) -> _Selection:
     advanced = [place for place, entry in enumerate(index) if not _is_basic(entry)]
     place, *others = [place for place in advanced if not is_integer(index[place])]
     indices = _as_array(index[place])
-    if indices.dtype == bool:
+    is_mask = indices.dtype == bool
+    if is_mask and not (isinstance(indices, np.ndarray) and indices.ndim == 1):
         raise ArgumentIndexError(
-            "a boolean mask selects a number of entries that only the host could know; use "
-            "clblas.elementwise.where, assign a number through it, or index with integers"
+            "a boolean mask on the device, or of other than one axis, serves only as the whole "
+            "index in x[mask] = number; use clblas.elementwise.where, or select on the host, as "
+            "in x.get()[np.asarray(mask)]"
         )
-    if indices.dtype.kind not in "iu" or others:
+    if indices.dtype.kind not in "biu" or others:
         raise ArgumentIndexError(
             f"the index has {describe(index[(others or [place])[0]])}, but may have only "
             "integers, slices, None, an ellipsis and one array of integers"
@@ -82,6 +84,12 @@ def _selection(array: Array, index: tuple[Any, ...]) -> _Selection:
         axes_left_out(array.shape, index) if entry is Ellipsis else _is_basic(entry)
         for entry in index[:place]
     )
+    if is_mask:
+        if indices.size != view.shape[axis]:
+            raise ArgumentIndexError(
+                f"a mask of length {indices.size} does not fit a length of {view.shape[axis]}"
+            )
+        indices = np.flatnonzero(indices)
     if isinstance(indices, np.ndarray) and indices.size:
         for extreme in int(indices.min()), int(indices.max()):
             if not -view.shape[axis] <= extreme < view.shape[axis]:
