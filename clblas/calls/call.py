@@ -44,8 +44,6 @@ class Call:
         self.device_results: list[View] = []
         # The arguments whose numbers a kept plan takes afresh at each run, or has in its key.
         self.scalar_names: set[str] = set()
-        # If a scalar came from a device, the plan holds only for the value that it had.
-        self.has_fetched = False
         self._arrays: dict[str, Array | NDArray[Any]] = {}
         self._write_backs: list[tuple[View, View]] = []
 
@@ -272,7 +270,6 @@ class Call:
                 self.device_arrays[name] = value
                 view = self.array(name, stored)
                 return device_scalars.held(self.plan, value, view, self.element, others)
-            self.has_fetched = True
             if active_recorder.get():
                 raise RecordingError(
                     f"{name} would have to be fetched, which a recording cannot do; pass a real "

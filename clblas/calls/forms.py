@@ -7,10 +7,9 @@ import inspect
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeAlias
 
-import numpy as np
-
 from clblas.calls.call import Call
 from clblas.calls.keys import describe_call
+from clblas.calls.operands import is_plain_array
 from clblas.calls.prepared import Prepared
 from clblas.calls.registry import ROUTINES as ROUTINES
 from clblas.calls.results import Outcome as Outcome
@@ -100,7 +99,7 @@ class DeviceRoutine(Routine[P]):
             # Lists have become arrays, and an iterator of events has been used up.
             converted = {**call.host_arrays, "wait_for": call.wait_for}
             given = [
-                value if isinstance(value, np.ndarray) else converted.get(name, value)
+                value if is_plain_array(value) else converted.get(name, value)
                 for name, value in zip(names, given, strict=True)
             ]
         returned = prepared.run(call.queue, given)

@@ -36,12 +36,17 @@ def as_host_array(name: str, value: Any) -> NDArray[Any]:
             raise TypeError("it is a sparse matrix; make it dense with .toarray()")
         if array.dtype.kind == "O" and not any(entry is None for entry in array.flat):
             array = np.array(array.tolist(), dtype=complex)
-            array = array if array.imag.any() else array.real
+            array = array if array.imag.any() else array.real.copy()
     except (TypeError, ValueError, OverflowError, RuntimeError) as error:
         raise ArgumentTypeError(f"{name} cannot be read as an array of numbers: {error}") from None
     if array.dtype.kind not in "biufc" and array.dtype not in STORED_BY_DTYPE:
         raise ArgumentTypeError(f"{name} is {describe(value)}, but must be an array of numbers")
     return array
+
+
+def is_plain_array(value: Any) -> bool:
+    """Whether it is a numpy array whose bytes are its numbers, as an array of objects' are not."""
+    return isinstance(value, np.ndarray) and value.dtype.kind != "O"
 
 
 def check_output(name: str, given: Any, array: Array | NDArray[Any], element: Element) -> None:

@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 import pyopencl as cl
+import pyopencl.array
 
 from clblas.calls import results
 from clblas.calls.array import Array
 from clblas.calls.call import Call
 from clblas.calls.host_run import HostRun
 from clblas.calls.keys import SCALAR_TYPES
+from clblas.calls.operands import is_plain_array
 from clblas.calls.results import Outcome, Result
 from clblas.core.errors import RecordingError
 from clblas.core.views import View
@@ -169,10 +171,13 @@ def _new_array(
 def _key_is_whole(call: Call, names: Sequence[str], given: Sequence[Any]) -> bool:
     """Whether the key holds all that the plan depends on, and not the values of some array."""
     for name, value in zip(names, given, strict=True):
-        if name in call.device_arrays:
-            continue
-        if (name in call.host_arrays) != isinstance(value, np.ndarray):
+        if name in call.host_arrays:
+            if not is_plain_array(value):
+                return False
+        elif isinstance(value, np.ndarray | pyopencl.array.Array):
+            # One that is no operand has been read as a number.
+            if name not in call.device_arrays:
+                return False
+        elif type(value) in SCALAR_TYPES and name not in call.scalar_names:
             return False
-        if type(value) in SCALAR_TYPES and name not in call.scalar_names:
-            return False
-    return not call.has_fetched
+    return True

@@ -203,6 +203,16 @@ def test_what_cannot_be_written_is_left_as_it_is(route):
         clblas.elementwise.neg(double, listed)
 
 
+def test_arrays_of_objects_are_converted_at_each_call(route):
+    for first in 1, 2:
+        objects = np.array([first, 2, 3], object)
+        assert clblas.ddot(objects, np.ones(3)) == first + 5
+        assert clblas.daxpy(np.ones(3), objects).tolist() == [first + 1, 3, 4]
+        assert objects.tolist() == [first, 2, 3]
+    with pytest.raises(TypeError, match="must be an array of float64"):
+        clblas.elementwise.neg(np.ones(3), out=objects)
+
+
 def test_memory_maps(route, tmp_path):
     np.arange(6000, dtype="f").tofile(tmp_path / "x")
     np.zeros(6000, "f").tofile(tmp_path / "y")

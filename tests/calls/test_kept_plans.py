@@ -31,6 +31,12 @@ def test_numbers_in_arrays_and_lists_are_read_afresh():
         assert clblas.sgemv(on_device(factor, "f"), np.eye(1), np.ones(1)) == factor
 
 
+def test_an_integer_on_the_device_is_read_afresh():
+    x = on_device([1, 2, 3, 4], "f")
+    for offset, total in (1, 9), (2, 7):
+        assert to_host(clblas.sasum(x, offx=clblas.asarray(np.int32(offset)))) == total
+
+
 def test_each_buffer_is_checked_for_its_size(queue):
     large, small = (cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size) for size in (4000, 128))
     clblas.sscal(2.0, Array(queue, (1000,), "f", data=large))
