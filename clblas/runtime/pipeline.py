@@ -6,6 +6,7 @@ launch that uses it. So a plan in several parts computes on one while others tra
 
 from __future__ import annotations
 
+import contextlib
 import threading
 from collections import Counter, deque
 from collections.abc import Sequence
@@ -51,8 +52,12 @@ class Pipeline:
 
     def run(self, lanes: list[Lane], wait_for: Sequence[cl.Event]) -> cl.Event:
         self._lane, threads = lanes[0], self._plan.workspace.staging.threads
-        helpers = [threads.submit(self._help, lane) for lane in lanes[1:]]
+        helpers = []
         try:
+            # Once the main thread has ended, executors refuse work. The first lane then does all.
+            with contextlib.suppress(RuntimeError):
+                for lane in lanes[1:]:
+                    helpers.append(threads.submit(self._help, lane))
             # The first wait is the long one, so it must not hold the lock that launches take.
             self.before()
             event = self._plan.submit(self._values, wait_for, self)
@@ -108,7 +113,8 @@ class Pipeline:
         while task := self._next(self._downs):
             step, chunk = task
             with self._news:
-                while step >= len(self._events) and not self._failure:
+                # An output may share its memory with an input that is still on its way.
+                while (step >= len(self._events) or self._missing.total()) and not self._failure:
                     self._news.wait()
             if not self._failure:
                 self._events[step].wait()

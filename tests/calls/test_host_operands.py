@@ -2,6 +2,7 @@
 
 import array
 import threading
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +13,10 @@ from numpy.lib.stride_tricks import as_strided
 from pyopencl.array import to_device
 
 import clblas
+from clblas.calls import forms
+from clblas.calls.results import Result
 from clblas.core.elements import BY_PREFIX, FLOAT32
+from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.families.gemm import bands
 from clblas.runtime import direct_api, in_place, staging
 from clblas.runtime.driver_errors import StatusError
@@ -305,6 +309,35 @@ def test_a_product_in_bands_has_the_bits_of_a_whole_one(dtype, order, device, rn
     assert len(launches) > 4
     a, b, c = (on_device(values, layout=order) for values in (a, b, c))
     np.testing.assert_array_equal(from_host, to_host(clblas.gemm(1, a, b, 2, c)))
+
+
+@pytest.mark.parametrize("route", ["staged by threads"], indirect=True)
+def test_no_result_comes_back_over_an_input_that_has_yet_to_leave(route, monkeypatch):
+    def clear_and_copy(call, y, x):
+        call.begin(None, None, x=x, y=y)
+        cleared, copy = call.output("y", 1, keep=False).view, call.new(x.shape)
+        copy_matrix(call.plan, cleared, cleared, call.constant(0))
+        copy_matrix(call.plan, call.array("x"), copy)
+        return Result(copy)
+
+    def upload_slowly(lane, chunk, upload=staging.Lane.upload):
+        time.sleep(0.3 if threading.current_thread() is threading.main_thread() else 0.05)
+        upload(lane, chunk)
+
+    monkeypatch.setattr(forms, "ROUTINES", {})
+    routine, x = forms.form(clear_and_copy, "clear_and_copy", FLOAT32), np.ones(250, "f")
+    routine(x.copy(), x)
+    monkeypatch.setattr(staging.Lane, "upload", upload_slowly)
+    assert routine(x, x).all()
+    assert not x.any()
+
+
+@pytest.mark.parametrize("route", ["staged by threads"], indirect=True)
+def test_transfers_go_on_when_python_starts_no_more_threads(route, queue, monkeypatch):
+    """That is so for a thread that outlives the main one, and in an exit handler."""
+    with ThreadPoolExecutor() as closed:
+        monkeypatch.setattr(workspace_of(queue).staging, "threads", closed)
+    assert clblas.sscal(2, np.ones(1000, "f")).tolist() == [2] * 1000
 
 
 def test_a_failed_transfer_is_an_error_and_frees_its_lanes(queue, pretend, monkeypatch):
