@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import numbers
 import operator
 import reprlib
@@ -115,8 +116,9 @@ def number(name: str, value: Any, element: Element) -> complex:
         return complex(value if element.is_double else np.float32(value))
     if isinstance(value, Array) and value.size == 1:
         value = value.get()
-    if isinstance(value, list | tuple | np.ndarray) and np.size(value) == 1:
-        value = np.ravel(value)[0]
+    if isinstance(value, list | tuple) or hasattr(value, "__array__"):
+        with contextlib.suppress(TypeError, ValueError, RuntimeError):
+            value = np.ravel(value)[0] if math.prod(np.shape(value)) == 1 else value
     is_numpy_number = isinstance(value, np.generic) and value.dtype in BY_DTYPE
     if not (is_numpy_number or isinstance(value, numbers.Number | np.bool_)):
         raise ArgumentTypeError(f"{name} is {describe(value)}, but must be a number")

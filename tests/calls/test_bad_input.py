@@ -36,6 +36,7 @@ BAD = [
     ("sgemm", {"trans_a": 3}, ValueError, "trans_a is 3, but must be 0"),
     ("sgemm", {"trans_b": "T"}, TypeError, "trans_b is 'T', but must be 0"),
     ("sgemm", {"alpha": "2"}, TypeError, "alpha is '2', but must be a number"),
+    ("sgemm", {"alpha": [[1], [1, 2]]}, TypeError, "alpha is .* but must be a number"),
     ("sgemm", {"alpha": None}, TypeError, "alpha is None"),
     ("sgemm", {"beta": 1j}, TypeError, "beta is 1j, but must be real"),
     ("sgemm", {"a": None}, TypeError, "a is None"),

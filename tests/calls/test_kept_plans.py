@@ -24,9 +24,17 @@ def test_tuples_dtypes_and_host_arrays_are_not_planned_twice(place, monkeypatch)
 
 
 def test_numbers_in_arrays_and_lists_are_read_afresh():
+    class Tensor:
+        def __init__(self, value):
+            self.value = value
+
+        def __array__(self, dtype=None, copy=None):
+            return np.array(self.value)
+
     x = on_device([1, 1], "f")
     for factor in 2, 3:
         assert to_host(clblas.sgemm(np.array(factor), x, x, trans_a=1)) == 2 * factor
+        assert clblas.sscal(Tensor(factor), [1.0]) == factor
         assert clblas.sasum([factor, factor]) == 2 * factor
         assert clblas.sgemv(on_device(factor, "f"), np.eye(1), np.ones(1)) == factor
 
