@@ -61,12 +61,17 @@ def check_random_point(name, element, device, queue, rng, routines=1):
                 assert Trial(each, queue).fault() is None, (str(each), parameters)
 
 
-@pytest.mark.parametrize("element", [FLOAT32, COMPLEX128, FLOAT16], ids=str)
+@pytest.mark.parametrize(
+    "element",
+    [FLOAT32, *(pytest.param(e, marks=pytest.mark.slow) for e in (COMPLEX128, FLOAT16))],
+    ids=str,
+)
 @pytest.mark.parametrize("name", PORTABLE)
 def test_a_random_point_for_this_device(name, element, device, queue, rng):
     check_random_point(name, element, device, queue, rng)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("element", [FLOAT64, COMPLEX64, BFLOAT16], ids=str)
 @pytest.mark.parametrize("name", PORTABLE)
 def test_a_random_point_for_a_gpu(name, element, device, queue, rng, pretend):

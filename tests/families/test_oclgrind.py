@@ -38,6 +38,7 @@ assert family in served
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("oclgrind"), reason="Oclgrind is not installed")
 @pytest.mark.parametrize("is_cpu", [False, True], ids=["as a GPU", "as a CPU"])
 @pytest.mark.parametrize("name", [name for name, (_, f) in FAMILIES.items() if f.portable])

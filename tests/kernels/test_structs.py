@@ -13,7 +13,7 @@ from clblas.workloads.case import Case
 from clblas.workloads.recipes import RECIPES
 from clblas.workloads.trial import Trial
 
-C_TYPES = {"int": np.int32, "uint": np.uint32, "long": np.int64}
+C_TYPES = {"int": np.int32, "uint": np.uint32, "long": np.int64, "ulong": np.uint64}
 KNOWN_STRUCTS = {
     *("Axes", "Epilogue", "Geometry", "Lattice", "Layout"),
     *("Lines", "Place", "Sizes", "Strides"),

@@ -211,6 +211,7 @@ def test_a_product_with_one_row_tunes_the_matrix_vector_kernels(database, tmp_pa
     assert "data:image/png" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_problem_whose_entries_are_gone_starts_afresh(database, device, monkeypatch):
     def tune_with(*turns):
         remaining = iter(turns)
