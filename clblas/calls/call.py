@@ -235,8 +235,9 @@ class Call:
         is_wanted = bool(arguments.integer(f"overwrite_{name}", overwrite, 0))
         if (array := self.host_arrays.get(name)) is None:
             return is_wanted
-        # As in SciPy, an array that has to be cast is never written to.
-        return is_wanted and array.dtype == self.element.dtype and array.flags.writeable
+        # As in SciPy, a list, a number or an array that has to be cast is never written to.
+        is_memory = not isinstance(self._given[name], list | tuple | complex | float | np.generic)
+        return is_wanted and is_memory and array.dtype == self.element.dtype and array.flags.writeable
 
     def _in_place(self, name: str, element: Element, keep: bool, order: str) -> Result:
         if name in self.device_arrays:

@@ -357,3 +357,10 @@ def test_a_failed_transfer_is_an_error_and_frees_its_lanes(queue, pretend, monke
     # With every pinned lane taken, a call still goes through.
     assert clblas.sscal(2, x).sum() == 2**23
     workspace_of(queue).staging.give_back_lanes(lanes)
+
+
+def test_a_number_or_a_list_gives_a_new_result(device):
+    assert type(clblas.sscal(2, np.float32(3))) is float
+    if device.has_float64:
+        assert type(clblas.dscal(2, 3.0)) is float
+        assert clblas.dger(1, [1, 2], [1, 2], a=[[0.0] * 2] * 2, overwrite_a=1).flags.f_contiguous

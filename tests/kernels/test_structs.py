@@ -29,7 +29,8 @@ def dtype_of(name, code, *, align):
     for declaration in re.sub(r"(//|#line).*", "", body).split(";")[:-1]:
         kind, names = declaration.split(maxsplit=1)
         for field, length in re.findall(r"(\w+)(?:\[(\w+)\])?", names):
-            count = int(re.search(rf"#define {length} (\d+)", code)[1]) if length else 1
+            macro = re.search(rf"#define {length} (\d+)", code) if length else None
+            count = int(macro[1] if macro else length or 1)
             fields.append((field, dtype_of(kind, code, align=align), (count,)))
     return np.dtype(fields, align=align)
 
