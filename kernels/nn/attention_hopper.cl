@@ -5,6 +5,7 @@
 // scheduling: the consumers start their products in turn, so that one always has some running.
 <%include file="/nn/attention.cl"/>
 <%include file="/nvidia/hopper.cl"/>
+<%include file="/nn/attention_softmax.cl"/>
 <%namespace file="/nvidia/wgmma.cl" import="wgmma"/>
 ${wgmma("score_async", tile_keys)}
 ${wgmma("weigh_async", value_room, b_transposed=True, a_in_registers=True)}
@@ -13,8 +14,6 @@ ${wgmma("weigh_async", value_room, b_transposed=True, a_in_registers=True)}
 #define Q_BYTES (128 * KEY_ROOM * 2)
 #define K_BYTES (TILE_KEYS * KEY_ROOM * 2)
 #define V_BYTES (TILE_KEYS * VALUE_ROOM * 2)
-#define SCORES (TILE_KEYS / 2)
-#define RESULTS (VALUE_ROOM / 2)
 
 // These are the addresses of the buffers, and of the first mbarrier of each kind.
 typedef struct {
@@ -23,11 +22,6 @@ typedef struct {
     // Consumers wait on this for values. Without screening it is `v_full`.
     uint v_ready;
 } Buffers;
-
-typedef struct {
-    uint batch, head, slice;
-    int top, begin, end;
-} Task;
 
 // With PAIRED a work-group takes tiles in pairs, one from each end, so that under a causal mask all
 // pairs have equal work.
@@ -104,19 +98,6 @@ INLINE void pass_turn(uint consumer)
     if (TAKE_TURNS) asm volatile("bar.arrive %0, 256;" :: "r"(2 - consumer) : "memory");
 }
 
-INLINE float fast_exp2(float x)
-{
-    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-    return x;
-}
-
-// The four lanes that share a row are neighbours.
-INLINE float from_neighbour(float x, uint distance)
-{
-    asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, 0xffffffff;" : "+f"(x) : "r"(distance));
-    return x;
-}
-
 INLINE void start_scores(float scores[SCORES], uint q, uint k)
 {
     begin_multiplies();
@@ -136,88 +117,6 @@ INLINE void start_weighing(float results[RESULTS], uint weights[SCORES / 2], uin
         weigh_async(results, weights + 4 * step, describe_operand(v, TILE_KEYS * 128) + step * 128,
                     true);
     commit_multiplies();
-}
-
-// This is the online softmax of a lane's two rows, which are 8 apart. Entry i is in row i / 2 % 2.
-typedef struct {
-    float largest[2], divisor[2], shrink[2];
-} Softmax;
-
-#define COLUMN_OF(i) ((i) / 4 * 8 + (i) % 2)
-
-// Turns scores into weights. `query` and `key` are those of the lane's first score.
-INLINE void soften(float scores[SCORES], Softmax *state, ATTENTION_ARGUMENTS, int query, int key,
-                   bool has_edge)
-{
-    #pragma unroll
-    for (int i = 0; i < SCORES; i++) scores[i] *= SCALE;
-    if (has_edge) {
-        #pragma unroll
-        for (int row = 0; row < 2; row++) {
-            const int own = min(query + 8 * row, sizes.queries - 1);
-            const int last = min((long)sizes.keys - 1, (long)own + sizes.reach) - key;
-            #pragma unroll
-            for (int i = 0; i < SCORES; i++)
-                if (i / 2 % 2 == row) {
-% if mask == "additive":
-                    // The load waits for no branch, so that all of them are in flight at once.
-    % if lengths:
-                    const int column = min(key + COLUMN_OF(i), max(sizes.keys - 1, 0));
-    % else:
-                    const int column = min(key + COLUMN_OF(i), sizes.keys - 1);
-    % endif
-                    const float score = masked(scores[i], mask, mask_strides, own, column);
-                    scores[i] = COLUMN_OF(i) > last ? -INFINITY : score;
-% else:
-                    scores[i] = COLUMN_OF(i) > last ? -INFINITY
-                              : masked(scores[i], mask, mask_strides, own, key + COLUMN_OF(i));
-% endif
-                }
-        }
-    }
-    float level[2] = {state->largest[0], state->largest[1]};
-    #pragma unroll
-    for (int i = 0; i < SCORES; i++) level[i / 2 % 2] = fmax(level[i / 2 % 2], scores[i]);
-    #pragma unroll
-    for (int row = 0; row < 2; row++) {
-        const float before = state->largest[row];
-        level[row] = fmax(level[row], from_neighbour(level[row], 1));
-        state->largest[row] = fmax(level[row], from_neighbour(level[row], 2));
-        // Until a query has seen a key, any finite number will do for the largest score.
-        level[row] = state->largest[row] == -INFINITY ? 0 : state->largest[row];
-        state->shrink[row] = fast_exp2((before - level[row]) * TO_BASE_TWO);
-        state->divisor[row] *= state->shrink[row];
-    }
-    #pragma unroll
-    for (int i = 0; i < SCORES; i++) {
-        scores[i] = fast_exp2((scores[i] - level[i / 2 % 2]) * TO_BASE_TWO);
-        state->divisor[i / 2 % 2] += scores[i];
-    }
-}
-
-INLINE void write_results(float results[RESULTS], Softmax state, global input_t *out,
-                          global float *records, Sizes sizes, Task task, int query, int left)
-{
-    #pragma unroll
-    for (int row = 0; row < 2; row++) {
-        float divisor = state.divisor[row] + from_neighbour(state.divisor[row], 1);
-        divisor += from_neighbour(divisor, 2);
-        const long line =
-            ((long)task.batch * sizes.heads + task.head) * sizes.queries + query + 8 * row;
-        const int columns = query + 8 * row < sizes.queries ? sizes.value_width : 0;
-        const float factor = divisor == 0 ? 0 : 1 / divisor;
-        global float *record = records + (line * sizes.slices + task.slice) * RECORD_SIZE + left;
-        #pragma unroll
-        for (int i = 2 * row; i < RESULTS; i += 4) {
-            if (COLUMN_OF(i) >= columns) continue;
-            if (SLICED)
-                *(global float2 *)(record + COLUMN_OF(i)) = (float2)(results[i], results[i + 1]);
-            else *(global uint *)(out + line * sizes.value_width + left + COLUMN_OF(i)) =
-                     pack_pair(results[i] * factor, results[i + 1] * factor);
-        }
-        if (SLICED && columns && left == 0)
-            *(global float2 *)(record + sizes.value_width) = (float2)(state.largest[row], divisor);
-    }
 }
 
 // Whether some query of the tile must not see some key of the block that starts at `key`.
@@ -379,7 +278,7 @@ void attend(ATTENTION_ARGUMENTS, ${"LENGTH_ARGUMENTS, " if lengths else ""}globa
 
             wait_barrier(at.v_ready + 8 * turn.stage, turn.phase);
 % if hides_keys:
-            const Keys owed = join_reports(reports + turn.stage * SCREENING_WARPS);
+            const Keys owed = join_reports(reports + turn.stage * SCREENING_WARPS, SCREENING_WARPS);
 % endif
             PIN(results, RESULTS);
             start_weighing(results, weights, at.v + turn.stage * V_BYTES);

@@ -157,12 +157,7 @@ INLINE void store_matrices(uint row, uint a, uint b, uint c, uint d)
 }
 
 % if arithmetic != "tf32":
-INLINE uint pack_pair(float first, float second)
-{
-    uint pair;
-    asm("cvt.rn.${arithmetic}x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
-    return pair;
-}
+<%include file="/nvidia/pack_pair.cl"/>
 % endif
 
 // Returns wgmma's descriptor of an operand in local memory, with the 128-byte swizzle. Where lines

@@ -77,6 +77,20 @@ def test_products_run_on_the_units_that_are_fast(names, single, half, pretend):
         assert main_family(Case("conv2d", FLOAT32, (32, 128, 28, 128, 3))) == f"conv_{single}"
 
 
+@pytest.mark.parametrize("name", ["H100", "A100", *GEFORCES, "T4"])
+def test_attention_runs_on_tensor_cores(name, pretend):
+    card = CARDS[name]
+    device = pretend(**card.properties())
+    design = {"H100": "hopper", "T4": "tiled"}.get(name, "mma")
+    for element in FLOAT16, BFLOAT16:
+        for size in (8, 2048, 2048, 128), (8, 1, 4096, 64), (2, 300, 300, 256), (2, 40, 40, 8):
+            case = Case("attention", element, size, "causal")
+            assert main_family(case) == f"attention_{design}"
+            assert_sensible(planned(case), card, device, case)
+    assert main_family(Case("attention", FLOAT16, (2, 40, 40, 20))) == "attention_tiled"
+    assert main_family(Case("attention", FLOAT32, (2, 40, 40, 64))) == "attention_tiled"
+
+
 def test_a_gpu_without_local_memory_stages_no_tiles(pretend):
     pretend(**CARDS["Mali-G610"].properties())
     assert main_family(Case("gemm", FLOAT32, (1024,) * 3)) == "gemm_direct"
@@ -121,7 +135,7 @@ ON_HOPPER = {
         ("wgmma with TMA in bf16", {1: "gemm_mma"}),
         ("mma.sync in f64", {2: "gemm_tiled"}),
         ("wgmma with TMA in tf32", {3: "gemm_mma_tf32"}),
-        ("attention with wgmma in float16", {4: "attention_tiled"}),
+        ("attention with wgmma in float16", {4: "attention_mma"}),
         (
             "KiB of local memory",
             {
@@ -129,7 +143,7 @@ ON_HOPPER = {
                 1: "gemm_mma",
                 2: "gemm_tiled",
                 3: "gemm_mma_tf32",
-                4: "attention_tiled",
+                4: "attention_mma",
             },
         ),
     ],
@@ -150,6 +164,6 @@ def test_a_call_runs_only_the_self_checks_that_it_needs(pretend):
     assert {name for name in asked if "KiB" not in name} == {"wgmma with TMA in bf16"}
 
 
-@pytest.mark.parametrize(("name", "count"), [("H100", 10), ("RTX 4090", 5), ("T4", 0)])
+@pytest.mark.parametrize(("name", "count"), [("H100", 12), ("RTX 4090", 7), ("T4", 0)])
 def test_the_self_checks_that_a_card_is_shown_with(name, count, device):
     assert len({check.name for check in self_checks_for(as_card(device, name))}) == count

@@ -10,6 +10,7 @@ from clblas.core.views import View
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.families.nn.attention_hopper import HopperAttention
+from clblas.families.nn.attention_mma import MmaAttention
 from clblas.families.nn.attention_problem import Attention
 from clblas.families.nn.attention_tiled import TiledAttention
 from clblas.runtime.devices import Device
@@ -25,7 +26,11 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
 
 
 ATTENTION: Operation[Attention] = Operation(
-    "attention", (HopperAttention(), TiledAttention()), (0.5, 0.1, 1), (4096, 4096, 128), _samples
+    "attention",
+    (HopperAttention(), MmaAttention(), TiledAttention()),
+    (0.5, 0.1, 1),
+    (4096, 4096, 128),
+    _samples,
 )
 
 

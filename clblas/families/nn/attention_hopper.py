@@ -73,6 +73,7 @@ class HopperAttention(Family[Attention]):
                 tensor_rank=4,
                 key_room=key_room,
                 value_room=value_room,
+                tile_queries=_TILE_QUERIES,
                 tile_keys=tile_keys,
                 stages=stages,
                 take_turns=p.take_turns,

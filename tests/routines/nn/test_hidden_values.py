@@ -39,6 +39,8 @@ def poison(rng, array, where):
         pytest.param(("attention_tiled", FLOAT16, SHARED), marks=slow),
         ("attention_hopper", FLOAT16, {}),
         ("attention_hopper", BFLOAT16, {"tile_keys": 96, "stages": 3}),
+        ("attention_mma", FLOAT16, {"tile_keys": 32}),
+        ("attention_mma", BFLOAT16, {"warp_queries": 16, "tile_keys": 128}),
     ],
     ids=lambda each: f"{each[0]}-{each[1]}",
 )
@@ -144,6 +146,20 @@ def test_one_recording_serves_a_growing_cache(element, rng):
         length.set(np.array(valid, np.int64))
         step.run()
         assert_close(result, attended_one_by_one(q, k, v, np.arange(700) < valid), element, 16)
+
+
+@pytest.mark.parametrize(
+    ("queries", "key_width", "value_width"),
+    [(1, 256, 256), (20, 8, 24), (140, 80, 80), (140, 128, 128), (70, 256, 40), (140, 72, 248)],
+)
+@slow
+def test_widths_with_a_scale_on_the_device(queries, key_width, value_width, element, rng):
+    q, k, _ = operands(rng, element, queries, 600, key_width)
+    v = random_array(rng, (2, 2, 600, value_width), element)
+    poison(rng, v, np.s_[:, :, -1, ::5])
+    expected = attended_one_by_one(q, k, v, np.tri(queries, 600, 600 - queries, bool))
+    result = nn.attention(q, k, v, causal=True, scale=on_device(key_width**-0.5, np.float32))
+    assert_close(result, expected, element, 64)
 
 
 @pytest.mark.parametrize(
