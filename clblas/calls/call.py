@@ -49,9 +49,9 @@ class Call:
 
     def begin(self, queue: Any, wait_for: Any, /, **given: Any) -> None:
         """Settle the element and the queue from the operands. Those left out are None."""
-        deciding = {}
+        deciding, self._given = {}, {}
         for name, marked in given.items():
-            value = marked.operand if type(marked) is OwnType else marked
+            value = self._given[name] = marked.operand if type(marked) is OwnType else marked
             if value is None:
                 continue
             if isinstance(value, Array):
@@ -60,7 +60,6 @@ class Call:
                 self._arrays[name] = self.host_arrays[name] = operands.as_host_array(name, value)
             if value is marked:
                 deciding[name] = self._arrays[name]
-        self._given = given
         # If every operand has its own type, the definition sets the element that scalars take.
         self.element = operands.element_of(deciding, self._elements) if deciding else FLOAT32
         self.wait_for = arguments.events(wait_for)
@@ -225,7 +224,7 @@ class Call:
             return Result(self.new(shape, order, element))
         if self.shape(name) != shape:
             raise ArgumentValueError(f"{name} has shape {self.shape(name)}, but must be {shape}")
-        operands.check_output(name, self._given[name].operand, self._arrays[name], element)
+        operands.check_output(name, self._given[name], self._arrays[name], element)
         result = self._in_place(name, element, False, order)
         self._aliasing.writes(name, result.view)
         return result
@@ -237,7 +236,9 @@ class Call:
             return is_wanted
         # As in SciPy, a list, a number or an array that has to be cast is never written to.
         is_memory = not isinstance(self._given[name], list | tuple | complex | float | np.generic)
-        return is_wanted and is_memory and array.dtype == self.element.dtype and array.flags.writeable
+        return (
+            is_wanted and is_memory and array.dtype == self.element.dtype and array.flags.writeable
+        )
 
     def _in_place(self, name: str, element: Element, keep: bool, order: str) -> Result:
         if name in self.device_arrays:

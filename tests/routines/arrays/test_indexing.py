@@ -139,3 +139,11 @@ def test_one_recording_writes_each_position_of_a_cache(rng):
 def test_bad_input(call, message):
     with pytest.raises(clblas.Error, match=message):
         call(np.ones((2, 3), "f"))
+
+
+@pytest.mark.parametrize("shares_memory", [True, False])
+def test_put_writes_a_host_array_in_place(shares_memory, device, pretend):
+    pretend(shares_host_memory=shares_memory and device.shares_host_memory)
+    x = np.zeros(3, "q")
+    assert arrays.put(x, [1], 7) is x
+    assert x.tolist() == [0, 7, 0]
