@@ -53,8 +53,9 @@ INLINE State absorb(State state, work_values values, int i)
 
 INLINE State join(State a, State b)
 {
-    a.index = INDICES(BEATS(a.value, b.value)) ? a.index
-            : INDICES(BEATS(b.value, a.value)) ? b.index : min(a.index, b.index);
+    // Rusticl 22 selects wrongly on a mask that has just been widened to 64 bits.
+    a.index = (INDICES(BEATS(b.value, a.value))
+               | (INDICES(!BEATS(a.value, b.value)) & (b.index < a.index))) ? b.index : a.index;
     a.value = ${how}_of(a.value, b.value);
     return a;
 }
@@ -100,11 +101,11 @@ typedef struct {
 INLINE State take(State state, Line line, Place from, Part part, long i)
 {
 % if merges:
-    State other;
+    const State other = {
     % for field in held:
-    other.${field} =
-        read_x${loop.index}(line.x${loop.index}, from, part, i, ${identities[field]});
+        read_x${loop.index}(line.x${loop.index}, from, part, i, ${identities[field]}),
     % endfor
+    };
     return join(state, other);
 % elif kind == "var":
     const work_values lanes = (work_values)(${", ".join(map(str, range(width)))});
@@ -133,10 +134,11 @@ INLINE State reduce_share(Line line, Place from, Part part, long i, long step)
             const long at = (i + u * step) * from.stride;
             PREFETCH_AHEAD(line.x0 + at);
 % if merges:
-            State other;
+            const State other = {
     % for field in held:
-            other.${field} = load_whole_x${loop.index}(line.x${loop.index} + at);
+                load_whole_x${loop.index}(line.x${loop.index} + at),
     % endfor
+            };
             chains[u % CHAINS] = join(chains[u % CHAINS], other);
 % else:
             const work_values values = load_whole_x0(line.x0 + at) - line.pivot;

@@ -61,25 +61,26 @@ INLINE void write_result_${name}(global ${name}_t *y, Place to, Part part, ${sev
 ## Defines NAME(team, own), which joins the states of a line with `join` and gives all of the team
 ## the result. `fields` maps the state's vectors to their elements; "" is a state of one vector.
 <%def name="team_reduction(name, state, join, fields)">
-<% places = {f".{field}" * bool(field): held for field, held in fields.items()} %>
+<%
+    places = {f".{field}" * bool(field): held for field, held in fields.items()}
+    lanes, first = (1, ".s0" * (width > 1)) if along_n else (width, "")
+
+    # Rusticl 22 loses a store to one field of a struct that is then passed by value.
+    def state_of(values):
+        return ", ".join(values) if "" in places else f"({state}){{{', '.join(values)}}}"
+%>
 INLINE ${state} ${name}(Team team, ${state} own)
 {
-    ${state} other;
-% if along_n:
-    % for span in (span for span in (8, 4, 2, 1) if span < width):
-        % for place in places:
-    other${place} = own${place}.s${"".join(f"{lane ^ span:x}" for lane in range(width))};
-        % endfor
-    own = ${join}(own, other);
-    % endfor
-% endif
-<% lanes, first = (1, ".s0" * (width > 1)) if along_n else (width, "") %>
+% for span in (span for span in (8, 4, 2, 1) if along_n and span < width):
+<% swizzle = "".join(f"{lane ^ span:x}" for lane in range(width)) %>
+    own = ${join}(own, ${state_of(f"own{place}.s{swizzle}" for place in places)});
+% endfor
     FOR_EACH_PARTNER(team, distance) {
 % for place, held in places.items():
         TRADE(team, distance, ${exact_type(held, lanes)}, own${place}${first}, got_${loop.index});
-        other${place} = got_${loop.index};
+        const ${exact_type(held, width)} other_${loop.index} = got_${loop.index};
 % endfor
-        own = ${join}(own, other);
+        own = ${join}(own, ${state_of(f"other_{i}" for i in range(len(places)))});
     }
 % for place in places if first else ():
     own${place} = own${place}${first};

@@ -80,10 +80,10 @@ INLINE Part next_part(Division division, Part part)
     return part_at(division, part.row + is_last, is_last ? 0 : part.slice + 1, 0);
 }
 
-// Only a work-group of one takes several rounds.
+// Only a work-group of one takes several rounds. Rusticl 22 would skip a loop up to `1L`.
 #define FOR_EACH_PART(part, group)                                         \
     Part part = first_part(division, group);                               \
-    for (int round = 0; round < (THREADS == 1 ? division.rounds : 1);      \
+    for (int round = 0; round < (THREADS == 1 ? (int)division.rounds : 1); \
          round++, part = next_part(division, part))
 
 // Where the part's lines have their entry `i`, counted from the start of the whole line.

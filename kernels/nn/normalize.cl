@@ -81,7 +81,7 @@ void normalize_rows(global const input_t *x_buffer, Rows from,
     bias += bias_offset;
 
     // Only a work-group of one takes several rounds.
-    for (int round = 0; round < (THREADS == 1 ? rounds : 1); round++) {
+    for (int round = 0; round < (THREADS == 1 ? (int)rounds : 1); round++) {
         const long index = (get_group_id(0) * rounds + round) * teams + thread / shares;
         const long row = min(index, rows - 1), outer = row < inner ? 0 : row / inner;
         global const input_t *x = x_buffer + from.offset + outer * from.outer_stride
