@@ -222,14 +222,3 @@ def merge_axes(
             lengths.append(length)
             steps.append(step)
     return tuple(lengths), [tuple(step[array] for step in steps) for array in range(len(strides))]
-
-
-def with_fewest_axes(source: View, target: View) -> tuple[View, View]:
-    """The same pairs of entries, in the order of the target's memory. One axis always stays."""
-    order = sorted(range(len(target.shape)), key=lambda axis: -abs(target.strides[axis]))
-    source, target = source.permuted(order), target.permuted(order)
-    shape, strides = merge_axes(target.shape, [source.strides, target.strides])
-    return (
-        source._replace(shape=shape or (1,), strides=strides[0] or (1,)),
-        target._replace(shape=shape or (1,), strides=strides[1] or (1,)),
-    )
