@@ -1,0 +1,1 @@
+"""Ways in for other programs: the C library, host or device, and several devices."""
