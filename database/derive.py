@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from clblas.database.crossovers import is_crossover
 from clblas.database.entries import Entry
 from clblas.database.identity import ANY_GPU, Identity
 
@@ -44,7 +45,9 @@ def derive(level: Level, entries: Mapping[Path, Sequence[Entry]]) -> list[tuple[
     ballots: dict[tuple[str, ...], list[tuple[Entry, Path]]] = defaultdict(list)
     for path in level.voters:
         for entry in entries[path]:
-            ballots[entry.key].append((entry, path))
+            # A crossover depends on the device's speed and its bus, so it holds for no other.
+            if not is_crossover(entry):
+                ballots[entry.key].append((entry, path))
     derived = []
     for votes in ballots.values():
         parties = [[v for v in votes if v[0].parameters == entry.parameters] for entry, _ in votes]

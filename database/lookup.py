@@ -164,11 +164,15 @@ class Catalogue:
 
     def has_own(self, entry: Entry) -> bool:
         """Whether these parameters, tuned on this very device, are what the entry's key finds."""
-        for found in self._found.get((entry.family, entry.dtype), ()):
+        for found in self.own(entry.family, entry.dtype):
             if found.entry.key == entry.key:
-                is_own = found.origin in ("user", "device")
-                return is_own and found.entry.parameters == entry.parameters
+                return found.entry.parameters == entry.parameters
         return False
+
+    def own(self, family: str, dtype: str) -> list[Found]:
+        """The entries that were measured on this very device, the user's first."""
+        group = self._found.get((family, dtype), ())
+        return [found for found in group if found.origin in ("user", "device")]
 
     def ranked(
         self, family: str, dtype: str, shape_class: str, weights: Sequence[float]

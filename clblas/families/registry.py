@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from clblas.core.elements import BY_NAME, ELEMENTS
+from clblas.database.crossovers import crossover_fault, is_crossover
 from clblas.database.entries import Entry
 from clblas.dispatch.family import Family
 from clblas.dispatch.operation import Operation
@@ -46,6 +47,8 @@ def entry_fault(entry: Entry, device: Device) -> str | None:
     """Why a stored entry cannot be used on a device, if it cannot."""
     if entry.dtype not in BY_NAME:
         return f"its dtype must be one of {', '.join(BY_NAME)}"
+    if is_crossover(entry):
+        return crossover_fault(entry)
     if entry.family in FAMILIES:
         family, element = FAMILIES[entry.family][1], BY_NAME[entry.dtype]
         return family.fault(

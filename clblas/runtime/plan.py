@@ -221,6 +221,9 @@ class Plan:
                 # Out of order, only calls that share scratch memory wait for each other.
                 if workspace.last_scratch_user is not None:
                     wait_for = [*wait_for, workspace.last_scratch_user]
+            # This comes first, so that a failed call with an empty trace has written nothing.
+            if active_traces.get():
+                report(step.record for step in self.steps)
             for step in self.steps:
                 kernel, size, group_size, arguments, buffers, _, numbers_in, _, _ = step
                 numbers, last = numbers_in(values), settings.get(id(kernel))
@@ -242,8 +245,6 @@ class Plan:
             workspace.last_event = event
             if self._needs_binding and not in_order:
                 workspace.last_scratch_user = event
-        if active_traces.get():
-            report(step.record for step in self.steps)
         return event
 
 

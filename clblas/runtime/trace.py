@@ -34,6 +34,7 @@ def trace() -> Iterator[list[Launch]]:
 
     A record has `.family`, `.parameters` and `.origin`, which is one of "override", "user",
     "device", "architecture", "vendor" and "default". `.shape_class` is what was looked up.
+    A call that `clblas.auto` hands to the host's BLAS gives one record, of the family "host".
     """
     launches: list[Launch] = []
     token = active_traces.set((*active_traces.get(), launches))

@@ -38,7 +38,9 @@ def standard_arguments(
         alpha, beta = (_scalar(work.arguments[name], case.element) for name in ("alpha", "beta"))
         plain = Flag(Kind.TRANSPOSE, 0)
         return [plain, plain, n, m, k, alpha, a, b, beta, c, batch]
-    return list(_translated(case, work)) if case.routine in SIGNATURES else None
+    # The libraries disagree on where a modified rotation lies, and CLBlast lacks rotations.
+    is_comparable = case.routine in SIGNATURES and case.routine not in ("rot", "rotm")
+    return list(_translated(case, work)) if is_comparable else None
 
 
 def _translated(case: Case, work: Work) -> Iterator[Any]:

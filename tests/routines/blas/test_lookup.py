@@ -46,5 +46,8 @@ def test_anything_else_is_our_type_error(arguments):
 def test_the_standards_arguments_are_the_routines_too(stem):
     signature = SIGNATURES[stem]
     names = {name for name, kind in signature.arguments if kind is not Kind.LENGTH}
-    assert set(signature.outputs) <= names <= set(inspect.signature(ROUTINES[stem]).parameters)
+    # Our rotg and rotmg return what the standard's write.
+    given = names if signature.level else names - set(signature.outputs)
+    assert set(signature.outputs) <= names
+    assert given <= set(inspect.signature(ROUTINES[stem]).parameters)
     assert bool(signature.outputs) != bool(signature.returns)
