@@ -23,6 +23,7 @@ from clblas.core.errors import ArgumentTypeError, ArgumentValueError, RecordingE
 from clblas.core.indexing import Lengths
 from clblas.runtime.pyopencl_booleans import admit_booleans
 from clblas.runtime.recorder import active_recorder
+from clblas.runtime.timeline import ArrayEvents
 
 admit_booleans()
 
@@ -37,6 +38,27 @@ class Array(WithOperators):
     """
 
     __module__ = "clblas"
+
+    @property
+    def events(self) -> list[cl.Event]:
+        """What another queue must wait for before it uses the array."""
+        events: list[cl.Event] = self.__dict__["events"]
+        if isinstance(events, ArrayEvents):
+            events.publish()
+        return events
+
+    @events.setter
+    def events(self, events: list[cl.Event]) -> None:
+        self.__dict__["events"] = events
+
+    def finish(self) -> None:
+        """Wait until the calls that write to the array have run."""
+        if (events := self._private_events(None)) is None:
+            super().finish()
+        else:
+            events.settle()
+            if events:
+                cl.wait_for_events(events)
 
     def __getitem__(self, index: Any) -> Any:
         entries = index if type(index) is tuple else (index,)
@@ -169,7 +191,8 @@ class Array(WithOperators):
         if ary is not None and not ary.flags.forc and ary.shape == self.shape:
             np.copyto(ary, self.get(queue), "no")
             return ary
-        return pyopencl.array.Array.get(*self._for_download(queue, ary))
+        source, queue, ary = self._for_download(queue, ary)
+        return pyopencl.array.Array.get(source._for_blocking_copy(queue), queue, ary)
 
     def get_async(
         self, queue: Queue = None, ary: NDArray[Any] | None = None
@@ -185,9 +208,10 @@ class Array(WithOperators):
                 return
             # pyopencl's own transfer does not wait for the array's events.
             queue = queue_for(queue, {"the array": self})
-            if self.events:
-                cl.enqueue_barrier(queue, wait_for=self.events)
-            super().set(ary, queue, bool(async_))
+            target = self if async_ else self._for_blocking_copy(queue)
+            if target.events:
+                cl.enqueue_barrier(queue, wait_for=target.events)
+            pyopencl.array.Array.set(target, ary, queue, bool(async_))
         else:
             self.setitem(..., ary, queue)
             if not async_:
@@ -291,13 +315,27 @@ class Array(WithOperators):
             source = self.astype(self.dtype, queue, order="C" if host.flags.c_contiguous else "F")
         return source, queue, host
 
+    def _private_events(self, queue: Queue) -> ArrayEvents | None:
+        """Its events, if they are private to `queue`, which by default is its own."""
+        events = self.__dict__["events"]
+        timeline = getattr(events, "timeline", None)
+        return events if timeline and timeline.queue == (queue or self.queue) else None
+
+    def _for_blocking_copy(self, queue: Queue) -> Array:
+        """Where the queue alone keeps the order, a view with no events for pyopencl to look at."""
+        if self._private_events(queue) is None:
+            return self
+        view = self._view(self.shape, self.strides)
+        view.events = []
+        return view
+
     def _can_be_fetched(self) -> bool:
         return self.queue is not None and not active_recorder.get()
 
 
 def _plain(array: Array) -> pyopencl.array.Array:
     plain = pyopencl.array.Array.__new__(pyopencl.array.Array)
-    plain.__dict__ = array.__dict__.copy()
+    plain.__dict__ = {**array.__dict__, "events": array.events}
     return plain
 
 

@@ -23,6 +23,7 @@ from clblas.core.errors import RecordingError
 from clblas.core.views import View
 from clblas.runtime.memory import Lease
 from clblas.runtime.recorder import Recorder, active_recorder
+from clblas.runtime.timeline import ArrayEvents, Span, Timeline
 
 
 class Prepared:
@@ -89,32 +90,47 @@ class Prepared:
         if recorder is not None:
             return self._record(recorder, queue, given, values, awaited)
 
+        # Going through `__dict__` keeps an array's events private.
+        timeline, is_private = workspace.timeline, True
         for position in self._arrays:
-            awaited += given[position].events
+            if getattr(given[position].__dict__["events"], "timeline", None) is not timeline:
+                awaited += given[position].events
+                is_private = False
         pool, allocator = workspace.results, None
         if self._new:
             allocator = given[self._arrays[0]].allocator
             for slot, size, capacity in self._new:
                 values[slot] = pool.take(capacity) if allocator is None else allocator(size)
-        if self._host is None:
-            event = self._plan.submit(values, awaited)
-        else:
-            event, on_host = self._host.submit(given, values, awaited)
-            if not self._arrays:
-                made = self._host.results(given, on_host)
-                return made[0] if self._is_single else made
 
-        if workspace.in_order:
+        last: cl.Event | Span
+        if is_private and workspace.skips_events and self._host is None and not awaited:
+            self._plan.submit_without_events(values)
+            last = timeline.open_span or timeline.span()
             for position in self._written:
-                given[position].events[:] = (event,)
+                given[position].__dict__["events"].span = last
         else:
-            # Out of order, whoever writes an input next must wait until it has been read.
-            results.record_event([given[position] for position in self._arrays], awaited, event)
+            if awaited and timeline.open_span:
+                timeline.end_span()
+            if self._host is None:
+                last = self._plan.submit(values, awaited)
+            else:
+                last, on_host = self._host.submit(given, values, awaited)
+                if not self._arrays:
+                    made = self._host.results(given, on_host)
+                    return made[0] if self._is_single else made
+            if workspace.in_order:
+                for position in self._written:
+                    results.replace_events(given[position], last)
+            else:
+                # Out of order, whoever writes an input next must wait until it has been read.
+                results.record_event([given[position] for position in self._arrays], awaited, last)
+
+        owner = timeline if is_private else None
         if self._is_single:
             if self._written:
                 return given[self._written[0]]
-            return _new_array(self._results[0], values, queue, (event,), pool, allocator)
-        return self._device_results(given, values, queue, (event,), pool, allocator)
+            return _new_array(self._results[0], values, queue, last, owner, pool, allocator)
+        return self._device_results(given, values, queue, last, owner, pool, allocator)
 
     def _record(
         self,
@@ -132,7 +148,7 @@ class Prepared:
         pool = recorder.pool_for(self._workspace)
         for slot, _, capacity in self._new:
             values[slot] = pool.take(capacity)
-        made = self._device_results(given, values, queue, (), pool, None)
+        made = self._device_results(given, values, queue, None, None, pool, None)
         recorder.add(self._plan, values, awaited, [*(given[at] for at in self._arrays), *made])
         return made[0] if self._is_single else made
 
@@ -151,20 +167,28 @@ def _new_array(
     pattern: tuple[dict[str, Any], int | None],
     values: list[Any],
     queue: cl.CommandQueue,
-    events: Sequence[cl.Event],
+    last: cl.Event | Span | None,
+    owner: Timeline | None,
     pool: Any,
     allocator: Any,
 ) -> Array:
+    """`last` stands for the launches that write it. With an `owner`, its events are private."""
     attributes, slot = pattern
     array = Array.__new__(Array)
-    array.__dict__ = attributes.copy()
-    array.queue = queue
-    array.base_data = None if slot is None else values[slot]
+    array.__dict__ = own = attributes.copy()
+    own["queue"] = queue
+    own["base_data"] = None if slot is None else values[slot]
+    events: ArrayEvents
     if slot is None or allocator is not None:
-        array.events, array.allocator = list(events), allocator
+        events, own["allocator"] = ArrayEvents(), allocator
     else:
-        array.events = lease = Lease(events)
+        events = lease = Lease()
         lease.buffer, lease.pool = values[slot], pool
+    own["events"], events.timeline, events.span = events, owner, None
+    if isinstance(last, Span):
+        events.span = last
+    elif last is not None:
+        events.append(last)
     return array
 
 

@@ -10,6 +10,7 @@ import pyopencl as cl
 from pyopencl.array import Array
 
 from clblas.core.views import View
+from clblas.runtime.timeline import ArrayEvents
 from clblas.runtime.workspaces import Workspace
 
 
@@ -44,6 +45,14 @@ def attributes_of(workspace: Workspace, view: View) -> dict[str, Any]:
         "size": size,
         "nbytes": size * view.element.size,
     }
+
+
+def replace_events(array: Array, event: cl.Event) -> None:
+    """Note that `event` follows all that the array's events stood for. They stay private."""
+    events = array.__dict__["events"]
+    events[:] = (event,)
+    if isinstance(events, ArrayEvents):
+        events.span = None
 
 
 def record_event(arrays: Iterable[Array], awaited: list[cl.Event], event: cl.Event) -> None:

@@ -9,7 +9,6 @@ from typing import Any
 
 import pyopencl as cl
 
-from clblas.runtime.direct_api import eventless_launch
 from clblas.runtime.driver_errors import StatusError
 from clblas.runtime.memory import Lease
 from clblas.runtime.plan import Plan, Step, kernel_types
@@ -47,10 +46,7 @@ class BoundLaunches:
         # A kernel does not keep its buffers alive.
         self._values = [values for _, values in calls]
         self._steps = [_bound(step, values) for plan, values in calls for step in plan.steps]
-        self._all_but_last = [
-            eventless_launch(self._queue, step.kernel, *step.global_size, *step.group_size)
-            for step in self._steps[:-1]
-        ]
+        self._all_but_last = [step.eventless(self._queue) for step in self._steps[:-1]]
 
     def enqueue(self, wait_for: list[cl.Event]) -> None:
         # This is where a forked child is refused.
@@ -59,7 +55,9 @@ class BoundLaunches:
         with self._lock:
             last = self._last_event
             awaited = [event for events in lists for event in events if event is not last]
-            event = self._launch([*awaited, *wait_for, *self._wait_for])
+            if awaited := [*awaited, *wait_for, *self._wait_for]:
+                workspace.timeline.end_span()
+            event = self._launch(awaited)
             if self._queue is not self._users_queue:
                 self._queue.flush()
                 event = cl.enqueue_marker(self._users_queue, wait_for=[event])

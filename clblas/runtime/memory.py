@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from clblas.core.errors import OutOfMemoryError
 from clblas.runtime.devices import Device
+from clblas.runtime.timeline import ArrayEvents
 from clblas.runtime.transfers import raw_bytes
 
 # A pool's idle buffers may hold one part in this many of the device's memory.
@@ -127,11 +128,11 @@ class BufferPool:
         return buffer
 
 
-class Lease(list[cl.Event]):
+class Lease(ArrayEvents):
     """The `events` of an array from a pool. All views of the array share this list, so the
     buffer goes back when the last of them is dropped."""
 
-    __slots__ = ("__weakref__", "buffer", "pool")
+    __slots__ = ("buffer", "pool")
     buffer: PooledBuffer
     pool: BufferPool
 

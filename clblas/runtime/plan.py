@@ -7,6 +7,7 @@ the first launch, so a call that fails has written nothing.
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 import operator
 import sys
@@ -20,6 +21,8 @@ from numpy.typing import NDArray
 from clblas.core.elements import Element
 from clblas.core.scalars import Literal, Scalar
 from clblas.core.views import Memory, View, dense_strides
+from clblas.runtime.direct_api import eventless_launch
+from clblas.runtime.driver_errors import StatusError
 from clblas.runtime.memory import buffer_with, check_fits
 from clblas.runtime.templates import Source
 from clblas.runtime.trace import Launch, active_traces, report
@@ -56,6 +59,22 @@ class Step(NamedTuple):
         for position, slot in self.buffers + self.scalars:
             arguments[position] = values[slot]
         return arguments
+
+    def set_arguments(self, values: list[Any], last_arguments: dict[int, Any]) -> None:
+        kernel, _, _, arguments, buffers, _, numbers_in, _, _ = self
+        numbers, last = numbers_in(values), last_arguments.get(id(kernel))
+        if last is not None and last[0] is arguments and last[1] == numbers:
+            # The kernel still has the rest. Setting one scalar costs more than all do.
+            for position, slot in buffers:
+                kernel.set_arg(position, values[slot])
+        else:
+            # Setting them may fail halfway.
+            last_arguments[id(kernel)] = None
+            kernel.set_args(*self.filled(values))
+            last_arguments[id(kernel)] = arguments, numbers
+
+    def eventless(self, queue: cl.CommandQueue) -> Callable[[], int]:
+        return eventless_launch(queue, self.kernel, *self.global_size, *self.group_size)
 
 
 class Transit(Protocol):
@@ -214,7 +233,7 @@ class Plan:
             return cl.enqueue_marker(queue, wait_for=wait_for)
         if in_order and len(wait_for) == 1 and wait_for[0] is workspace.last_event:
             wait_for = ()
-        settings = programs.last_arguments
+        last = self.steps[-1]
         with programs.lock:
             if self._needs_binding:
                 self.bind(values, workspace.scratch)
@@ -224,21 +243,17 @@ class Plan:
             # This comes first, so that a failed call with an empty trace has written nothing.
             if active_traces.get():
                 report(step.record for step in self.steps)
-            for step in self.steps:
-                kernel, size, group_size, arguments, buffers, _, numbers_in, _, _ = step
-                numbers, last = numbers_in(values), settings.get(id(kernel))
-                if last is not None and last[0] is arguments and last[1] == numbers:
-                    # The kernel still has the rest. Setting one scalar costs more than all do.
-                    for position, slot in buffers:
-                        kernel.set_arg(position, values[slot])
-                else:
-                    # Setting them may fail halfway.
-                    settings[id(kernel)] = None
-                    kernel.set_args(*step.filled(values))
-                    settings[id(kernel)] = arguments, numbers
+            for index, step in enumerate(self.steps):
+                step.set_arguments(values, programs.last_arguments)
+                if step is not last and workspace.skips_events and not (wait_for or transit):
+                    if status := self._steps_with_eventless[index][1]():
+                        raise StatusError("clEnqueueNDRangeKernel", status)
+                    continue
                 if transit:
                     transit.before()
-                event = cl.enqueue_nd_range_kernel(queue, kernel, size, group_size, None, wait_for)
+                event = cl.enqueue_nd_range_kernel(
+                    queue, step.kernel, step.global_size, step.group_size, None, wait_for
+                )
                 if transit:
                     transit.after(event)
                 wait_for = () if in_order else (event,)
@@ -246,6 +261,23 @@ class Plan:
             if self._needs_binding and not in_order:
                 workspace.last_scratch_user = event
         return event
+
+    def submit_without_events(self, values: list[Any]) -> None:
+        """Like `submit`, on a queue that skips events, and with nothing to wait for."""
+        programs = self.workspace.programs
+        with programs.lock:
+            if self._needs_binding:
+                self.bind(values, self.workspace.scratch)
+            if active_traces.get():
+                report(step.record for step in self.steps)
+            for step, launch in self._steps_with_eventless:
+                step.set_arguments(values, programs.last_arguments)
+                if status := launch():
+                    raise StatusError("clEnqueueNDRangeKernel", status)
+
+    @functools.cached_property
+    def _steps_with_eventless(self) -> list[tuple[Step, Callable[[], int]]]:
+        return [(step, step.eventless(self.workspace.queue)) for step in self.steps]
 
 
 class _Scope:

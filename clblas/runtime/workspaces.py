@@ -6,7 +6,7 @@ import itertools
 import os
 import sys
 import threading
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyopencl as cl
@@ -19,11 +19,14 @@ from clblas.runtime.kept_plans import KeptPlans
 from clblas.runtime.memory import BufferPool, buffer_with, check_fits, commit
 from clblas.runtime.programs import Programs
 from clblas.runtime.staging import Staging
+from clblas.runtime.timeline import ArrayEvents, Timeline
 
 # OpenCL does not say when its user drops a context or a queue, and what is cached here keeps
 # them alive. So only the most recently used are kept.
 CONTEXTS_KEPT_PER_DEVICE = 4
 QUEUES_KEPT_PER_CONTEXT = 16
+
+Events = TypeVar("Events", bound=ArrayEvents)
 
 _clock = itertools.count()
 _workspaces: dict[int, Workspace] = {}
@@ -63,6 +66,9 @@ class Workspace:
         self.in_order = not (
             queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
         )
+        # A profiler wants each call's own event.
+        self.skips_events = self.device.profile.has_costly_events and not queue.properties
+        self.timeline = Timeline(queue)
         self.last_used = next(_clock)
         self.last_event: cl.Event | None = None
         self.last_scratch_user: cl.Event | None = None
@@ -72,6 +78,11 @@ class Workspace:
         # Reuse is safe only while one queue runs everything in order.
         if not self.in_order:
             self.stop_reusing_results()
+
+    def start_events(self, events: Events) -> Events:
+        """Make this the `events` of a new array, which is private if the queue runs in order."""
+        events.timeline, events.span = self.timeline if self.in_order else None, None
+        return events
 
     def stop_reusing_results(self) -> None:
         self.results.close()

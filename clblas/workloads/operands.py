@@ -7,8 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
-from pyopencl.array import Array
 
+from clblas.calls.array import Array
+from clblas.runtime.memory import check_fits
+from clblas.runtime.timeline import ArrayEvents
 from clblas.runtime.transfers import raw_bytes
 from clblas.runtime.workspaces import workspace_of
 
@@ -34,8 +36,11 @@ class HostOperand:
 class DeviceOperand:
     def __init__(self, original: NDArray[Any], queue: cl.CommandQueue) -> None:
         self._original, self._queue = original, queue
-        self._buffer = workspace_of(queue).allocate(original.nbytes + 2 * _MARGIN)
+        workspace, size = workspace_of(queue), original.nbytes + 2 * _MARGIN
+        check_fits(workspace.device, size)
+        self._buffer = workspace.results.take(max(size, 1))
         self._margin_starts = (0, _MARGIN + original.nbytes) if _MARGIN else ()
+        # But for its canaries, it is what `asarray` makes.
         self.array = Array(
             queue,
             original.shape,
@@ -43,6 +48,7 @@ class DeviceOperand:
             data=self._buffer,
             offset=_MARGIN,
             strides=original.strides,
+            events=workspace.start_events(ArrayEvents()),
         )
         for start in self._margin_starts:
             self._write(start, np.full(_MARGIN, _CANARY, np.uint8))

@@ -57,7 +57,7 @@ def empty(shape: Any, dtype: DTypeLike, *, order: str = "C", queue: Queue = None
             array.base_data = buffer = pool.take(pool.capacity_for(size))
         except DRIVER_ERRORS as error:
             raise explained("empty", error) from error
-        array.events = lease = Lease()
+        array.events = lease = workspace.start_events(Lease())
         lease.buffer, lease.pool = buffer, pool
     return array
 
