@@ -19,8 +19,8 @@ from clblas.core.elements import BOOLEAN, Element
 from clblas.core.overlap import overlaps_itself
 from clblas.core.views import Memory, View, dense_strides, merge_axes
 from clblas.families.common.simd import WIDTHS
+from clblas.runtime.allocation import check_fits
 from clblas.runtime.in_place import window_alignment
-from clblas.runtime.memory import check_fits
 from clblas.runtime.plan import Plan
 from clblas.runtime.transfers import Part, Transfer, Window, address_of
 
@@ -48,7 +48,7 @@ class HostOperands:
         if array.size == 0:
             return self._empty(element, array.shape)
         if writes:
-            _check_strides(name, array)
+            check_strides(name, array)
         if view := self._in_window(index, element):
             return self._written_in_window(index, view) if writes else view
 
@@ -85,7 +85,7 @@ class HostOperands:
         lengths, (steps,) = merge_axes(array.shape[::-1], [array.strides[::-1]])
         is_view, axes = len(lengths) <= 1, tuple(reversed(range(array.ndim)))
         if writes:
-            _check_strides(name, array)
+            check_strides(name, array)
             self._claim(name, Part(index, axes, _as_slice(entries), is_view), may_repeat)
         if is_view and (whole := self._in_window(index, element)):
             stride = steps[0] // element.size if steps else 1
@@ -192,7 +192,7 @@ def _as_slice(entries: range) -> slice:
     return slice(entries.start, entries.stop if entries.stop >= 0 else None, entries.step)
 
 
-def _check_strides(name: str, array: NDArray[Any]) -> None:
+def check_strides(name: str, array: NDArray[Any]) -> None:
     if not array.flags.forc:
         in_bytes = (*array.shape, array.itemsize), (*array.strides, 1)
         if overlaps_itself(View(Memory(0, name), BOOLEAN, 0, *in_bytes)):

@@ -1,4 +1,4 @@
-"""Device buffers, and pools of them.
+"""Pools of device buffers.
 
 Making a buffer, or on a CPU touching its new pages, takes longer than many kernels do.
 """
@@ -10,42 +10,15 @@ from collections import defaultdict
 from typing import Any
 
 import pyopencl as cl
-from numpy.typing import NDArray
 
-from clblas.core.errors import OutOfMemoryError
+from clblas.runtime.allocation import check_fits, free_on_demand, new_buffer
 from clblas.runtime.devices import Device
 from clblas.runtime.timeline import ArrayEvents
-from clblas.runtime.transfers import raw_bytes
 
 # A pool's idle buffers may hold one part in this many of the device's memory.
 _IDLE_SHARE = 16
 # Sizes are rounded up to this many leading bits, so that similar ones share buffers.
 _SIZE_BITS = 5
-
-
-def check_fits(device: Device, size: int) -> None:
-    if size > device.max_buffer_bytes:
-        raise OutOfMemoryError(
-            f"needs a buffer of {size:,} bytes, but the largest on {device.name} is "
-            f"{device.max_buffer_bytes:,}; split the problem into blocks"
-        )
-
-
-def buffer_with(context: cl.Context, array: NDArray[Any]) -> cl.Buffer:
-    """A buffer with the bytes of a contiguous array."""
-    if array.size == 0:
-        return cl.Buffer(context, cl.mem_flags.READ_WRITE, 1)
-    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-    return cl.Buffer(context, flags, hostbuf=raw_bytes(array))
-
-
-def commit(queue: cl.CommandQueue, buffer: cl.Buffer) -> None:
-    """GPU drivers allocate on first use. This makes them fail now, before anything is written."""
-    flags = cl.mem_migration_flags.CONTENT_UNDEFINED
-    migration = cl.enqueue_migrate_mem_objects(queue, [buffer], flags)
-    if queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
-        # The migration discards the contents, so no kernel may overtake it.
-        cl.enqueue_barrier(queue, wait_for=[migration])
 
 
 class PooledBuffer(cl.Buffer):
@@ -77,6 +50,7 @@ class BufferPool:
         self._idle: dict[int, list[PooledBuffer]] = defaultdict(list)
         self._idle_bytes = 0
         self._idle_limit = device.memory_bytes // _IDLE_SHARE
+        free_on_demand(self)
 
     def capacity_for(self, size: int) -> int:
         check_fits(self._device, size)
@@ -99,11 +73,7 @@ class BufferPool:
                 buffer = found[0]
                 if not (buffer.has_escaped or buffer.get_info(_MAP_COUNT)):
                     return buffer
-        try:
-            return self._new(capacity)
-        except cl.MemoryError:
-            self.free_idle()
-            return self._new(capacity)
+        return self._new(capacity)
 
     def give_back(self, buffer: PooledBuffer) -> None:
         if self._idle_bytes + buffer.capacity > self._idle_limit:
@@ -121,10 +91,22 @@ class BufferPool:
         self.free_idle()
 
     def _new(self, capacity: int) -> PooledBuffer:
-        buffer = PooledBuffer(self._context, cl.mem_flags.READ_WRITE, capacity)
+        buffer = new_buffer(self._context, capacity, self._queue, PooledBuffer)
         buffer.capacity = capacity
+        return buffer
+
+
+class SharedPool(BufferPool):
+    """A pool for several queues. None may use a new buffer before it has been committed."""
+
+    def __init__(self, context: cl.Context, device: Device) -> None:
+        queue = None if device.shares_host_memory else cl.CommandQueue(context, device.handle)
+        super().__init__(context, device, queue)
+
+    def _new(self, capacity: int) -> PooledBuffer:
+        buffer = super()._new(capacity)
         if self._queue is not None:
-            commit(self._queue, buffer)
+            self._queue.finish()
         return buffer
 
 

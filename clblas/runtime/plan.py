@@ -21,9 +21,9 @@ from numpy.typing import NDArray
 from clblas.core.elements import Element
 from clblas.core.scalars import Literal, Scalar
 from clblas.core.views import Memory, View, dense_strides
+from clblas.runtime.allocation import buffer_with, check_fits
 from clblas.runtime.direct_api import eventless_launch
 from clblas.runtime.driver_errors import StatusError
-from clblas.runtime.memory import buffer_with, check_fits
 from clblas.runtime.templates import Source
 from clblas.runtime.trace import Launch, active_traces, report
 from clblas.runtime.transfers import Transfer, Window

@@ -7,6 +7,7 @@ from typing import Any
 
 import pyopencl as cl
 
+from clblas.core.errors import OutOfMemoryError
 from clblas.runtime.pipeline import Pipeline
 from clblas.runtime.plan import Plan
 from clblas.runtime.staging import STAGE_BYTES, Lane
@@ -27,6 +28,12 @@ class StagedRun:
             (slot, self._staging.buffers.capacity_for(start + size))
             for slot, _, start, size, *_ in plan.transfers
         ]
+        needed, device = sum(capacity for _, capacity in self._capacities), plan.device
+        if needed > device.memory_bytes:
+            raise OutOfMemoryError(
+                f"needs {needed:,} bytes for its host arrays, but {device.name} has "
+                f"{device.memory_bytes:,}; split the problem into blocks"
+            )
         # If all the copies fit in one stage, these are the transfers with their places there.
         self._ups, self._downs, total = [], [], 0
         for transfer in plan.transfers:

@@ -20,9 +20,10 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from clblas.runtime.allocation import free_on_demand
 from clblas.runtime.devices import Device
 from clblas.runtime.direct_api import read_buffer, write_buffer
-from clblas.runtime.memory import BufferPool, PooledBuffer
+from clblas.runtime.memory import PooledBuffer, SharedPool
 from clblas.runtime.transfers import address_of
 
 STAGE_BYTES = 2**22
@@ -106,12 +107,13 @@ class Staging:
 
     def __init__(self, context: cl.Context, device: Device) -> None:
         self._context, self._device = context, device
-        self.buffers = BufferPool(context, device, None)
+        self.buffers = SharedPool(context, device)
         # Buffers that go back to the pool once their event is complete.
         self._busy: deque[tuple[cl.Event, list[PooledBuffer]]] = deque()
         self._idle_lanes: list[Lane] = []
         self._lanes_made = 0
         self._lock = threading.Lock()
+        free_on_demand(self)
 
     @cached_property
     def threads(self) -> ThreadPoolExecutor:
@@ -139,6 +141,11 @@ class Staging:
             while self._busy and _is_over(self._busy[0][0]):
                 for buffer in self._busy.popleft()[1]:
                     self.buffers.give_back(buffer)
+
+    def free_idle(self) -> None:
+        """The driver keeps a buffer for as long as a launch still needs it."""
+        with self._lock:
+            self._busy.clear()
 
 
 def _is_over(event: cl.Event) -> bool:

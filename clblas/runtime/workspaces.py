@@ -12,11 +12,12 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
+from clblas.runtime.allocation import buffer_with, check_fits, free_on_demand, new_buffer
 from clblas.runtime.defects import warn_of_defect
 from clblas.runtime.devices import Device, describe
 from clblas.runtime.forks import claim_opencl
 from clblas.runtime.kept_plans import KeptPlans
-from clblas.runtime.memory import BufferPool, buffer_with, check_fits, commit
+from clblas.runtime.memory import BufferPool
 from clblas.runtime.programs import Programs
 from clblas.runtime.staging import Staging
 from clblas.runtime.timeline import ArrayEvents, Timeline
@@ -43,15 +44,20 @@ class Scratch:
         self.buffers: dict[int, cl.Buffer] = {}
         # Work-groups count on this, and the last to finish sets it back to zero.
         self.counter = buffer_with(queue.context, np.zeros(1, np.uint32))
+        free_on_demand(self)
 
     def at_least(self, level: int, size: int) -> cl.Buffer:
         buffer = self.buffers.get(level)
         if buffer is None or buffer.size < size:
-            buffer = cl.Buffer(self._queue.context, cl.mem_flags.READ_WRITE, max(size, 1))
-            if not self._device.shares_host_memory:
-                commit(self._queue, buffer)
-            self.buffers[level] = buffer
+            # The smaller one makes room first.
+            del buffer
+            self.buffers.pop(level, None)
+            queue = None if self._device.shares_host_memory else self._queue
+            buffer = self.buffers[level] = new_buffer(self._queue.context, size, queue, cl.Buffer)
         return buffer
+
+    def free_idle(self) -> None:
+        self.buffers = {}
 
 
 class Workspace:
@@ -93,7 +99,7 @@ class Workspace:
 
     def allocate(self, size: int) -> cl.Buffer:
         check_fits(self.device, size)
-        return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, max(size, 1))
+        return new_buffer(self.context, size, None, cl.Buffer)
 
 
 def workspace_of(queue: cl.CommandQueue) -> Workspace:

@@ -9,7 +9,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clblas.calls.array import Array
-from clblas.runtime.memory import check_fits
+from clblas.runtime.allocation import check_fits
 from clblas.runtime.timeline import ArrayEvents
 from clblas.runtime.transfers import raw_bytes
 from clblas.runtime.workspaces import workspace_of

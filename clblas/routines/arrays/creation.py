@@ -18,7 +18,7 @@ from clblas.calls.operands import OwnType, as_host_array, queue_for
 from clblas.calls.results import Result
 from clblas.core import dlpack
 from clblas.core.elements import STORED
-from clblas.core.errors import ArgumentTypeError, ArgumentValueError
+from clblas.core.errors import ArgumentTypeError, ArgumentValueError, OutOfMemoryError
 from clblas.core.indexing import integers
 from clblas.core.overlap import same_elements
 from clblas.core.views import Memory, View, dense_strides
@@ -55,6 +55,8 @@ def empty(shape: Any, dtype: DTypeLike, *, order: str = "C", queue: Queue = None
         pool = workspace.results
         try:
             array.base_data = buffer = pool.take(pool.capacity_for(size))
+        except OutOfMemoryError as error:
+            raise OutOfMemoryError(f"empty: {error}") from None
         except DRIVER_ERRORS as error:
             raise explained("empty", error) from error
         array.events = lease = workspace.start_events(Lease())
