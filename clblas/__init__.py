@@ -1,6 +1,6 @@
 """BLAS on any OpenCL device, with the interface of `scipy.linalg.blas`."""
 
-from clblas import arrays, elementwise, errors, image, nn, reductions
+from clblas import arrays, distributed, elementwise, errors, image, nn, reductions
 from clblas.caches import clear_cache, precompile
 from clblas.calls.array import Array
 from clblas.core.errors import Error
@@ -32,6 +32,7 @@ __all__ = [
     "asarray",
     "clear_cache",
     "default_queue",
+    "distributed",
     "elementwise",
     "empty",
     "errors",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,8 @@ class Call:
     plan: Plan
     # Only a call with operands on the host has this.
     host: HostOperands
+    # A definition may set this. It gives the results for host operands that the device cannot hold.
+    in_tiles: Callable[[Call], Any] | None = None
 
     def __init__(self, elements: Sequence[Element]) -> None:
         self._elements = elements
@@ -90,6 +92,10 @@ class Call:
 
     def dtype(self, name: str) -> np.dtype[Any]:
         return self._arrays[name].dtype
+
+    def given(self, name: str) -> Any:
+        """An operand as the caller passed it."""
+        return self._given[name]
 
     def own_element(self, name: str, allowed: Sequence[Element]) -> Element:
         """The element of an operand that is marked `OwnType`."""
@@ -173,7 +179,7 @@ class Call:
 
         `keep` says whether its present values matter.
         """
-        if self._is_in_place(name, overwrite):
+        if self.is_in_place(name, overwrite):
             result = self._in_place(name, self.element, keep, order)
         else:
             result = Result(self._new_like(name, keep, order))
@@ -196,7 +202,7 @@ class Call:
         self, name: str, entries: range, overwrite: Any, *, keep: bool, may_repeat: bool
     ) -> tuple[View, Result]:
         """Some entries of an output. `may_repeat` lets them be exactly those of another."""
-        in_place, host_view = self._is_in_place(name, overwrite), None
+        in_place, host_view = self.is_in_place(name, overwrite), None
         if in_place and name in self.host_arrays:
             reads = keep and self.is_on_host
             host_view = self.host.vector(
@@ -229,7 +235,7 @@ class Call:
         self._aliasing.writes(name, result.view)
         return result
 
-    def _is_in_place(self, name: str, overwrite: Any) -> bool:
+    def is_in_place(self, name: str, overwrite: Any) -> bool:
         self.shape(name)
         is_wanted = bool(arguments.integer(f"overwrite_{name}", overwrite, 0))
         if (array := self.host_arrays.get(name)) is None:

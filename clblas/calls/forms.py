@@ -14,7 +14,7 @@ from clblas.calls.prepared import Prepared
 from clblas.calls.registry import ROUTINES as ROUTINES
 from clblas.calls.results import Outcome as Outcome
 from clblas.core.elements import BY_PREFIX, ELEMENTS, Element
-from clblas.core.errors import ArgumentTypeError, Error
+from clblas.core.errors import ArgumentTypeError, Error, OutOfMemoryError
 from clblas.dispatch.operation import active_overrides
 from clblas.runtime.driver_errors import DRIVER_ERRORS, explained
 from clblas.runtime.workspaces import workspace_of
@@ -76,17 +76,26 @@ class DeviceRoutine(Routine[P]):
             if queue is not None:
                 key = tuple(description)
                 if (prepared := workspace_of(queue).plans.get(key)) is not None:
-                    return prepared.run(queue, given)
-            return self._plan_and_run(args, kwargs, given, key)
+                    try:
+                        return prepared.run(queue, given)
+                    except OutOfMemoryError:
+                        # Nothing has been written, and the definition may know another way.
+                        pass
+            call = Call(self._elements)
+            try:
+                return self._plan_and_run(call, args, kwargs, given, key)
+            except OutOfMemoryError:
+                if not (call.in_tiles and call.is_on_host):
+                    raise
+            return call.in_tiles(call)
         except Error as error:
             raise type(error)(f"{self.__name__}: {error}") from None
         except DRIVER_ERRORS as error:
             raise explained(self.__name__, error) from error
 
     def _plan_and_run(
-        self, args: Any, kwargs: dict[str, Any], given: Sequence[Any], key: Hashable | None
+        self, call: Call, args: Any, kwargs: dict[str, Any], given: Sequence[Any], key: Hashable
     ) -> Any:
-        call = Call(self._elements)
         try:
             outcome = self._definition(call, *args, **kwargs)
         except TypeError:

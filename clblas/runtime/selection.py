@@ -40,6 +40,16 @@ def find_device(wanted: str | None = None) -> Device:
     return describe(_choose(wanted).devices[0])
 
 
+def wanted_gpus() -> list[Device]:
+    """The GPUs with no known defect: all of them, or those that the environment names."""
+    devices = all_devices()
+    return [
+        device
+        for device in _named(devices, None) or devices
+        if device.handle.type & cl.device_type.GPU and not defect_of(device.handle)
+    ]
+
+
 def why_unusable(device: Device) -> str | None:
     """Why the choice of the default device passes over this one, if it does."""
     outcome = defect_of(device.handle) or _working_context(device)

@@ -151,9 +151,8 @@ def test_float64_on_a_device_without_it(pretend):
 
 
 def test_a_result_too_large_for_the_device():
-    side = np.ones((2**20, 1), "f")
-    with pytest.raises(MemoryError, match=r"sgemm: needs a buffer of .* split the problem"):
-        clblas.sgemm(1, side, side.T)
+    with pytest.raises(MemoryError, match=r"ssyrk: needs a buffer of .* split the problem"):
+        clblas.ssyrk(1, np.ones((2**20, 1), "f"))
 
 
 def test_running_out_of_memory_for_scratch(queue, monkeypatch):

@@ -12,12 +12,14 @@ from clblas.calls.arguments import Events, Operand, Queue, activation_named, pre
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, form
 from clblas.calls.operands import OwnType
+from clblas.calls.product_shapes import matmul_shapes
 from clblas.core.elements import ELEMENTS, REALS
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.views import View, merge_axes
 from clblas.families.arrays.copy_matrix import dense_copy
 from clblas.families.gemm.multiply import multiply
 from clblas.families.gemm.product import Epilogue, Product, Table
+from clblas.streaming.routines import stream_matmul
 
 
 def _matmul(
@@ -41,23 +43,14 @@ def _matmul(
     """
     call.begin(queue, wait_for, a=a, b=b, out=OwnType(out), bias=bias)
     precision = precision_named(precision)
-    shapes = f"a has shape {call.shape('a')} and b has shape {call.shape('b')}"
+    stack, shape = matmul_shapes(call.shape("a"), call.shape("b"))
+    call.in_tiles = lambda call: stream_matmul(call, activation, precision)
     left, right = call.array("a"), call.array("b")
-    if not (left.shape and right.shape):
-        raise ArgumentValueError(f"{shapes}, but neither may be a scalar")
     a_is_vector, b_is_vector = len(left.shape) == 1, len(right.shape) == 1
     left, right = (
         left.as_row() if a_is_vector else left,
         right.as_column() if b_is_vector else right,
     )
-    if left.columns != right.rows:
-        raise ArgumentValueError(f"{shapes}, but {left.columns} and {right.rows} must be equal")
-    try:
-        stack = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
-    except ValueError:
-        raise ArgumentValueError(f"{shapes}, whose leading axes do not broadcast") from None
-
-    shape = (*stack, *[left.rows][a_is_vector:], *[right.columns][b_is_vector:])
     is_wide = call.has("out") and call.dtype("out") == call.element.wide.dtype
     result = call.output_array("out", shape, call.element.wide if is_wide else call.element)
     target = result.view.as_column() if b_is_vector else result.view

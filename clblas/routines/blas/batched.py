@@ -15,6 +15,7 @@ from clblas.calls.arguments import (
 )
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, forms
+from clblas.calls.product_shapes import check_inner_sizes
 from clblas.calls.results import Result
 from clblas.calls.vector_argument import VectorArgument
 from clblas.core.errors import ArgumentValueError
@@ -23,7 +24,6 @@ from clblas.families.gemm.multiply import multiply
 from clblas.families.gemm.product import Product, Table
 from clblas.families.level1.map import Batch, Map, map_vectors
 from clblas.routines.blas import members
-from clblas.routines.blas.matrix_products import check_inner_sizes
 from clblas.routines.blas.members import Factors, Offsets
 
 
@@ -50,7 +50,7 @@ def _gemm_strided_batched(
     scale, weight = call.scalar("alpha", alpha), call.weight(beta, "c")
     left = _stack(call, "a").operated(transposition("trans_a", trans_a))
     right = _stack(call, "b").operated(transposition("trans_b", trans_b))
-    check_inner_sizes(left, right)
+    check_inner_sizes(left.shape, right.shape)
     batch = right.batch if left.batch == 1 else left.batch
     if right.batch not in (1, batch):
         raise ArgumentValueError(f"a has {left.batch} matrices, but b has {right.batch}")

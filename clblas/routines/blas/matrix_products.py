@@ -16,6 +16,7 @@ from clblas.calls.arguments import (
 )
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, forms
+from clblas.calls.product_shapes import check_inner_sizes
 from clblas.calls.results import Result
 from clblas.core.errors import ArgumentValueError
 from clblas.core.views import HERMITIAN, MIRRORED, View
@@ -23,6 +24,7 @@ from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.families.gemm.multiply import multiply
 from clblas.families.gemm.product import Product
 from clblas.routines.blas import storage
+from clblas.streaming.routines import stream_gemm
 
 
 def _gemm(
@@ -46,8 +48,9 @@ def _gemm(
     A `precision` of "tf32" or "tf32x3" lets tensor cores round float32 operands.
     """
     call.begin(queue, wait_for, a=a, b=b, c=c)
-    left = call.matrix("a").operated(transposition("trans_a", trans_a))
-    right = call.matrix("b").operated(transposition("trans_b", trans_b))
+    transposes = transposition("trans_a", trans_a), transposition("trans_b", trans_b)
+    call.in_tiles = lambda call: stream_gemm(call, alpha, beta, transposes, overwrite_c, precision)
+    left, right = call.matrix("a").operated(transposes[0]), call.matrix("b").operated(transposes[1])
     return _product(call, alpha, left, right, beta, overwrite_c, precision)
 
 
@@ -154,14 +157,6 @@ def sided(a: View, b: View, side: Any) -> tuple[View, View]:
     return left, right
 
 
-def check_inner_sizes(left: View, right: View) -> None:
-    if left.columns != right.rows:
-        raise ArgumentValueError(
-            f"op(a) is {left.shape} and op(b) is {right.shape}, but op(b) must have as many rows "
-            "as op(a) has columns"
-        )
-
-
 def _product(
     call: Call,
     alpha: Any,
@@ -172,7 +167,7 @@ def _product(
     precision: Any,
     structure: int = 0,
 ) -> Result:
-    check_inner_sizes(left, right)
+    check_inner_sizes(left.shape, right.shape)
     scale, weight = call.scalar("alpha", alpha), call.weight(beta, "c")
     keep = bool(structure) or not weight.is_zero
     target, result = call.output_matrix("c", (left.rows, right.columns), overwrite, keep=keep)

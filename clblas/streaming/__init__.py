@@ -1,0 +1,1 @@
+"""Products of host arrays, in tiles that pass through bounded memory on one device or several."""
