@@ -6,6 +6,7 @@ import click
 
 from clblas.cli.bench import bench
 from clblas.cli.bench_tiles import bench_tiles
+from clblas.cli.cblas import cblas
 from clblas.cli.check import check
 from clblas.cli.db import db
 from clblas.cli.devices import devices
@@ -23,6 +24,7 @@ def main(context: click.Context) -> None:
 
 main.add_command(bench)
 main.add_command(bench_tiles, "bench-tiles")
+main.add_command(cblas)
 main.add_command(check)
 main.add_command(db)
 main.add_command(devices)

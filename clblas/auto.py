@@ -1,0 +1,59 @@
+"""SciPy's BLAS routines. Each call on host arrays runs where it is faster.
+
+That is on the device for large calls, and in SciPy's BLAS for the rest. `CLBLAS_OFFLOAD` may be
+`always` or `never`, and is read on import. A call with an operand on the device always runs there.
+"""
+
+from __future__ import annotations
+
+import typing
+from collections import abc
+
+import numpy.typing
+import scipy.linalg.blas
+
+from clblas.interop import auto_routine, forms, sides
+from clblas.routines.blas import lookup
+from clblas.routines.blas.lookup import find_best_blas_type
+
+if typing.TYPE_CHECKING:
+    # The routines have the signatures of these.
+    from clblas.routines.blas.matrix_products import *
+    from clblas.routines.blas.matrix_vector import *
+    from clblas.routines.blas.rank_k_updates import *
+    from clblas.routines.blas.rank_updates import *
+    from clblas.routines.blas.rotations import *
+    from clblas.routines.blas.triangular_matrix import *
+    from clblas.routines.blas.triangular_vector import *
+    from clblas.routines.blas.vector_reductions import *
+    from clblas.routines.blas.vector_updates import *
+
+_SETTING = sides.offload_setting()
+# An older SciPy lacks a few, and those always run on the device.
+_ROUTINES = {
+    form.name: auto_routine.AutoRoutine(
+        form, getattr(scipy.linalg.blas, form.name, form.routine), _SETTING
+    )
+    for form in forms.SCIPY_FORMS
+}
+globals().update(_ROUTINES)
+
+
+def get_blas_funcs(
+    names: str | abc.Sequence[str],
+    arrays: abc.Sequence[typing.Any] = (),
+    dtype: numpy.typing.DTypeLike | None = None,
+    ilp64: bool | str = False,
+) -> typing.Any:
+    """The forms of the routines `names` that suit `arrays`, or else `dtype`.
+
+    Those that SciPy lacks, such as `hgemm`, always run on the device.
+    """
+    found = lookup.get_blas_funcs(names, arrays, dtype, ilp64)
+    if isinstance(found, list):
+        return [_ROUTINES.get(routine.__name__, routine) for routine in found]
+    return _ROUTINES.get(found.__name__, found)
+
+
+if not typing.TYPE_CHECKING:
+    __all__ = ["find_best_blas_type", "get_blas_funcs", *_ROUTINES]

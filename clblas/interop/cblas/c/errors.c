@@ -1,0 +1,80 @@
+/* Messages, and the standard's error handlers.
+ *
+ * A program's own handler takes the place of these. One in a library, as Octave and R have it,
+ * comes after these in the loader's order, so they pass every report on to it.
+ */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "library.h"
+
+enum { MESSAGE_BYTES = 1024, NAME_BYTES = 32, FORTRAN_NAME_LENGTH = 6 };
+
+/* While this is set, Netlib's handlers take positions to be those of a transposed call. */
+EXPORT int RowMajorStrg;
+
+void warn(const char *format, ...)
+{
+    char message[MESSAGE_BYTES];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(message, sizeof message, format, values);
+    va_end(values);
+    fprintf(stderr, "clblas: %s\n", message);
+}
+
+EXPORT void xerbla_(const char *name, const int *position, size_t length)
+{
+    static Symbol symbol = {.name = "xerbla_"};
+    __typeof__(xerbla_) *next = host_function(&symbol);
+    if (!next)
+        stop("argument %d of %.*s has an illegal value", *position, (int)length, name);
+    next(name, position, length);
+}
+
+EXPORT void xerbla_array_(const char *name, const int *length, const int *position)
+{
+    xerbla_(name, position, *length);
+}
+
+EXPORT void cblas_xerbla(int position, const char *name, const char *format, ...)
+{
+    static Symbol symbol = {.name = "cblas_xerbla"};
+    char details[MESSAGE_BYTES];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(details, sizeof details, format, values);
+    va_end(values);
+    __typeof__(cblas_xerbla) *next = host_function(&symbol);
+    if (!next)
+        stop("argument %d of %s has an illegal value. %s", position, name, details);
+    next(position, name, "%s", details);
+}
+
+/* Unlike toupper, this is the same in every locale. */
+static char capital(char letter)
+{
+    return 'a' <= letter && letter <= 'z' ? letter - 'a' + 'A' : letter;
+}
+
+EXPORT int lsame_(const char *first, const char *second)
+{
+    return capital(*first) == capital(*second);
+}
+
+void *refuse(const Symbol *symbol, int position)
+{
+    if (strncmp(symbol->name, "cblas_", strlen("cblas_")) == 0) {
+        RowMajorStrg = 0;
+        cblas_xerbla(position + 1, symbol->name, "");
+        return NULL;
+    }
+    char name[NAME_BYTES];
+    int length = snprintf(name, sizeof name, "%-*s", FORTRAN_NAME_LENGTH, symbol->routine->name);
+    for (int i = 0; i < length; i++)
+        name[i] = capital(name[i]);
+    xerbla_(name, &position, length);
+    return NULL;
+}

@@ -1,0 +1,38 @@
+"""What the C library calls. It holds this text, and runs it before clblas has been imported."""
+
+import enum
+import logging
+import sys
+
+
+class Status(enum.IntEnum):
+    """As in library.h."""
+
+    DONE = 0
+    LEFT_TO_HOST = 1
+    NO_DEVICE = 2
+    HALF_WRITTEN = 3
+
+
+def serve(routine: "str | None", address: int, thread: int) -> int:
+    """Make a call whose arguments are at `address`, or without a routine, find the device."""
+    if _is_ours(thread):
+        return Status.LEFT_TO_HOST
+    try:
+        from clblas.interop.cblas import bridge
+    except ImportError as error:
+        message = "BLAS calls stay on the host: %s cannot import clblas (%s)"
+        logging.getLogger("clblas").warning(message, sys.executable, error)
+        return Status.NO_DEVICE
+    return bridge.call(routine, address) if routine else bridge.find_device(address)
+
+
+def _is_ours(thread: int) -> bool:
+    """Whether the caller is clblas, or numpy as it is imported. Both hold locks that we need."""
+    frame = sys._current_frames().get(thread)
+    while frame is not None:
+        module = str(frame.f_globals.get("__name__"))
+        if module == "numpy" or module.partition(".")[0] == "clblas":
+            return True
+        frame = frame.f_back
+    return False
