@@ -1,11 +1,11 @@
 """BLAS on any OpenCL device, with the interface of `scipy.linalg.blas`."""
 
-from clblas import arrays, distributed, elementwise, errors, image, nn, reductions
+from clblas import arrays, distributed, elementwise, errors, image, nn, reductions, sparse
 from clblas.caches import clear_cache, precompile
 from clblas.calls.array import Array
+from clblas.calls.recording import Recording, record
 from clblas.core.errors import Error
 from clblas.parameters import override_parameters, retrieve_parameters
-from clblas.recording import Recording, record
 from clblas.routines import blas as _blas
 from clblas.routines.arrays.creation import asarray, empty, zeros
 from clblas.routines.arrays.matmul import matmul
@@ -46,6 +46,7 @@ __all__ = [
     "record",
     "reductions",
     "retrieve_parameters",
+    "sparse",
     "sub_group_header",
     "trace",
     "zeros",

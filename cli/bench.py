@@ -12,6 +12,7 @@ import click
 from clblas.cli.benchmark import summary
 from clblas.cli.benchmark.growth import growth_table
 from clblas.cli.benchmark.latency import latency_rows
+from clblas.cli.benchmark.matrix_file import products_of
 from clblas.cli.benchmark.suite import host_suite_for, random_products, suite_for
 from clblas.cli.benchmark.timing import PEER_NAMES, find_peers, time_case
 from clblas.cli.terminal import OutputFile, SizeType, device_option, precision_option
@@ -45,6 +46,13 @@ _PLOT_FORMATS = (".png", ".svg", ".pdf")
     multiple=True,
     metavar="WORDS",
     help='Such as nt, "lower right t" or "nn tf32"; by default the usual ones. May be repeated.',
+)
+@click.option(
+    "--matrix",
+    "matrices",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Time the sparse products of this Matrix Market file. May be repeated.",
 )
 @click.option("--suite", is_flag=True, help="Time a fixed set of cases from all three levels.")
 @click.option(
@@ -82,6 +90,7 @@ def bench(
     precisions: Sequence[str],
     sizes: Sequence[tuple[int, ...]],
     flags: Sequence[str],
+    matrices: Sequence[Path],
     suite: bool,
     latency: bool,
     growth: bool,
@@ -94,10 +103,10 @@ def bench(
     plot: Path | None,
 ) -> None:
     """Time routines beside other libraries. Above 1, clblas is the faster."""
-    has_own_cases = bool(routines or sizes or flags or (precisions and not shapes))
-    if suite + latency + growth + bool(shapes) + has_own_cases > 1:
+    has_own_cases = bool(routines or sizes or flags or (precisions and not (shapes or matrices)))
+    if suite + latency + growth + bool(shapes) + bool(matrices) + has_own_cases > 1:
         raise click.UsageError(
-            "choose one of --suite, --latency, --growth, --random, and cases of your own"
+            "choose one of --suite, --latency, --growth, --random, --matrix, and cases of your own"
         )
     if host and latency:
         raise click.UsageError("--latency has a row for host arrays already; leave out --host")
@@ -114,6 +123,8 @@ def bench(
     if shapes:
         elements = [BY_PREFIX[prefix] for prefix in precisions or "s"]
         cases = [case for e in elements for case in random_products(chosen, e, shapes, seed)]
+    elif matrices:
+        cases = []
     elif host and not has_own_cases:
         cases = host_suite_for(chosen)
     else:
@@ -123,6 +134,12 @@ def bench(
     click.echo(f"{chosen.name}, {chosen.driver}\n")
     if latency:
         rows = latency_rows(queue, rounds, with_clblast=any(p.name == "CLBlast" for p in peers))
+    elif matrices:
+        rows = [
+            time_case(case, queue, peers, rounds, on_host=host, work=work)
+            for path in matrices
+            for case, work in products_of(path, precisions)
+        ]
     else:
         with click.progressbar(cases, file=sys.stderr, hidden=not sys.stderr.isatty()) as progress:
             rows = [time_case(case, queue, peers, rounds, on_host=host) for case in progress]

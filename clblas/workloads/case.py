@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from clblas.core.elements import Element
 from clblas.core.errors import ArgumentValueError
 from clblas.routines.blas.names import regular_name
+from clblas.workloads.patterns import PATTERNS
 
 PRECISIONS = ("tf32", "tf32x3")
-_WORDS = ("upper", "lower", "right", "unit", "causal", "new", *PRECISIONS)
+_WORDS = ("upper", "lower", "right", "unit", "causal", "new", *PATTERNS, *PRECISIONS)
 
 
 class Case(NamedTuple):
@@ -19,7 +20,7 @@ class Case(NamedTuple):
     element: Element
     size: tuple[int, ...]
     # Words for the flags: "nt" or "c" for transposes, "lower", "right", "unit", a precision,
-    # or "new" for a gemm that makes its result.
+    # "new" for a gemm that makes its result, or the kind of a sparse pattern.
     variant: str = ""
     # A thorough case is for checking: it has awkward scalars, and NaN where nothing may read.
     # Any other is for timing, and can be repeated in place without its numbers blowing up.

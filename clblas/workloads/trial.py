@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pyopencl.array import Array
 
 from clblas.calls.forms import ROUTINES
-from clblas.workloads.case import Case, Expected
+from clblas.workloads.case import Case, Expected, Work
 from clblas.workloads.operands import DeviceOperand, HostOperand, Operand
 from clblas.workloads.recipes import work_for
 
@@ -25,9 +25,12 @@ _LOOSENESS = {"tf32": 2**13, "tf32x3": 4}
 class Trial:
     """With `on_host`, the operands are numpy arrays, and each call includes their transfers."""
 
-    def __init__(self, case: Case, queue: cl.CommandQueue, *, on_host: bool = False) -> None:
+    def __init__(
+        self, case: Case, queue: cl.CommandQueue, *, on_host: bool = False, work: Work | None = None
+    ) -> None:
+        """`work` takes the place of what the case's recipe would make."""
         self.case, self.queue = case, queue
-        self.work = work_for(case)
+        self.work = work or work_for(case)
         self._operands: dict[str, Operand] = {
             name: HostOperand(value) if on_host else DeviceOperand(value, queue)
             for name, value in self.work.arguments.items()

@@ -13,11 +13,11 @@ import numpy as np
 import pyopencl as cl
 from pyopencl.array import zeros
 
+from clblas.calls.recording import record
 from clblas.cli.benchmark.timing import OURS, Row, interleaved
 from clblas.cli.peers.clblast import ClBlast
 from clblas.cli.peers.peer import Contestant
 from clblas.core.elements import FLOAT32, FLOAT64
-from clblas.recording import record
 from clblas.routines.blas.matrix_products import sgemm
 from clblas.routines.blas.vector_updates import axpy
 from clblas.runtime.children import child_command, child_environment

@@ -13,18 +13,18 @@ import pyopencl as cl
 from clblas.cli.peers.clblast import ClBlast
 from clblas.cli.peers.copy import PlainCopy
 from clblas.cli.peers.cublas import CuBlas
-from clblas.cli.peers.ndimage import Ndimage
 from clblas.cli.peers.openblas import OpenBlas
 from clblas.cli.peers.peer import Contestant, Peer
 from clblas.cli.peers.pytorch import PyTorch
 from clblas.cli.peers.pytorch_host import PyTorchFromHost
+from clblas.cli.peers.sparse import CuSparse, SciPy
 from clblas.cli.peers.untuned import Untuned
 from clblas.cli.peers.with_numpy import Numpy
 from clblas.core.errors import ArgumentValueError, DeviceError
 from clblas.database.lookup import SHIPPED_ORIGINS, user_file
 from clblas.runtime.devices import describe
 from clblas.runtime.trace import trace
-from clblas.workloads.case import Case
+from clblas.workloads.case import Case, Work
 from clblas.workloads.trial import Trial, calls_to_fill, seconds_per_call
 
 logger = logging.getLogger("clblas")
@@ -35,6 +35,7 @@ PEER_NAMES = (
     "numpy",
     "scipy",
     "cublas",
+    "cusparse",
     "pytorch",
     "copy",
     "clblast",
@@ -68,8 +69,9 @@ def find_peers(
     makers: dict[str, tuple[bool, Callable[[], Peer]]] = {
         "openblas": (device.is_cpu, OpenBlas),
         "numpy": (device.is_cpu, Numpy),
-        "scipy": (device.is_cpu, Ndimage),
+        "scipy": (device.is_cpu, SciPy),
         "cublas": (is_nvidia, lambda: CuBlas(device.name)),
+        "cusparse": (is_nvidia, lambda: CuSparse(device.name)),
         "pytorch": (is_nvidia, lambda: PyTorch(device.name)),
         "copy": (not device.is_cpu, lambda: PlainCopy(queue)),
         "clblast": (True, lambda: ClBlast(queue)),
@@ -100,9 +102,15 @@ def find_peers(
 
 
 def time_case(
-    case: Case, queue: cl.CommandQueue, peers: Sequence[Peer], rounds: int, *, on_host: bool = False
+    case: Case,
+    queue: cl.CommandQueue,
+    peers: Sequence[Peer],
+    rounds: int,
+    *,
+    on_host: bool = False,
+    work: Work | None = None,
 ) -> Row:
-    trial = Trial(case, queue, on_host=on_host)
+    trial = Trial(case, queue, on_host=on_host, work=work)
     with trace() as launches:
         if fault := trial.fault():
             raise DeviceError(f"{case} is wrong, so it was not timed: {fault}")

@@ -27,7 +27,7 @@ class Untuned:
         set_catalogue(twin, Catalogue(device.identity, origins=origins))
 
     def contestant(self, case: Case, work: Work) -> Contestant:
-        trial = Trial(case, self._queue)
+        trial = Trial(case, self._queue, work=work)
         if fault := trial.fault():
             raise RuntimeError(fault)
         return Contestant(trial.run, self._queue.finish)

@@ -1,0 +1,1 @@
+"""Sparse products, the steps of Krylov methods, and incomplete factors."""

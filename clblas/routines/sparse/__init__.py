@@ -1,0 +1,1 @@
+"""Sparse matrices, and the routines that solvers are written with."""

@@ -1,0 +1,78 @@
+"""The level schedule of ILU(0), which depends only on a matrix's pattern."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+A = TypeVar("A")
+
+_serial_numbers = itertools.count()
+
+
+class Levels:
+    """What the host needs for planning: how many tasks each level of L and of U has."""
+
+    def __init__(self, lower: NDArray[Any], upper: NDArray[Any]) -> None:
+        self.sizes = np.concatenate([lower, upper]).astype(np.int32)
+        self.lower_count = len(lower)
+        # This stands for it in the key of a kept plan.
+        self.serial_number = next(_serial_numbers)
+
+
+class Schedule(NamedTuple, Generic[A]):
+    """The layout of the factors, as `sparse/levels.cl` describes it."""
+
+    levels: Levels
+    level_starts: A
+    rows: A
+    starts: A
+    columns: A
+    upper_tasks: A
+    # Each entry's place among the matrix's values. A diagonal one that it lacks is past the last.
+    sources: A
+
+
+def schedule_of(csr: Any) -> Schedule[NDArray[np.int32]]:
+    """The schedule of a square SciPy matrix in canonical form."""
+    import scipy.sparse
+
+    n, count = csr.shape[0], csr.nnz
+    rows = np.repeat(np.arange(n, dtype=np.int32), np.diff(csr.indptr))
+    absent = np.setdiff1d(np.arange(n, dtype=np.int32), rows[rows == csr.indices])
+    sources = np.append(np.arange(count, dtype=np.int32), np.full(len(absent), count, np.int32))
+    rows, columns = np.append(rows, absent), np.append(csr.indices, absent)
+
+    is_lower, is_upper = columns < rows, columns > rows
+    lower = _levels(n, columns[is_lower], rows[is_lower])
+    upper = _levels(n, n - 1 - columns[is_upper], n - 1 - rows[is_upper])[::-1]
+    orders = [np.argsort(levels, kind="stable") for levels in (lower, upper)]
+    lower_tasks, upper_tasks = np.argsort(orders[0]), n + np.argsort(orders[1])
+    tasks = np.where(is_lower, lower_tasks[rows], upper_tasks[rows])
+    factors = scipy.sparse.csr_array((sources, (tasks, columns)), (2 * n, n))
+    factors.sort_indices()
+
+    levels = Levels(np.bincount(lower), np.bincount(upper))
+    level_starts = np.append(0, np.cumsum(levels.sizes))
+    arrays = level_starts, np.concatenate(orders), factors.indptr, factors.indices, upper_tasks
+    return Schedule(levels, *(each.astype(np.int32) for each in (*arrays, factors.data)))
+
+
+def _levels(n: int, earlier: NDArray[Any], later: NDArray[Any]) -> NDArray[np.intp]:
+    """For each row, the longest chain of dependencies that ends in it.
+
+    A loop in Python would take seconds, so this is put as a problem of shortest paths. An edge
+    from row j to row i weighs 2 (i - j) - 1, and one from an added origin to row i weighs 2 i + 1.
+    Any path to row i then weighs 2 i + 1, less the number of dependencies in it.
+    """
+    import scipy.sparse
+    from scipy.sparse.csgraph import dijkstra
+
+    each = np.arange(n, dtype=np.int32)
+    weights = np.append(2.0 * (later - earlier) - 1, 2.0 * each + 1)
+    edges = np.append(earlier, np.full(n, n)), np.append(later, each)
+    graph = scipy.sparse.csr_array((weights, [e.astype(np.int32) for e in edges]), (n + 1, n + 1))
+    return (2.0 * each + 1 - dijkstra(graph, indices=n)[:n]).astype(np.intp)  # type: ignore[no-any-return]

@@ -1,0 +1,1 @@
+"""Iterative solvers and preconditioners, written with the routines."""

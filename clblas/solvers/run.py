@@ -1,0 +1,95 @@
+"""The state of a Krylov method on the device, and the loop that enqueues its iterations."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from clblas.calls.array import Array
+from clblas.calls.recording import Recording, record
+from clblas.families.sparse.krylov import Progress, Scalars, Status, scalar_count
+from clblas.routines.arrays.creation import empty
+from clblas.routines.sparse.krylov import krylov_step
+from clblas.solvers.system import System
+
+# Making a recording costs about as much as it saves in this many iterations.
+_ITERATIONS_BEFORE_RECORDING = 8
+# The host enqueues about this much work between two looks. A look then costs a percent or so,
+# and so little runs past the end. No result depends on where the looks fall.
+_SECONDS_BETWEEN_LOOKS = 0.002
+
+
+class Run:
+    """`iteration` enqueues one iteration, by calls of `step` and of the system's operators."""
+
+    def __init__(
+        self, method: str, system: System, iteration: Callable[[], None], restart: int = 0
+    ) -> None:
+        self._method, self._system, self._restart = method, system, restart
+        self._iteration = iteration
+        self._recording: Recording | None = None
+        self._batch = 1
+        self._scalars = empty(scalar_count(restart), system.dtype, queue=system.queue)
+        self._progress = empty(len(Progress), np.int64, queue=system.queue)
+        self._unscale = 1.0
+        self.status, self.iterations = Status.RUNNING, 0
+
+    def step(self, name: str, *operands: Array) -> None:
+        krylov_step(self._method, name, self._scalars, self._progress, *operands)
+
+    def start(self, norm: float, target: float) -> None:
+        """Begin afresh from a residual of this norm, to stop when it has fallen to `target`.
+
+        The residual is scaled to a norm near 1, so that no square overflows or underflows.
+        """
+        limits = np.finfo(self._system.dtype)
+        exponent = min(max(math.frexp(norm)[1], limits.minexp), -limits.minexp)
+        self._unscale = 2.0**exponent
+        scalars = np.ones(len(Scalars), self._system.dtype)
+        scalars[Scalars.SCALE], scalars[Scalars.UNSCALE] = 1 / self._unscale, self._unscale
+        # Far below the rounding errors, a recurrence only heads for underflow.
+        scalars[Scalars.TARGET] = (
+            max(min(target, norm), norm * float(limits.eps) ** 2) / self._unscale
+        )
+        self._scalars[: len(Scalars)].set(scalars)
+        progress = np.zeros(len(Progress), np.int64)
+        progress[Progress.ITERATIONS], progress[Progress.RESTART] = self.iterations, self._restart
+        self._progress.set(progress)
+        self.status = Status.RUNNING
+
+    def resume(self) -> None:
+        """Let steps take effect again, after the iterations have stopped themselves."""
+        self._progress[Progress.STATUS : Progress.STATUS + 1].set(np.array([Status.RUNNING], "i8"))
+
+    def residual(self) -> float:
+        """The norm that the last iteration's recurrence gave."""
+        scalars = self._scalars[: len(Scalars)].get()
+        return float(scalars[Scalars.RESIDUAL].real) * self._unscale
+
+    def iterate(self, limit: int, after_each: Callable[[], object] | None) -> None:
+        """Run until the iterations stop themselves, or number `limit`."""
+        is_watched = after_each is not None or not self._system.can_be_recorded
+        while self.status is Status.RUNNING and self.iterations < limit:
+            before, start = self.iterations, time.perf_counter()
+            count = 1 if is_watched else min(self._batch, limit - before)
+            enqueue = self._enqueuer()
+            for _ in range(count):
+                enqueue()
+            progress = self._progress.get()
+            self.status = Status(int(progress[Progress.STATUS]))
+            self.iterations = int(progress[Progress.ITERATIONS])
+            fitting = count * _SECONDS_BETWEEN_LOOKS / (time.perf_counter() - start)
+            self._batch = min(2 * self._batch, math.ceil(fitting))
+            if after_each and self.iterations > before:
+                after_each()
+
+    def _enqueuer(self) -> Callable[[], None]:
+        if self.iterations < _ITERATIONS_BEFORE_RECORDING or not self._system.can_be_recorded:
+            return self._iteration
+        if self._recording is None:
+            with record() as self._recording:
+                self._iteration()
+        return self._recording.run
