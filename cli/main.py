@@ -5,6 +5,7 @@ from __future__ import annotations
 import click
 
 from clblas.cli.bench import bench
+from clblas.cli.bench_auto import bench_auto
 from clblas.cli.bench_tiles import bench_tiles
 from clblas.cli.cblas import cblas
 from clblas.cli.check import check
@@ -23,6 +24,7 @@ def main(context: click.Context) -> None:
 
 
 main.add_command(bench)
+main.add_command(bench_auto, "bench-auto")
 main.add_command(bench_tiles, "bench-tiles")
 main.add_command(cblas)
 main.add_command(check)

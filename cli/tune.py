@@ -24,8 +24,12 @@ from clblas.cli.terminal import (
     printable,
     table,
 )
+from clblas.database.crossovers import NEVER, Crossover
 from clblas.database.lookup import user_file, user_folder
+from clblas.interop.forms import Form
+from clblas.runtime.devices import Device
 from clblas.runtime.selection import find_device
+from clblas.tuning.crossovers import forms_to_measure, measure_crossovers
 from clblas.tuning.load import is_busy
 from clblas.tuning.pool import usable_cores
 from clblas.tuning.run import DEFAULT_BUDGET
@@ -33,6 +37,8 @@ from clblas.tuning.strategies import STRATEGIES
 
 _INTERRUPTED = 130
 _NAMED_AT_MOST = 3
+# A run for everything ends with the crossovers, if its budget has room for the slowest of them.
+_CROSSOVERS_SHARE, _LONG_BUDGET = 0.15, 200
 
 
 class _Shown(tuning.Progress):
@@ -94,6 +100,11 @@ class _Shown(tuning.Progress):
     help="Search only this kernel family. May be repeated.",
 )
 @click.option(
+    "--crossovers",
+    is_flag=True,
+    help="Only measure from what size clblas.auto and the C library use the device.",
+)
+@click.option(
     "--budget",
     default=DEFAULT_BUDGET,
     show_default=True,
@@ -109,32 +120,65 @@ class _Shown(tuning.Progress):
     "--report", type=OutputFile(is_plot=True), help="Write an HTML report with plots to this file."
 )
 @click.version_option(package_name="clblas")
-def tune(database: Path | None, report: Path | None, **options: Any) -> None:
+def tune(database: Path | None, report: Path | None, crossovers: bool, **options: Any) -> None:
     """Find the fastest kernel parameters for a device. The next Python process uses them.
 
     With no options it tunes the default device for everything, within the budget.
     If it is interrupted, the same command resumes.
     """
+    if crossovers and (options["sizes"] or options["families"] or report):
+        raise click.UsageError("--crossovers takes no --size, --family or --report")
     with plain_errors():
         device, folder = find_device(options["device"]), database or user_folder()
-        click.echo(f"Tuning {device.name} ({device.driver}) for up to {options['budget']:g} s")
+        budget = options["budget"]
+        click.echo(f"Tuning {device.name} ({device.driver}) for up to {budget:g} s")
         if is_busy(usable_cores()):
             click.echo("warning: other programs are using the processor; close them", err=True)
-        shown = _Shown(options["budget"])
+        forms = []
+        if crossovers or not (options["routines"] or options["sizes"] or options["families"]):
+            forms = forms_to_measure(device, folder, options["routines"], options["precisions"])
+        if crossovers and not forms:
+            raise click.ClickException("no routine that these options name has a crossover")
+        share = 1 if crossovers else _CROSSOVERS_SHARE if forms and budget >= _LONG_BUDGET else 0
         try:
-            with shown.display:
-                results = tuning.tune(**options, database=folder, progress=shown)
+            if share < 1:
+                kernels = options | {"budget": budget * (1 - share)}
+                _tune_kernels(device, folder, kernels, report, _export_command(options, database))
+            if share:
+                _tune_crossovers(device, folder, forms, budget * share)
         except KeyboardInterrupt:
             click.echo("Interrupted. Nothing is lost: the same command resumes.", err=True)
             raise SystemExit(_INTERRUPTED) from None
-        if report:
-            from clblas.tuning.report import write_report
 
-            write_report(results, report)
-            click.echo(f"The report is in {report}")
-        _summarise(results, user_file(device.identity, folder), _export_command(options, database))
-        if results.outcomes and all(outcome.after is None for outcome in results.outcomes):
-            raise click.ClickException("nothing could be measured")
+
+def _tune_kernels(
+    device: Device, folder: Path, options: dict[str, Any], report: Path | None, export_command: str
+) -> None:
+    shown = _Shown(options["budget"])
+    with shown.display:
+        results = tuning.tune(**options, database=folder, progress=shown)
+    if report:
+        from clblas.tuning.report import write_report
+
+        write_report(results, report)
+        click.echo(f"The report is in {report}")
+    _summarise(results, user_file(device.identity, folder), export_command)
+    if results.outcomes and all(outcome.after is None for outcome in results.outcomes):
+        raise click.ClickException("nothing could be measured")
+
+
+def _tune_crossovers(device: Device, folder: Path, forms: list[Form], seconds: float) -> None:
+    click.echo("Measuring where calls on host arrays are faster")
+    count = 0
+    for form, entry in measure_crossovers(device, folder, forms, seconds):
+        count += 1
+        overhead, entry_cost = crossover = Crossover.of(entry)
+        rule = f"on the device from a work of {overhead:.3g}"
+        rule += f" + {entry_cost} for each entry" if entry_cost else ""
+        click.echo(f"{form.name}: {'on the host' if crossover == NEVER else rule}")
+    click.echo(f"Stored {count} of {len(forms)} crossovers in {user_file(device.identity, folder)}")
+    if count < len(forms):
+        click.echo("With --crossovers, clblas-tune goes on with the others.")
 
 
 def _export_command(options: dict[str, Any], database: Path | None) -> str:
