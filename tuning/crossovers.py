@@ -11,7 +11,7 @@ from clblas.core.errors import ArgumentValueError, OutOfMemoryError
 from clblas.database.crossovers import NEVER, Crossover, crossover_family
 from clblas.database.entries import Entry
 from clblas.database.lookup import Catalogue, user_file
-from clblas.dispatch.operation import catalogue_of, set_catalogue
+from clblas.dispatch.operation import forget_catalogues, set_catalogue
 from clblas.interop.forms import SCIPY_FORMS, Form
 from clblas.interop.sides import LEAST_WORK, cost_of
 from clblas.routines.blas.names import standard_name
@@ -101,7 +101,6 @@ def measure_crossovers(
         cost = cost_of(form.signature, lengths, reads_output=True)
         return Timing(*cost, best_seconds(getattr(blas, form.name), arguments), on_device)
 
-    before = catalogue_of(device)
     set_catalogue(device, Catalogue(device.identity, folder))
     try:
         for form in forms:
@@ -115,7 +114,7 @@ def measure_crossovers(
                 store(path, device, [entry])
                 yield form, entry
     finally:
-        set_catalogue(device, before)
+        forget_catalogues()
 
 
 def find_crossover(
