@@ -54,15 +54,22 @@ void multiply(PRODUCT_ARGUMENTS, PATH_ARGUMENTS, long lanes, long y_has_vectors)
         #pragma unroll
         for (int j = 0; j < BLOCK; j++) sums[j] = 0;
 % if threads == 1:
+        PREFETCH_AHEAD(values + at);
+        PREFETCH_AHEAD(columns + at);
+        #define LOOK_AHEAD(at) \
+            if (AHEAD) PREFETCH(x + columns[min(at + AHEAD, to.entry - 1)] * x_stride)
         // A core would have to branch at each entry of a group that may not be whole.
         #pragma unroll 1
         for (; at + UNROLL <= end; at += UNROLL) {
-            PREFETCH_AHEAD(values + at);
-            PREFETCH_AHEAD(columns + at);
+            #pragma unroll
+            for (int i = 0; i < UNROLL; i++) LOOK_AHEAD(at + i);
             add_entries(sums, UNROLL, at, at + UNROLL, columns, values, x, x_stride, places);
         }
         #pragma unroll 1
-        for (; at < end; at++) add_entries(sums, 1, at, end, columns, values, x, x_stride, places);
+        for (; at < end; at++) {
+            LOOK_AHEAD(at);
+            add_entries(sums, 1, at, end, columns, values, x, x_stride, places);
+        }
 % else:
         #pragma unroll 1
         for (; at < end; at += UNROLL)

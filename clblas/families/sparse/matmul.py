@@ -80,11 +80,11 @@ class SparseMatmul(Family[SparseProduct]):
         if x.columns % width or not simd.has_vector_rows(x, width, plan.device):
             problem = problem._replace(x=dense_copy(plan, x, along_rows=True, row_multiple=width))
         plan.report_fitted(fitted)
-        walk(plan, problem, fitted)
+        walk(plan, problem, Parameters(fitted, ahead=0))
 
 
 def walk(plan: Plan, problem: SparseProduct, p: Parameters) -> None:
-    """Launch `sparse/serial.cl`, with parameters of `SparseMatmul`."""
+    """Launch `sparse/serial.cl`, with the parameters of `sparse_matmul`, and `ahead`."""
     device, y = plan.device, problem.y
     program = source(
         "sparse/serial.cl",

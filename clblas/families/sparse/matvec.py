@@ -33,7 +33,7 @@ from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
-# A team for each row is quick while the longest row is at most this many times the mean.
+# Rows count as even while the longest is at most this many times the mean.
 _MOST_IMBALANCE = 4
 # Longer rows than this have work for more than a warp each.
 _LONGEST_MEAN = 1024
@@ -135,13 +135,21 @@ class SparseTiled(_ForWarps):
 
 
 class SparseSerial(Family[SparseProduct]):
-    """A core takes pieces of the merge path, so it too is balanced."""
+    """A core takes pieces of the merge path, so it too is balanced.
+
+    Where rows are uneven, it mispredicts their ends and so cannot run ahead to the next cache
+    misses. There it prefetches x for the entry that is `ahead` places on.
+    """
 
     name = "sparse_serial"
-    space: ClassVar[Space] = {"unroll": (1, 2, 4, 8), "piece_steps": PIECE_STEPS}
+    space: ClassVar[Space] = {
+        "ahead": (0, 16, 32, 64),
+        "unroll": (1, 2, 4, 8),
+        "piece_steps": PIECE_STEPS,
+    }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        return Parameters(unroll=4, piece_steps=2**15)
+        return Parameters(ahead=32, unroll=4, piece_steps=2**15)
 
     def suits_hardware(self, device: Device, element: Element) -> bool:
         return not device.profile.has_warps
@@ -150,7 +158,10 @@ class SparseSerial(Family[SparseProduct]):
         return {**self.space, "piece_steps": PIECE_STEPS[6:]}
 
     def run(self, plan: Plan, problem: SparseProduct, p: Parameters) -> None:
-        walk(plan, problem, Parameters(p, threads=1, vector_width=1, block=1))
+        _, _, imbalance, _ = problem.size
+        ahead = p.ahead if imbalance > _MOST_IMBALANCE else 0
+        plan.report_fitted({"ahead": ahead})
+        walk(plan, problem, Parameters(p, threads=1, vector_width=1, block=1, ahead=ahead))
 
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
