@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { ROUNDS = 3, LARGEST = 40000 };
+enum { ROUNDS = 30, SECONDS = 1, LARGEST = 40000 };
 
 static double now(void)
 {
@@ -48,9 +48,9 @@ int main(int argc, char **argv)
         a[i] = (int)(state >> 24) - 128;
     }
 
-    double first = multiply(n, a, b, c, 1), best = first;
-    for (int round = 0; round < ROUNDS; round++) {
-        double seconds = multiply(n, a, b, c, 1 + 2e7 / (operations + 100));
+    double first = multiply(n, a, b, c, 1), best = first, end = now() + SECONDS;
+    for (int round = 0; round < ROUNDS && now() < end; round++) {
+        double seconds = multiply(n, a, b, c, 1 + 2e6 / (operations + 100));
         best = seconds < best ? seconds : best;
     }
 
