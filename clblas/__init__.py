@@ -1,6 +1,16 @@
 """BLAS on any OpenCL device, with the interface of `scipy.linalg.blas`."""
 
-from clblas import arrays, distributed, elementwise, errors, image, nn, reductions, sparse
+from clblas import (
+    arrays,
+    distributed,
+    elementwise,
+    errors,
+    image,
+    nn,
+    quantization,
+    reductions,
+    sparse,
+)
 from clblas.caches import clear_cache, precompile
 from clblas.calls.array import Array
 from clblas.calls.recording import Recording, record
@@ -43,6 +53,7 @@ __all__ = [
     "nn",
     "override_parameters",
     "precompile",
+    "quantization",
     "record",
     "reductions",
     "retrieve_parameters",

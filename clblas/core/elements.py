@@ -43,6 +43,11 @@ class Element:
     def is_complex(self) -> bool:
         return self.kind is Kind.COMPLEX
 
+    @property
+    def is_in_blocks(self) -> bool:
+        """Whether entries share scales, and so have no addresses of their own."""
+        return False
+
     @cached_property
     def is_narrow(self) -> bool:
         """Whether it is a floating-point type for storage only, which is computed in float32."""
@@ -105,10 +110,12 @@ BFLOAT16 = _element(ml_dtypes.bfloat16, Kind.REAL, "ushort", "b")
 FLOAT8_E4M3 = _element(ml_dtypes.float8_e4m3fn, Kind.REAL, "uchar")
 FLOAT8_E5M2 = _element(ml_dtypes.float8_e5m2, Kind.REAL, "uchar")
 BOOLEAN = _element(np.bool_, Kind.BOOLEAN, "uchar")
+INT8 = _element(np.int8, Kind.INTEGER, "char")
+UINT8 = _element(np.uint8, Kind.INTEGER, "uchar")
 INDEX = _element(np.int64, Kind.INTEGER, "long")
 INTEGERS = (
-    _element(np.int8, Kind.INTEGER, "char"),
-    _element(np.uint8, Kind.INTEGER, "uchar"),
+    INT8,
+    UINT8,
     _element(np.int16, Kind.INTEGER, "short"),
     _element(np.uint16, Kind.INTEGER, "ushort"),
     _element(np.int32, Kind.INTEGER, "int"),

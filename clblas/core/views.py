@@ -181,6 +181,8 @@ class View(NamedTuple):
         memory, element, offset, shape, strides, _, scatter = self
         if (strides[-1] != 1 and shape[-1] != 1) or memory.start % (width * element.size):
             return False
+        if element.is_in_blocks:
+            return False
         for axis in range(len(shape) - 1):
             if shape[axis] > 1 and strides[axis] % width:
                 return False

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from clblas.core.elements import Element
 from clblas.core.errors import ArgumentValueError
+from clblas.core.formats import FORMATS
 from clblas.routines.blas.names import regular_name
 from clblas.workloads.patterns import PATTERNS
 
 PRECISIONS = ("tf32", "tf32x3")
-_WORDS = ("upper", "lower", "right", "unit", "causal", "new", *PATTERNS, *PRECISIONS)
+_WORDS = ("upper", "lower", "right", "unit", "causal", "new", *PATTERNS, *PRECISIONS, *FORMATS)
 
 
 class Case(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from clblas.cli.peers.peer import Contestant, arrays_of
 from clblas.routines.blas.names import standard_name
 from clblas.workloads.case import Case, Work
-from clblas.workloads.maker import operated
+from clblas.workloads.maker import Maker, operated
 
 SPIN_SECONDS = 0.15
 
@@ -48,6 +48,10 @@ def _through_numpy(case: Case, given: dict[str, Any]) -> Callable[[], object] | 
     if case.routine in ("gemm", "gemm_strided_batched", "matmul"):
         a, b = (operated(given[name], given.get(f"trans_{name}", 0)) for name in "ab")
         return functools.partial(np.matmul, a, b, out=given.get("c", given.get("out")))
+    if case.routine == "quantized_linear":
+        # Dense weights stand in for the quantised ones. For one row, numpy calls sgemv.
+        dense = Maker(case).array(case.size[1], given["x"].shape[1], order="C")
+        return functools.partial(np.matmul, given["x"], dense.T)
     if case.routine == "omatcopy":
         return functools.partial(np.copyto, given["b"].ravel("K"), given["a"].ravel("K"))
     return None

@@ -54,11 +54,26 @@ class PyTorch:
                 q, k, v, is_causal=bool(causal)
             ),
         }
+        if case.routine in ("quantized_linear", "float8_linear", "int8_linear"):
+            return Contestant(self._quantized(case, work), self._torch.cuda.synchronize)
         if case.routine not in calls:
             return None
         given = work.arguments | {name: self._tensor(a) for name, a in arrays_of(work).items()}
         call = calls[case.routine]
         return Contestant(lambda: call(**given), self._torch.cuda.synchronize)
+
+    def _quantized(self, case: Case, work: Work) -> Callable[[], object]:
+        """cuBLAS's product of 8-bit operands; or of dense weights, in place of quantised ones."""
+        torch, x = self._torch, self._tensor(work.arguments["x"])
+        if case.routine == "quantized_linear":
+            dense = torch.rand(case.size[1], x.shape[1], dtype=x.dtype, device="cuda") * 2 - 1
+            return lambda: x @ dense.T
+        weight = self._tensor(work.arguments["weight"]).T
+        if case.routine == "int8_linear":
+            return lambda: torch._int_mm(x, weight)
+        scales = [self._tensor(work.arguments[f"{name}_scale"]) for name in ("x", "weight")]
+        dtype = getattr(torch, case.element.name)
+        return lambda: torch._scaled_mm(x, weight, *scales, out_dtype=dtype)
 
     def _tensor(self, array: NDArray[Any]) -> Any:
         flat = self._torch.from_numpy(raw_bytes(array)).cuda()

@@ -11,7 +11,7 @@
 <%namespace file="/common/exact.cl" import="exact_type"/>
 <%
     n, is_index = width if width > 1 else "", kind.startswith("arg")
-    how = "sum" if kind in ("mean", "var") else kind.removeprefix("arg")
+    how = "sum" if kind in ("mean", "var") else kind.removeprefix("arg").removeprefix("finite_")
     held = dict(fields)
     identities = {"value": f"{how.upper()}_IDENTITY", "index": 0, "count": 0, "squares": 0}
 %>
@@ -81,6 +81,10 @@ INLINE State join(State a, State b)
 % else:
 INLINE State absorb(State state, work_values values, int i)
 {
+    % if kind.startswith("finite_"):
+    // What is not finite counts as zero.
+    values = isfinite(values) ? values : 0;
+    % endif
     state.value = ${how}_of(state.value, values);
     return state;
 }

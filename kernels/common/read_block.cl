@@ -4,7 +4,7 @@
 <%namespace file="/common/transpose.cl" import="define_transpose"/>
 ${define_transpose("transpose_block", "vector", element.parts)}
 
-% for name, _ in context.get("inputs", [("input", element)]):
+% for name, stored in context.get("inputs", [("input", element)]):
 INLINE void read_${name}_block(Matrix matrix, long row, long column, vector block[WIDTH])
 {
     const bool inside = row + WIDTH <= matrix.rows && column + WIDTH <= matrix.columns;
@@ -14,13 +14,20 @@ INLINE void read_${name}_block(Matrix matrix, long row, long column, vector bloc
     if (row >= matrix.rows || column >= matrix.columns || (beyond && !(matrix.flags & MIRRORED))) {
         #pragma unroll
         for (int i = 0; i < WIDTH; i++) block[i] = 0;
-    % if "convolves" in context.keys():
+    % if stored.is_in_blocks:
+    } else if ((matrix.column_stride == 1 ? column : row) % WIDTH == 0) {
+        const bool by_rows = matrix.column_stride == 1;
+        #pragma unroll
+        for (int i = 0; i < WIDTH; i++)
+            block[i] = read_${name}_run(matrix, row + i * by_rows, column + i * !by_rows);
+        if (!by_rows) transpose_block(block);
+    % elif "convolves" in context.keys():
     } else if (inside && (matrix.flags & WINDOWS) && (matrix.flags & VECTORS)) {
         const bool by_rows = matrix.flags & WINDOW_ROWS;
         #pragma unroll
         for (int i = 0; i < WIDTH; i++)
             block[i] =
-                read_${name}_channels(matrix, (by_rows ? row : column) + i, by_rows ? column : row);
+                read_${name}_run(matrix, (by_rows ? row : column) + i, by_rows ? column : row);
         if (!by_rows) transpose_block(block);
     % endif
     } else if (inside && !crosses && (matrix.flags & VECTORS)) {
@@ -34,7 +41,7 @@ INLINE void read_${name}_block(Matrix matrix, long row, long column, vector bloc
         for (int i = 0; i < WIDTH; i++)
             block[i] = conjugate_vector_if(conjugated, load_${name}_vector(corner + i * step));
         if (column_stride != 1) transpose_block(block);
-    % if not loose_vectors:
+    % if not (loose_vectors or stored.is_in_blocks):
     } else if (!(matrix.flags & (TRIANGLE | WINDOWS))) {
         // All these loads are in flight at once. Unrolled, they would take a CPU's compiler long.
         global const ${name}_t *corner =

@@ -2,10 +2,11 @@
 // whatever the strides, the structure and the storage type.
 //
 // Each of the `inputs` has a name and an element, and gets its own type and functions. By default
-// there is one, named "input". A block format, whose entries share a scale, would be decoded in
-// read_NAME_entry and read_NAME_block, which know an entry's row and column as well as its
-// address. Kernels that call load_NAME themselves would decline it.
+// there is one, named "input". A block format, whose entries share a scale, is decoded in the
+// read_NAME functions, which know an entry's row and column. It never has the VECTORS flag, and
+// kernels that call load_NAME without that flag must decline it.
 <%namespace file="/common/storage.cl" import="storage"/>
+<%namespace file="/quantized/decode.cl" import="entries"/>
 <% convolves = "convolves" in context.keys() %>
 % if convolves:
 <%include file="/nn/geometry.cl"/>
@@ -45,6 +46,23 @@ INLINE Matrix ${name}_matrix_at(global const ${name}_t *buffer, Layout layout, l
     return matrix;
 }
 
+    % if stored.is_in_blocks:
+${entries(name + "_decoded", stored, width)}
+
+// A vector goes the way that the blocks run, from a multiple of WIDTH.
+        % for function, value, suffix in ("entry", "number", ""), ("run", "vector", "_vector"):
+INLINE ${value} read_${name}_${function}(Matrix matrix, long row, long column)
+{
+    if (row >= matrix.rows || column >= matrix.columns) return 0;
+    const bool along_rows = matrix.column_stride == 1;
+    return ${name}_decoded${suffix}(
+        ${name}_entries(matrix)
+            + (along_rows ? row * matrix.row_stride : column * matrix.column_stride),
+        along_rows ? matrix.columns : matrix.rows, along_rows ? column : row);
+}
+        % endfor
+        <% continue %>
+    % endif
 INLINE number read_${name}_entry(Matrix matrix, long row, long column)
 {
     if (row >= matrix.rows || column >= matrix.columns) return ZERO;
@@ -70,7 +88,7 @@ INLINE number read_${name}_entry(Matrix matrix, long row, long column)
     % if convolves:
 
 // Reads WIDTH channels of one pixel of a window. They must be neighbours in memory.
-INLINE vector read_${name}_channels(Matrix matrix, uint window, uint term)
+INLINE vector read_${name}_run(Matrix matrix, uint window, uint term)
 {
     long offset;
     return find_pixel(matrix.geometry, window, term, &offset)

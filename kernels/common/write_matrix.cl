@@ -3,11 +3,15 @@
 //
 // An epilogue adds a bias that varies along "rows" or down "columns", and applies an activation.
 // It may also say that the columns of C lie in segments, one for each image of a convolution.
+//
+// Before that it applies the `scales` of quantised operands. A has one for "each" row of C, or
+// "one" for all, which joins alpha; and B likewise for the columns.
 <%namespace file="/common/storage.cl" import="storage"/>
 <%namespace file="/common/functions.cl" import="define_function"/>
 <%
     has_epilogue = "epilogue" in context.keys()
     bias, activation, segmented = context.get("epilogue", (None, None, False))
+    row_scales, column_scales = scales = context.get("scales", (None, None))
 %>
 ${storage("output", output)}
 % if activation:
@@ -24,8 +28,19 @@ typedef struct {
     uint padding;
 } Epilogue;
 
+    % if any(scales):
+typedef struct {
+    long row_offset, row_stride, column_offset, column_stride;
+} Scaling;
+
+#define EPILOGUE_ARGUMENTS                                                           \
+    , global const output_t *bias, Epilogue epilogue, global const float *row_scales, \
+    global const float *column_scales, Scaling scaling
+#define EPILOGUE_VALUES , bias, epilogue, row_scales, column_scales, scaling
+    % else:
 #define EPILOGUE_ARGUMENTS , global const output_t *bias, Epilogue epilogue
 #define EPILOGUE_VALUES , bias, epilogue
+    % endif
 % else:
 #define EPILOGUE_ARGUMENTS
 #define EPILOGUE_VALUES
@@ -41,11 +56,20 @@ typedef struct {
     global const output_t *bias;
     Epilogue epilogue;
 % endif
+% if any(scales):
+    global const float *row_scales, *column_scales;
+    Scaling scaling;
+% endif
 } Output;
 
 INLINE Output output_at(global output_t *buffer, Layout layout, long batch, number alpha,
                         number beta EPILOGUE_ARGUMENTS)
 {
+% for side, kind in zip(("row", "column"), scales):
+    % if kind == "one":
+    alpha *= ${side}_scales[scaling.${side}_offset];
+    % endif
+% endfor
     const Output c = {
         buffer + layout.offset + batch * layout.batch_stride,
         layout.row_stride, layout.column_stride, layout.rows, layout.columns, layout.flags,
@@ -53,11 +77,14 @@ INLINE Output output_at(global output_t *buffer, Layout layout, long batch, numb
 % if has_epilogue:
         bias + epilogue.bias_offset + batch * epilogue.bias_batch_stride, epilogue,
 % endif
+% if any(scales):
+        row_scales, column_scales, scaling,
+% endif
     };
     return c;
 }
 
-// The bias stays as the epilogue has it, so that must describe the transpose.
+// The bias and the scales stay as the epilogue has them, so that must describe the transpose.
 INLINE Output transposed_output(Output c)
 {
     Output result = c;
@@ -87,6 +114,15 @@ INLINE number bias_at(Output c, long index)
 }
 % endif
 
+% for side, kind in zip(("row", "column"), scales):
+    % if kind == "each":
+INLINE float ${side}_scale_at(Output c, long index)
+{
+    return c.${side}_scales[c.scaling.${side}_offset + index * c.scaling.${side}_stride];
+}
+    % endif
+% endfor
+
 // With an alpha of zero the host hands over no terms, unless alpha is held on the device. The sums
 // may then be NaN, and are dropped here.
 INLINE bool drops_sums(Output c) { return HELD_SCALARS && is_zero(c.alpha); }
@@ -99,6 +135,12 @@ INLINE void write_entry(Output c, long row, long column, number sum)
     if (stays_as_it_is(c)) return;
     global output_t *address = address_in(c, row, column, c.column_stride);
     const bool is_real = (c.flags & HERMITIAN) && row == column;
+% if row_scales == "each":
+    sum *= row_scale_at(c, row);
+% endif
+% if column_scales == "each":
+    sum *= column_scale_at(c, column);
+% endif
     // A factor of one must not turn an infinite complex number into NaN.
     number result = PARTS == 2 && is_one(c.alpha) ? sum : times(c.alpha, sum);
     if (drops_sums(c)) result = ZERO;
@@ -137,6 +179,15 @@ INLINE vector previous_vector(Output c, long row, long column)
 INLINE void write_whole_vector(Output c, long row, long column, vector sums, vector previous)
 {
     if (stays_as_it_is(c)) return;
+% if row_scales == "each":
+    sums *= row_scale_at(c, row);
+% endif
+% if column_scales == "each":
+    Lanes factors;
+    #pragma unroll
+    for (int j = 0; j < WIDTH; j++) factors.lane[j] = column_scale_at(c, column + j);
+    sums *= factors.whole;
+% endif
     vector result = PARTS == 2 && is_one(c.alpha) ? sums : scale(c.alpha, sums);
     if (drops_sums(c)) result = 0;
     if (!is_zero(c.beta)) result = scale_add(c.beta, previous, result);

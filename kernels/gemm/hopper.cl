@@ -7,15 +7,26 @@
 //
 // wgmma transposes only 16-bit entries. A TF32 A whose memory runs across the terms goes
 // through registers. To have that for B, the host asks for C' = B' A', with `stores_transposed`.
+//
+// Tensor cores keep too few bits of a sum of float8 products, so each stage's sums are promoted:
+// added to float32 sums outside them. Those of int8 are exact in int32.
 <%include file="/gemm/product.cl"/>
 <%include file="/nvidia/hopper.cl"/>
 <%include file="/gemm/write_patch.cl"/>
 <%namespace file="/nvidia/wgmma.cl" import="wgmma"/>
-<% a_in_registers = arithmetic == "tf32" and not a_along_depth %>
-${wgmma("multiply_async", tile_n, not a_along_depth, not b_along_depth, a_in_registers)}
+<%
+    a_in_registers = arithmetic == "tf32" and not a_along_depth
+    promotes = arithmetic == "float8"
+    # Registers hold a stage's sums for only so many columns at once, beside the promoted ones.
+    part_n = tile_n // 2 if promotes and tile_n > 128 else tile_n
+    holds = part_n < tile_n and context["holds_a"]
+    row_scales, column_scales = context.get("scales", (None, None))
+%>
+${wgmma("multiply_async", part_n, not a_along_depth, not b_along_depth, a_in_registers or holds)}
+typedef ${"int" if arithmetic == "int8" else "float"} sum_t;
 
 #define TILE_M (64 * CONSUMERS)
-#define TILE_K ${128 // element.size}
+#define TILE_K ${128 // dict(inputs)['a'].size}
 #define PLANES (1 + COMPENSATED)
 // This is the size of 64 rows of a stage. An operand whose memory runs across the terms comes in
 // squares of TILE_K.
@@ -29,17 +40,19 @@ typedef struct {
     uint stages, full, empty;
 } Ring;
 
-// A and B have one element here, and so has C if it is stored by TMA.
+// Every descriptor counts in A's element. An entry of C is this many of those, if TMA stores it.
+#define C_UNITS (int)(sizeof(output_t) / sizeof(a_t))
+
 INLINE Tensor tensor_of(global const void *buffer, Layout layout, uint batch, bool along_rows,
-                        uint box_length, uint box_lines)
+                        uint box_length, uint box_lines, uint units)
 {
     const Tensor tensor = {
-        (global const a_t *)buffer + layout.offset,
-        {along_rows ? layout.columns : layout.rows, along_rows ? layout.rows : layout.columns,
-         layout.batch_stride ? batch : 1},
-        {(along_rows ? layout.row_stride : layout.column_stride) * sizeof(a_t),
-         layout.batch_stride * sizeof(a_t)},
-        {box_length, box_lines},
+        (global const a_t *)buffer + layout.offset * units,
+        {(along_rows ? layout.columns : layout.rows) * units,
+         along_rows ? layout.rows : layout.columns, layout.batch_stride ? batch : 1},
+        {(along_rows ? layout.row_stride : layout.column_stride) * units * sizeof(a_t),
+         layout.batch_stride * units * sizeof(a_t)},
+        {box_length * units, box_lines},
     };
     return tensor;
 }
@@ -87,8 +100,30 @@ INLINE void multiply_stage(float *sums, uint a, uint b, bool keep)
         multiply_async(sums, held[step], describe_operand(b, BLOCK_BYTES) + step * 2,
                        keep || step > 0);
 }
+% elif holds:
+INLINE void load_stage(uint held[4][4], uint a)
+{
+    const uint lane = get_local_id(0) % 32, warp = get_local_id(0) / 32 % 4;
+    #pragma unroll
+    for (int step = 0; step < 4; step++) {
+        const uint4 x = load_matrices(a + (16 * warp + lane % 16) * 128
+                                      + ((2 * step + lane / 16) ^ lane % 8) * 16);
+        held[step][0] = x.s0;
+        held[step][1] = x.s1;
+        held[step][2] = x.s2;
+        held[step][3] = x.s3;
+    }
+}
+
+INLINE void multiply_stage(float *sums, uint held[4][4], uint b, bool keep)
+{
+    #pragma unroll
+    for (int step = 0; step < 4; step++)
+        multiply_async(sums, held[step], describe_operand(b, BLOCK_BYTES) + step * 2,
+                       keep || step > 0);
+}
 % else:
-INLINE void multiply_stage(float *sums, uint a, uint b, bool keep)
+INLINE void multiply_stage(sum_t *sums, uint a, uint b, bool keep)
 {
     #pragma unroll
     for (int step = 0; step < 4; step++)
@@ -99,10 +134,12 @@ INLINE void multiply_stage(float *sums, uint a, uint b, bool keep)
 % endif
 
 // `depth` is not empty: only a tile beyond the triangle of C has no terms.
-INLINE Turn consume(Ring ring, Turn turn, uint consumer, Range depth, float sums[SUMS_EACH])
+INLINE Turn consume(Ring ring, Turn turn, uint consumer, Range depth, sum_t sums[SUMS_EACH])
 {
+% if compensated or promotes:
     #pragma unroll
-    for (int i = 0; i < SUMS_EACH && COMPENSATED; i++) sums[i] = 0;
+    for (int i = 0; i < SUMS_EACH; i++) sums[i] = 0;
+% endif
     int previous = -1, k = depth.begin;
     #pragma unroll 1
     do {
@@ -122,6 +159,25 @@ INLINE Turn consume(Ring ring, Turn turn, uint consumer, Range depth, float sums
         release(ring, turn.stage);
         #pragma unroll
         for (int i = 0; i < SUMS_EACH; i++) sums[i] += terms[i];
+% elif promotes:
+        // While one consumer adds, the tensor cores work for the other.
+    % if holds:
+        uint held[4][4];
+        load_stage(held, a);
+    % endif
+        #pragma unroll
+        for (int left = 0; left < TILE_N; left += ${part_n}) {
+            float terms[${part_n // 2}];
+            begin_multiplies();
+            multiply_stage(terms, ${"held" if holds else "a"}, b + left * 128, false);
+            commit_multiplies();
+            WAIT_FOR_MULTIPLIES(0);
+            PIN(terms, ${part_n // 2});
+            if (left + ${part_n} == TILE_N) release(ring, turn.stage);
+            #pragma unroll
+            for (int i = 0; i < ${part_n // 2}; i++) sums[left / 2 + i] += terms[i];
+            PIN(sums + left / 2, ${part_n // 2});
+        }
 % elif a_in_registers:
         // The registers are not free until the end. Meanwhile the other consumer loads its own.
         multiply_stage(sums, a, b, k > depth.begin);
@@ -164,6 +220,24 @@ INLINE void write_sums(Output c, global const void *map, local uchar *outbox, in
     const float biases[2] = {bias_at(c, min(top + (int)lane / 4, (int)c.rows - 1)),
                              bias_at(c, min(top + (int)lane / 4 + 8, (int)c.rows - 1))};
     % endif
+    % if column_scales == "each":
+    #pragma unroll
+    for (int column = 0; column < TILE_N; column += 32) {
+        const float scales = column_scale_at(c, min(left + column + (int)lane, (int)c.columns - 1));
+        #pragma unroll
+        for (int i = 0; i < 8; i++) {
+            const float scale = from_lane(scales, i / 2 * 8 + lane % 4 * 2 + i % 2);
+            sums[column / 2 + i / 2 * 4 + i % 2] *= scale;
+            sums[column / 2 + i / 2 * 4 + i % 2 + 2] *= scale;
+        }
+    }
+    % endif
+    float alphas[2] = {c.alpha, c.alpha};
+    % if row_scales == "each":
+    #pragma unroll
+    for (int i = 0; i < 2; i++)
+        alphas[i] *= row_scale_at(c, min(top + (int)lane / 4 + 8 * i, (int)c.rows - 1));
+    % endif
     #define BOXES (OUTBOX_BYTES / (32 * BOX_COLUMNS))
     #pragma unroll
     for (int box = 0; box < TILE_N / BOX_COLUMNS; box++) {
@@ -181,7 +255,7 @@ INLINE void write_sums(Output c, global const void *map, local uchar *outbox, in
                 float pair[2];
                 #pragma unroll
                 for (int e = 0; e < 2; e++) {
-                    pair[e] = drops_sums(c) ? 0 : c.alpha * sums[column / 2 + i % 2 * 2 + e];
+                    pair[e] = drops_sums(c) ? 0 : alphas[i % 2] * sums[column / 2 + i % 2 * 2 + e];
     % if bias == "rows":
                     if (i % 2 == 0)
                         dealt[e] = from_lane(biases[column / 32], column % 32 + lane % 4 * 2 + e);
@@ -200,7 +274,8 @@ INLINE void write_sums(Output c, global const void *map, local uchar *outbox, in
         }
         publish_local();
         sync_warp();
-        if (lane == 0) store_box(from, map, (int4)(left + box * BOX_COLUMNS, top, member, 0));
+        if (lane == 0)
+            store_box(from, map, (int4)((left + box * BOX_COLUMNS) * C_UNITS, top, member, 0));
     }
 }
 % elif stores_transposed:
@@ -255,13 +330,14 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
     local uint *draft = (local uint *)outboxes + 32 * warp;
     if (warp == 0)
         write_map(maps, draft, tensor_of(a_buffer, a_layout, PLANES * batch, A_ALONG_DEPTH, TILE_K,
-                                         A_ALONG_DEPTH ? TILE_M : TILE_K), false);
+                                         A_ALONG_DEPTH ? TILE_M : TILE_K, 1), false);
     if (warp == 1)
         write_map(maps + 128, draft,
                   tensor_of(b_buffer, b_layout, PLANES * batch, B_ALONG_DEPTH, TILE_K,
-                            B_ALONG_DEPTH ? TILE_N : TILE_K), false);
+                            B_ALONG_DEPTH ? TILE_N : TILE_K, 1), false);
     if (warp == 2 && STORES_BOXES)
-        write_map(maps + 256, draft, tensor_of(c_buffer, c_layout, batch, true, BOX_COLUMNS, 16),
+        write_map(maps + 256, draft,
+                  tensor_of(c_buffer, c_layout, batch, true, BOX_COLUMNS, 16, C_UNITS),
                   BOX_COLUMNS == 32);
     if (thread == 96) {
         for (int stage = 0; stage < STAGES; stage++) {
@@ -283,7 +359,8 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
 
     // The roles must branch on a warp-uniform value, or the compiler serialises wgmma.
     Turn turn = {0, 0};
-    #define NEEDS_REGISTERS (${int(a_in_registers)} && CONSUMERS == 2 && TILE_N > 192)
+    <% is_crowded = tile_n > 192 and (a_in_registers or arithmetic == "int8") %>
+    #define NEEDS_REGISTERS (${int(is_crowded or part_n < tile_n)} && CONSUMERS == 2)
     if (warp < 4) {
         if (NEEDS_REGISTERS) give_up_registers();
         if (thread == 0) acquire_map(maps);
@@ -313,7 +390,14 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
         FOR_EACH_TILE {
             LOCATE();
             float sums[SUMS_EACH];
+% if arithmetic == "int8":
+            int exact[SUMS_EACH];
+            turn = consume(ring, turn, warp / 4 - 1, depth, exact);
+            #pragma unroll
+            for (int i = 0; i < SUMS_EACH; i++) sums[i] = exact[i];
+% else:
             turn = consume(ring, turn, warp / 4 - 1, depth, sums);
+% endif
             write_sums(product.c, maps + 256, outboxes + (warp - 4) * OUTBOX_BYTES,
                        tile.row + (warp - 4) * 16, tile.column, tile.product, sums);
         }

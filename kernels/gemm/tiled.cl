@@ -51,7 +51,7 @@ INLINE global const ${name}_t *fetch_${name}(Matrix matrix, global const ${name}
     if (${i} < rows_left && ${p} < terms_left)
         % if structured:
         chunks[${index}] =
-            read_${name}_${"channels" if chunk > 1 else "entry"}(matrix, row + ${i}, term + ${p});
+            read_${name}_${"run" if chunk > 1 else "entry"}(matrix, row + ${i}, term + ${p});
         % else:
         chunks[${index}] = load_${name}${"_vector" if chunk > 1 else ""}(
             next + ${i} * ${row_stride} + ${p} * ${term_stride});

@@ -80,6 +80,8 @@ typedef struct {
     uint box[2];
 } Tensor;
 
+#define TENSOR_FLOAT8 "0"
+#define TENSOR_INT8 "0"
 #define TENSOR_F16 "6"
 #define TENSOR_BF16 "10"
 #define TENSOR_TF32 "11"
@@ -156,7 +158,7 @@ INLINE void store_matrices(uint row, uint a, uint b, uint c, uint d)
                  :: "r"(row), "r"(a), "r"(b), "r"(c), "r"(d) : "memory");
 }
 
-% if arithmetic != "tf32":
+% if arithmetic in ("f16", "bf16") or context.get("packed"):
 <%include file="/nvidia/pack_pair.cl"/>
 % endif
 
@@ -183,4 +185,4 @@ INLINE void commit_multiplies(void)
 // Keeps the compiler from moving uses of wgmma's accumulators across a wait.
 #define PIN(sums, count)                                               \
     _Pragma("unroll") for (int pinned = 0; pinned < (count); pinned++) \
-        asm volatile("" : "+f"((sums)[pinned]) :: "memory")
+        asm volatile("" : "+${"r" if arithmetic == "int8" else "f"}"((sums)[pinned]) :: "memory")

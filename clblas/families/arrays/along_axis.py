@@ -31,7 +31,7 @@ from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
 INDEX_KINDS = ("argmin", "argmax")
-EXTREME_KINDS = ("min", "max", *INDEX_KINDS)
+EXTREME_KINDS = ("min", "max", "finite_min", "finite_max", *INDEX_KINDS)
 
 
 class AxisProblem(NamedTuple):

@@ -36,7 +36,7 @@ class Copy(NamedTuple):
 
     @property
     def element(self) -> Element:
-        return self.a.element
+        return self.b.element if self.a.element.is_in_blocks else self.a.element
 
     @property
     def size(self) -> Size:
@@ -89,7 +89,8 @@ class MatrixCopy(Family[Copy]):
         threads, squares = p.threads_m * p.threads_n, p.squares_m * p.squares_n
         program = source(
             "arrays/copy_matrix.cl",
-            **simd.vector_constants(device, a.element, width),
+            **simd.vector_constants(device, problem.element, width),
+            inputs=(("input", a.element),),
             output=b.element,
             threads=threads,
             past_cache=_should_bypass_cache(problem, width, device),

@@ -78,6 +78,8 @@ class DirectGemm(Family[Product]):
         return max(m, n, k) <= _SMALL_ON_GPU
 
     def accepts(self, problem: Product, device: Device) -> bool:
+        if problem.a.element.is_in_blocks or problem.b.element.is_in_blocks:
+            return False
         return not (problem.a.flags | problem.b.flags) & TRIANGLE and problem.c.size < 2**32
 
     def is_quick_at(self, problem: Product, device: Device) -> bool:

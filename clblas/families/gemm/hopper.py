@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Hashable
 from typing import ClassVar
 
-from clblas.core.elements import FLOAT32, Element
+from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32, Element
 from clblas.core.views import TRIANGLE, VECTORS, View
 from clblas.dispatch.family import (
     Constraints,
@@ -136,7 +137,8 @@ class HopperGemm(Family[Product]):
                 "gemm/hopper.cl",
                 **simd.vector_constants(device, element, width),
                 **part.seam_constants(),
-                arithmetic=tensor_arithmetic(element, self.precision),
+                **self._arithmetic(problem, p),
+                packed={FLOAT16: "f16", BFLOAT16: "bf16"}.get(part.c.element),
                 compensated=self._planes == 2,
                 tensor_rank=3,
                 consumers=tile_m // 64,
@@ -160,6 +162,9 @@ class HopperGemm(Family[Product]):
             arguments = (part.transposed() if swaps else part).arguments(plan)
             threads = 128 + 2 * tile_m
             plan.launch(program, "multiply", groups, threads, *arguments, tiles, batch, maps)
+
+    def _arithmetic(self, problem: Product, p: Parameters) -> dict[str, Hashable]:
+        return {"arithmetic": tensor_arithmetic(problem.element, self.precision)}
 
     def _operand(
         self, plan: Plan, operand: View, alignment: int = 16, *, may_run_across: bool

@@ -39,16 +39,34 @@ class Epilogue(NamedTuple):
     batch_step: int = 0
     # If C's columns lie in segments, this is their length and the stride between them.
     segments: tuple[int, int] | None = None
+    # These float32 vectors first multiply each row and each column, in every product of a batch.
+    scales: tuple[View | None, View | None] = None, None
 
-    def constant(self) -> tuple[str | None, str | None, bool]:
+    def transposed(self) -> Epilogue:
+        return self._replace(along_rows=not self.along_rows, scales=self.scales[::-1])
+
+    def rows(self, start: int, count: int) -> Epilogue:
+        bias, (of_rows, of_columns) = self.bias, self.scales
+        return self._replace(
+            bias=bias.sliced(0, start, count) if bias and not self.along_rows else bias,
+            scales=(of_rows and of_rows.sliced(0, start, count), of_columns),
+        )
+
+    def constants(self) -> dict[str, Hashable]:
         bias = None if self.bias is None else "rows" if self.along_rows else "columns"
-        return bias, self.activation.definition if self.activation else None, bool(self.segments)
+        activation = self.activation.definition if self.activation else None
+        scales = tuple(view and ("each" if view.strides[0] else "one") for view in self.scales)
+        return {"epilogue": (bias, activation, bool(self.segments)), "scales": scales}
 
     def arguments(self) -> list[Argument]:
         memory, offset, stride = strided_arguments(self.bias)
         length, between = self.segments or (1, 0)
         fields = offset, stride, self.batch_step * stride, between, *divisor(length)
-        return [memory, struct.pack("4q3I4x", *fields)]
+        arguments: list[Argument] = [memory, struct.pack("4q3I4x", *fields)]
+        if any(self.scales):
+            rows, columns = map(strided_arguments, self.scales)
+            arguments += rows[0], columns[0], struct.pack("4q", *rows[1:], *columns[1:])
+        return arguments
 
 
 class Product(NamedTuple):
@@ -105,7 +123,7 @@ class Product(NamedTuple):
     def transposed(self) -> Product:
         """The same work, as C' = B' A'."""
         table = self.table and self.table._replace(offsets=self.table.offsets[:, [1, 0, 2]])
-        epilogue = self.epilogue and self.epilogue._replace(along_rows=not self.epilogue.along_rows)
+        epilogue = self.epilogue and self.epilogue.transposed()
         a, b, c = self.b.transposed(), self.a.transposed(), self.c.transposed()
         return Product(
             self.alpha, a, b, self.beta, c, table, self.slice_depth, epilogue, self.geometry
@@ -113,9 +131,7 @@ class Product(NamedTuple):
 
     def rows(self, start: int, count: int) -> Product:
         """The work for these rows of C. No operand may have a triangle."""
-        epilogue = self.epilogue
-        if epilogue and epilogue.bias and not epilogue.along_rows:
-            epilogue = epilogue._replace(bias=epilogue.bias.sliced(0, start, count))
+        epilogue = self.epilogue and self.epilogue.rows(start, count)
         a, c = (view.sliced(-2, start, count) for view in (self.a, self.c))
         return self._replace(a=a, c=c, epilogue=epilogue)
 
@@ -141,7 +157,7 @@ class Product(NamedTuple):
             "output": self.c.element,
         }
         if self.epilogue:
-            constants["epilogue"] = self.epilogue.constant()
+            constants |= self.epilogue.constants()
         if self.geometry:
             constants["convolves"] = True
         return constants

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
+from clblas.core.elements import INT8
 from clblas.core.scalars import Scalar
 from clblas.core.views import TRIANGLE
 from clblas.dispatch.family import ceil_div, round_up, useful_group
@@ -13,7 +14,8 @@ from clblas.families.gemm.product import Product
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
-# Every family's step along the sum divides this, so that no step straddles two slices.
+# Every family's step along the sum divides this, so that no step straddles two slices. With
+# entries of one byte, it divides twice as much.
 _SLICE_MULTIPLE = 64
 _SHALLOWEST_SLICE = 128
 
@@ -22,6 +24,9 @@ def most_slices(problem: Product, rows: int | None = None) -> int:
     """The slices' sums, for all of C or for some `rows`, take no more memory than the operands."""
     m, n, k, _ = problem.size
     if k < 2 * _SHALLOWEST_SLICE or problem.table or problem.has_triangular_operand:
+        return 1
+    if problem.a.element is problem.b.element is INT8:
+        # The slices' sums would be rounded.
         return 1
     m, element = rows or m, problem.element
     return min(k // _SHALLOWEST_SLICE, k * (m + n) * element.size // (m * n * element.wide.size))
@@ -41,6 +46,8 @@ def in_slices(plan: Plan, problem: Product, wanted: int) -> Iterator[Product]:
     m, n, k, batch = problem.size
     wide = problem.element.wide
     depth = slice_depth(k, slices)
+    if problem.a.element.size == problem.b.element.size == 1:
+        depth = round_up(depth, 2 * _SLICE_MULTIPLE)
     slices = ceil_div(k, depth)
     device = plan.device
     width = simd.native_width(device, wide)

@@ -143,6 +143,8 @@ def _access(operand: View, width: int, device: Device, *, is_copy: bool) -> _Acc
     along_depth = operand.runs_along_rows
     if operand.flags & TRIANGLE and not is_copy:
         return _Access(along_depth, 1, structured=True)
+    if operand.element.is_in_blocks:
+        return _Access(operand.strides[-1] == 1, width, structured=True)
     dense = operand if along_depth else operand.transposed()
     whole_vectors = simd.has_vector_rows(dense, width, device) and dense.columns % width == 0
     return _Access(along_depth, width if whole_vectors else 1, bool(operand.flags & WINDOWS))

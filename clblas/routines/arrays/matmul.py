@@ -6,19 +6,22 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from clblas.calls.arguments import Events, Operand, Queue, activation_named, precision_named
 from clblas.calls.call import Call
-from clblas.calls.forms import Outcome, form
+from clblas.calls.forms import Outcome
 from clblas.calls.operands import OwnType
 from clblas.calls.product_shapes import matmul_shapes
-from clblas.core.elements import ELEMENTS, REALS
+from clblas.calls.results import Result
+from clblas.core.elements import ELEMENTS, REALS, Element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.views import View, merge_axes
 from clblas.families.arrays.copy_matrix import dense_copy
 from clblas.families.gemm.multiply import multiply
 from clblas.families.gemm.product import Epilogue, Product, Table
+from clblas.routines.quantized import products
+from clblas.routines.quantized.operands import ProductRoutine, apart, begin, factor
 from clblas.streaming.routines import stream_matmul
 
 
@@ -39,7 +42,8 @@ def _matmul(
     A new result is in C order. With `out`, the product is written there; for 16-bit operands it
     may be of float32, which keeps the sums unrounded. `bias` has an entry for each place along the
     result's last axis, and `activation` names a function of `clblas.elementwise`; they are applied,
-    in that order, as the result is stored.
+    in that order, as the result is stored. Either factor may be quantised; see
+    `clblas.quantization`.
     """
     call.begin(queue, wait_for, a=a, b=b, out=OwnType(out), bias=bias)
     precision = precision_named(precision)
@@ -51,10 +55,7 @@ def _matmul(
         left.as_row() if a_is_vector else left,
         right.as_column() if b_is_vector else right,
     )
-    is_wide = call.has("out") and call.dtype("out") == call.element.wide.dtype
-    result = call.output_array("out", shape, call.element.wide if is_wide else call.element)
-    target = result.view.as_column() if b_is_vector else result.view
-    target = target.as_column().transposed() if a_is_vector else target
+    result, target = _output(call, shape, call.element, a_is_vector, b_is_vector)
     left, right = (call.apart(view).broadcast(stack) for view in (left, right))
     product = Product(
         call.constant(1),
@@ -66,6 +67,61 @@ def _matmul(
     )
     multiply(call.plan, _one_batch_axis(call, product), precision)
     return result
+
+
+def _quantized_matmul(
+    call: Call,
+    a: Operand,
+    a_scale: Operand | None,
+    a_zero_point: Operand | None,
+    a_format: str | None,
+    a_axis: int | None,
+    b: Operand,
+    b_scale: Operand | None,
+    b_zero_point: Operand | None,
+    b_format: str | None,
+    b_axis: int | None,
+    dtype: DTypeLike | None,
+    out: Operand | None = None,
+    *,
+    bias: Operand | None = None,
+    activation: str | None = None,
+    precision: str = "strict",
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    """`matmul`, on the parts of its factors. Every precision is computed as "strict" is."""
+    begin(
+        call,
+        queue,
+        wait_for,
+        a=(a, a_scale, a_zero_point),
+        b=(b, b_scale, b_zero_point),
+        out=(out,),
+        bias=(bias,),
+    )
+    precision_named(precision)
+    element = products.result_element(call, dtype, a=a_format, b=b_format)
+    left, right = factor(call, "a", a_format, a_axis), factor(call, "b", b_format, b_axis)
+    _, shape = matmul_shapes(left.codes.shape, right.codes.shape)
+    a_is_vector, b_is_vector = len(left.codes.shape) == 1, len(right.codes.shape) == 1
+    result, target = _output(call, shape, element, a_is_vector, b_is_vector)
+    left, right = (apart(call, each) for each in (left, right))
+    left = left.changed(View.as_row) if a_is_vector else left
+    right = right.changed(View.as_row if b_is_vector else View.transposed)
+    epilogue = products.epilogue_for(call, result.view, activation, along_rows=not b_is_vector)
+    products.multiply_stacks(call, left, right, target, epilogue, element)
+    return result
+
+
+def _output(
+    call: Call, shape: tuple[int, ...], element: Element, a_is_vector: bool, b_is_vector: bool
+) -> tuple[Result, View]:
+    """The result, and a view of it as matrices."""
+    is_wide = call.has("out") and call.dtype("out") == element.wide.dtype
+    result = call.output_array("out", shape, element.wide if is_wide else element)
+    target = result.view.as_column() if b_is_vector else result.view
+    return result, target.as_column().transposed() if a_is_vector else target
 
 
 def _epilogue(call: Call, result: View, activation: Any, *, along_rows: bool) -> Epilogue | None:
@@ -123,4 +179,4 @@ def _offsets(stack: tuple[int, ...], strides: tuple[int, ...]) -> NDArray[np.int
     return np.tensordot(strides, np.indices(stack, np.int64), 1).ravel()
 
 
-matmul = form(_matmul, "matmul", *ELEMENTS)
+matmul = ProductRoutine(_matmul, _quantized_matmul, "matmul", ELEMENTS)

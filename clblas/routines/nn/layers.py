@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from numpy.typing import DTypeLike
+
 from clblas.calls.arguments import Events, Number, Operand, Queue, activation_named
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, form
@@ -13,6 +15,8 @@ from clblas.families.arrays.apply_function import contiguous_copy
 from clblas.families.gemm.multiply import multiply
 from clblas.families.gemm.product import Epilogue, Product
 from clblas.families.nn.normalize import NORMALIZE, Normalization
+from clblas.routines.quantized import products
+from clblas.routines.quantized.operands import ProductRoutine, begin, factor
 
 
 def _linear(
@@ -28,14 +32,11 @@ def _linear(
     """x @ weight.T + bias, for x of shape (..., inputs) and weight of shape (outputs, inputs).
 
     `activation` names a function of `clblas.elementwise`, which is applied as the result is stored.
+    Either of x and weight may be quantised; see `clblas.quantization`.
     """
     call.begin(queue, wait_for, x=x, weight=weight, bias=bias)
     inputs, weights = call.array("x"), call.array("weight")
-    if len(weights.shape) != 2 or inputs.shape[-1:] != weights.shape[1:]:
-        raise ArgumentValueError(
-            f"x has shape {inputs.shape} and weight has shape {weights.shape}, but they must be "
-            "(..., inputs) and (outputs, inputs)"
-        )
+    _check_layer(inputs, weights)
     added, function = _optional_vector(call, "bias", weights.rows), activation_named(activation)
     y = call.new((*inputs.shape[:-1], weights.rows), "C")
     if y.size:
@@ -49,6 +50,54 @@ def _linear(
         )
         multiply(call.plan, product)
     return Result(y)
+
+
+def _quantized_linear(
+    call: Call,
+    x: Operand,
+    x_scale: Operand | None,
+    x_zero_point: Operand | None,
+    x_format: str | None,
+    x_axis: int | None,
+    weight: Operand,
+    weight_scale: Operand | None,
+    weight_zero_point: Operand | None,
+    weight_format: str | None,
+    weight_axis: int | None,
+    dtype: DTypeLike | None,
+    bias: Operand | None = None,
+    activation: str | None = None,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    """`linear`, on the parts of its factors."""
+    begin(
+        call,
+        queue,
+        wait_for,
+        x=(x, x_scale, x_zero_point),
+        weight=(weight, weight_scale, weight_zero_point),
+        bias=(bias,),
+    )
+    element = products.result_element(call, dtype, x=x_format, weight=weight_format)
+    inputs = factor(call, "x", x_format, x_axis)
+    weights = factor(call, "weight", weight_format, weight_axis)
+    _check_layer(inputs.codes, weights.codes)
+    y = rows = call.new((*inputs.codes.shape[:-1], weights.codes.rows), "C", element)
+    if len(y.shape) == 1:
+        inputs, rows = inputs.changed(View.as_row), y.as_row()
+    epilogue = products.epilogue_for(call, y, activation)
+    products.multiply_stacks(call, inputs, weights, rows, epilogue, element)
+    return Result(y)
+
+
+def _check_layer(x: View, weight: View) -> None:
+    if len(weight.shape) != 2 or x.shape[-1:] != weight.shape[1:]:
+        raise ArgumentValueError(
+            f"x has shape {x.shape} and weight has shape {weight.shape}, but they must be "
+            "(..., inputs) and (outputs, inputs)"
+        )
 
 
 def _layer_norm(
@@ -111,6 +160,6 @@ def _as_rows(call: Call, x: View, axes: int) -> View:
     )
 
 
-linear = form(_linear, "linear", *REALS, module="clblas.nn")
+linear = ProductRoutine(_linear, _quantized_linear, "linear", REALS, "clblas.nn")
 layer_norm = form(_layer_norm, "layer_norm", *REALS, module="clblas.nn")
 rms_norm = form(_rms_norm, "rms_norm", *REALS, module="clblas.nn")

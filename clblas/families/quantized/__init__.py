@@ -1,0 +1,1 @@
+"""Kernel families for quantised arrays."""

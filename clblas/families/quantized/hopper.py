@@ -1,0 +1,75 @@
+"""float8 by float8, and int8 by int8, in the GEMM kernel for Hopper."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable
+from typing import ClassVar
+
+import numpy as np
+
+from clblas.core.elements import FLOAT8_E4M3, FLOAT8_E5M2, FLOAT16, FLOAT32, INT8, Element
+from clblas.core.scalars import Scalar
+from clblas.core.views import View
+from clblas.dispatch.family import Parameters, Size, Space
+from clblas.dispatch.self_check import Expectation, SelfCheck, small_integers, uploaded
+from clblas.families.common.tensor_cores import is_fetchable
+from clblas.families.gemm.hopper import HopperGemm
+from clblas.families.gemm.product import Product
+from clblas.families.quantized.factor import copy_with_aligned_rows
+from clblas.runtime.devices import Device
+from clblas.runtime.plan import Plan
+
+_PTX_TYPES = {FLOAT8_E4M3: "e4m3", FLOAT8_E5M2: "e5m2", INT8: "s8"}
+
+
+class HopperByteGemm(HopperGemm):
+    space: ClassVar[Space] = {**HopperGemm.space, "holds_a": (0, 1)}
+
+    def __init__(self, kind: str, checked: Element) -> None:
+        super().__init__(kind)
+        self._check = SelfCheck(
+            f"wgmma with TMA in {kind}", functools.partial(_multiply, kind, checked)
+        )
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        return Parameters(super().defaults(device, element), holds_a=0)
+
+    def lacks(self, device: Device, element: Element) -> str | None:
+        # A product of mixed elements is filed under the one that it is computed in.
+        if element is not FLOAT32:
+            return "float32"
+        cores = device.profile.tensor_cores
+        return None if cores and cores.has_wgmma else "an NVIDIA GPU of compute capability 9.0"
+
+    def self_check(self, element: Element) -> SelfCheck:
+        return self._check
+
+    def suits(self, device: Device, element: Element, size: Size) -> bool:
+        return True
+
+    def accepts(self, problem: Product, device: Device) -> bool:
+        return True
+
+    def is_quick_at(self, problem: Product, device: Device) -> bool:
+        return True
+
+    def _arithmetic(self, problem: Product, p: Parameters) -> dict[str, Hashable]:
+        types = tuple(_PTX_TYPES[operand.element] for operand in (problem.a, problem.b))
+        return {"arithmetic": self.precision, "byte_types": types, "holds_a": p.holds_a}
+
+    def _operand(
+        self, plan: Plan, operand: View, alignment: int = 16, *, may_run_across: bool
+    ) -> View:
+        is_ready = operand.runs_along_rows and is_fetchable(operand)
+        return operand if is_ready else copy_with_aligned_rows(plan, operand)
+
+
+def _multiply(kind: str, element: Element, plan: Plan) -> Expectation:
+    # These lengths make several tiles and stages, and the last of each is not whole.
+    a, b = small_integers((328, 400), (296, 400))
+    left, right = uploaded(plan, a, element), uploaded(plan, b, element).transposed()
+    c, family = uploaded(plan, np.full((328, 296), np.nan), FLOAT16), HopperByteGemm(kind, element)
+    product = Product(Scalar(1, FLOAT32), left, right, Scalar(0, FLOAT32), c)
+    family.run(plan, product, family.defaults(plan.device, FLOAT32))
+    return Expectation(c, a @ b.T)

@@ -1,0 +1,149 @@
+"""Few rows of 16-bit activations times quantised weights, on NVIDIA's tensor cores."""
+
+from __future__ import annotations
+
+import functools
+from typing import ClassVar
+
+import numpy as np
+
+from clblas.core.elements import FLOAT32, INT8, Element
+from clblas.core.formats import BLOCK, ROW_ALIGNMENT, Blocks
+from clblas.core.scalars import Scalar
+from clblas.dispatch.family import (
+    Constraints,
+    Family,
+    Parameters,
+    Space,
+    ceil_div,
+    power_of_two_from,
+)
+from clblas.dispatch.self_check import Expectation, SelfCheck, small_integers, uploaded
+from clblas.families.common import simd
+from clblas.families.common.local_memory import local_limit, require_local_memory
+from clblas.families.common.tensor_cores import HALVES, tensor_arithmetic
+from clblas.families.gemm.product import Product
+from clblas.families.quantized.dots import Dots
+from clblas.families.quantized.factor import copy_with_aligned_rows
+from clblas.runtime.devices import Device
+from clblas.runtime.plan import Plan
+from clblas.runtime.templates import source
+
+_MOST_WARPS_K = 8
+
+
+class MmaDots(Family[Dots]):
+    name = "quantized_mma"
+    portable = False
+    space: ClassVar[Space] = {
+        # This is the largest tile. A smaller one is taken for fewer rows, and for fewer weights.
+        "tile_m": (8, 16, 32, 64),
+        "warp_n": (16, 32, 64),
+        "warps_n": (1, 2, 4, 8),
+        "warps_k": (1, 2, 4, _MOST_WARPS_K),
+        "stage_terms": (256, 512, 1024),
+        "stages": (2, 3, 4, 5, 6),
+    }
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        return Parameters(tile_m=32, warp_n=32, warps_n=2, warps_k=4, stage_terms=256, stages=3)
+
+    def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
+        yield "at most 16 warps", p.warps_n * p.warps_k <= 16
+        yield "registers for all sums", p.tile_m * p.warp_n <= 2048
+
+    def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
+        return p.warps_n * p.warps_k >= 4 and _local_bytes(p, INT8) <= 2 * local_limit(device)
+
+    def lacks(self, device: Device, element: Element) -> str | None:
+        if not device.profile.tensor_cores:
+            return "an NVIDIA GPU of compute capability 8.0 or more"
+        return None if element in HALVES else "float16 or bfloat16"
+
+    def self_check(self, element: Element) -> SelfCheck:
+        return _CHECKS[element]
+
+    def accepts(self, problem: Dots, device: Device) -> bool:
+        weights = problem.weights
+        is_aligned = weights.element.is_in_blocks or weights.rows_are_aligned(ROW_ALIGNMENT)
+        return problem.x.element in HALVES and is_aligned
+
+    def run(self, plan: Plan, problem: Dots, p: Parameters) -> None:
+        device, x, codes = plan.device, problem.x, problem.weights.element
+        m, n, _, _ = problem.size
+        p = _fitted(p, problem, device)
+        plan.report_fitted(p)
+        require_local_memory(device, _local_bytes(p, codes))
+        if not x.rows_are_aligned(ROW_ALIGNMENT // x.element.size):
+            x = copy_with_aligned_rows(plan, x)
+        program = source(
+            "quantized/mma.cl",
+            **simd.vector_constants(device, x.element, 1),
+            **problem.product.seam_constants(),
+            **p,
+            arithmetic=tensor_arithmetic(x.element, "strict"),
+            capability=device.compute_capability,
+            has_ptx=True,
+            mma_registers=2,
+            weights=codes,
+            has_zero_points=problem.zero_points is not None,
+            w_pitch=_weights_pitch(p, codes),
+            x_pitch=_x_pitch(p),
+            local_bytes=_local_bytes(p, codes),
+        )
+        groups = ceil_div(m, p.tile_m) * ceil_div(n, p.warps_n * p.warp_n)
+        plan.launch(program, "multiply", groups, 32 * p.warps_n * p.warps_k, *problem.arguments(x))
+
+
+def _fitted(p: Parameters, problem: Dots, device: Device) -> Parameters:
+    m, n, k, _ = problem.size
+    p = Parameters(p, tile_m=min(p.tile_m, max(8, power_of_two_from(m))))
+    # Where tiles are few, more warps share the terms of a narrower one, in longer stages.
+    while 2 * ceil_div(m, p.tile_m) * ceil_div(n, p.warps_n * p.warp_n) < 3 * device.compute_units:
+        if p.warps_n > 1:
+            p = Parameters(p, warps_n=p.warps_n // 2, warps_k=min(2 * p.warps_k, _MOST_WARPS_K))
+        elif p.warp_n > 16:
+            p = Parameters(p, warp_n=p.warp_n // 2)
+        else:
+            break
+        if p.stage_terms * p.stages < k and p.stage_terms * p.tile_m < 8192:
+            p = Parameters(p, stage_terms=2 * p.stage_terms)
+    while _local_bytes(p, problem.weights.element) > local_limit(device):
+        name = next(name for name, least in _GIVEN_UP_FOR_LOCAL_MEMORY.items() if p[name] > least)
+        p = Parameters(p, **{name: p[name] - 1 if name == "stages" else p[name] // 2})
+    return p
+
+
+_GIVEN_UP_FOR_LOCAL_MEMORY = {"stage_terms": 256, "stages": 2, "warps_n": 1, "tile_m": 8}
+
+
+def _weights_pitch(p: Parameters, codes: Element) -> int:
+    """An odd multiple of 16 bytes puts eight rows in different shared memory banks."""
+    return (codes.row_bytes(p.stage_terms) if isinstance(codes, Blocks) else p.stage_terms) | 16
+
+
+def _x_pitch(p: Parameters) -> int:
+    return 2 * p.stage_terms + BLOCK
+
+
+def _local_bytes(p: Parameters, codes: Element) -> int:
+    tile_n = p.warps_n * p.warp_n
+    ring = p.stages * (tile_n * _weights_pitch(p, codes) + p.tile_m * _x_pitch(p))
+    return max(ring, p.warps_k * p.tile_m * (tile_n + 4) * FLOAT32.size)
+
+
+def _multiply(element: Element, plan: Plan) -> Expectation:
+    x, weights = small_integers((11, 400), (40, 400))
+    a, b = uploaded(plan, x, element), uploaded(plan, weights, INT8).transposed()
+    c, family = uploaded(plan, np.full((11, 40), np.nan), element), MmaDots()
+    product = Product(Scalar(1, element), a, b, Scalar(0, element), c)
+    family.run(plan, Dots(product), family.defaults(plan.device, element))
+    return Expectation(c, x @ weights.T)
+
+
+_CHECKS = {
+    element: SelfCheck(
+        f"quantised weights with mma.sync in {element}", functools.partial(_multiply, element)
+    )
+    for element in HALVES
+}

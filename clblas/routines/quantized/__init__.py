@@ -1,0 +1,1 @@
+"""Quantised arrays: their making, calibration and products."""

@@ -1,0 +1,213 @@
+// C = X W' for quantised weights, with both operands dense along the sum. Nothing is staged: the
+// weights are decoded in registers, as they stream past. A team of `shares` work-items computes
+// ITEMS_M x ITEMS_N sums, and takes `rounds` such tiles. At each step a work-item takes SPAN terms
+// from each piece of a block, and a block's scale is applied to their sum.
+//
+// With SUMS_INTEGERS both operands are int8, and all arithmetic is in int32.
+<%include file="/common/vectors.cl"/>
+<%include file="/common/layout.cl"/>
+<%include file="/common/write_matrix.cl"/>
+<%include file="/common/team.cl"/>
+<%namespace file="/common/storage.cl" import="accessors"/>
+<%namespace file="/quantized/decode.cl" import="codes, factors, run_of_factors"/>
+<%! from clblas.core.formats import planes_of %>
+<%
+    in_blocks = weights.is_in_blocks
+    # A CPU finds the factors of several blocks at once, and takes the zero off their sums.
+    in_runs = in_blocks and loose_vectors and threads == 1
+    keeps_zero = in_runs and weights.zero > 0
+    def parts_of(lanes):
+        return [".s" + "".join(f"{i + j:x}" for j in range(width)) for i in range(0, lanes, width)]
+    parts = parts_of(span)
+    n = width if width > 1 else ""
+%>
+typedef ${"char" if sums_integers else "float"}${span} terms;
+typedef ${"int" if sums_integers else "float"} total;
+typedef ${"int" if sums_integers else "float"}${n} totals;
+
+% if sums_integers:
+${accessors("x", x_element, x_element, "char", "terms", span)}
+% else:
+${accessors("x", x_element, element, "float", "terms", span)}
+${codes("weight", weights, span, keeps_zero=keeps_zero)}
+% endif
+% if in_runs:
+${run_of_factors("run_of_factors", weights)}
+% elif in_blocks:
+${factors("weight", weights)}
+% else:
+${accessors("code", weights, element, "float", "float", 1)}
+% endif
+
+#define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
+#define STEPS_IN_BLOCK (16 / SPAN)
+#define STEP_BYTES (ITEMS_N * SPAN * ${sum(size for _, size in planes_of(weights).values())} / 128)
+
+typedef struct {
+    total sum[ITEMS_M * ITEMS_N];
+} Tile;
+
+% if sums_integers:
+INLINE totals add_step(totals sum, const terms w[2], const terms x[2], float2 factors)
+{
+    FOR_EACH(piece, 2) {
+    % if has_ptx and width == 1:
+        const union { terms whole; int word[SPAN / 4]; } a = {w[piece]}, b = {x[piece]};
+        FOR_EACH(i, SPAN / 4)
+            asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a.word[i]), "r"(b.word[i]));
+    % else:
+        const int${span} products = convert_int${span}(w[piece]) * convert_int${span}(x[piece]);
+        % if width < span:
+        // A CPU has one instruction for the sums of pairs of products.
+        const int${span // 2} pairs = products.even + products.odd;
+        sum += ${" + ".join("pairs" + part for part in parts_of(span // 2))};
+        % else:
+        sum += products;
+        % endif
+    % endif
+    }
+    return sum;
+}
+% else:
+INLINE vector dot_product(terms a, terms b)
+{
+    return ${" + ".join(f"a{part} * b{part}" for part in parts)};
+}
+
+INLINE vector add_products(terms a, terms b, vector sum)
+{
+    return sum + ${" + ".join(f"a{part} * b{part}" for part in parts)};
+}
+
+// Returns a sum with one more step. `factors` are those of `run_of_factors`.
+INLINE totals add_step(totals sum, const terms w[2], const terms x[2], float2 factors)
+{
+% if keeps_zero and weights.bits == 6:
+    // These sums of X serve all rows of W.
+    FOR_EACH(i, 2)
+        sum += (i ? factors.y : factors.x)
+             * add_products(w[i], x[i], dot_product(-${weights.zero}, x[i]));
+    return sum;
+% elif in_blocks and weights.bits == 6:
+    return sum + factors.x * dot_product(w[0], x[0]) + factors.y * dot_product(w[1], x[1]);
+% else:
+    const vector first = ${"add_products" if keeps_zero else "dot_product"}(
+        w[0], x[0]${f", dot_product(-{weights.zero}, x[0] + x[1])" if keeps_zero else ""});
+    const vector both = add_products(w[1], x[1], first);
+    % if not in_blocks:
+    return sum + both;
+    % elif weights.has_minimums:
+    return sum + factors.x * both - factors.y * dot_product(1, x[0] + x[1]);
+    % else:
+    return sum + factors.x * both;
+    % endif
+% endif
+}
+% endif
+
+INLINE Tile multiply_tile(global const x_t *xs[ITEMS_M], global const uchar *rows[ITEMS_N],
+                          const float zeros[ITEMS_N], global const uchar *next, uint length,
+                          uint blocks, uint share, uint shares)
+{
+    totals sums[ITEMS_M][ITEMS_N];
+    FOR_EACH(i, ITEMS_M) FOR_EACH(j, ITEMS_N) sums[i][j] = 0;
+% if in_runs:
+    union { float16 whole; float number[16]; } runs[ITEMS_N];
+% endif
+    #pragma unroll ${unroll}
+    for (uint step = share; step < blocks * STEPS_IN_BLOCK; step += shares) {
+        const uint block = step / STEPS_IN_BLOCK, place = step % STEPS_IN_BLOCK * SPAN;
+% if in_runs:
+        if (step % (8 * STEPS_IN_BLOCK) == 0)
+            FOR_EACH(j, ITEMS_N) runs[j].whole = run_of_factors(rows[j], length, block);
+% endif
+        // A CPU's own prefetcher is slow to find many short streams. The next tile is one long one.
+        FOR_EACH(line, (STEP_BYTES + 63) / 64)
+            PREFETCH(next + (size_t)step * STEP_BYTES + 64 * line);
+        terms x[ITEMS_M][2];
+        FOR_EACH(i, ITEMS_M) FOR_EACH(piece, 2)
+            x[i][piece] = load_x_vector(xs[i] + 32 * (size_t)block + place + 16 * piece);
+        FOR_EACH(j, ITEMS_N) {
+            terms w[2];
+            FOR_EACH(piece, 2)
+% if sums_integers:
+                w[piece] = load_x_vector(
+                    (global const char *)rows[j] + 32 * (size_t)block + place + 16 * piece);
+% else:
+                w[piece] = weight_codes(rows[j], length, block, piece, place) - zeros[j];
+% endif
+            float2 factors = 0;
+% if in_runs:
+            factors.x = runs[j].number[block % 8 * 2];
+    % if weights.has_minimums or weights.bits == 6:
+            factors.y = runs[j].number[block % 8 * 2 + 1];
+    % endif
+% elif in_blocks:
+            factors = weight_factors(rows[j], length, block, 0);
+    % if weights.bits == 6:
+            factors.y = weight_factors(rows[j], length, block, 1).x;
+    % endif
+% endif
+            FOR_EACH(i, ITEMS_M) sums[i][j] = add_step(sums[i][j], w, x[i], factors);
+        }
+    }
+
+    Tile tile;
+    FOR_EACH(i, ITEMS_M) FOR_EACH(j, ITEMS_N) {
+        const union { totals whole; total lane[WIDTH]; } lanes = {sums[i][j]};
+        tile.sum[i * ITEMS_N + j] = 0;
+        FOR_EACH(lane, WIDTH) tile.sum[i * ITEMS_N + j] += lanes.lane[lane];
+    }
+% if not in_blocks:
+    for (uint k = 32 * blocks + share; k < length; k += shares)
+        FOR_EACH(i, ITEMS_M) FOR_EACH(j, ITEMS_N)
+            tile.sum[i * ITEMS_N + j] += (total)(
+                load_x(xs[i] + k) * (load_code((global const code_t *)rows[j] + k) - zeros[j]));
+% endif
+    return tile;
+}
+
+// Only the first `blocks` blocks of each row can be read as vectors.
+kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
+void multiply(global const x_t *x, Layout x_layout, global const uchar *w, Layout w_layout,
+              global const uchar *zero_points, long zeros_offset, long zeros_stride,
+              global output_t *c_buffer, Layout c_layout,
+              SCALAR(number, alpha), SCALAR(number, beta) EPILOGUE_ARGUMENTS,
+              long blocks, long team_size, long rounds)
+{
+    const uint shares = THREADS > 1 ? team_size : 1, share = get_local_id(0) & (shares - 1);
+    DECLARE_TEAM(team, Tile, shares, 1);
+    const Output c =
+        output_at(c_buffer, c_layout, 0, VALUE_OF(alpha), VALUE_OF(beta) EPILOGUE_VALUES);
+    const int m = x_layout.rows, n = w_layout.rows;
+    const uint down = (m + ITEMS_M - 1) / ITEMS_M;
+
+    for (uint round = 0; round < (THREADS > 1 ? 1 : (uint)rounds); round++) {
+        const uint index = (get_global_id(0) >> (31 - clz(shares))) * rounds + round;
+        const int top = index % down * ITEMS_M, left = index / down * ITEMS_N;
+        if (THREADS == 1 && left >= n) break;
+        // Past an edge, the last row repeats.
+        global const x_t *xs[ITEMS_M];
+        global const uchar *rows[ITEMS_N];
+        float zeros[ITEMS_N];
+        FOR_EACH(i, ITEMS_M)
+            xs[i] = x + x_layout.offset + min(top + i, m - 1) * x_layout.row_stride;
+        FOR_EACH(j, ITEMS_N) {
+            const int row = min(left + j, n - 1);
+            rows[j] = w + w_layout.offset + row * w_layout.row_stride;
+            zeros[j] = HAS_ZERO_POINTS ? zero_points[zeros_offset + row * zeros_stride] : 0;
+        }
+        Tile tile = multiply_tile(xs, rows, zeros, rows[0] + ITEMS_N * w_layout.row_stride,
+                                  w_layout.columns, blocks, share, shares);
+        FOR_EACH_PARTNER(team, distance) {
+            TRADE(team, distance, Tile, tile, other);
+            FOR_EACH(e, ITEMS_M * ITEMS_N) tile.sum[e] += other.sum[e];
+        }
+        #pragma unroll 1
+        for (uint own = share; own < ITEMS_M * ITEMS_N; own += shares) {
+            total sum = 0;
+            FOR_EACH(e, ITEMS_M * ITEMS_N) sum = e == own ? tile.sum[e] : sum;
+            write_entry(c, top + own / ITEMS_N, left + own % ITEMS_N, sum);
+        }
+    }
+}

@@ -1,0 +1,187 @@
+// C = X W' on NVIDIA's tensor cores, for quantised weights and few rows of 16-bit activations. The
+// weights are mma's first operand, so that only 8 rows of X fill an instruction.
+//
+// A work-group takes TILE_N rows of W and TILE_M of X. cp.async fills a ring of stages with
+// STAGE_TERMS terms of each, and a row of W lies there as a whole row of that length would. Each
+// warp takes WARP_N rows, and WARPS_K warps share the terms of a stage. Codes become 16-bit numbers
+// exactly, and a block's scale is applied to its sums in float32.
+//
+// A lane gives mma four neighbouring terms of each operand. Their order is not the one that mma
+// names, which does not matter to a sum.
+<%include file="/common/vectors.cl"/>
+<%include file="/common/layout.cl"/>
+<%include file="/common/write_matrix.cl"/>
+<%include file="/nvidia/ampere.cl"/>
+<%include file="/nvidia/mma.cl"/>
+<%include file="/nvidia/byte_pairs.cl"/>
+<%include file="/nvidia/pack_pair.cl"/>
+<%namespace file="/quantized/decode.cl" import="codes, factors"/>
+<%! from clblas.core.formats import bits_of, planes_of %>
+<% in_blocks = weights.is_in_blocks %>
+${codes("weight", weights, 4, "local")}
+% if in_blocks:
+${factors("weight", weights, "local")}
+% endif
+
+#define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
+#define THREADS (32 * WARPS_N * WARPS_K)
+#define TILE_N (WARPS_N * WARP_N)
+#define MMAS_M (TILE_M / 8)
+#define MMAS_N (WARP_N / 16)
+#define WARP_BLOCKS (STAGE_TERMS / 32 / WARPS_K)
+#define STAGE_BYTES (TILE_N * W_PITCH + TILE_M * X_PITCH)
+#define SUMS_PITCH (TILE_N + 4)
+
+// Copies `size` bytes of each of `height` rows, CHUNK at a time. Only `rows` of the rows and
+// `bytes` of each exist, and zeros stand for the other bytes.
+% for chunk in 4, 16:
+INLINE void fetch_${chunk}(uint to, int pitch, int height, int size, global const uchar *from,
+                           long stride, int rows, int bytes)
+{
+    const int across = min(size / ${chunk}, THREADS), down = THREADS / across;
+    const int row = (uint)get_local_id(0) / across, at = (uint)get_local_id(0) % across * ${chunk};
+    #pragma unroll
+    for (int j = 0; j < size; j += across * ${chunk})
+        #pragma unroll
+        for (int i = 0; i < height; i += down)
+            if (row + i < min(rows, height))
+                copy_async_${chunk}(to + (row + i) * pitch + at + j,
+                                    from + (row + i) * stride + at + j,
+                                    bytes == size ? ${chunk} : clamp(bytes - at - j, 0, ${chunk}));
+}
+% endfor
+
+INLINE void fetch_stage(uint to, global const ushort *x, long x_stride, int x_rows,
+                        global const uchar *w, Layout layout, int w_rows, uint k, uint terms)
+{
+% for start, size in planes_of(weights).values():
+    fetch_${16 if size >= 16 else 4}(
+        to + ${start * stage_terms // 256}, W_PITCH, TILE_N, ${size * stage_terms // 256},
+        w + (uint)layout.columns / 32 * ${start // 8} + k / 256 * ${size}, layout.row_stride,
+        w_rows, terms * ${size} / 256);
+% endfor
+    fetch_16(to + TILE_N * W_PITCH, X_PITCH, TILE_M, 2 * STAGE_TERMS, (global const uchar *)x,
+             2 * x_stride, x_rows, 2 * terms);
+}
+
+// Returns a lane's four codes of a piece, as two pairs.
+INLINE void decode(local const uchar *row, uint block, uint piece, float zero, uint pairs[2])
+{
+    const uint place = get_local_id(0) % 4 * 4;
+% if weights.is_narrow and capability >= 89:
+    const uint bytes = weight_bytes(row, STAGE_TERMS, block, piece, place);
+    FOR_EACH(i, 2) pairs[i] = pair_from_${weights.name}(bytes >> 16 * i);
+% elif weights.is_narrow or (arithmetic == "bf16" and bits_of(weights) == 8):
+    const float4 values = weight_codes(row, STAGE_TERMS, block, piece, place) - zero;
+    pairs[0] = pack_pair(values.x, values.y);
+    pairs[1] = pack_pair(values.z, values.w);
+% else:
+    const uint bytes = weight_bytes(row, STAGE_TERMS, block, piece, place);
+    FOR_EACH(i, 2) pairs[i] = pair_from_bytes(bytes, i, WEIGHT_BIAS + zero);
+% endif
+}
+
+// Sum e of an instruction is of the weights' row lane / 4 + 8 (e / 2) and X's 2 (lane % 4) + e % 2.
+INLINE void multiply_block(local const uchar *w, local const uchar *x, uint block,
+                           const float zeros[MMAS_N][2], float sums[MMAS_N][MMAS_M][4])
+{
+    uint held[2][MMAS_M][2];
+    FOR_EACH(piece, 2) FOR_EACH(i, MMAS_M) {
+        const uint2 terms = *(local const uint2 *)(x + 8 * i * X_PITCH + 64 * block + 32 * piece);
+        held[piece][i][0] = terms.x;
+        held[piece][i][1] = terms.y;
+    }
+% if in_blocks and weights.has_minimums:
+    const uint ones[2] = {pack_pair(1, 1), pack_pair(1, 1)};
+    float totals[MMAS_M][4] = {{0}};
+    FOR_EACH(piece, 2) FOR_EACH(i, MMAS_M) mma(totals[i], ones, ones, held[piece][i]);
+% endif
+    FOR_EACH(j, MMAS_N) {
+        #define ROW(side) (w + (16 * j + 8 * (side)) * W_PITCH)
+        uint pairs[2][2][2];
+        FOR_EACH(piece, 2) FOR_EACH(side, 2)
+            decode(ROW(side), block, piece, zeros[j][side], pairs[piece][side]);
+% if in_blocks:
+        #define PIECES_TO_A_SCALE ${1 if weights.bits == 6 else 2}
+        #pragma unroll
+        for (int first = 0; first < 2; first += PIECES_TO_A_SCALE) {
+            const float2 factors[2] = {weight_factors(ROW(0), STAGE_TERMS, block, first),
+                                       weight_factors(ROW(1), STAGE_TERMS, block, first)};
+            FOR_EACH(i, MMAS_M) {
+                float part[4] = {0};
+                FOR_EACH(p, PIECES_TO_A_SCALE)
+                    mma(part, pairs[first + p][0], pairs[first + p][1], held[first + p][i]);
+                FOR_EACH(e, 4) sums[j][i][e] += factors[e / 2].x * part[e];
+    % if weights.has_minimums:
+                FOR_EACH(e, 4) sums[j][i][e] -= factors[e / 2].y * totals[i][e];
+    % endif
+            }
+        }
+% else:
+        FOR_EACH(piece, 2) FOR_EACH(i, MMAS_M)
+            mma(sums[j][i], pairs[piece][0], pairs[piece][1], held[piece][i]);
+% endif
+    }
+}
+
+kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
+void multiply(global const ushort *x, Layout x_layout, global const uchar *w, Layout w_layout,
+              global const uchar *zero_points, long zeros_offset, long zeros_stride,
+              global output_t *c_buffer, Layout c_layout,
+              SCALAR(number, alpha), SCALAR(number, beta) EPILOGUE_ARGUMENTS)
+{
+    local uchar memory[LOCAL_BYTES] __attribute__((aligned(16)));
+    const uint thread = get_local_id(0), lane = thread % 32;
+    const uint own_n = thread / 32 % WARPS_N * WARP_N + lane / 4, own_k = thread / 32 / WARPS_N;
+    const int m = x_layout.rows, n = w_layout.rows, length = w_layout.columns;
+    const uint down = (m + TILE_M - 1) / TILE_M;
+    const int top = (uint)get_group_id(0) % down * TILE_M,
+              left = (uint)get_group_id(0) / down * TILE_N;
+    x += x_layout.offset + top * x_layout.row_stride;
+    w += w_layout.offset + left * w_layout.row_stride;
+
+    float zeros[MMAS_N][2], sums[MMAS_N][MMAS_M][4] = {{{0}}};
+    FOR_EACH(j, MMAS_N) FOR_EACH(side, 2) {
+        const int row = min(left + (int)own_n + 16 * j + 8 * side, n - 1);
+        zeros[j][side] = HAS_ZERO_POINTS ? zero_points[zeros_offset + row * zeros_stride] : 0;
+    }
+
+    // Rows past an edge are not fetched. Whatever stands in for them reaches no sum that is stored.
+    uint filled = 0, used = 1;
+    #pragma unroll 1
+    for (int k = 0; k < length + (STAGES - 1) * STAGE_TERMS; k += STAGE_TERMS) {
+        WAIT_FOR_COPIES(STAGES - 2);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        // With a constant count of terms, the copies need no bounds.
+        #define FETCH(terms)                                                                    \
+            fetch_stage(local_address(memory) + filled * STAGE_BYTES, x + k, x_layout.row_stride, \
+                        m - top, w, w_layout, n - left, k, terms)
+        if (k + STAGE_TERMS <= length) FETCH(STAGE_TERMS);
+        else if (k < length) FETCH(length - k);
+        commit_copies();
+        if (k >= (STAGES - 1) * STAGE_TERMS) {
+            local const uchar *stage = memory + used * STAGE_BYTES;
+            FOR_EACH(block, WARP_BLOCKS)
+                multiply_block(stage + own_n * W_PITCH,
+                               stage + TILE_N * W_PITCH + lane / 4 * X_PITCH + lane % 4 * 8,
+                               own_k * WARP_BLOCKS + block, zeros, sums);
+        }
+        filled = used;
+        used = used == STAGES - 1 ? 0 : used + 1;
+    }
+
+    barrier(CLK_LOCAL_MEM_FENCE);
+    local float *shares = (local float *)memory;
+    FOR_EACH(j, MMAS_N) FOR_EACH(i, MMAS_M) FOR_EACH(e, 4)
+        shares[(own_k * TILE_M + 8 * i + lane % 4 * 2 + e % 2) * SUMS_PITCH + own_n + 16 * j
+               + e / 2 * 8] = sums[j][i][e];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const Output c =
+        output_at(c_buffer, c_layout, 0, VALUE_OF(alpha), VALUE_OF(beta) EPILOGUE_VALUES);
+    for (uint at = thread; at < min(m - top, TILE_M) * TILE_N; at += THREADS) {
+        float sum = 0;
+        FOR_EACH(share, WARPS_K)
+            sum += shares[(share * TILE_M + at / TILE_N) * SUMS_PITCH + at % TILE_N];
+        write_entry(c, top + at / TILE_N, left + at % TILE_N, sum);
+    }
+}
