@@ -1,13 +1,13 @@
 """GPT-2 on the device, with a key-value cache. It needs the `text` extra.
 
-    python examples/generate_text.py "Once upon a time" --dtype float16
+    python examples/generate_text.py "Once upon a time" --dtype float16 --quantize q8_0
 
 One recording decodes every token, and only the token's id comes back to the host.
 """
 
 import argparse
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +16,30 @@ from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 import clblas
-from clblas import arrays, nn, reductions
+from clblas import arrays, nn, quantization, reductions
+
+FORMATS = ["q8_0", "q4_0", "int8", "uint8", "float8_e4m3", "float8_e5m2"]
+# It is given a matrix and its name, and returns what the model is to keep in its place.
+Quantizer = Callable[[np.ndarray, str], quantization.Quantized]
+
+
+def quantizer(format: str) -> Quantizer:
+    def quantize(matrix: np.ndarray, name: str) -> quantization.Quantized:
+        # The words' matrix also gives the logits, which suffer most from rounding.
+        own = "q8_0" if name == "wte.weight" else format
+        return quantization.quantize(matrix, own, axis=None if own in ("q8_0", "q4_0") else 0)
+
+    return quantize
 
 
 class GPT2:
-    def __init__(self, config: dict, weights: dict[str, np.ndarray], dtype: str) -> None:
+    def __init__(
+        self,
+        config: dict,
+        weights: dict[str, np.ndarray],
+        dtype: str,
+        quantize: Quantizer | None = None,
+    ) -> None:
         self.heads, self.capacity = config["n_head"], config["n_positions"]
         self.epsilon = config["layer_norm_epsilon"]
         self.weights = {}
@@ -28,7 +47,9 @@ class GPT2:
             # GPT-2 stores a layer's matrix as (inputs, outputs), and `nn.linear` the other way.
             values = values.T if ".c_" in name else values
             dense = np.ascontiguousarray(values, dtype)
-            self.weights[name.removeprefix("transformer.")] = clblas.asarray(dense)
+            name = name.removeprefix("transformer.")
+            is_quantized = quantize and dense.ndim == 2 and name != "wpe.weight"
+            self.weights[name] = quantize(dense, name) if is_quantized else clblas.asarray(dense)
         shape = 2, self.heads, self.capacity, config["n_embd"] // self.heads
         self.caches = [clblas.empty(shape, dtype) for _ in range(config["n_layer"])]
 
@@ -47,8 +68,16 @@ class GPT2:
             yield token.item()
 
     def next_token(self, tokens: clblas.Array, positions: clblas.Array) -> clblas.Array:
-        words, places = self.weights["wte.weight"], self.weights["wpe.weight"]
-        x, length = words[tokens] + places[positions], positions[-1] + 1
+        return reductions.argmax(self.logits(self.states(tokens, positions)[-1:]), axis=-1)
+
+    def logits(self, states: clblas.Array) -> clblas.Array:
+        return nn.linear(self.norm(states, "ln_f"), self.weights["wte.weight"])
+
+    def states(self, tokens: clblas.Array, positions: clblas.Array) -> clblas.Array:
+        words = self.weights["wte.weight"][tokens]
+        if isinstance(words, quantization.Quantized):
+            words = quantization.dequantize(words)
+        x, length = words + self.weights["wpe.weight"][positions], positions[-1] + 1
         for number, cache in enumerate(self.caches):
             layer = f"h.{number}"
             qkv = self.linear(self.norm(x, f"{layer}.ln_1"), f"{layer}.attn.c_attn")
@@ -59,7 +88,7 @@ class GPT2:
             x += self.linear(joined, f"{layer}.attn.c_proj")
             hidden = self.linear(self.norm(x, f"{layer}.ln_2"), f"{layer}.mlp.c_fc", "gelu_tanh")
             x += self.linear(hidden, f"{layer}.mlp.c_proj")
-        return reductions.argmax(nn.linear(self.norm(x[-1:], "ln_f"), words), axis=-1)
+        return x
 
     def linear(self, x: clblas.Array, name: str, activation: str | None = None) -> clblas.Array:
         return nn.linear(x, *self.weight_and_bias(name), activation)
@@ -71,12 +100,12 @@ class GPT2:
         return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
 
 
-def load(model: str, dtype: str) -> tuple[GPT2, Tokenizer]:
+def load(model: str, dtype: str, quantize: Quantizer | None = None) -> tuple[GPT2, Tokenizer]:
     """`model` is a folder, or else a name on the Hugging Face hub."""
     files = ["config.json", "model.safetensors", "tokenizer.json"]
     folder = Path(model if Path(model).is_dir() else snapshot_download(model, allow_patterns=files))
     config, weights = json.loads((folder / files[0]).read_bytes()), load_file(folder / files[1])
-    return GPT2(config, weights, dtype), Tokenizer.from_file(str(folder / files[2]))
+    return GPT2(config, weights, dtype, quantize), Tokenizer.from_file(str(folder / files[2]))
 
 
 def main() -> None:
@@ -84,9 +113,12 @@ def main() -> None:
     parser.add_argument("prompt", nargs="?", default="The history of the city begins with")
     parser.add_argument("--model", default="distilbert/distilgpt2", help="a hub name or a folder")
     parser.add_argument("--dtype", default="float32", choices=["float32", "float16", "bfloat16"])
+    parser.add_argument("--quantize", choices=FORMATS, help="the format of the layers' weights")
     parser.add_argument("--tokens", default=40, type=int, help="how many to add")
     options = parser.parse_args()
-    model, tokenizer = load(options.model, options.dtype)
+    model, tokenizer = load(
+        options.model, options.dtype, options.quantize and quantizer(options.quantize)
+    )
     prompt = tokenizer.encode(options.prompt).ids
     try:
         print(tokenizer.decode([*prompt, *model.generate(prompt, options.tokens)]))

@@ -8,7 +8,7 @@ import statistics
 import time
 
 import torch
-from generate_text import GPT2
+from generate_text import FORMATS, GPT2, quantizer
 from transformers import GPT2Config, GPT2LMHeadModel
 
 import clblas
@@ -29,13 +29,15 @@ def with_pytorch(model: GPT2LMHeadModel) -> list[int]:
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--dtype", default="float32", choices=["float32", "float16"])
-dtype = parser.parse_args().dtype
+parser.add_argument("--quantize", choices=FORMATS, help="the format of clblas's weights")
+options = parser.parse_args()
+dtype = options.dtype
 
 torch.manual_seed(0)
 config = GPT2Config(n_layer=6)
 theirs = GPT2LMHeadModel(config).eval()
 weights = {name: tensor.numpy() for name, tensor in theirs.transformer.state_dict().items()}
-ours = GPT2(config.to_dict(), weights, dtype)
+ours = GPT2(config.to_dict(), weights, dtype, options.quantize and quantizer(options.quantize))
 device = clblas.default_queue().device
 theirs.to("cuda" if "NVIDIA" in device.name else "cpu", getattr(torch, dtype))
 

@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from clblas.quantization import Quantized, dequantize
+
 EXAMPLE = Path(__file__).parent.parent / "examples" / "generate_text.py"
 CONFIG = {"n_layer": 2, "n_head": 2, "n_embd": 32, "n_positions": 24, "layer_norm_epsilon": 1e-5}
 
@@ -58,6 +60,20 @@ def test_a_recording_decodes_the_likeliest_tokens(rng):
     assert len(set(tokens)) > 6
     with pytest.raises(ValueError, match="up to 24"):
         next(model.generate([1], 24))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("format", ["q4_0", "uint8"])
+def test_a_quantised_model_decodes_as_its_rounded_weights_do(format, rng):
+    example, weights, tokens = runpy.run_path(EXAMPLE), random_weights(rng), [5, 250, 17]
+    model = example["GPT2"](CONFIG, weights, "float32", example["quantizer"](format))
+    assert model.weights["h.0.mlp.c_fc.weight"].format == format
+    for name, kept in model.weights.items():
+        if isinstance(kept, Quantized):
+            weights[name] = dequantize(kept.T if ".c_" in name else kept).get()
+    for token in model.generate(tokens.copy(), 21):
+        assert token == last_logits(weights, tokens).argmax()
+        tokens.append(token)
 
 
 @pytest.mark.slow

@@ -16,9 +16,7 @@
     # A CPU finds the factors of several blocks at once, and takes the zero off their sums.
     in_runs = in_blocks and loose_vectors and threads == 1
     keeps_zero = in_runs and weights.zero > 0
-    def parts_of(lanes):
-        return [".s" + "".join(f"{i + j:x}" for j in range(width)) for i in range(0, lanes, width)]
-    parts = parts_of(span)
+    parts = [".s" + "".join(f"{i + j:x}" for j in range(width)) for i in range(0, span, width)]
     n = width if width > 1 else ""
 %>
 typedef ${"char" if sums_integers else "float"}${span} terms;
@@ -56,14 +54,13 @@ INLINE totals add_step(totals sum, const terms w[2], const terms x[2], float2 fa
         FOR_EACH(i, SPAN / 4)
             asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a.word[i]), "r"(b.word[i]));
     % else:
+#if defined(__clang__) && defined(__AVX2__) && SPAN == 16 && WIDTH == 8
+        // This gives the sums of pairs of products, and the compiler does not find it by itself.
+        sum += __builtin_ia32_pmaddwd256(convert_short16(w[piece]), convert_short16(x[piece]));
+#else
         const int${span} products = convert_int${span}(w[piece]) * convert_int${span}(x[piece]);
-        % if width < span:
-        // A CPU has one instruction for the sums of pairs of products.
-        const int${span // 2} pairs = products.even + products.odd;
-        sum += ${" + ".join("pairs" + part for part in parts_of(span // 2))};
-        % else:
-        sum += products;
-        % endif
+        sum += ${" + ".join("products" + part for part in parts)};
+#endif
     % endif
     }
     return sum;

@@ -131,7 +131,7 @@ class DirectIntegerGemm(_Direct[Product]):
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         p = super().defaults(device, element)
-        # A sum has a lane for each pair of terms.
+        # AVX2's instruction gives a sum for each pair of terms in a span.
         width = min(p.vector_width, 8)
         return Parameters(
             p, vector_width=width, span=16, items_n=4, team=useful_group(device, 4), unroll=1
