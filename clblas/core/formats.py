@@ -92,6 +92,8 @@ Q4_K = _blocks("q4_k", 4, 0, SUPER_BLOCK, has_minimums=True)
 Q6_K = _blocks("q6_k", 6, 32, SUPER_BLOCK)
 
 FLOAT8S = (FLOAT8_E4M3, FLOAT8_E5M2)
+# What NVIDIA's instructions call the codes that they take.
+PTX_TYPES = {FLOAT8_E4M3: "e4m3", FLOAT8_E5M2: "e5m2", INT8: "s8"}
 # Each format's name, and the element of its codes.
 FORMATS: dict[str, Element] = {
     "float8_e4m3": FLOAT8_E4M3,

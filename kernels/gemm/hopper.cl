@@ -7,6 +7,7 @@
 //
 // wgmma transposes only 16-bit entries. A TF32 A whose memory runs across the terms goes
 // through registers. To have that for B, the host asks for C' = B' A', with `stores_transposed`.
+// So does a quantised A, which is decoded there. Its rows in a stage are `a_pitch` bytes apart.
 //
 // Tensor cores keep too few bits of a sum of float8 products, so each stage's sums are promoted:
 // added to float32 sums outside them. Those of int8 are exact in int32.
@@ -15,7 +16,8 @@
 <%include file="/gemm/write_patch.cl"/>
 <%namespace file="/nvidia/wgmma.cl" import="wgmma"/>
 <%
-    a_in_registers = arithmetic == "tf32" and not a_along_depth
+    decodes = "a_pitch" in context.keys()
+    a_in_registers = decodes or (arithmetic == "tf32" and not a_along_depth)
     promotes = arithmetic == "float8"
     # Registers hold a stage's sums for only so many columns at once, beside the promoted ones.
     part_n = tile_n // 2 if promotes and tile_n > 128 else tile_n
@@ -24,34 +26,41 @@
 %>
 ${wgmma("multiply_async", part_n, not a_along_depth, not b_along_depth, a_in_registers or holds)}
 typedef ${"int" if arithmetic == "int8" else "float"} sum_t;
+% if decodes:
+<%include file="/quantized/hopper_stage.cl"/>
+% else:
+#define A_PITCH 128
+% endif
 
 #define TILE_M (64 * CONSUMERS)
-#define TILE_K ${128 // dict(inputs)['a'].size}
+#define TILE_K ${128 // dict(inputs)['b'].size}
+#define DECODES ${int(decodes)}
 #define PLANES (1 + COMPENSATED)
 // This is the size of 64 rows of a stage. An operand whose memory runs across the terms comes in
 // squares of TILE_K.
 #define BLOCK_BYTES 8192
-#define A_BYTES (TILE_M * 128)
+#define A_BYTES (TILE_M * A_PITCH)
 #define B_BYTES (TILE_N * 128)
 #define STAGE_BYTES (PLANES * (A_BYTES + B_BYTES))
 #define SUMS_EACH (TILE_N / 2)
 
 typedef struct {
     uint stages, full, empty;
+    local const uchar *memory;
 } Ring;
 
-// Every descriptor counts in A's element. An entry of C is this many of those, if TMA stores it.
-#define C_UNITS (int)(sizeof(output_t) / sizeof(a_t))
+// Every descriptor counts in B's element. An entry of C is this many of those, if TMA stores it.
+#define C_UNITS (int)(sizeof(output_t) / sizeof(b_t))
 
 INLINE Tensor tensor_of(global const void *buffer, Layout layout, uint batch, bool along_rows,
                         uint box_length, uint box_lines, uint units)
 {
     const Tensor tensor = {
-        (global const a_t *)buffer + layout.offset * units,
+        (global const b_t *)buffer + layout.offset * units,
         {(along_rows ? layout.columns : layout.rows) * units,
          along_rows ? layout.rows : layout.columns, layout.batch_stride ? batch : 1},
-        {(along_rows ? layout.row_stride : layout.column_stride) * units * sizeof(a_t),
-         layout.batch_stride * units * sizeof(a_t)},
+        {(along_rows ? layout.row_stride : layout.column_stride) * units * sizeof(b_t),
+         layout.batch_stride * units * sizeof(b_t)},
         {box_length * units, box_lines},
     };
     return tensor;
@@ -74,15 +83,21 @@ INLINE void release(Ring ring, uint stage)
 }
 
 % if a_in_registers:
-// A lane takes rows 2 (lane / 4) and the next of its warp's 16, as one load for each term.
-INLINE void multiply_stage(float *sums, uint a, uint b, bool keep)
+INLINE void multiply_stage(float *sums, ${"local const uchar *" if decodes else "uint "}a, uint b,
+                           bool keep)
 {
     const uint lane = get_local_id(0) % 32, warp = get_local_id(0) / 32 % 4;
+    uint held[4][4];
+    % if decodes:
+    #pragma unroll
+    for (int side = 0; side < 2; side++)
+        decode_row(a + (16 * warp + 8 * side + lane / 4) * A_PITCH, side, held);
+    % else:
+    // A lane takes rows 2 (lane / 4) and the next of its warp's 16, as one load for each term.
     // Odd lanes load their later term first, which spreads the loads over the shared memory banks.
     const bool is_odd = lane % 2;
     const uint term = lane % 4 + 4 * is_odd, across = warp % 2 * 64 + lane / 4 * 8;
     const uint first = a + warp / 2 * TILE_K * 128 + term * 128 + (across ^ term * 16);
-    uint held[4][4];
     #pragma unroll
     for (int step = 0; step < 4; step++) {
         const uint2 x = load_pair(first + step * 1024),
@@ -92,6 +107,7 @@ INLINE void multiply_stage(float *sums, uint a, uint b, bool keep)
         held[step][2] = is_odd ? x.x : y.x;
         held[step][3] = is_odd ? x.y : y.y;
     }
+    % endif
     #pragma unroll
     for (int i = 0; i < 16; i++) asm volatile("" : "+r"(held[i / 4][i % 4]));
     begin_multiplies();
@@ -144,7 +160,7 @@ INLINE Turn consume(Ring ring, Turn turn, uint consumer, Range depth, sum_t sums
     #pragma unroll 1
     do {
         const uint stage = ring.stages + turn.stage * STAGE_BYTES;
-        const uint a = stage + consumer * BLOCK_BYTES, b = stage + PLANES * A_BYTES;
+        const uint a = stage + consumer * 64 * A_PITCH, b = stage + PLANES * A_BYTES;
         wait_barrier(ring.full + 8 * turn.stage, turn.phase);
 % if compensated:
         // Tensor cores round towards zero, so the long sum is kept outside them.
@@ -180,7 +196,8 @@ INLINE Turn consume(Ring ring, Turn turn, uint consumer, Range depth, sum_t sums
         }
 % elif a_in_registers:
         // The registers are not free until the end. Meanwhile the other consumer loads its own.
-        multiply_stage(sums, a, b, k > depth.begin);
+        multiply_stage(sums, ${"ring.memory + (a - ring.stages)" if decodes else "a"}, b,
+                       k > depth.begin);
         commit_multiplies();
         WAIT_FOR_MULTIPLIES(0);
         release(ring, turn.stage);
@@ -287,12 +304,19 @@ INLINE void write_sums(Output c, global const void *map, local uchar *outbox, in
     local float *patch = (local float *)outbox;
     #pragma unroll
     for (int column = 0; column < TILE_N; column += 16) {
+    % if decodes:
+        #pragma unroll
+        for (int i = 0; i < 8; i++)
+            patch[(i / 4 * 8 + lane % 4 * 2 + i % 2) * PATCH_PITCH + i / 2 % 2 * 8 + lane / 4] =
+                sums[column / 2 + i];
+    % else:
         #pragma unroll
         for (int i = 0; i < 4; i++)
             *(local float2 *)
                 (patch + (i / 2 * 8 + lane % 4 * 2 + i % 2) * PATCH_PITCH + lane / 4 * 2) =
                 (float2)(sums[column / 2 + i / 2 * 4 + i % 2],
                          sums[column / 2 + i / 2 * 4 + i % 2 + 2]);
+    % endif
         write_patch(transposed_output(c), patch, left + column, 1, 8, top);
     }
 }
@@ -323,12 +347,12 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
     local uchar *memory = unaligned + (-local_address(unaligned) & 1023);
     local uchar *outboxes = memory + STAGES * STAGE_BYTES;
     const uint barriers = local_address(outboxes + 4 * CONSUMERS * OUTBOX_BYTES);
-    const Ring ring = {local_address(memory), barriers, barriers + 8 * STAGES};
+    const Ring ring = {local_address(memory), barriers, barriers + 8 * STAGES, memory};
     const uint thread = get_local_id(0), warp = uniform(thread / 32);
     maps += get_group_id(0) * 3 * 128;
 
     local uint *draft = (local uint *)outboxes + 32 * warp;
-    if (warp == 0)
+    if (warp == 0 && !DECODES)
         write_map(maps, draft, tensor_of(a_buffer, a_layout, PLANES * batch, A_ALONG_DEPTH, TILE_K,
                                          A_ALONG_DEPTH ? TILE_M : TILE_K, 1), false);
     if (warp == 1)
@@ -341,7 +365,7 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
                   BOX_COLUMNS == 32);
     if (thread == 96) {
         for (int stage = 0; stage < STAGES; stage++) {
-            init_barrier(ring.full + 8 * stage, 1);
+            init_barrier(ring.full + 8 * stage, DECODES ? 1 + 128 : 1);
             init_barrier(ring.empty + 8 * stage, CONSUMERS);
         }
         publish_local();
@@ -363,9 +387,9 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
     #define NEEDS_REGISTERS (${int(is_crowded or part_n < tile_n)} && CONSUMERS == 2)
     if (warp < 4) {
         if (NEEDS_REGISTERS) give_up_registers();
-        if (thread == 0) acquire_map(maps);
+        if (thread == 0 && !DECODES) acquire_map(maps);
         if (thread == 0) acquire_map(maps + 128);
-        if (thread == 0) FOR_EACH_TILE {
+        if (thread == 0 || DECODES) FOR_EACH_TILE {
             LOCATE();
             const uint member = tile.product / (uint)slices * PLANES;
             #pragma unroll 1
@@ -373,6 +397,17 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
                 const uint stage = ring.stages + turn.stage * STAGE_BYTES,
                            full = ring.full + 8 * turn.stage;
                 wait_barrier(ring.empty + 8 * turn.stage, turn.phase ^ 1);
+% if decodes:
+                if (thread == 0) {
+                    expect_bytes(full, B_BYTES);
+                    fetch(stage + A_BYTES, maps + 128, true, tile.column, TILE_N, k, 0, full);
+                }
+                fetch_weights(stage, A_PITCH, TILE_M,
+                              (global const uchar *)product.a.entries
+                                  + tile.row * a_layout.row_stride,
+                              a_layout, a_layout.rows - tile.row, k, min(depth.end - k, TILE_K));
+                arrive_after_copies(full);
+% else:
                 expect_bytes(full, STAGE_BYTES);
                 #pragma unroll
                 for (int plane = 0; plane < PLANES; plane++) {
@@ -381,9 +416,11 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
                     fetch(stage + PLANES * A_BYTES + plane * B_BYTES, maps + 128, B_ALONG_DEPTH,
                           tile.column, TILE_N, k, b_layout.batch_stride ? member + plane : 0, full);
                 }
+% endif
                 turn = next_turn(turn, STAGES);
             }
         }
+        if (DECODES) asm volatile("cp.async.wait_all;" ::: "memory");
     } else {
         if (NEEDS_REGISTERS) take_registers();
         if (STORES_BOXES && thread % 32 == 0) acquire_map(maps + 256);

@@ -12,17 +12,3 @@ INLINE uint pair_from_bytes(uint bytes, uint which, float bias)
         : "+r"(pair) : "r"(${one}u * 0x10001u), "r"(taken));
     return pair;
 }
-
-// These need compute capability 8.9.
-% for name, kind in ("float8_e4m3fn", "e4m3"), ("float8_e5m2", "e5m2"):
-INLINE uint pair_from_${name}(ushort codes)
-{
-    uint pair;
-    asm("cvt.rn.f16x2.${kind}x2 %0, %1;" : "=r"(pair) : "h"(codes));
-    % if arithmetic == "bf16":
-    asm("{ .reg .b16 a, b; .reg .f32 x, y; mov.b32 {a, b}, %0; cvt.f32.f16 x, a; "
-        "cvt.f32.f16 y, b; cvt.rn.bf16x2.f32 %0, y, x; }" : "+r"(pair));
-    % endif
-    return pair;
-}
-% endfor

@@ -51,6 +51,13 @@ INLINE void arrive(uint barrier)
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(barrier) : "memory");
 }
 
+// The work-item arrives once all its copies by cp.async so far are complete.
+INLINE void arrive_after_copies(uint barrier)
+{
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];"
+                 :: "r"(barrier) : "memory");
+}
+
 // This proxy fence lets TMA and wgmma see what the work-item wrote to local memory.
 INLINE void publish_local(void) { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 

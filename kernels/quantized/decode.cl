@@ -2,7 +2,7 @@
 ## entries are a block, and each half of a block is a piece.
 <%!
     from clblas.core.elements import INT8, Kind
-    from clblas.core.formats import SUPER_BLOCK, bits_of, planes_of
+    from clblas.core.formats import PTX_TYPES, SUPER_BLOCK, bits_of, planes_of
 
     def start_of(stored, plane):
         return f"row + length / 32 * {planes_of(stored)[plane].start // 8}"
@@ -29,17 +29,27 @@
 ## Defines NAME_codes, which gives `count` codes of a row of `length` entries as floats. They start
 ## at a place in a piece that is a multiple of `count`. NAME_bytes gives them as unsigned bytes,
 ## four to a word. With `keeps_zero`, a CPU's codes still include the format's `zero`.
-<%def name="codes(name, stored, count, space='global', keeps_zero=False)">
+## With `in_pairs`, four codes are two neighbours and the two that lie eight places further on.
+##
+## `capability` is that of an NVIDIA GPU whose compiler takes PTX.
+<%def name="codes(name, stored, count, space='global', keeps_zero=False, in_pairs=False)">
 <%
     bits, n = bits_of(stored), count if count > 1 else ""
     words = f"uint{count // 4 if count > 4 else ''}"
     unit = {1: "uchar", 2: "ushort"}.get(count, words)
     narrowed = f"({unit})" if count < 4 else ""
+    capability = context.get("capability", 0)
+    each_word = ["words"] if count == 4 else [f"words.s{i}" for i in range(count // 4)]
 %>
 #define ${name.upper()}_BIAS ${bias_of(stored)}
 typedef ${unit} ${"__attribute__((aligned(1)))" if loose_vectors else ""} ${name}_unit;
 
+% if in_pairs:
+#define UNIT_AT(address) \
+    upsample(*(${space} const ushort *)((address) + 8), *(${space} const ushort *)(address))
+% else:
 #define UNIT_AT(address) (*(${space} const ${name}_unit *)(address))
+% endif
 
 INLINE ${words} ${name}_bytes(${space} const uchar *row, uint length, uint block, uint piece,
                               uint place)
@@ -55,7 +65,17 @@ ${accessors(name + "_float8", stored, stored.wide, "float", f"float{n}", count)}
 INLINE float${n} ${name}_codes(${space} const uchar *row, uint length, uint block, uint piece,
                                uint place)
 {
-% if stored.kind is Kind.REAL:
+% if stored.kind is Kind.REAL and capability >= 89 and count >= 4:
+    const ${words} words = ${name}_bytes(row, length, block, piece, place);
+    float values[${count}];
+    % for i in range(0, count, 2):
+    asm("{ .reg .b32 pair; .reg .b16 a, b; cvt.rn.f16x2.${PTX_TYPES[stored]}x2 pair, %2; "
+        "mov.b32 {a, b}, pair; cvt.f32.f16 %0, a; cvt.f32.f16 %1, b; }"
+        : "=f"(values[${i}]), "=f"(values[${i + 1}])
+        : "h"((ushort)(${each_word[i // 4]} >> ${i % 4 * 8})));
+    % endfor
+    return (float${n})(${", ".join(f"values[{i}]" for i in range(count))});
+% elif stored.kind is Kind.REAL:
     const ${words} words = ${name}_bytes(row, length, block, piece, place);
     return decode_${name}_float8_vector(as_uchar${n}(${narrowed}words));
 % elif loose_vectors or count < 4:
@@ -72,8 +92,8 @@ INLINE float${n} ${name}_codes(${space} const uchar *row, uint length, uint bloc
     float${n} sums;
     uint bits;
     % for i in range(count):
-    <% word = "words" if count == 4 else f"words.s{i // 4}" %>
-        % if context.get("has_ptx"):
+    <% word = each_word[i // 4] %>
+        % if capability:
     asm("prmt.b32 %0, %1, 0x4b000000, 0x744${i % 4};" : "=r"(bits) : "r"(${word}));
         % else:
     bits = ${word} >> ${i % 4 * 8} & 0xffu | 0x4b000000u;

@@ -49,7 +49,7 @@ typedef struct {
 INLINE totals add_step(totals sum, const terms w[2], const terms x[2], float2 factors)
 {
     FOR_EACH(piece, 2) {
-    % if has_ptx and width == 1:
+    % if capability and width == 1:
         const union { terms whole; int word[SPAN / 4]; } a = {w[piece]}, b = {x[piece]};
         FOR_EACH(i, SPAN / 4)
             asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a.word[i]), "r"(b.word[i]));

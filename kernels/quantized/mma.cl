@@ -16,7 +16,8 @@
 <%include file="/nvidia/byte_pairs.cl"/>
 <%include file="/nvidia/pack_pair.cl"/>
 <%namespace file="/quantized/decode.cl" import="codes, factors"/>
-<%! from clblas.core.formats import bits_of, planes_of %>
+<%namespace file="/quantized/fetch_rows.cl" import="fetch_rows"/>
+<%! from clblas.core.formats import PTX_TYPES, bits_of %>
 <% in_blocks = weights.is_in_blocks %>
 ${codes("weight", weights, 4, "local")}
 % if in_blocks:
@@ -32,34 +33,12 @@ ${factors("weight", weights, "local")}
 #define STAGE_BYTES (TILE_N * W_PITCH + TILE_M * X_PITCH)
 #define SUMS_PITCH (TILE_N + 4)
 
-// Copies `size` bytes of each of `height` rows, CHUNK at a time. Only `rows` of the rows and
-// `bytes` of each exist, and zeros stand for the other bytes.
-% for chunk in 4, 16:
-INLINE void fetch_${chunk}(uint to, int pitch, int height, int size, global const uchar *from,
-                           long stride, int rows, int bytes)
-{
-    const int across = min(size / ${chunk}, THREADS), down = THREADS / across;
-    const int row = (uint)get_local_id(0) / across, at = (uint)get_local_id(0) % across * ${chunk};
-    #pragma unroll
-    for (int j = 0; j < size; j += across * ${chunk})
-        #pragma unroll
-        for (int i = 0; i < height; i += down)
-            if (row + i < min(rows, height))
-                copy_async_${chunk}(to + (row + i) * pitch + at + j,
-                                    from + (row + i) * stride + at + j,
-                                    bytes == size ? ${chunk} : clamp(bytes - at - j, 0, ${chunk}));
-}
-% endfor
+${fetch_rows(weights, stage_terms, "THREADS")}
 
 INLINE void fetch_stage(uint to, global const ushort *x, long x_stride, int x_rows,
                         global const uchar *w, Layout layout, int w_rows, uint k, uint terms)
 {
-% for start, size in planes_of(weights).values():
-    fetch_${16 if size >= 16 else 4}(
-        to + ${start * stage_terms // 256}, W_PITCH, TILE_N, ${size * stage_terms // 256},
-        w + (uint)layout.columns / 32 * ${start // 8} + k / 256 * ${size}, layout.row_stride,
-        w_rows, terms * ${size} / 256);
-% endfor
+    fetch_weights(to, W_PITCH, TILE_N, w, layout, w_rows, k, terms);
     fetch_16(to + TILE_N * W_PITCH, X_PITCH, TILE_M, 2 * STAGE_TERMS, (global const uchar *)x,
              2 * x_stride, x_rows, 2 * terms);
 }
@@ -68,9 +47,11 @@ INLINE void fetch_stage(uint to, global const ushort *x, long x_stride, int x_ro
 INLINE void decode(local const uchar *row, uint block, uint piece, float zero, uint pairs[2])
 {
     const uint place = get_local_id(0) % 4 * 4;
-% if weights.is_narrow and capability >= 89:
+% if weights.is_narrow and capability >= 89 and arithmetic == "f16":
     const uint bytes = weight_bytes(row, STAGE_TERMS, block, piece, place);
-    FOR_EACH(i, 2) pairs[i] = pair_from_${weights.name}(bytes >> 16 * i);
+    FOR_EACH(i, 2)
+        asm("cvt.rn.f16x2.${PTX_TYPES[weights]}x2 %0, %1;"
+            : "=r"(pairs[i]) : "h"((ushort)(bytes >> 16 * i)));
 % elif weights.is_narrow or (arithmetic == "bf16" and bits_of(weights) == 8):
     const float4 values = weight_codes(row, STAGE_TERMS, block, piece, place) - zero;
     pairs[0] = pack_pair(values.x, values.y);

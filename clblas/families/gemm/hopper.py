@@ -107,8 +107,7 @@ class HopperGemm(Family[Product]):
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         device = plan.device
         require_local_memory(device, self._local_bytes(p))
-        # Of TF32 operands, only `wgmma`'s first may run across the terms.
-        swaps = self.precision == "tf32" and problem.a.runs_along_rows and problem.b.runs_along_rows
+        swaps = self._swaps(problem)
         oriented = problem.transposed() if swaps else problem
         is_long = min(oriented.c.rows, 2 * oriented.depth) >= _WORTH_ALIGNING
         alignment = _FAST_ALIGNMENT if is_long else 16
@@ -123,6 +122,10 @@ class HopperGemm(Family[Product]):
             for band in in_bands(plan, piece):
                 self._launch(plan, band, p, places, swaps=swaps)
 
+    def _swaps(self, problem: Product) -> bool:
+        # Of TF32 operands, only `wgmma`'s first may run across the terms.
+        return self.precision == "tf32" and problem.a.runs_along_rows and problem.b.runs_along_rows
+
     def _launch(self, plan: Plan, piece: Piece, p: Parameters, places: int, *, swaps: bool) -> None:
         device, (problem, (tile_m, tile_n), slices) = plan.device, piece
         element, a, b = problem.element, problem.a, problem.b.transposed()
@@ -132,12 +135,14 @@ class HopperGemm(Family[Product]):
         with in_slices(plan, problem.transposed() if swaps else problem, slices) as part:
             width = 16 // part.c.element.size
             part = part._replace(c=simd.for_writing(part.c, width, device))
+            # The store seam gets C back as it was, so its epilogue stays.
+            launched = part.transposed()._replace(epilogue=part.epilogue) if swaps else part
             patch_columns = 16 if swaps else 32
             program = source(
                 "gemm/hopper.cl",
                 **simd.vector_constants(device, element, width),
-                **part.seam_constants(),
-                **self._arithmetic(problem, p),
+                **launched.seam_constants(),
+                **self._arithmetic(problem, p, device),
                 packed={FLOAT16: "f16", BFLOAT16: "bf16"}.get(part.c.element),
                 compensated=self._planes == 2,
                 tensor_rank=3,
@@ -147,23 +152,23 @@ class HopperGemm(Family[Product]):
                 band=p.band,
                 a_along_depth=a.runs_along_rows,
                 b_along_depth=b.runs_along_rows,
-                stores_boxes=_can_store_boxes(part),
+                stores_boxes=not swaps and _can_store_boxes(part),
                 stores_transposed=swaps,
                 box_columns=32 if tile_n % 64 else 64,
                 outbox_bytes=1024 * p.outbox_kib,
                 patch_columns=patch_columns,
-                patch_pitch=patch_columns * 5 // 4,
+                patch_pitch=round_up(patch_columns * 5 // 4, width),
                 local_bytes=self._local_bytes(p),
             )
             tiles *= part.c.batch
             # Tiles of unequal length are better dealt out by the hardware.
             groups = tiles if part.is_uneven else min(tiles, places)
             maps = plan.scratch_bytes(groups * 3 * MAP_BYTES)
-            arguments = (part.transposed() if swaps else part).arguments(plan)
+            arguments = launched.arguments(plan)
             threads = 128 + 2 * tile_m
             plan.launch(program, "multiply", groups, threads, *arguments, tiles, batch, maps)
 
-    def _arithmetic(self, problem: Product, p: Parameters) -> dict[str, Hashable]:
+    def _arithmetic(self, problem: Product, p: Parameters, device: Device) -> dict[str, Hashable]:
         return {"arithmetic": tensor_arithmetic(problem.element, self.precision)}
 
     def _operand(

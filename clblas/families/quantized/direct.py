@@ -101,7 +101,7 @@ class _Direct(Family[P]):
             **p.without("vector_width", "items_m", "team"),
             items_m=items_m,
             sub_groups=simd.sub_group_back_end(device),
-            has_ptx=device.profile.has_ptx_shuffles,
+            capability=device.compute_capability if device.profile.has_ptx_shuffles else 0,
             sums_integers=x.element is INT8,
             has_zero_points=problem.zero_points is not None,
             x_element=x.element,

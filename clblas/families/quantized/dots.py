@@ -1,16 +1,22 @@
-"""The problem of a few rows times quantised weights, which is bound by reading the weights."""
+"""The problem of activations times quantised weights, for the kernels that are made for it."""
 
 from __future__ import annotations
 
+import functools
 from typing import NamedTuple
 
-from clblas.core.elements import Element
-from clblas.core.formats import bits_of
+import numpy as np
+
+from clblas.core.elements import INT8, Element
+from clblas.core.formats import ROW_ALIGNMENT, Blocks, bits_of
+from clblas.core.scalars import Scalar
 from clblas.core.views import View
-from clblas.dispatch.family import Size
+from clblas.dispatch.family import Family, Size
+from clblas.dispatch.self_check import Expectation, SelfCheck, small_integers, uploaded
 from clblas.families.common.simd import strided_arguments
+from clblas.families.common.tensor_cores import HALVES
 from clblas.families.gemm.product import Product
-from clblas.runtime.plan import Argument
+from clblas.runtime.plan import Argument, Plan
 
 
 class Dots(NamedTuple):
@@ -36,6 +42,12 @@ class Dots(NamedTuple):
     def size(self) -> Size:
         return *self.product.size[:3], bits_of(self.weights.element)
 
+    @property
+    def fits_tensor_cores(self) -> bool:
+        weights = self.weights
+        is_aligned = weights.element.is_in_blocks or weights.rows_are_aligned(ROW_ALIGNMENT)
+        return self.x.element in HALVES and is_aligned
+
     def arguments(self, x: View) -> list[Argument]:
         """The first arguments of the kernels, with `x` in place of A."""
         return [
@@ -43,3 +55,22 @@ class Dots(NamedTuple):
             *strided_arguments(self.zero_points),
             *self.product.output_arguments(),
         ]
+
+
+def staged_pitch(codes: Element, terms: int) -> int:
+    """An odd multiple of 16 bytes puts eight rows in different shared memory banks."""
+    return (codes.row_bytes(terms) if isinstance(codes, Blocks) else terms) | 16
+
+
+def dots_check(name: str, family: Family[Dots], element: Element) -> SelfCheck:
+    return SelfCheck(name, functools.partial(_multiply, family, element))
+
+
+def _multiply(family: Family[Dots], element: Element, plan: Plan) -> Expectation:
+    # These lengths make several tiles and stages, and the last of each is not whole.
+    x, weights = small_integers((75, 400), (200, 400))
+    a, b = uploaded(plan, x, element), uploaded(plan, weights, INT8).transposed()
+    c = uploaded(plan, np.full((75, 200), np.nan), element)
+    product = Product(Scalar(1, element), a, b, Scalar(0, element), c)
+    family.run(plan, Dots(product), family.defaults(plan.device, element))
+    return Expectation(c, x @ weights.T)

@@ -1,4 +1,4 @@
-"""float8 by float8, and int8 by int8, in the GEMM kernel for Hopper."""
+"""Quantised products in the GEMM kernel for Hopper."""
 
 from __future__ import annotations
 
@@ -8,22 +8,37 @@ from typing import ClassVar
 
 import numpy as np
 
-from clblas.core.elements import FLOAT8_E4M3, FLOAT8_E5M2, FLOAT16, FLOAT32, INT8, Element
+from clblas.core.elements import FLOAT16, FLOAT32, Element
+from clblas.core.formats import PTX_TYPES
 from clblas.core.scalars import Scalar
 from clblas.core.views import View
-from clblas.dispatch.family import Parameters, Size, Space
+from clblas.dispatch.family import Constraints, Family, Parameters, Size, Space
 from clblas.dispatch.self_check import Expectation, SelfCheck, small_integers, uploaded
-from clblas.families.common.tensor_cores import is_fetchable
+from clblas.families.common.tensor_cores import HALVES, is_fetchable, tensor_arithmetic
 from clblas.families.gemm.hopper import HopperGemm
 from clblas.families.gemm.product import Product
+from clblas.families.quantized.dots import Dots, dots_check, staged_pitch
 from clblas.families.quantized.factor import copy_with_aligned_rows
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 
-_PTX_TYPES = {FLOAT8_E4M3: "e4m3", FLOAT8_E5M2: "e5m2", INT8: "s8"}
+# Up to so many rows, `quantized_mma` is the quicker.
+_FEW_ROWS = 32
 
 
-class HopperByteGemm(HopperGemm):
+class _OfRows(HopperGemm):
+    """It reads both operands along the sum."""
+
+    def _operand(
+        self, plan: Plan, operand: View, alignment: int = 16, *, may_run_across: bool
+    ) -> View:
+        is_ready = operand.runs_along_rows and is_fetchable(operand)
+        return operand if is_ready else copy_with_aligned_rows(plan, operand)
+
+
+class HopperByteGemm(_OfRows):
+    """float8 by float8, or int8 by int8."""
+
     space: ClassVar[Space] = {**HopperGemm.space, "holds_a": (0, 1)}
 
     def __init__(self, kind: str, checked: Element) -> None:
@@ -54,15 +69,58 @@ class HopperByteGemm(HopperGemm):
     def is_quick_at(self, problem: Product, device: Device) -> bool:
         return True
 
-    def _arithmetic(self, problem: Product, p: Parameters) -> dict[str, Hashable]:
-        types = tuple(_PTX_TYPES[operand.element] for operand in (problem.a, problem.b))
+    def _arithmetic(self, problem: Product, p: Parameters, device: Device) -> dict[str, Hashable]:
+        types = tuple(PTX_TYPES[operand.element] for operand in (problem.a, problem.b))
         return {"arithmetic": self.precision, "byte_types": types, "holds_a": p.holds_a}
 
-    def _operand(
-        self, plan: Plan, operand: View, alignment: int = 16, *, may_run_across: bool
-    ) -> View:
-        is_ready = operand.runs_along_rows and is_fetchable(operand)
-        return operand if is_ready else copy_with_aligned_rows(plan, operand)
+
+class _DecodingGemm(_OfRows):
+    def _swaps(self, problem: Product) -> bool:
+        # Only the first operand of `wgmma` can come from registers.
+        return True
+
+    def _arithmetic(self, problem: Product, p: Parameters, device: Device) -> dict[str, Hashable]:
+        return {
+            "arithmetic": tensor_arithmetic(problem.b.element, "strict"),
+            "a_pitch": staged_pitch(problem.a.element, 64),
+            "capability": device.compute_capability,
+        }
+
+
+class HopperDots(Family[Dots]):
+    """Many rows of 16-bit activations times quantised weights."""
+
+    name = "quantized_hopper"
+    portable = False
+    space: ClassVar[Space] = HopperGemm.space
+    _gemm = _DecodingGemm()
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        return self._gemm.defaults(device, element)
+
+    def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
+        return self._gemm.constraints(p, device, element)
+
+    def lacks(self, device: Device, element: Element) -> str | None:
+        return self._gemm.lacks(device, element)
+
+    def self_check(self, element: Element) -> SelfCheck:
+        return _DOTS_CHECKS[element]
+
+    def suits(self, device: Device, element: Element, size: Size) -> bool:
+        return size[0] > _FEW_ROWS
+
+    def accepts(self, problem: Dots, device: Device) -> bool:
+        return problem.fits_tensor_cores and not problem.zero_points
+
+    def run(self, plan: Plan, problem: Dots, p: Parameters) -> None:
+        self._gemm.run(plan, problem.product, p)
+
+
+_DOTS_CHECKS = {
+    element: dots_check(f"quantised weights with wgmma in {element}", HopperDots(), element)
+    for element in HALVES
+}
 
 
 def _multiply(kind: str, element: Element, plan: Plan) -> Expectation:

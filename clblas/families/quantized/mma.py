@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 from typing import ClassVar
 
-import numpy as np
-
 from clblas.core.elements import FLOAT32, INT8, Element
-from clblas.core.formats import BLOCK, ROW_ALIGNMENT, Blocks
-from clblas.core.scalars import Scalar
+from clblas.core.formats import BLOCK, ROW_ALIGNMENT
 from clblas.dispatch.family import (
     Constraints,
     Family,
@@ -18,12 +14,11 @@ from clblas.dispatch.family import (
     ceil_div,
     power_of_two_from,
 )
-from clblas.dispatch.self_check import Expectation, SelfCheck, small_integers, uploaded
+from clblas.dispatch.self_check import SelfCheck
 from clblas.families.common import simd
 from clblas.families.common.local_memory import local_limit, require_local_memory
 from clblas.families.common.tensor_cores import HALVES, tensor_arithmetic
-from clblas.families.gemm.product import Product
-from clblas.families.quantized.dots import Dots
+from clblas.families.quantized.dots import Dots, dots_check, staged_pitch
 from clblas.families.quantized.factor import copy_with_aligned_rows
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
@@ -64,9 +59,7 @@ class MmaDots(Family[Dots]):
         return _CHECKS[element]
 
     def accepts(self, problem: Dots, device: Device) -> bool:
-        weights = problem.weights
-        is_aligned = weights.element.is_in_blocks or weights.rows_are_aligned(ROW_ALIGNMENT)
-        return problem.x.element in HALVES and is_aligned
+        return problem.fits_tensor_cores
 
     def run(self, plan: Plan, problem: Dots, p: Parameters) -> None:
         device, x, codes = plan.device, problem.x, problem.weights.element
@@ -83,11 +76,10 @@ class MmaDots(Family[Dots]):
             **p,
             arithmetic=tensor_arithmetic(x.element, "strict"),
             capability=device.compute_capability,
-            has_ptx=True,
             mma_registers=2,
             weights=codes,
             has_zero_points=problem.zero_points is not None,
-            w_pitch=_weights_pitch(p, codes),
+            w_pitch=staged_pitch(codes, p.stage_terms),
             x_pitch=_x_pitch(p),
             local_bytes=_local_bytes(p, codes),
         )
@@ -117,33 +109,17 @@ def _fitted(p: Parameters, problem: Dots, device: Device) -> Parameters:
 _GIVEN_UP_FOR_LOCAL_MEMORY = {"stage_terms": 256, "stages": 2, "warps_n": 1, "tile_m": 8}
 
 
-def _weights_pitch(p: Parameters, codes: Element) -> int:
-    """An odd multiple of 16 bytes puts eight rows in different shared memory banks."""
-    return (codes.row_bytes(p.stage_terms) if isinstance(codes, Blocks) else p.stage_terms) | 16
-
-
 def _x_pitch(p: Parameters) -> int:
     return 2 * p.stage_terms + BLOCK
 
 
 def _local_bytes(p: Parameters, codes: Element) -> int:
     tile_n = p.warps_n * p.warp_n
-    ring = p.stages * (tile_n * _weights_pitch(p, codes) + p.tile_m * _x_pitch(p))
+    ring = p.stages * (tile_n * staged_pitch(codes, p.stage_terms) + p.tile_m * _x_pitch(p))
     return max(ring, p.warps_k * p.tile_m * (tile_n + 4) * FLOAT32.size)
 
 
-def _multiply(element: Element, plan: Plan) -> Expectation:
-    x, weights = small_integers((11, 400), (40, 400))
-    a, b = uploaded(plan, x, element), uploaded(plan, weights, INT8).transposed()
-    c, family = uploaded(plan, np.full((11, 40), np.nan), element), MmaDots()
-    product = Product(Scalar(1, element), a, b, Scalar(0, element), c)
-    family.run(plan, Dots(product), family.defaults(plan.device, element))
-    return Expectation(c, x @ weights.T)
-
-
 _CHECKS = {
-    element: SelfCheck(
-        f"quantised weights with mma.sync in {element}", functools.partial(_multiply, element)
-    )
+    element: dots_check(f"quantised weights with mma.sync in {element}", MmaDots(), element)
     for element in HALVES
 }

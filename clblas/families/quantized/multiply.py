@@ -9,6 +9,7 @@ from clblas.core.errors import ArgumentValueError
 from clblas.core.formats import FLOAT8S
 from clblas.core.scalars import Scalar
 from clblas.core.views import View
+from clblas.dispatch.family import Family
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.common.tensor_cores import HALVES
 from clblas.families.gemm.multiply import GEMM, check_lengths, multiply
@@ -16,7 +17,7 @@ from clblas.families.gemm.product import Epilogue, Product
 from clblas.families.quantized.direct import DirectDots, DirectIntegerGemm
 from clblas.families.quantized.dots import Dots
 from clblas.families.quantized.factor import Factor, decode, first_column
-from clblas.families.quantized.hopper import HopperByteGemm
+from clblas.families.quantized.hopper import HopperByteGemm, HopperDots
 from clblas.families.quantized.mma import MmaDots
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
@@ -32,7 +33,7 @@ _PANEL_BYTES_PER_UNIT, _LEAST_PANEL_BYTES = 2**18, 2**22
 # The rows of a panel are a multiple of the largest GEMM tile, if it has that many.
 _PANEL_MULTIPLE = 256
 
-_MMA = MmaDots()
+_HOPPER, _MMA = HopperDots(), MmaDots()
 _HOPPER_FLOAT8 = HopperByteGemm("float8", FLOAT8_E4M3)
 
 
@@ -40,7 +41,8 @@ def _dots_samples(device: Device, element: Element) -> Iterator[Sample]:
     if element in (FLOAT32, FLOAT16, BFLOAT16):
         size = (28672, 8192) if device.profile.is_large else (8192, 4096)
         weight = 0.3 if element is BFLOAT16 else 1
-        for rows in (1, 4) if _MMA.lacks(device, element) else (1, 16, 64):
+        counts = [1, 4] if _MMA.lacks(device, element) else [1, 16, 64]
+        for rows in counts if _HOPPER.lacks(device, element) else [*counts, 1024]:
             yield Sample("quantized_linear", (rows, *size), weight, ("q4_0", "q4_k"))
             yield Sample("quantized_linear", (rows, *size), weight / 2, ("q8_0", "int8"))
 
@@ -55,8 +57,8 @@ def _int8_samples(device: Device, element: Element) -> Iterator[Sample]:
         yield Sample("int8_linear", (4096 if device.profile.is_large else 1024,) * 3, 1)
 
 
-QUANTIZED_MATVEC: Operation[Dots] = Operation(
-    "quantized_matvec", (_MMA, DirectDots()), (2, 0.5, 0.25, 2), (1, 8192, 8192, 4), _dots_samples
+QUANTIZED: Operation[Dots] = Operation(
+    "quantized", (_HOPPER, _MMA, DirectDots()), (2, 0.5, 0.25, 2), (1, 8192, 8192, 4), _dots_samples
 )
 GEMM_FLOAT8: Operation[Product] = Operation(
     "gemm_float8", (_HOPPER_FLOAT8,), GEMM.weights, GEMM.large_size, _float8_samples, GEMM
@@ -88,10 +90,8 @@ def _multiply(
     check_lengths(product)
     has_tensor_cores = element in HALVES and device.profile.tensor_cores is not None
     has_scales_outside = x.has_scaled_rows and w.has_scaled_rows
-    few = _FEW_ROWS_ON_TENSOR_CORES if has_tensor_cores and not x.is_quantized else _FEW_ROWS
+    dots = Dots(product, first_column(w.zero_points))
     are_float8 = x.element in FLOAT8S and w.element in FLOAT8S and has_scales_outside
-
-    is_thin = c.rows <= few and w.codes.strides[-1] == 1 and not x.element.is_in_blocks
 
     if product.depth == 0 or not w.is_quantized:
         multiply(plan, product)
@@ -106,14 +106,28 @@ def _multiply(
         GEMM_FLOAT8(plan, product)
     elif x.is_quantized and x.can_be_cut_into_rows and (not are_float8 or has_tensor_cores):
         _in_panels(plan, w, x, c.transposed(), epilogue.transposed(), element)
-    elif is_thin and has_scales_outside:
-        QUANTIZED_MATVEC(plan, Dots(product, first_column(w.zero_points)))
+    elif has_scales_outside and _suits_own_kernels(dots, device):
+        QUANTIZED(plan, dots)
     elif not w.can_be_cut_into_rows or (
         has_scales_outside and not (has_tensor_cores or w.zero_points)
     ):
         multiply(plan, product)
     else:
         _in_panels(plan, x, w, c, epilogue, element)
+
+
+def _suits_own_kernels(dots: Dots, device: Device) -> bool:
+    if dots.weights.strides[-1] != 1 or dots.x.element.is_in_blocks:
+        return False
+
+    def is_served_by(family: Family[Dots]) -> bool:
+        return family.accepts(dots, device) and not family.missing(device, dots.element)
+
+    return (
+        dots.x.rows <= _FEW_ROWS
+        or (dots.x.rows <= _FEW_ROWS_ON_TENSOR_CORES and is_served_by(_MMA))
+        or is_served_by(_HOPPER)
+    )
 
 
 def _product(x: Factor, w: Factor, c: View, epilogue: Epilogue) -> Product:

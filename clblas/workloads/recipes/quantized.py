@@ -205,7 +205,7 @@ _ROWS = MATRIX._replace(largest_operand=lambda m, n: m * max(n, BLOCK))
 RECIPES = {
     "quantized_linear": Recipe(
         lambda maker: _linear(maker, _format(maker, Q4_0)),
-        "quantized_matvec",
+        "quantized",
         _WEIGHTS,
         (11, 136, 808),
         (1, *_LAYER),
