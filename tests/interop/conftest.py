@@ -42,6 +42,7 @@ class CLibrary:
             input=given,
             capture_output=True,
             text=True,
+            timeout=900,
         )
         assert done.returncode == status, done.stderr[-3000:]
         return done

@@ -103,6 +103,16 @@ def test_in_a_process_that_is_python_already(c_library):
     assert (done.stdout.split(), done.stderr) == (["0", "1"], "")
 
 
+def test_a_python_that_lacks_clblas_stays_on_the_host_and_exits(c_library):
+    script = (
+        f"from ctypes import *; dot = CDLL(None).cblas_ddot; CDLL({str(c_library.host)!r}); "
+        "x = (c_double * 2)(1, 2); dot.restype = c_double; print(dot(2, x, 1, x, 1))"
+    )
+    done = c_library.run(sys.executable, "-I", "-S", "-c", script, CLBLAS_OFFLOAD="always")
+    assert done.stdout == "5.0\n"
+    assert "cannot import clblas" in done.stderr
+
+
 def test_a_failure_before_anything_is_written_is_redone_on_the_host(c_library):
     done = in_python(c_library, "before")
     assert done.stdout == "2\n"

@@ -52,6 +52,11 @@ void without_python_lock(void (*wait)(Request *), Request *request)
 {
     /* Taking the lock first makes it all one whether the caller holds it. */
     int state = take_lock();
+    /* This module takes the first thread that imports it for the main one, and Python would wait
+     * for that thread at its exit. So it must not be the server. */
+    if (!request->routine)
+        PYTHON(int, PyRun_SimpleStringFlags, (const char *, void *))(
+            "__import__('threading')", NULL);
     void *thread = PYTHON(void *, PyEval_SaveThread, (void))();
     wait(request);
     PYTHON(void, PyEval_RestoreThread, (void *))(thread);
