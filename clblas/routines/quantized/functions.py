@@ -63,10 +63,10 @@ def fake_quantize(
     queue: Queue = None,
     wait_for: Events = None,
 ) -> Any:
-    """The values of `dequantize(quantize(x, ...))`, in the dtype of x.
+    """The values of `dequantize(quantize(x, ...))`, on the host if all operands are.
 
     With `return_mask` it also returns a boolean array, which is false where an entry saturated or
-    is NaN. The straight-through gradient is the incoming one times that.
+    is not finite. The straight-through gradient is the incoming one times that.
     """
     with errors_of("fake_quantize"):
         array = _as_array("x", x)

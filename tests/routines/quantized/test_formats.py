@@ -162,6 +162,12 @@ def test_codes_that_are_given():
     assert qz.dequantize(q.T, np.float32).get().tolist() == [[-2, 0.5], [0, 1]]
 
 
+def test_a_number_and_a_scale_on_the_device():
+    q = qz.quantize(3.2, "int8", scale=clblas.asarray(0.5, np.float32))
+    assert (q.shape, q.codes.item(), qz.dequantize(q).item()) == ((), 6, 3)
+    assert qz.quantize(-3.2, "int8").codes.item() == -127
+
+
 @pytest.mark.parametrize("shape", [(0, 32), (3, 0)])
 @pytest.mark.parametrize(("format", "axis"), [("q4_0", None), ("int8", 0)])
 def test_empty_arrays(format, axis, shape):

@@ -109,6 +109,13 @@ def test_blocks_that_run_across_the_sum(rng):
     assert_close(a @ b, values_of(a) @ values_of(b), FLOAT32, 40)
 
 
+@pytest.mark.parametrize("rows", [3, pytest.param(70, marks=slow)])
+def test_views_of_both_factors(rows, rng):
+    x, weight = random_array(rng, (rows, 96), FLOAT16), made(rng, (50, 96), ("q4_0",))[40:3:-2]
+    y = nn.linear(Placed(x, "padded F").array, weight)
+    assert_close(y, exact(x) @ values_of(weight).T, FLOAT16, 96)
+
+
 def test_the_result_may_replace_a_factor(rng):
     x, weight = random_array(rng, (1, 64), FLOAT32), made(rng, (64, 64), ("q4_0",))
     y = clblas.asarray(x)
