@@ -38,6 +38,12 @@ class Array(WithOperators):
     """
 
     __module__ = "clblas"
+    # A token for its dtype, shape, strides, offset and buffer's size, once a call has needed one.
+    _layout: object = None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self.__dict__["_layout"] = None
+        super().__setattr__(name, value)
 
     @property
     def events(self) -> list[cl.Event]:
@@ -283,14 +289,12 @@ class Array(WithOperators):
         return dlpack.to_dlpack(self.get())
 
     def _view(self, shape: Lengths, strides: Lengths, offset: int = 0) -> Array:
-        """Copying the attributes takes a fraction of the time that pyopencl's constructor does."""
-        view = Array.__new__(Array)
-        view.__dict__ = own = self.__dict__.copy()
-        own["shape"], own["strides"], own["_flags"] = shape, strides, None
+        own = self.__dict__.copy()
+        own["shape"], own["strides"], own["_flags"], own["_layout"] = shape, strides, None, None
         own["size"] = size = math.prod(shape)
         own["nbytes"] = size * self.dtype.itemsize
         own["offset"] += offset
-        return view
+        return array_with(own)
 
     def _part(self, which: int) -> Array:
         """A view of the real (0) or imaginary (1) parts."""
@@ -331,6 +335,13 @@ class Array(WithOperators):
 
     def _can_be_fetched(self) -> bool:
         return self.queue is not None and not active_recorder.get()
+
+
+def array_with(attributes: dict[str, Any]) -> Array:
+    """An array that takes over these attributes, in a fraction of its constructor's time."""
+    array = object.__new__(Array)
+    object.__setattr__(array, "__dict__", attributes)
+    return array
 
 
 def _plain(array: Array) -> pyopencl.array.Array:

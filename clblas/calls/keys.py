@@ -16,6 +16,7 @@ import pyopencl as cl
 from pyopencl import Buffer
 from pyopencl.array import Array
 
+from clblas.calls.array import Array as OwnArray
 from clblas.calls.host_memory import places_of
 from clblas.calls.operands import PARENT, SIZE, origin_of
 from clblas.core.elements import STORED
@@ -34,6 +35,19 @@ _TINY, _HUGE, _CLOSE = 1e-37, 1e38, 1e-7
 # A longer sequence of integers is data, and is unlikely to come again.
 _LONGEST_FLAG = 8
 _ONE, _ZERO, _NEGATIVE_ZERO = object(), object(), object()
+_MOST_TOKENS = 2**14
+
+_tokens: dict[Hashable, object] = {}
+
+
+def token_for(layout: Hashable) -> object:
+    """What stands for an array's layout in keys. The array keeps it, and it is quick to hash."""
+    if (token := _tokens.get(layout)) is None:
+        if len(_tokens) >= _MOST_TOKENS:
+            # That costs only planning: a token that has been given out keeps its meaning.
+            _tokens.clear()
+        token = _tokens[layout] = object()
+    return token
 
 
 def describe_call(given: Sequence[Any], key: list[Any]) -> cl.CommandQueue | None:
@@ -45,33 +59,41 @@ def describe_call(given: Sequence[Any], key: list[Any]) -> cl.CommandQueue | Non
     extent: object
     for value in given:
         kind = type(value)
-        if kind in _FLAG_TYPES:
+        if kind is OwnArray and (layout := value._layout):
+            root = value.base_data.int_ptr
+            roots.append(root)
+            key.append(layout)
+            key.append(roots.index(root))
+            value = value.queue
+        elif kind in _FLAG_TYPES:
             key.append(value)
             continue
-        if kind in REAL_TYPES:
-            if value == 1:
+        elif kind in REAL_TYPES:
+            if value == 1.0:
                 key.append(_ONE)
-            elif value == 0:
+            elif value == 0.0:
                 # Zeros of either sign are equal, so only the key can tell them apart.
-                key.append(_ZERO if copysign(1, value) > 0 else _NEGATIVE_ZERO)
+                key.append(_ZERO if copysign(1.0, value) > 0.0 else _NEGATIVE_ZERO)
             elif _TINY < abs(value) < _HUGE and abs(value - 1) > _CLOSE:
                 key.append(float)
             else:
                 return None
             continue
-        if isinstance(value, Array):
+        elif isinstance(value, Array):
             buffer = value.base_data
-            if (kind := type(buffer)) is PooledBuffer:
+            if (buffer_kind := type(buffer)) is PooledBuffer:
                 root, extent = buffer.int_ptr, buffer.capacity
-            elif kind is Buffer and buffer.get_info(PARENT) is None:
+            elif buffer_kind is Buffer and buffer.get_info(PARENT) is None:
                 root, extent = buffer.int_ptr, buffer.get_info(SIZE)
             else:
                 root, start, size = origin_of(buffer)
                 extent = start, size, value.allocator is None
+            layout = value.dtype, value.shape, value.strides, value.offset, extent
+            if kind is OwnArray and buffer_kind is PooledBuffer:
+                layout = value.__dict__["_layout"] = token_for(layout)
             roots.append(root)
-            key.append(
-                (value.dtype, value.shape, value.strides, value.offset, extent, roots.index(root))
-            )
+            key.append(layout)
+            key.append(roots.index(root))
             value = value.queue
         elif kind is cl.CommandQueue:
             key.append((kind,))

@@ -13,10 +13,10 @@ import pyopencl as cl
 import pyopencl.array
 
 from clblas.calls import results
-from clblas.calls.array import Array
+from clblas.calls.array import Array, array_with
 from clblas.calls.call import Call
 from clblas.calls.host_run import HostRun
-from clblas.calls.keys import SCALAR_TYPES
+from clblas.calls.keys import SCALAR_TYPES, token_for
 from clblas.calls.operands import is_plain_array
 from clblas.calls.results import Outcome, Result
 from clblas.core.errors import RecordingError
@@ -42,9 +42,11 @@ class Prepared:
         self._workspace = plan.workspace
         self.size, self.was_used = plan.size, False
         self.can_be_kept = has_key and _key_is_whole(call, names, given)
-        self._arrays = [place[name] for name in call.device_arrays]
-        self._operands = [
-            (view.memory.slot, place[name]) for name, view in call.device_views.items() if view.size
+        slots = {name: view.memory.slot for name, view in call.device_views.items() if view.size}
+        # An array that no launch uses goes to a slot that none reads.
+        self._arrays = [
+            (slots[name] if name in slots else plan.attach(None).slot, place[name])
+            for name in call.device_arrays
         ]
         self._scalars = [
             (slot, place[name], scalar.is_conjugated, scalar.element.is_complex)
@@ -57,7 +59,8 @@ class Prepared:
         self._literals = [
             (slot, place[literal.argument], literal) for slot, literal in plan.literals.items()
         ]
-        self._wait_for = place.get("wait_for")
+        self._has_numbers = bool(self._scalars or self._literals)
+        self._wait_for = place["wait_for"] if call.wait_for else None
         self._new = [
             (view.memory.slot, size, self._workspace.results.capacity_for(size))
             for view in call.device_results
@@ -68,6 +71,7 @@ class Prepared:
         wanted = (outcome,) if isinstance(outcome, Result) else outcome
         self._written = [place[name] for _, name in wanted if name in call.device_arrays]
         self._host = HostRun(call, place, wanted) if call.host_arrays else None
+        self._may_skip_events = plan.workspace.skips_events and not (self._host or call.wait_for)
         # For each result on the device: the position of the argument that it is, or its pattern.
         self._results: list[Any] = [
             place[name] if name else self._pattern(view) for view, name in wanted if self._arrays
@@ -76,8 +80,46 @@ class Prepared:
     def run(self, queue: cl.CommandQueue, given: Sequence[Any]) -> Any:
         self.was_used = True
         workspace, values = self._workspace, self._plan.values.copy()
-        for slot, position in self._operands:
-            values[slot] = given[position].base_data
+        owner: Timeline | None = workspace.timeline
+        for slot, position in self._arrays:
+            # Going through `__dict__` keeps an array's events private.
+            attributes = given[position].__dict__
+            values[slot] = attributes["base_data"]
+            if getattr(attributes["events"], "timeline", None) is not owner:
+                owner = None
+        if self._has_numbers:
+            self._put_numbers(given, values)
+        if (recorder := active_recorder.get()) is not None:
+            return self._record(recorder, queue, given, values)
+
+        allocator = None
+        if self._new:
+            allocator = given[self._arrays[0][1]].allocator
+            take = workspace.results.take
+            for slot, size, capacity in self._new:
+                values[slot] = take(capacity) if allocator is None else allocator(size)
+        last: cl.Event | Span
+        if owner and self._may_skip_events:
+            self._plan.submit_without_events(values)
+            last = owner.open_span or owner.span()
+            for position in self._written:
+                given[position].__dict__["events"].span = last
+        elif self._host and not self._arrays:
+            _, on_host = self._host.submit(given, values, self._awaited(given))
+            made = self._host.results(given, on_host)
+            return made[0] if self._is_single else made
+        else:
+            last = self._submit(given, values)
+
+        if not self._is_single:
+            making = values, queue, last, owner, workspace.results, allocator
+            return self._device_results(given, *making)
+        if self._written:
+            return given[self._written[0]]
+        pattern = self._results[0]
+        return _new_array(pattern, values, queue, last, owner, workspace.results, allocator)
+
+    def _put_numbers(self, given: Sequence[Any], values: list[Any]) -> None:
         for slot, position, is_conjugated, is_complex in self._scalars:
             value = given[position].conjugate() if is_conjugated else given[position]
             # To numpy a float32 equals every Python number that rounds to it, and `submit` would
@@ -85,52 +127,32 @@ class Prepared:
             values[slot] = complex(value) if is_complex else float(value.real)
         for slot, position, literal in self._literals:
             values[slot] = literal.packed(given[position])
-        awaited = [] if self._wait_for is None else list(given[self._wait_for] or ())
-        recorder = active_recorder.get()
-        if recorder is not None:
-            return self._record(recorder, queue, given, values, awaited)
 
-        # Going through `__dict__` keeps an array's events private.
-        timeline, is_private = workspace.timeline, True
-        for position in self._arrays:
+    def _wanted_events(self, given: Sequence[Any]) -> list[cl.Event]:
+        return [] if self._wait_for is None else list(given[self._wait_for])
+
+    def _awaited(self, given: Sequence[Any]) -> list[cl.Event]:
+        timeline, awaited = self._workspace.timeline, self._wanted_events(given)
+        for _, position in self._arrays:
             if getattr(given[position].__dict__["events"], "timeline", None) is not timeline:
                 awaited += given[position].events
-                is_private = False
-        pool, allocator = workspace.results, None
-        if self._new:
-            allocator = given[self._arrays[0]].allocator
-            for slot, size, capacity in self._new:
-                values[slot] = pool.take(capacity) if allocator is None else allocator(size)
+        if awaited and timeline.open_span:
+            timeline.end_span()
+        return awaited
 
-        last: cl.Event | Span
-        if is_private and workspace.skips_events and self._host is None and not awaited:
-            self._plan.submit_without_events(values)
-            last = timeline.open_span or timeline.span()
-            for position in self._written:
-                given[position].__dict__["events"].span = last
+    def _submit(self, given: Sequence[Any], values: list[Any]) -> cl.Event:
+        awaited = self._awaited(given)
+        if self._host is None:
+            event = self._plan.submit(values, awaited)
         else:
-            if awaited and timeline.open_span:
-                timeline.end_span()
-            if self._host is None:
-                last = self._plan.submit(values, awaited)
-            else:
-                last, on_host = self._host.submit(given, values, awaited)
-                if not self._arrays:
-                    made = self._host.results(given, on_host)
-                    return made[0] if self._is_single else made
-            if workspace.in_order:
-                for position in self._written:
-                    results.replace_events(given[position], last)
-            else:
-                # Out of order, whoever writes an input next must wait until it has been read.
-                results.record_event([given[position] for position in self._arrays], awaited, last)
-
-        owner = timeline if is_private else None
-        if self._is_single:
-            if self._written:
-                return given[self._written[0]]
-            return _new_array(self._results[0], values, queue, last, owner, pool, allocator)
-        return self._device_results(given, values, queue, last, owner, pool, allocator)
+            event, _ = self._host.submit(given, values, awaited)
+        if self._workspace.in_order:
+            for position in self._written:
+                results.replace_events(given[position], event)
+        else:
+            # Out of order, whoever writes an input next must wait until it has been read.
+            results.record_event([given[position] for _, position in self._arrays], awaited, event)
+        return event
 
     def _record(
         self,
@@ -138,7 +160,6 @@ class Prepared:
         queue: cl.CommandQueue,
         given: Sequence[Any],
         values: list[Any],
-        awaited: list[cl.Event],
     ) -> Any:
         if self._host:
             raise RecordingError(
@@ -149,7 +170,8 @@ class Prepared:
         for slot, _, capacity in self._new:
             values[slot] = pool.take(capacity)
         made = self._device_results(given, values, queue, None, None, pool, None)
-        recorder.add(self._plan, values, awaited, [*(given[at] for at in self._arrays), *made])
+        arrays = [*(given[position] for _, position in self._arrays), *made]
+        recorder.add(self._plan, values, self._wanted_events(given), arrays)
         return made[0] if self._is_single else made
 
     def _device_results(self, given: Sequence[Any], *making: Any) -> tuple[Array, ...]:
@@ -160,6 +182,9 @@ class Prepared:
 
     def _pattern(self, view: View) -> tuple[dict[str, Any], int | None]:
         attributes = results.attributes_of(self._workspace, view)
+        capacity = self._workspace.results.capacity_for(attributes["nbytes"])
+        layout = view.element.dtype, view.shape, attributes["strides"], 0, capacity
+        attributes["_layout"] = token_for(layout)
         return attributes, view.memory.slot if attributes["size"] else None
 
 
@@ -174,13 +199,12 @@ def _new_array(
 ) -> Array:
     """`last` stands for the launches that write it. With an `owner`, its events are private."""
     attributes, slot = pattern
-    array = Array.__new__(Array)
-    array.__dict__ = own = attributes.copy()
+    own = attributes.copy()
     own["queue"] = queue
     own["base_data"] = None if slot is None else values[slot]
     events: ArrayEvents
     if slot is None or allocator is not None:
-        events, own["allocator"] = ArrayEvents(), allocator
+        events, own["allocator"], own["_layout"] = ArrayEvents(), allocator, None
     else:
         events = lease = Lease()
         lease.buffer, lease.pool = values[slot], pool
@@ -189,7 +213,7 @@ def _new_array(
         events.span = last
     elif last is not None:
         events.append(last)
-    return array
+    return array_with(own)
 
 
 def _key_is_whole(call: Call, names: Sequence[str], given: Sequence[Any]) -> bool:

@@ -48,8 +48,6 @@ class Step(NamedTuple):
     # (position among the arguments, slot of the value that belongs there)
     buffers: list[tuple[int, int]]
     scalars: list[tuple[int, int]]
-    # Picks the scalars' values out of all.
-    numbers_in: Callable[[list[Any]], object]
     record: Launch
     # The parts of some buffers that it keeps to. It may use all of any other.
     views: tuple[View, ...] = ()
@@ -59,19 +57,6 @@ class Step(NamedTuple):
         for position, slot in self.buffers + self.scalars:
             arguments[position] = values[slot]
         return arguments
-
-    def set_arguments(self, values: list[Any], last_arguments: dict[int, Any]) -> None:
-        kernel, _, _, arguments, buffers, _, numbers_in, _, _ = self
-        numbers, last = numbers_in(values), last_arguments.get(id(kernel))
-        if last is not None and last[0] is arguments and last[1] == numbers:
-            # The kernel still has the rest. Setting one scalar costs more than all do.
-            for position, slot in buffers:
-                kernel.set_arg(position, values[slot])
-        else:
-            # Setting them may fail halfway.
-            last_arguments[id(kernel)] = None
-            kernel.set_args(*self.filled(values))
-            last_arguments[id(kernel)] = arguments, numbers
 
     def eventless(self, queue: cl.CommandQueue) -> Callable[[], int]:
         return eventless_launch(queue, self.kernel, *self.global_size, *self.group_size)
@@ -129,7 +114,7 @@ class Plan:
         return memory
 
     def counter(self) -> Memory:
-        """A `uint` that is zero. The kernel that uses it must leave it so."""
+        """`COUNTERS` of `uint` that are zero. The kernel that uses them must leave them so."""
         if self._counter is None:
             self._counter, self._needs_binding = self.attach(None).slot, True
         return Memory(self._counter, ("slot", self._counter))
@@ -190,11 +175,8 @@ class Plan:
                 values.append(None)
         types = kernel_types(arguments)
         kernel = self.workspace.programs.kernel(source, name, types, group_size, virtual)
-        numbers_in = operator.itemgetter(*[slot for _, slot in scalars]) if scalars else _nothing
         sizes = (groups * group_size,), (group_size,)
-        self.steps.append(
-            Step(kernel, *sizes, list(arguments), buffers, scalars, numbers_in, self._record)
-        )
+        self.steps.append(Step(kernel, *sizes, list(arguments), buffers, scalars, self._record))
 
     def confine(self, first: int, *views: View) -> None:
         """From the launch `first` on, those so far use no more of these buffers than `views`."""
@@ -243,10 +225,11 @@ class Plan:
             # This comes first, so that a failed call with an empty trace has written nothing.
             if active_traces.get():
                 report(step.record for step in self.steps)
-            for index, step in enumerate(self.steps):
-                step.set_arguments(values, programs.last_arguments)
+            for launch in self._launches:
+                launch.set_arguments(values)
+                step = launch.step
                 if step is not last and workspace.skips_events and not (wait_for or transit):
-                    if status := self._steps_with_eventless[index][1]():
+                    if status := launch.without_event():
                         raise StatusError("clEnqueueNDRangeKernel", status)
                     continue
                 if transit:
@@ -264,20 +247,45 @@ class Plan:
 
     def submit_without_events(self, values: list[Any]) -> None:
         """Like `submit`, on a queue that skips events, and with nothing to wait for."""
-        programs = self.workspace.programs
-        with programs.lock:
+        with self.workspace.programs.lock:
             if self._needs_binding:
                 self.bind(values, self.workspace.scratch)
             if active_traces.get():
                 report(step.record for step in self.steps)
-            for step, launch in self._steps_with_eventless:
-                step.set_arguments(values, programs.last_arguments)
-                if status := launch():
+            for launch in self._launches:
+                launch.set_arguments(values)
+                if status := launch.without_event():
                     raise StatusError("clEnqueueNDRangeKernel", status)
 
     @functools.cached_property
-    def _steps_with_eventless(self) -> list[tuple[Step, Callable[[], int]]]:
-        return [(step, step.eventless(self.workspace.queue)) for step in self.steps]
+    def _launches(self) -> list[_Launcher]:
+        return [_Launcher(step, self.workspace) for step in self.steps]
+
+
+class _Launcher:
+    """What repeats a step quickly. Kernels are shared, so the lock of their programs is needed."""
+
+    __slots__ = ("_buffers", "_last", "_numbers_in", "_set_argument", "step", "without_event")
+
+    def __init__(self, step: Step, workspace: Workspace) -> None:
+        self.step, self._buffers, self._set_argument = step, step.buffers, step.kernel.set_arg
+        slots = [slot for _, slot in step.scalars]
+        self._numbers_in = operator.itemgetter(*slots) if slots else _nothing
+        self._last = workspace.programs.last_arguments.setdefault(id(step.kernel), [None, None])
+        if workspace.skips_events:
+            self.without_event = step.eventless(workspace.queue)
+
+    def set_arguments(self, values: list[Any]) -> None:
+        last, numbers = self._last, self._numbers_in(values)
+        if last[0] is self._buffers and last[1] == numbers:
+            # The kernel still has the rest. Setting one scalar costs more than all do.
+            for position, slot in self._buffers:
+                self._set_argument(position, values[slot])
+        else:
+            # Setting them may fail halfway.
+            last[0] = None
+            self.step.kernel.set_args(*self.step.filled(values))
+            last[:] = self._buffers, numbers
 
 
 class _Scope:

@@ -40,8 +40,8 @@ class Programs:
         self.context = context
         self.device = device
         self.lock = threading.Lock()
-        # By the id of a kernel, the arguments and the scalars that it was last launched with.
-        self.last_arguments: dict[int, Any] = {}
+        # By the id of a kernel, the step's buffers and the scalars that it was last launched with.
+        self.last_arguments: dict[int, list[Any]] = {}
         self._programs: dict[Source, cl.Program] = {}
         # Why the driver refused a source. It is not asked twice.
         self._refusals: dict[Source, str] = {}

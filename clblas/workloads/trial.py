@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import math
 import time
 from collections.abc import Callable
@@ -40,7 +41,10 @@ class Trial:
         arguments = self.work.arguments | {name: o.array for name, o in self._operands.items()}
         if on_host:
             arguments["queue"] = queue
-        self._call = functools.partial(ROUTINES[self.work.function or case.routine], **arguments)
+        routine = ROUTINES[self.work.function or case.routine]
+        # The peers, too, get their arguments by position.
+        bound = inspect.signature(routine).bind(**arguments)
+        self._call = functools.partial(routine, *bound.args, **bound.kwargs)
 
     def run(self) -> Any:
         """Enqueue the call once."""

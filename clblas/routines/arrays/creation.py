@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from clblas.calls import results
 from clblas.calls.arguments import Events, Operand, Queue, describe, element_for
-from clblas.calls.array import Array, checked_order, refuse_in_recording
+from clblas.calls.array import Array, array_with, checked_order, refuse_in_recording
 from clblas.calls.call import Call
 from clblas.calls.forms import ROUTINES, Outcome, form
 from clblas.calls.operands import OwnType, as_host_array, queue_for
@@ -47,21 +47,19 @@ def empty(shape: Any, dtype: DTypeLike, *, order: str = "C", queue: Queue = None
         raise ArgumentValueError(f"shape is {lengths}, but no length may be negative")
     queue = queue_for(queue, {})
     workspace, strides = workspace_of(queue), dense_strides(lengths, checked_order(order))
-    array = Array.__new__(Array)
     view = View(Memory(0, None), element, 0, lengths, strides)
-    array.__dict__ = results.attributes_of(workspace, view)
-    array.queue, array.events = queue, []
+    own = results.attributes_of(workspace, view) | {"queue": queue, "events": []}
     if size := math.prod(lengths) * element.size:
         pool = workspace.results
         try:
-            array.base_data = buffer = pool.take(pool.capacity_for(size))
+            own["base_data"] = buffer = pool.take(pool.capacity_for(size))
         except OutOfMemoryError as error:
             raise OutOfMemoryError(f"empty: {error}") from None
         except DRIVER_ERRORS as error:
             raise explained("empty", error) from error
-        array.events = lease = workspace.start_events(Lease())
+        own["events"] = lease = workspace.start_events(Lease())
         lease.buffer, lease.pool = buffer, pool
-    return array
+    return array_with(own)
 
 
 def zeros(shape: Any, dtype: DTypeLike, *, order: str = "C", queue: Queue = None) -> Array:
@@ -78,8 +76,7 @@ def asarray(data: Any, dtype: DTypeLike | None = None, queue: Queue = None) -> A
     if isinstance(data, pyopencl.array.Array):
         array, queue = data, queue_for(queue, {"data": data})
         if not isinstance(array, Array) or array.queue is not queue:
-            array = Array.__new__(Array)
-            array.__dict__ = {**vars(data), "queue": queue}
+            array = array_with({**vars(data), "queue": queue})
         return array if wanted is None or wanted == array.dtype else array.astype(wanted)
     refuse_in_recording("asarray of data on the host")
     host = _on_host(data, wanted)
