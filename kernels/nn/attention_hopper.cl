@@ -7,7 +7,7 @@
 <%include file="/nvidia/hopper.cl"/>
 <%include file="/nn/attention_softmax.cl"/>
 <%namespace file="/nvidia/wgmma.cl" import="wgmma"/>
-${wgmma("score_async", tile_keys)}
+${wgmma("score_async", tile_keys, a_in_registers=holds_queries)}
 ${wgmma("weigh_async", value_room, b_transposed=True, a_in_registers=True)}
 
 // Each array lies in local memory as blocks of 64 columns.
@@ -98,12 +98,38 @@ INLINE void pass_turn(uint consumer)
     if (TAKE_TURNS) asm volatile("bar.arrive %0, 256;" :: "r"(2 - consumer) : "memory");
 }
 
-INLINE void start_scores(float scores[SCORES], uint q, uint k)
+% if holds_queries:
+// In registers, the queries take none of local memory's bandwidth, which wgmma nearly uses up.
+typedef struct {
+    uint held[KEY_ROOM / 16][4];
+} Queries;
+
+INLINE Queries queries_at(uint q)
+{
+    const uint lane = get_local_id(0) % 32, row = get_local_id(0) / 32 % 4 * 16 + lane % 16;
+    Queries queries;
+    #pragma unroll
+    for (int step = 0; step < KEY_ROOM / 16; step++) {
+        const uint4 v = load_matrices(q + step / 4 * 128 * 128 + row * 128
+                                      + ((step % 4 * 2 + lane / 16) ^ lane % 8) * 16);
+        queries.held[step][0] = v.x, queries.held[step][1] = v.y;
+        queries.held[step][2] = v.z, queries.held[step][3] = v.w;
+    }
+    return queries;
+}
+#define QUERIES_FOR(step) q.held[step]
+% else:
+typedef ulong Queries;
+INLINE Queries queries_at(uint q) { return describe_operand(q, 16); }
+#define QUERIES_FOR(step) (q + step / 4 * (128 * 128 / 16) + step % 4 * 2)
+% endif
+
+INLINE void start_scores(float scores[SCORES], Queries q, uint k)
 {
     begin_multiplies();
     #pragma unroll
     for (int step = 0; step < KEY_ROOM / 16; step++)
-        score_async(scores, describe_operand(q, 16) + step / 4 * (128 * 128 / 16) + step % 4 * 2,
+        score_async(scores, QUERIES_FOR(step),
                     describe_operand(k, 16) + step / 4 * (TILE_KEYS * 128 / 16) + step % 4 * 2,
                     step > 0);
     commit_multiplies();
@@ -225,7 +251,7 @@ void attend(ATTENTION_ARGUMENTS, ${"LENGTH_ARGUMENTS, " if lengths else ""}globa
 % endif
     } else {
         take_registers();
-        const uint consumer = warp / 4 - 1, own_q = at.q + consumer * 64 * 128;
+        const uint consumer = warp / 4 - 1;
         const int left = thread % 4 * 2;
         if (consumer == 1) pass_turn(consumer);
         FOR_EACH_TASK {
@@ -246,6 +272,7 @@ void attend(ATTENTION_ARGUMENTS, ${"LENGTH_ARGUMENTS, " if lengths else ""}globa
                     weights[i] = pack_pair(scores[2 * i], scores[2 * i + 1])
 
             wait_barrier(at.q_full, q_phase);
+            const Queries own_q = queries_at(at.q + consumer * 64 * 128);
             wait_barrier(at.k_full + 8 * turn.stage, turn.phase);
             start_scores(scores, own_q, at.k + turn.stage * K_BYTES);
             WAIT_FOR_MULTIPLIES(0);
@@ -271,8 +298,7 @@ void attend(ATTENTION_ARGUMENTS, ${"LENGTH_ARGUMENTS, " if lengths else ""}globa
                 WAIT_FOR_MULTIPLIES(0);
                 PIN(results, RESULTS);
                 release(at.v_empty + 8 * before.stage);
-                #pragma unroll
-                for (int i = 0; i < RESULTS; i++) results[i] *= state.shrink[i / 2 % 2];
+                shrink_results(results, state);
                 PACK_WEIGHTS();
             }
 

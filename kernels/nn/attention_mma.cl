@@ -2,20 +2,25 @@
 // takes a tile of queries through the keys, TILE_KEYS at a time, and each warp has WARP_QUERIES of
 // the queries. cp.async brings a block's values while mma.sync makes its scores, and the next
 // block's keys while the values are weighed, so local memory holds only one block of each.
+//
+// Float32 is multiplied on the float64 tensor cores, as in `gemm/mma.cl`.
 <%include file="/nn/attention.cl"/>
 <%include file="/nvidia/ampere.cl"/>
 <%include file="/nvidia/mma.cl"/>
+% if element.is_narrow:
 <%include file="/nvidia/pack_pair.cl"/>
+% endif
 <%include file="/nn/attention_softmax.cl"/>
 
 #define THREADS (32 * WARPS)
-#define Q_BYTES (TILE_QUERIES * KEY_ROOM * 2)
-#define K_BYTES (TILE_KEYS * KEY_ROOM * 2)
+#define PIECE ${16 // element.size}
+#define Q_BYTES (TILE_QUERIES * KEY_ROOM / PIECE * 16)
+#define K_BYTES (TILE_KEYS * KEY_ROOM / PIECE * 16)
 // A strip is the 16 queries of one instruction.
 #define STRIPS (WARP_QUERIES / 16)
 #define FOR_EACH_STRIP(s) _Pragma("unroll") for (int s = 0; s < STRIPS; s++)
 
-// A piece is 8 entries. An array lies in local memory as slabs that are SLAB_PIECES wide. Each
+// A piece is 16 bytes. An array lies in local memory as slabs that are SLAB_PIECES wide. Each
 // row's pieces are swizzled, so that neither cp.async nor ldmatrix has bank conflicts.
 INLINE uint place_of(uint rows, uint row, uint piece)
 {
@@ -24,8 +29,8 @@ INLINE uint place_of(uint rows, uint row, uint piece)
     return 16 * (line * SLAB_PIECES + ((piece % SLAB_PIECES) ^ swizzle));
 }
 
-// Moves a lane's place in an array's first 16 x 16 square to another square. The swizzle repeats
-// every 8 rows, so most of the move is a constant.
+// A square is 16 rows of two pieces. This moves a lane's place in an array's first square to
+// another. The swizzle repeats every 8 rows, so most of the move is a constant.
 INLINE uint in_square(uint place, uint rows, uint down, uint across)
 {
     return (place ^ (2 * across % SLAB_PIECES * 16))
@@ -39,23 +44,27 @@ INLINE void copy_rows(uint to, int rows, int room, global const input_t *from, l
     const uint row = (uint)get_local_id(0) / SLAB_PIECES, piece = get_local_id(0) % SLAB_PIECES;
     const int together = THREADS / SLAB_PIECES;
     if (together > rows && row >= rows) return;
-    from += row * stride + 8 * piece;
+    from += row * stride + PIECE * piece;
     present -= row;
-    width -= 8 * piece;
+    width -= PIECE * piece;
     #pragma unroll
     for (int down = 0; down < rows; down += together, from += together * stride)
         #pragma unroll
-        for (int across = 0; across < room; across += 8 * SLAB_PIECES)
+        for (int across = 0; across < room; across += PIECE * SLAB_PIECES)
             copy_async_16(to + place_of(rows, row + down % 8, piece)
-                              + down / 8 * 8 * SLAB_PIECES * 16 + across * rows * 2,
+                              + down / 8 * 8 * SLAB_PIECES * 16 + across / PIECE * rows * 16,
                           from + across, down < present && across < width ? 16 : 0);
 }
 
+INLINE factor_t factor_of(uint bits) { return ${"bits" if element.is_narrow else "as_float(bits)"}; }
+
 // sums += A B for a square of each, as ldmatrix gives them.
-INLINE void multiply_squares(float sums[8], uint4 a, uint4 b)
+INLINE void multiply_squares(sum_t sums[8], uint4 a, uint4 b)
 {
-    const uint upper[2] = {a.x, a.z}, lower[2] = {a.y, a.w};
-    const uint left[2] = {b.x, b.y}, right[2] = {b.z, b.w};
+    const factor_t upper[2] = {factor_of(a.x), factor_of(a.z)},
+                   lower[2] = {factor_of(a.y), factor_of(a.w)},
+                   left[2] = {factor_of(b.x), factor_of(b.y)},
+                   right[2] = {factor_of(b.z), factor_of(b.w)};
     mma(sums, upper, lower, left);
     mma(sums + 4, upper, lower, right);
 }
@@ -64,20 +73,22 @@ INLINE void score(float scores[STRIPS][SCORES], uint q, uint k, uint lane)
 {
     const uint in_q = place_of(TILE_QUERIES, lane % 16, lane / 16);
     const uint in_k = place_of(TILE_KEYS, lane % 8 + lane / 16 * 8, lane / 8 % 2);
+    sum_t sums[STRIPS][SCORES] = {0};
     #pragma unroll
-    for (int i = 0; i < SCORES; i++) FOR_EACH_STRIP(s) scores[s][i] = 0;
-    #pragma unroll
-    for (int step = 0; step < KEY_ROOM / 16; step++) {
+    for (int step = 0; step < KEY_ROOM / (2 * PIECE); step++) {
         uint4 queries[STRIPS];
         FOR_EACH_STRIP(s) queries[s] = load_matrices(q + in_square(in_q, TILE_QUERIES, s, step));
         #pragma unroll
         for (int j = 0; j < TILE_KEYS / 16; j++) {
             const uint4 keys = load_matrices(k + in_square(in_k, TILE_KEYS, j, step));
-            FOR_EACH_STRIP(s) multiply_squares(scores[s] + 8 * j, queries[s], keys);
+            FOR_EACH_STRIP(s) multiply_squares(sums[s] + 8 * j, queries[s], keys);
         }
     }
+    #pragma unroll
+    for (int i = 0; i < SCORES; i++) FOR_EACH_STRIP(s) scores[s][i] = sums[s][i];
 }
 
+% if element.is_narrow:
 INLINE void weigh(float results[STRIPS][RESULTS], float weights[STRIPS][SCORES], uint v, uint lane)
 {
     const uint in_v = place_of(TILE_KEYS, lane % 16, lane / 16);
@@ -96,6 +107,35 @@ INLINE void weigh(float results[STRIPS][RESULTS], float weights[STRIPS][SCORES],
         }
     }
 }
+% else:
+// A lane has the weights of keys 2 t and 2 t + 1 of every 8, so those are its terms of a step.
+// Four blocks of columns at a time keep the tensor cores busy with few registers for sums.
+INLINE void weigh(float results[STRIPS][RESULTS], float weights[STRIPS][SCORES], uint v, uint lane)
+{
+    factor_t factors[STRIPS][SCORES];
+    #pragma unroll
+    for (int i = 0; i < SCORES; i++) FOR_EACH_STRIP(s) factors[s][i] = weights[s][i];
+    #pragma unroll
+    for (int slab = 0; slab < VALUE_ROOM / 32; slab++) {
+        sum_t sums[STRIPS][16] = {0};
+        #pragma unroll
+        for (int step = 0; step < TILE_KEYS / 8; step++)
+            #pragma unroll
+            for (int j = 0; j < 4; j++) {
+                factor_t values[2];
+                #pragma unroll
+                for (int t = 0; t < 2; t++)
+                    values[t] = load_float(
+                        v + place_of(TILE_KEYS, lane % 4 * 2 + t, 2 * j + lane / 16)
+                        + lane / 4 % 4 * 4 + (slab * TILE_KEYS + 8 * step) * 128);
+                FOR_EACH_STRIP(s)
+                    mma(sums[s] + 4 * j, factors[s] + 4 * step, factors[s] + 4 * step + 2, values);
+            }
+        #pragma unroll
+        for (int i = 0; i < 16; i++) FOR_EACH_STRIP(s) results[s][16 * slab + i] += (float)sums[s][i];
+    }
+}
+% endif
 
 % if hides_keys:
 <%include file="/nn/attention_screen.cl"/>
@@ -111,7 +151,7 @@ INLINE Keys screen_block(local uint4 *values, global const mask_t *mask, Strides
         local uint4 *first = values + place_of(TILE_KEYS, row, get_local_id(0) % SLAB_PIECES) / 16;
         uint found = 0;
         #pragma unroll
-        for (int across = 0; across < VALUE_ROOM / 8; across += SLAB_PIECES)
+        for (int across = 0; across < VALUE_ROOM / PIECE; across += SLAB_PIECES)
             found |= screen_piece(first + across * TILE_KEYS);
         if (found && is_seen_by_tile(mask, strides, sizes, top, key + row)) {
             owed.first = min(owed.first, key + (int)row);
@@ -198,8 +238,7 @@ void attend(ATTENTION_ARGUMENTS${", LENGTH_ARGUMENTS" if lengths else ""})
             soften(scores[s], states + s, q, q_strides, k, k_strides, v, v_strides, mask,
                    mask_strides, out, records, sizes, PASS_ON(scale), query + 16 * s, key + left,
                    hides || key + TILE_KEYS > sizes.keys);
-            #pragma unroll
-            for (int i = 0; i < RESULTS; i++) results[s][i] *= states[s].shrink[i / 2 % 2];
+            shrink_results(results[s], states[s]);
         }
         weigh(results, scores, v_at, lane);
     }

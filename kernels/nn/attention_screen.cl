@@ -10,13 +10,18 @@ typedef struct {
     int first, last;
 } Keys;
 
-// Zeroes those of eight entries that are not finite. The result is zero only if all were finite.
+// Zeroes those of a piece's entries that are not finite. The result is zero only if all were finite.
 INLINE uint screen_piece(local uint4 *piece)
 {
+% if element.is_narrow:
     const uint exponents = ${"0x7c007c00" if arithmetic == "f16" else "0x7f807f80"};
     // An exponent of all ones carries into the top bit of its half of the word.
     const uint4 marks = ((*piece & exponents) + (0x80008000 - exponents)) & 0x80008000;
     *piece &= ~((marks >> 15) * 0xffff);
+% else:
+    const uint4 marks = as_uint4(!isfinite(as_float4(*piece)));
+    *piece &= ~marks;
+% endif
     return marks.x | marks.y | marks.z | marks.w;
 }
 

@@ -3,25 +3,39 @@
 INLINE uint local_address(local const void *pointer) { return (uint)(size_t)pointer; }
 INLINE void sync_warp(void) { asm volatile("bar.warp.sync 0xffffffff;" ::: "memory"); }
 
-// Starts a cp.async to local memory. Only `bytes` are read; the rest becomes zero.
+// Starts a cp.async to local memory. Only `bytes` are read; the rest becomes zero. The form with
+// `is_wanted` is predicated, so it does not split its caller's basic block.
 % for size in (4, 8, 16):
+<% copy = f"cp.async.{'cg' if size == 16 else 'ca'}.shared.global.L2::128B [%0], [%1], {size}, %2" %>
 INLINE void copy_async_${size}(uint to, global const void *from, int bytes)
 {
-    asm volatile("cp.async.${"cg" if size == 16 else "ca"}.shared.global.L2::128B "
-                 "[%0], [%1], ${size}, %2;"
-                 :: "r"(to), "l"(from), "r"(bytes) : "memory");
+    asm volatile("${copy};" :: "r"(to), "l"(from), "r"(bytes) : "memory");
+}
+
+INLINE void copy_async_${size}_if(bool is_wanted, uint to, global const void *from, int bytes)
+{
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p ${copy}; }"
+                 :: "r"(to), "l"(from), "r"(bytes), "r"((uint)is_wanted) : "memory");
 }
 % endfor
 
-// There is no such instruction for 2 bytes, so this copy is done at once.
-INLINE void copy_async_2(uint to, global const void *from, int bytes)
+// There is no such instruction for 2 bytes, so these copies are done at once.
+INLINE void copy_async_2_if(bool is_wanted, uint to, global const void *from, int bytes)
 {
-    const ushort bits = bytes ? *(global const ushort *)from : 0;
-    asm volatile("st.shared.u16 [%0], %1;" :: "r"(to), "h"(bits));
+    const ushort bits = is_wanted && bytes ? *(global const ushort *)from : 0;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p st.shared.u16 [%0], %1; }"
+                 :: "r"(to), "h"(bits), "r"((uint)is_wanted));
 }
 
 INLINE void commit_copies(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
 #define WAIT_FOR_COPIES(pending) asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory")
+
+INLINE float load_float(uint address)
+{
+    float x;
+    asm volatile("ld.shared.f32 %0, [%1];" : "=f"(x) : "r"(address) : "memory");
+    return x;
+}
 
 INLINE uint2 load_pair(uint address)
 {

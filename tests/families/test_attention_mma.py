@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from clblas import nn
-from clblas.core.elements import BFLOAT16, FLOAT16
+from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32
 from clblas.families.registry import FAMILIES
 from clblas.runtime.templates import render
 from clblas.workloads.case import Case
@@ -45,7 +45,10 @@ def test_interleaved_heads_and_reversed_rows(device, rng):
 @pytest.mark.slow
 @pytest.mark.parametrize("index", range(len(POINTS)))
 def test_every_point(index, device, queue):
-    element, width = (FLOAT16, BFLOAT16)[index % 2], (128, 24, 256, 64, 88)[index % 5]
+    element, width = (
+        (FLOAT16, BFLOAT16, FLOAT32, FLOAT32)[index % 4],
+        (128, 24, 256, 64, 88)[index % 5],
+    )
     skip_unless_present("attention_mma", device, element)
     for routine, variant in ("attention", "causal"), ("cached_attention", ""):
         case = Case(routine, element, (3, 296, 696, width), variant)

@@ -88,7 +88,8 @@ def test_attention_runs_on_tensor_cores(name, pretend):
             assert main_family(case) == f"attention_{design}"
             assert_sensible(planned(case), card, device, case)
     assert main_family(Case("attention", FLOAT16, (2, 40, 40, 20))) == "attention_tiled"
-    assert main_family(Case("attention", FLOAT32, (2, 40, 40, 64))) == "attention_tiled"
+    single = "attention_mma" if name in ("H100", "A100") else "attention_tiled"
+    assert main_family(Case("attention", FLOAT32, (2, 40, 40, 64))) == single
 
 
 def test_a_gpu_without_local_memory_stages_no_tiles(pretend):
@@ -164,6 +165,6 @@ def test_a_call_runs_only_the_self_checks_that_it_needs(pretend):
     assert {name for name in asked if "KiB" not in name} == {"wgmma with TMA in bf16"}
 
 
-@pytest.mark.parametrize(("name", "count"), [("H100", 18), ("RTX 4090", 9), ("T4", 0)])
+@pytest.mark.parametrize(("name", "count"), [("H100", 19), ("RTX 4090", 10), ("T4", 0)])
 def test_the_self_checks_that_a_card_is_shown_with(name, count, device):
     assert len({check.name for check in self_checks_for(as_card(device, name))}) == count

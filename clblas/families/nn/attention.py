@@ -22,6 +22,7 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
         weight = 1 if element is (FLOAT16 if device.profile.is_large else FLOAT32) else 0.3
         heads, length = (32, 2048) if device.profile.is_large else (4, 1024)
         yield Sample("attention", (heads, length, length, 128), weight, ("", "causal"))
+        yield Sample("attention", (heads, length, length, 64), weight / 2, ("", "causal"))
         yield Sample("attention", (heads, 1, 16 * length, 128), weight / 2)
 
 

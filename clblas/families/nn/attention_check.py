@@ -33,4 +33,6 @@ def _attend(family: Family[Attention], element: Element, plan: Plan) -> Expectat
     seen = np.tri(q.rows, k.rows, k.rows - q.rows)
     weights = seen * np.exp(_SCALE * queries @ keys.swapaxes(-1, -2))
     # The weights and the results are rounded to the element, and no value is larger than 1.
-    return Expectation(out, weights @ values / weights.sum(-1, keepdims=True), 4 * element.epsilon)
+    # The scores, which reach 30, are rounded to float32.
+    tolerance = 4 * element.epsilon + 64 * element.wide.epsilon
+    return Expectation(out, weights @ values / weights.sum(-1, keepdims=True), tolerance)

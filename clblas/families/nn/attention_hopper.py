@@ -64,6 +64,8 @@ class HopperAttention(Family[Attention]):
         tiles = ceil_div(problem.q.rows, _TILE_QUERIES)
         paired = problem.is_causal and problem.all_heads * tiles > device.compute_units
         tasks = problem.all_heads * (ceil_div(tiles, 2) if paired else tiles)
+        # TMA fetches whole blocks, and so also what lies past a length.
+        hides_keys = problem.hides_keys or problem.lengths is not None
         with problem.in_slices(plan, tasks, device.compute_units, tile_keys) as (slices, arguments):
             program = source(
                 "nn/attention_hopper.cl",
@@ -77,9 +79,10 @@ class HopperAttention(Family[Attention]):
                 tile_keys=tile_keys,
                 stages=stages,
                 take_turns=p.take_turns,
+                # Masks need the registers for themselves.
+                holds_queries=max(key_room, value_room) <= 128 and not hides_keys,
                 paired=paired,
-                # TMA fetches whole blocks, and so also what lies past a length.
-                hides_keys=problem.hides_keys or problem.lengths is not None,
+                hides_keys=hides_keys,
                 sliced=slices > 1,
                 local_bytes=fixed + stages * stage,
             )

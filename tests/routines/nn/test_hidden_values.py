@@ -40,6 +40,7 @@ def poison(rng, array, where):
         ("attention_hopper", FLOAT16, {}),
         ("attention_hopper", BFLOAT16, {"tile_keys": 96, "stages": 3}),
         ("attention_mma", FLOAT16, {"tile_keys": 32}),
+        ("attention_mma", FLOAT32, {}),
         ("attention_mma", BFLOAT16, {"warp_queries": 16, "tile_keys": 128}),
     ],
     ids=lambda each: f"{each[0]}-{each[1]}",
