@@ -235,6 +235,16 @@ class Operation(Generic[P]):
         return choices.settings[key]
 
 
+def is_forced(family: str, *parameters: str) -> bool:
+    """Whether a caller has asked for a value of one of these parameters."""
+    return any(
+        name in parameters
+        for override in active_overrides.get()
+        if override.family.name == family and not override.acts_as_entry
+        for name, _ in override.parameters
+    )
+
+
 def _forced_on(family: Family[Any], element: Element) -> Forced:
     for override in active_overrides.get():
         if override.family == family and override.element in (None, element):

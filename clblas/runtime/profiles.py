@@ -12,27 +12,32 @@ from functools import cached_property
 from typing import NamedTuple
 
 
-class Overheads(NamedTuple):
-    """What split-K costs a GEMM kernel, in the units of time of its cost model."""
+class GemmCosts(NamedTuple):
+    """The cost model of a GEMM kernel for tensor cores, in microseconds."""
 
-    # The time that one more launch takes.
-    launch: float
-    # Starting on a slice, and adding its sums to the others', takes as long as this many terms.
-    slice_terms: int
-
-
-class MmaCosts(NamedTuple):
-    """The cost model of `gemm_mma`. Its unit of time is one multiplication on one compute unit."""
-
-    # The keys are PTX's names for the types that tensor cores multiply in.
-    overheads: Mapping[str, Overheads]
-    # The time to fetch a row or a column of a tile: of float64, and beside any faster arithmetic.
-    float64_fetch: float
-    fast_fetch: float
-    # A fetch takes this many times as long for each of these alignments, in bytes, that rows lack.
-    misaligned: Mapping[int, float]
-    # With only one warp for each scheduler, a unit waits this long for each time that it computes.
-    stall: float
+    # These are for the launch, and for each round of tiles.
+    start: float
+    round: float
+    # One multiplication on one compute unit.
+    multiply: float
+    # A unit's fetch of one byte: by itself, and more while all other units fetch too.
+    fetch: float
+    shared_fetch: float
+    # A fetch takes this many times as long where lines are aligned to no more than these bytes.
+    misaligned: tuple[tuple[int, float], ...]
+    # From the start of a stage's copy to its arrival.
+    latency: float
+    # Storing one byte of C: in any case, and more while the unit has no other tile to work on.
+    store: float
+    lone_store: float
+    # This is added where C's rows are not aligned for vectors.
+    entry_store: float
+    # Joining a tile's slices, and adding one byte of them.
+    join: float
+    add: float
+    # One more launch, and copying one byte of an operand in it.
+    launch: float = 5
+    copy: float = 6e-7
 
 
 @dataclass(frozen=True)
@@ -43,10 +48,10 @@ class TensorCores:
     has_wgmma: bool
     # The local memory that a work-group can declare statically. The driver reports 48 KiB.
     local_bytes: int
-    warp_schedulers: int
-    mma_costs: MmaCosts
-    # The unit of time is one entry fetched by one compute unit.
-    wgmma_overheads: Overheads
+    # The keys are PTX's names for the types that tensor cores multiply in.
+    mma_costs: Mapping[str, GemmCosts]
+    # These are for the 16-bit types.
+    wgmma_costs: GemmCosts
 
 
 @dataclass(frozen=True)
@@ -124,21 +129,53 @@ def gpu_profile(
     )
 
 
-# These were fitted to an H100's float64 and float16, and TF32's speed lies between theirs. The
-# other cards with tensor cores borrow them, as none of those has been measured.
-_H100_MMA_COSTS = MmaCosts(
-    overheads={
-        "f64": Overheads(3e6, 128),
-        "tf32": Overheads(1e7, 192),
-        "f16": Overheads(2e7, 256),
-        "bf16": Overheads(2e7, 256),
-    },
-    float64_fetch=24,
-    fast_fetch=48,
-    misaligned={32: 1.4, 16: 1.4},
-    stall=0.7,
+# These are least-squares fits to an H100's times for products of random shapes, each with many
+# tiles and slicings. TF32 has half the rate of float16. The other cards with tensor cores borrow
+# them, as none of those has been measured.
+_MMA_F64 = GemmCosts(
+    start=4.1,
+    round=1.15,
+    multiply=4.6e-6,
+    fetch=1.26e-5,
+    shared_fetch=0,
+    misaligned=((8, 1.65), (16, 1.3), (32, 1.1)),
+    latency=0.42,
+    store=1e-6,
+    lone_store=4e-5,
+    entry_store=0,
+    join=0.8,
+    add=1.3e-5,
 )
-_H100_WGMMA_OVERHEADS = Overheads(180_000, 440)
+_MMA_F16 = GemmCosts(
+    start=3.6,
+    round=1.5,
+    multiply=2.9e-7,
+    fetch=1.22e-5,
+    shared_fetch=2.9e-6,
+    misaligned=((8, 2.15), (16, 1.6), (32, 1.05)),
+    latency=0.48,
+    store=3.7e-5,
+    lone_store=2.6e-5,
+    entry_store=1e-5,
+    join=1.15,
+    add=1.26e-5,
+)
+_WGMMA_F16 = GemmCosts(
+    start=7.9,
+    round=0.26,
+    multiply=2.4e-7,
+    fetch=2.5e-6,
+    shared_fetch=8e-6,
+    misaligned=((16, 2.15), (32, 1.55), (64, 1.28)),
+    latency=0.23,
+    store=2e-6,
+    lone_store=1.7e-5,
+    entry_store=1e-4,
+    join=1.3,
+    add=6.8e-6,
+    launch=6,
+)
+_MMA_TF32 = _MMA_F16._replace(multiply=2 * _MMA_F16.multiply)
 
 # The keys and members are compute capabilities, times ten.
 _LOCAL_KIB, _LEAST_LOCAL_KIB = {80: 163, 87: 163, 90: 227, 100: 227}, 99
@@ -150,9 +187,8 @@ def nvidia_profile(capability: int, cache_line_bytes: int) -> Profile:
     tensor_cores = TensorCores(
         has_wgmma=capability == 90,
         local_bytes=1024 * _LOCAL_KIB.get(capability, _LEAST_LOCAL_KIB),
-        warp_schedulers=4,
-        mma_costs=_H100_MMA_COSTS,
-        wgmma_overheads=_H100_WGMMA_OVERHEADS,
+        mma_costs={"f16": _MMA_F16, "bf16": _MMA_F16, "tf32": _MMA_TF32, "f64": _MMA_F64},
+        wgmma_costs=_WGMMA_F16,
     )
     return replace(
         gpu_profile(32, cache_line_bytes, is_discrete=True, has_fast_local_memory=True),

@@ -26,6 +26,7 @@ from clblas.runtime.timeline import ArrayEvents, Timeline
 # them alive. So only the most recently used are kept.
 CONTEXTS_KEPT_PER_DEVICE = 4
 QUEUES_KEPT_PER_CONTEXT = 16
+COUNTERS = 2**13
 
 Events = TypeVar("Events", bound=ArrayEvents)
 
@@ -42,8 +43,8 @@ class Scratch:
     def __init__(self, queue: cl.CommandQueue, device: Device) -> None:
         self._queue, self._device = queue, device
         self.buffers: dict[int, cl.Buffer] = {}
-        # Work-groups count on this, and the last to finish sets it back to zero.
-        self.counter = buffer_with(queue.context, np.zeros(1, np.uint32))
+        # Work-groups count on these, and the last to finish sets them back to zero.
+        self.counter = buffer_with(queue.context, np.zeros(COUNTERS, np.uint32))
         free_on_demand(self)
 
     def at_least(self, level: int, size: int) -> cl.Buffer:

@@ -15,6 +15,11 @@
 <%include file="/nvidia/hopper.cl"/>
 <%include file="/gemm/write_patch.cl"/>
 <%namespace file="/nvidia/wgmma.cl" import="wgmma"/>
+<%namespace file="/gemm/join_slices.cl" import="define_join"/>
+% if joins:
+<%include file="/gemm/join_slices.cl"/>
+${define_join(tile_n // 2, "float", 4)}
+% endif
 <%
     decodes = "a_pitch" in context.keys()
     a_in_registers = decodes or (arithmetic == "tf32" and not a_along_depth)
@@ -341,7 +346,8 @@ INLINE void write_sums(Output c, global const void *map, local uchar *outbox, in
 
 // `maps` has room for three TMA descriptors for each work-group. Making them here saves a launch.
 kernel __attribute__((reqd_work_group_size(128 * (CONSUMERS + 1), 1, 1)))
-void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
+void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""}, long tiles, long batch,
+              global uchar *maps)
 {
     local uchar unaligned[LOCAL_BYTES] __attribute__((aligned(16)));
     local uchar *memory = unaligned + (-local_address(unaligned) & 1023);
@@ -374,16 +380,25 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
 
     #define FOR_EACH_TILE \
         for (uint index = get_group_id(0); index < tiles; index += get_num_groups(0))
+% if joins:
+    #define LOCATE()                                                                         \
+        const Share share =                                                                  \
+            share_at(index, join, a_layout, b_layout, c_layout.flags, TILE_M, TILE_N, BAND); \
+        const Tile tile = share.tile;                                                        \
+        const Product product = PRODUCT(tile.product);                                       \
+        const Range depth = depth_of_share(share, join, product.depth)
+% else:
     #define LOCATE()                                                                        \
         const Tile tile = tile_at(index, a_layout, b_layout, TILE_M, TILE_N, BAND);         \
         const Product product = PRODUCT(tile.product);                                      \
         const Range depth =                                                                 \
             depth_for_block(product, product.depth, tile.row, TILE_M, tile.column, TILE_N); \
         if (depth.end <= depth.begin) continue
+% endif
 
     // The roles must branch on a warp-uniform value, or the compiler serialises wgmma.
     Turn turn = {0, 0};
-    <% is_crowded = tile_n > 192 and (a_in_registers or arithmetic == "int8") %>
+    <% is_crowded = tile_n > 192 and (a_in_registers or joins or arithmetic == "int8") %>
     #define NEEDS_REGISTERS (${int(is_crowded or part_n < tile_n)} && CONSUMERS == 2)
     if (warp < 4) {
         if (NEEDS_REGISTERS) give_up_registers();
@@ -434,6 +449,10 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long batch, global uchar *maps)
             for (int i = 0; i < SUMS_EACH; i++) sums[i] = exact[i];
 % else:
             turn = consume(ring, turn, warp / 4 - 1, depth, sums);
+% endif
+% if joins:
+            if (!join_slices(sums, share, warp - 4, 4 * CONSUMERS, join, arrivals, partial))
+                continue;
 % endif
             write_sums(product.c, maps + 256, outboxes + (warp - 4) * OUTBOX_BYTES,
                        tile.row + (warp - 4) * 16, tile.column, tile.product, sums);

@@ -3,11 +3,19 @@
 // stages of TILE_K terms in flight to local memory, in the order that each operand has in memory.
 //
 // A sum may take its terms, and a tile its rows, in any order. So a lane takes whichever ones it
-// can load as one vector, and the store at the end puts the rows back in their places.
+// can load as one vector, and the store at the end puts the rows back in their places. The last
+// stage, the only one that can be short, goes first. The copies in the main loop then need no
+// branch, and are spread among its multiplications, which would otherwise pause for them.
 <%include file="/gemm/product.cl"/>
 <%include file="/nvidia/ampere.cl"/>
 <%include file="/nvidia/mma.cl"/>
+<%include file="/nvidia/shifted_copy.cl"/>
 <%include file="/gemm/write_patch.cl"/>
+<%namespace file="/gemm/join_slices.cl" import="define_join"/>
+% if joins:
+<%include file="/gemm/join_slices.cl"/>
+${define_join(warp_m * warp_n // 32 * element.parts, "real", element.wide.real.size)}
+% endif
 <%
     per_vector, is_complex = 16 // element.size, element.is_complex
     # A step is the terms of one instruction. A lane has `own_terms` of them, in runs of `run`.
@@ -24,7 +32,7 @@
 
 typedef ${"uint" if element.is_narrow else "number"} held_t;
 
-% for name, tile, warp, (along_depth, chunk, is_windows) in operands:
+% for name, tile, warp, (along_depth, chunk, is_windows, is_shifted) in operands:
 <%
     fast, slow = (tile_k, tile) if along_depth else (tile, tile_k)
     line_vectors = fast // per_vector
@@ -68,49 +76,61 @@ INLINE global const ${name}_t *first_of_${name}(Matrix matrix, uint thread, int 
          + (long)(${position_start} + thread % ${across} * ${chunk}) * ${position_stride};
 }
 
-// Starts copying this work-item's part of a stage, which has `rows` rows left, and `terms`
-// terms from term k on.
-INLINE global const ${name}_t *copy_${name}(Matrix matrix, global const ${name}_t *next,
-                                            uint thread, int rows, int k, int terms, uint stage)
+// A shifted operand's chunks are in registers from the start of their copy to its end.
+#define CHUNKS_${name.upper()} ${len(places)}
+
+// Starts one of `shares` of this work-item's copies for a stage, or ends them all if `share` is
+// `shares`. The operand has `rows` rows left, and `terms` terms from term k on. Unless the stage
+// `may_be_short`, rows past the edge keep what local memory had: their sums are never stored.
+INLINE void copy_${name}(Matrix matrix, global const ${name}_t *from, Unshifted *held, int rows,
+                         int k, int terms, uint stage, bool may_be_short, int share, int shares)
 {
+    const uint thread = get_local_id(0);
     const int line = thread / ${across}, position = thread % ${across} * ${chunk};
-    if (${"false" if across * down == threads else f"thread >= {across * down}"}) return next;
-    % if is_windows:
-        % for s, f in places:
-    {
-        long offset;
-        const bool exists = find_pixel(matrix.geometry, (int)matrix.rows - rows + line + ${s},
-                                       k + position + ${f}, &offset)
-                          & (line + ${s} < rows) & (position + ${f} < terms);
-        copy_async_${chunk * element.size}(stage + place_in_${name}(line + ${s}, position + ${f}),
-                                           ${name}_entries(matrix) + offset,
-                                           exists ? ${chunk * element.size} : 0);
-    }
-        % endfor
-    % else:
-    global const ${name}_t *from = next;
+    const bool has_work = terms > 0 && (${int(across * down == threads)} || line < ${down});
     const int lines = ${"rows" if along_depth else "terms"} - line,
               positions = ${"terms" if along_depth else "rows"} - position;
-        % for is_whole in (True, False):
-    ${f"if (rows >= {tile} && terms >= TILE_K)" if is_whole else "else"} {
-            % for s, f in places:
-                % if s and not f:
-        from += ${down} * ${line_stride};
-                % endif
-        <%
-            # The swizzle repeats, so most of a chunk's place is a constant.
-            near = f % (128 // element.size)
-            constant = ((s - s % period) * fast + f - near) * element.size
-            present = f"({s} < lines ? clamp(positions - {f}, 0, {chunk}) : 0)"
-        %>
-        copy_async_${chunk * element.size}(
-            stage + place_in_${name}(line + ${s % period}, position + ${near}) + ${constant},
-            from + ${f} * ${position_stride}, ${chunk if is_whole else present} * ${element.size});
-            % endfor
+    % for number, (s, f) in enumerate(places):
+    <%
+        size = chunk * element.size
+        # The swizzle repeats, so most of a chunk's place is a constant.
+        near = f % (128 // element.size)
+        constant = ((s - s % period) * fast + f - near) * element.size
+        # Loads into registers had better start early, and be in flight together.
+        own_share = 0 if is_shifted or size == 2 else f"{number} * shares / {len(places)}"
+    %>
+    {
+        const uint to =
+            stage + place_in_${name}(line + ${s % period}, position + ${near}) + ${constant};
+        const bool is_wanted =
+            has_work & (${f"{s} < lines" if along_depth else f"{f} < positions"});
+        const int entries = ${s} < lines ? clamp(positions - ${f}, 0, ${chunk}) : 0;
+        global const ${name}_t *first = from + ${s} * ${line_stride} + ${f} * ${position_stride};
+        % if is_windows:
+        long offset;
+        const bool exists = find_pixel(matrix.geometry, (int)matrix.rows - rows + line + ${s},
+                                       k + position + ${f}, &offset) & (${f} < positions);
+        if (share == ${own_share})
+            copy_async_${size}_if(is_wanted, to, ${name}_entries(matrix) + offset,
+                                  exists ? ${size} : 0);
+        % elif is_shifted:
+        const uint shift = shift_of(from + ${s % 8} * ${line_stride});
+        if (share == 0) held[${number}] = load_unshifted(first, shift, is_wanted ? entries : 0);
+        if (share == shares)
+            store_local_if(is_wanted, to,
+                           shifted(held[${number}], shift, may_be_short ? entries : 8));
+        % else:
+        if (share == ${own_share})
+            copy_async_${size}_if(is_wanted, to, first,
+                                  may_be_short ? entries * ${element.size} : ${size});
+        % endif
     }
-        % endfor
-    % endif
-    return next + TILE_K * ${position_stride if along_depth else line_stride};
+    % endfor
+}
+
+INLINE long term_stride_of_${name}(Matrix matrix)
+{
+    return ${position_stride if along_depth else line_stride};
 }
 
 INLINE void load_fragment_${name}(local const uchar *stage, uint top, uint step,
@@ -226,41 +246,66 @@ INLINE void accumulate(const Fragment *fragment, Sums sums)
 }
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
-void multiply(PRODUCT_ARGUMENTS)
+void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""})
 {
     local uchar memory[LOCAL_BYTES] __attribute__((aligned(128)));
+% if joins:
+    const Share share =
+        share_at(get_group_id(0), join, a_layout, b_layout, c_layout.flags, TILE_M, TILE_N, BAND);
+    const Tile tile = share.tile;
+    const Product product = PRODUCT(tile.product);
+    const Range depth = depth_of_share(share, join, product.depth);
+% else:
     const Tile tile = tile_at(get_group_id(0), a_layout, b_layout, TILE_M, TILE_N, BAND);
     if (is_beyond_triangle(c_layout.flags, tile.row, TILE_M, tile.column, TILE_N)) return;
     const Product product = PRODUCT(tile.product);
     const Range depth =
         depth_for_block(product, product.depth, tile.row, TILE_M, tile.column, TILE_N);
+% endif
     const uint thread = get_local_id(0), warp = thread / 32;
     const uint top = warp / (TILE_N / WARP_N) * WARP_M, left = warp % (TILE_N / WARP_N) * WARP_N;
     const int rows = product.a.rows - tile.row, columns = product.b.rows - tile.column;
 
     global const a_t *a = first_of_a(product.a, thread, tile.row, depth.begin);
     global const b_t *b = first_of_b(product.b, thread, tile.column, depth.begin);
-    int uncopied = depth.end - depth.begin;
-    uint filling = 0, reading = 0;
+    const int stages = (max(depth.end - depth.begin, 0) + TILE_K - 1) / TILE_K;
+    const int last = max(stages - 1, 0) * TILE_K;
+    int copied = 0;
+    uint filling = STAGE_BYTES, reading = 0;
     #define B_START (TILE_M * TILE_K * ${element.size})
     #define ADVANCE(stage) stage = stage == (STAGES - 1) * STAGE_BYTES ? 0 : stage + STAGE_BYTES
-    #define COPY_STAGE()                                                              \
-        if (uncopied > 0) {                                                           \
-            a = copy_a(product.a, a, thread, rows, depth.end - uncopied, uncopied,    \
-                       local_address(memory) + filling);                              \
-            b = copy_b(product.b, b, thread, columns, depth.end - uncopied, uncopied, \
-                       local_address(memory) + filling + B_START);                    \
-        }                                                                             \
-        commit_copies();                                                              \
-        uncopied -= TILE_K;                                                           \
+    Unshifted held_a[CHUNKS_A], held_b[CHUNKS_B];
+    #define COPY(skipped, k, terms, stage, ...)                                                 \
+        copy_a(product.a, a + skipped * term_stride_of_a(product.a), held_a, rows, k, terms,    \
+               local_address(memory) + stage, __VA_ARGS__);                                     \
+        copy_b(product.b, b + skipped * term_stride_of_b(product.b), held_b, columns, k, terms, \
+               local_address(memory) + stage + B_START, __VA_ARGS__)
+    #define COPY_LAST(share) \
+        COPY(last, depth.begin + last, depth.end - depth.begin - last, 0, true, share, 1)
+    #define COPY_SHARE(share, shares) \
+        COPY(0, depth.begin + copied, last - copied, filling, false, share, shares)
+    // The empty statement keeps the compiler from giving each chunk a pointer of its own.
+    #define END_COPIES()                           \
+        COPY_SHARE(1, 1);                          \
+        commit_copies();                           \
+        a += TILE_K * term_stride_of_a(product.a); \
+        b += TILE_K * term_stride_of_b(product.b); \
+        asm("" : "+l"(a), "+l"(b));                \
+        copied += TILE_K;                          \
         ADVANCE(filling)
+    // With only two stages, a late copy would not arrive in time.
+    #define SHARES (STAGES == 2 || STEPS == 1 ? 1 : STEPS - LOAD_AHEAD)
     #define LOAD(fragment, step)                                  \
         load_fragment_a(memory + reading, top, step, fragment.a); \
         load_fragment_b(memory + reading + B_START, left, step, fragment.b)
 
+    COPY_LAST(0);
+    COPY_LAST(1);
+    commit_copies();
     #pragma unroll 1
-    for (int stage = 0; stage < STAGES - 1; stage++) {
-        COPY_STAGE();
+    for (int stage = 1; stage < STAGES - 1; stage++) {
+        COPY_SHARE(0, 1);
+        END_COPIES();
     }
     // A warp that is past the edge of C only helps to copy.
     const bool is_idle = HAS_IDLE_WARPS && (top >= rows || left >= columns);
@@ -272,33 +317,41 @@ void multiply(PRODUCT_ARGUMENTS)
     barrier(CLK_LOCAL_MEM_FENCE);
     LOAD(fragment, 0);
     #pragma unroll 1
-    for (int k = depth.begin; k < depth.end; k += TILE_K) {
-        COPY_STAGE();
+    for (int stage = 0; stage < stages; stage++) {
         #pragma unroll
-        for (int step = 1; step <= STEPS; step++) {
-            if (step == STEPS) {
+        for (int step = 0; step < STEPS; step++) {
+            if (step < SHARES) {
+                COPY_SHARE(step, SHARES);
+            }
+            if (step == STEPS - 1) {
+                END_COPIES();
                 WAIT_FOR_COPIES(STAGES - 2);
                 barrier(CLK_LOCAL_MEM_FENCE);
                 ADVANCE(reading);
             }
             Fragment next;
             if (is_idle) continue;
-            LOAD(next, step % STEPS);
+            LOAD(next, (step + 1) % STEPS);
             accumulate(&fragment, sums);
             fragment = next;
         }
     }
 % else:
     #pragma unroll 1
-    for (int k = depth.begin; k < depth.end; k += TILE_K) {
+    for (int stage = 0; stage < stages; stage++) {
         WAIT_FOR_COPIES(STAGES - 2);
         barrier(CLK_LOCAL_MEM_FENCE);
-        COPY_STAGE();
         #pragma unroll
-        for (int step = 0; step < STEPS && !is_idle; step++) {
-            LOAD(fragment, step);
-            accumulate(&fragment, sums);
+        for (int step = 0; step < STEPS; step++) {
+            if (!is_idle) {
+                LOAD(fragment, step);
+            }
+            if (step < SHARES) {
+                COPY_SHARE(step, SHARES);
+            }
+            if (!is_idle) accumulate(&fragment, sums);
         }
+        END_COPIES();
         ADVANCE(reading);
     }
 % endif
@@ -306,6 +359,12 @@ void multiply(PRODUCT_ARGUMENTS)
     barrier(CLK_LOCAL_MEM_FENCE);
 
     if (is_idle) return;
+    real totals[WARP_M / 16][WARP_N / 8][PARTS][4];
+    #pragma unroll
+    for (int i = 0; i < WARP_M * WARP_N / 32 * PARTS; i++) ((real *)totals)[i] = ((sum_t *)sums)[i];
+% if joins:
+    if (!join_slices((real *)totals, share, warp, THREADS / 32, join, arrivals, partial)) return;
+% endif
     const Output c = PRODUCT(tile.product).c;
     local number *patch = (local number *)memory + warp * 16 * PATCH_PITCH;
     const uint lane = thread % 32;
@@ -316,7 +375,7 @@ void multiply(PRODUCT_ARGUMENTS)
             #pragma unroll
             for (int e = 0; e < 4; e++)
                 patch[(lane / 4 + e / 2 * 8) * PATCH_PITCH + row_of_b(j, lane % 4 * 2 + e % 2)] =
-                    (number)((real)sums[i][j][0][e]${", (real)sums[i][j][1][e]" * is_complex});
+                    (number)(totals[i][j][0][e]${", totals[i][j][1][e]" * is_complex});
         write_patch(c, patch, tile.row + top + row_of_a(2 * i, 0), WOVEN_A, row_of_a(1, 0),
                     tile.column + left);
     }

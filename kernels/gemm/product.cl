@@ -7,18 +7,21 @@
 // B comes transposed, so that both operands have the depth of the sum as their columns.
 // A batch may have tables: three offsets and two scalars for each product. With split-K, each
 // sum is cut into `slices` of `slice_depth` terms, and each slice has its own matrix in C's batch.
-<% geometry = "convolves" in context.keys() %>
+<%
+    geometry, table = "convolves" in context.keys(), "has_table" in context.keys()
+    more = [("global const long *", "offsets"), ("global const number *", "scalars")] * table
+    more += [("Geometry ", "geometry")] * geometry
+%>
 #define PRODUCT_ARGUMENTS                                                                     \
     global const a_t *a_buffer, Layout a_layout, global const b_t *b_buffer, Layout b_layout, \
     global output_t *c_buffer, Layout c_layout,                                               \
     SCALAR(number, alpha), SCALAR(number, beta) EPILOGUE_ARGUMENTS,                           \
-    global const long *offsets, global const number *scalars, long slices, long slice_depth   \
-    ${", Geometry geometry" * geometry}
+    long slices, long slice_depth${"".join(f", {kind}{name}" for kind, name in more)}
 
 #define PRODUCT(index)                                                                        \
     product_at(a_buffer, a_layout, b_buffer, b_layout, c_buffer, c_layout,                    \
                PASS_ON(alpha), PASS_ON(beta) EPILOGUE_VALUES,                                 \
-               offsets, scalars, slices, slice_depth${", geometry" * geometry}, index)
+               slices, slice_depth${"".join(f", {name}" for _, name in more)}, index)
 
 // Loops over a work-item's register block of ITEMS_M x VECTORS_N vectors of sums.
 #define FOR_EACH_SUM(i, j)                                      \
@@ -47,11 +50,10 @@ INLINE Product product_at(PRODUCT_ARGUMENTS, uint index)
 % if geometry:
     product.a.geometry = product.b.geometry = geometry;
 % endif
-    if (offsets) {
-        product.a.entries = a_entries(product.a) + offsets[3 * (long)batch];
-        product.b.entries = b_entries(product.b) + offsets[3 * (long)batch + 1];
-        product.c.entries += offsets[3 * (long)batch + 2];
-    }
+% if table:
+    product.a.entries = a_entries(product.a) + offsets[3 * (long)batch];
+    product.b.entries = b_entries(product.b) + offsets[3 * (long)batch + 1];
+    product.c.entries += offsets[3 * (long)batch + 2];
     if (scalars) {
         product.c.alpha = scalars[2 * (long)batch];
         product.c.beta = scalars[2 * (long)batch + 1];
@@ -60,6 +62,7 @@ INLINE Product product_at(PRODUCT_ARGUMENTS, uint index)
             product.depth.end = 0;
         }
     }
+% endif
     return product;
 }
 

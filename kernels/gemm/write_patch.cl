@@ -9,20 +9,39 @@
 #define PATCH_ARGUMENTS \
     Output c, local const number *patch, int top, int row_step, int half_step, int left
 
-// Writes the patch entry by entry. Neighbouring lanes take neighbours, so the stores coalesce.
-% for name, unroll in ("write_entries", 2), ("write_entries_unrolled", 8):
-INLINE void ${name}(PATCH_ARGUMENTS)
+// The two ways to write a patch entry by entry. Neighbouring lanes take neighbours, so the stores
+// coalesce.
+#define ENTRY_ROW(i) ((get_local_id(0) % 32 + 32 * (i)) / PATCH_COLUMNS)
+#define ENTRY_COLUMN(i) ((get_local_id(0) % 32 + 32 * (i)) % PATCH_COLUMNS)
+#define ROW_IN_C(r) (top + (int)((r) % 8 * row_step + (r) / 8 * half_step))
+
+INLINE void write_entries(PATCH_ARGUMENTS)
 {
     if (top >= c.rows || left >= c.columns) return;
-    #pragma unroll ${unroll}
-    for (uint i = 0; i < 16 * PATCH_COLUMNS; i += 32) {
-        const uint lane = get_local_id(0) % 32, r = (i + lane) / PATCH_COLUMNS,
-                   j = (i + lane) % PATCH_COLUMNS;
-        write_entry(c, top + (int)(r % 8 * row_step + r / 8 * half_step), left + (int)j,
-                    patch[r * PATCH_PITCH + j]);
+    #pragma unroll 2
+    for (uint i = 0; i < PATCH_COLUMNS / 2; i++) {
+        const uint r = ENTRY_ROW(i), j = ENTRY_COLUMN(i);
+        write_entry(c, ROW_IN_C(r), left + (int)j, patch[r * PATCH_PITCH + j]);
     }
 }
-% endfor
+
+// This is for a full C that is not read. As constants, those take most of the work out of an entry.
+INLINE void overwrite_entries(PATCH_ARGUMENTS)
+{
+    const int rows = c.rows, columns = c.columns;
+    c.flags = 0;
+    c.beta = ZERO;
+    c.rows = c.columns = LONG_MAX;
+    number entries[PATCH_COLUMNS / 2];
+    #pragma unroll
+    for (uint i = 0; i < PATCH_COLUMNS / 2; i++)
+        entries[i] = patch[(uint)ENTRY_ROW(i) * PATCH_PITCH + (uint)ENTRY_COLUMN(i)];
+    #pragma unroll
+    for (uint i = 0; i < PATCH_COLUMNS / 2; i++) {
+        const int row = ROW_IN_C((uint)ENTRY_ROW(i)), column = left + (int)ENTRY_COLUMN(i);
+        if (row < rows && column < columns) write_entry(c, row, column, entries[i]);
+    }
+}
 
 INLINE void write_patch(PATCH_ARGUMENTS)
 {
@@ -36,10 +55,7 @@ INLINE void write_patch(PATCH_ARGUMENTS)
     sync_warp();
 % if context.get("stores_entries"):
     if (!c.flags && is_zero(c.beta)) {
-        // As constants, these take most of the work out of each entry.
-        c.flags = 0;
-        c.beta = ZERO;
-        write_entries_unrolled(c, patch, top, row_step, half_step, left);
+        overwrite_entries(c, patch, top, row_step, half_step, left);
 % else:
     if (is_whole_block(c, top, 7 * row_step + half_step + 1, left, PATCH_COLUMNS)) {
         vector previous[PATCH_VECTORS];

@@ -1,5 +1,7 @@
 """Selection, rendering and fallback are tested everywhere; results only where the hardware is."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -14,20 +16,20 @@ from clblas.core.elements import (
     FLOAT64,
 )
 from clblas.core.scalars import Scalar
-from clblas.core.views import Memory, View
-from clblas.dispatch.family import Parameters
+from clblas.core.views import LOWER, TRIANGLE, UPPER, Memory, View
 from clblas.dispatch.self_check import SelfCheck
 from clblas.families.common.tensor_cores import tensor_arithmetic
-from clblas.families.gemm import hopper, mma_tiles
-from clblas.families.gemm.product import Epilogue, Product
-from clblas.families.gemm.rounds import Pace, Piece, pieces_of
+from clblas.families.gemm import mma_tiles
+from clblas.families.gemm.pieces import Piece, tiles_in
+from clblas.families.gemm.product import Product
+from clblas.families.gemm.rounds import Model, Pace
 from clblas.families.registry import FAMILIES, self_checks_for
 from clblas.runtime.plan import Plan
-from clblas.runtime.profiles import Overheads
+from clblas.runtime.profiles import GemmCosts
 from clblas.runtime.programs import Programs
 from clblas.runtime.retarget import needs_retargeting, retargeted
 from clblas.runtime.templates import render
-from clblas.runtime.workspaces import workspace_of
+from clblas.runtime.workspaces import forget_plans, workspace_of
 from clblas.tuning.contest import space_of
 from clblas.workloads.case import Case
 from clblas.workloads.recipes import RECIPES, awkward
@@ -74,7 +76,7 @@ def rendered_for(pretend, database):
         (90, BFLOAT16, "tt", "hopper", "k16.f32.bf16.bf16"),
         (90, FLOAT32, "nt tf32x3", "hopper", "k8.f32.tf32.tf32"),
         (90, COMPLEX128, "nc", "mma", "m16n8k4.row.col.f64"),
-        (90, FLOAT32, "nn", "mma", "m16n8k4.row.col.f64"),
+        (90, FLOAT32, "nn", "mma", "m16n8k8.row.col.f64"),
         (80, FLOAT64, "nn", "mma", "m8n8k4.row.col.f64"),
         (86, FLOAT16, "nn", "mma", "m16n8k16.row.col.f32.f16"),
         (86, FLOAT32, "nn tf32", "mma", "m16n8k8.row.col.f32.tf32"),
@@ -92,11 +94,6 @@ def test_each_card_gets_only_instructions_it_has(
     assert needs_retargeting(code) == (template == "hopper")
     assert ("asm" in code) == (template != "tiled")
     assert capability >= 90 or "m16n8k4" not in code
-
-
-@pytest.mark.parametrize(("side", "template"), [(504, "hopper"), (502, "mma"), (1102, "hopper")])
-def test_only_a_large_unaligned_product_is_copied_for_tma(rendered_for, side, template):
-    assert rendered_for(90, FLOAT16, size=(side,) * 3)[0] == f"gemm/{template}.cl"
 
 
 def test_the_portable_kernel_serves_when_self_checks_fail(rendered_for):
@@ -213,56 +210,77 @@ def product_of(m, n, k, element=FLOAT16, **more):
     return Product(Scalar(1, element), a, b, Scalar(0, element), c, **more)
 
 
-def test_a_nearly_empty_last_round_becomes_a_piece_of_its_own():
-    bias = View(Memory(1, 1), FLOAT16, 0, (1050,), (1,))
-    product = product_of(1050, 1000, 4096, epilogue=Epilogue(bias, along_rows=False))
-    head, tail = pieces_of(product, {(100, 100): Pace(1)}, 50, Overheads(50, 200))
-    assert (head.product.c.shape, tail.product.c.shape) == ((1000, 1000), (50, 1000))
-    assert (tail.product.a.offset, tail.product.c.offset) == (1000 * 4096, 1000 * 1000)
-    assert tail.product.epilogue.bias.offset == 1000
-    assert (head.slices, tail.slices) == (1, 5)
+# Only multiplying takes time here: a microsecond for each term of a tile of 100 x 100.
+COSTS = GemmCosts(0, 0, 1e-4, 0, 0, (), 0, 0, 0, 0, join=50, add=0, launch=1e9)
+
+
+def quickest(product, *tiles, resident=1, costs=COSTS):
+    return Model(product, costs, 50).quickest(dict.fromkeys(tiles, Pace(resident, 2, 1)))[1]
+
+
+def test_a_nearly_empty_last_round_is_cut_into_slices():
+    piece = quickest(product_of(1050, 1000, 6400), (100, 100))
+    assert (piece.slices, piece.cut) == (5, 10)
+
+
+def test_bands_of_rows_cut_the_same_tiles():
+    piece = Piece(product_of(1050, 1000, 6400), (100, 100), 5, 14)
+    bands = [piece.rows(*rows) for rows in ((0, 900), (900, 100), (1000, 50))]
+    assert [(band.slices, band.cut) for band in bands] == [(1, 0), (5, 4), (5, 10)]
+
+
+@pytest.mark.parametrize("tile", [(64, 64), (32, 128), (128, 16), (128, 192)])
+@pytest.mark.parametrize("side", [1, 128, 129, 1000])
+def test_the_tiles_of_a_triangle(tile, side):
+    for flag, triangle in (LOWER, np.tril), (UPPER, np.triu):
+        rows, columns = np.nonzero(triangle(np.ones((side, side))))
+        assert tiles_in(side, side, tile, flag) == len(
+            set(zip(rows // tile[0], columns // tile[1], strict=True))
+        )
 
 
 def test_smaller_tiles_are_taken_only_where_they_fill_the_last_round():
-    paces = {(100, 100): Pace(10), (100, 50): Pace(6)}
     for rows, tile in (1000, (100, 100)), (700, (100, 50)):
-        (piece,) = pieces_of(product_of(rows, 1000, 64), paces, 50, Overheads(1e9, 0))
-        assert piece.tile == tile
+        assert quickest(product_of(rows, 1000, 64), (100, 100), (100, 50)).tile == tile
 
 
-@pytest.mark.parametrize(("resident", "slices"), [(1, 5), (3, 15), (4, 20)])
-def test_a_long_sum_is_sliced_to_fill_whole_rounds(resident, slices):
-    paces = {(100, 100): Pace(1, resident, stall=1)}
-    (piece,) = pieces_of(product_of(1000, 100, 192_000), paces, 50, Overheads(100, 100))
-    assert piece.slices == slices
-
-
-@pytest.mark.parametrize("element", ELEMENTS, ids=str)
-def test_every_part_of_a_tile_is_valid_and_a_large_product_takes_the_whole(element, device, rng):
-    card = as_card(device, "H100")
-    family, arithmetic = FAMILIES["gemm_mma"][1], tensor_arithmetic(element, "strict")
-    space = space_of(family, card, element)
-    for _ in range(30):
-        tuned = Parameters(space.parameters(space.random(rng, ())))
-        for p in tuned, mma_tiles.for_waiting_copies(tuned):
-            for side in 20, 300, 777, 2**15:
-                product = product_of(side, side, 256, element)
-                (_, part), *_ = mma_tiles.fitted_pieces(product, p, card, arithmetic)
-                assert family.fault(part, card, element) is None
-            assert part == p
-
-
-def test_warps_shrink_with_their_tile(device):
-    card = as_card(device, "H100")
-    tuned = FAMILIES["gemm_mma"][1].defaults(card, FLOAT64)
-    ((_, part),) = mma_tiles.fitted_pieces(product_of(512, 512, 64, FLOAT64), tuned, card, "f64")
-    assert part.tile_m * part.tile_n < tuned.tile_m * tuned.tile_n
-    assert mma_tiles.warps(part) == 4
+def test_a_second_launch_adds_up_slices_that_are_too_many_for_one_unit():
+    costs = COSTS._replace(add=1e-4, launch=100)
+    assert quickest(product_of(100, 100, 320_000), (100, 100), costs=costs)[2:] == (50, 0)
+    assert quickest(product_of(500, 500, 320_000), (100, 100), costs=costs)[2:] == (2, 25)
 
 
 def test_a_short_sum_stays_whole():
-    (piece,) = pieces_of(product_of(100, 100, 512), {(100, 100): Pace(1)}, 50, Overheads(400, 100))
-    assert piece.slices == 1
+    costs = COSTS._replace(join=400)
+    assert quickest(product_of(100, 100, 512), (100, 100), costs=costs).slices == 1
+
+
+@pytest.mark.parametrize(
+    ("size", "copies"), [((201, 301, 99), 0), ((9001, 33, 501), 0), ((5001, 3001, 4001), 1)]
+)
+def test_only_a_large_product_aligns_its_operands_and_in_one_launch(
+    size, copies, pretend, database
+):
+    pretend(**CARDS["H100"].properties())
+    templates = [each.source.template for each in planned(Case("gemm", FLOAT16, size, "nn"))]
+    assert templates == (["gemm/align_lines.cl", "gemm/hopper.cl"] if copies else ["gemm/mma.cl"])
+
+
+@pytest.mark.parametrize("element", ELEMENTS, ids=str)
+@pytest.mark.parametrize("name", ["H100", "RTX 3080"])
+def test_every_standard_tile_is_valid(element, name, device, rng):
+    card = as_card(device, name)
+    family, arithmetic = FAMILIES["gemm_mma"][1], tensor_arithmetic(element, "strict")
+    space = space_of(family, card, element)
+    for _ in range(10):
+        tuned = tuple(space.parameters(space.random(rng, ())).items())
+        for sides in (1, 1), (20, 2**15), (300, 40), (2**15, 2**15):
+            for shifts in {(False, False), (element.size == 2, False)}:
+                room, reading = mma_tiles.room_for(*sides), mma_tiles.Reading(shifts)
+                tiles, _ = mma_tiles.tiles_for(
+                    tuned, False, room, reading, element, card, arithmetic
+                )
+                assert {family.fault(p, card, element) for p in tiles.values()} == {None}
 
 
 @pytest.mark.parametrize(
@@ -271,21 +289,32 @@ def test_a_short_sum_stays_whole():
         ("gemm_hopper", FLOAT16, "tn"),
         ("gemm_hopper_tf32", FLOAT32, "nn tf32"),
         ("gemm_mma", FLOAT64, "nt"),
+        ("gemm_mma", COMPLEX64, "nt"),
+        ("gemm_mma", BFLOAT16, "nn"),
     ],
 )
-def test_a_product_in_two_pieces(name, element, variant, device, queue, monkeypatch):
-    needs(name, device, element)
+@pytest.mark.parametrize(("slices", "share"), [(2, 1), (3, 0.3), (7, 0.01)])
+def test_slices_that_the_kernel_joins(name, element, variant, slices, share, queue, monkeypatch):
+    needs(name, workspace_of(queue).device, element)
 
-    def in_two(product, paces, units, overheads):
-        tile, rest = next(iter(paces)), product.c.rows - 256
-        return [Piece(product.rows(0, 256), tile), Piece(product.rows(256, rest), tile, 3)]
+    def cut(model, paces):
+        product, tile = model._product, next(iter(paces))
+        m, n, _, batch = product.size
+        tiles = batch * tiles_in(m, n, tile, product.c.flags & TRIANGLE)
+        return 0, Piece(product, tile, slices, math.ceil(tiles * (share if batch == 1 else 1)))
 
-    for module in hopper, mma_tiles:
-        monkeypatch.setattr(module, "pieces_of", in_two)
-    for side in 257, 264, 296:
+    monkeypatch.setattr(Model, "quickest", cut)
+    forget_plans()
+    cases = [Case("gemm", element, (side, side, 1000), variant, True) for side in (257, 520)]
+    if "tf32" not in variant:
+        cases += [Case("syrk", element, (520, 1000), side, True) for side in ("", "lower")]
+        cases += [Case("gemm_strided_batched", element, (136, 72, 1000, 3), "", True)]
+    for case in cases:
         with forced(name):
-            case = Case("gemm", element, (side, side, 1000), variant, True)
-            assert Trial(case, queue).fault() is None
+            trial = Trial(case, queue)
+            # The second run finds the counters as the first has left them.
+            assert trial.fault() is trial.fault() is None, str(case)
+    forget_plans()
 
 
 @pytest.mark.parametrize("element", ELEMENTS, ids=str)

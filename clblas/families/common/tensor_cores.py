@@ -19,10 +19,6 @@ HALVES = (FLOAT16, BFLOAT16)
 # For each of PTX's types, the element whose product is the self-check of its instructions.
 CHECKED_ELEMENTS = {"f16": FLOAT16, "bf16": BFLOAT16, "f64": FLOAT64, "tf32": FLOAT32}
 
-_WORTH_ALIGNING = 1024
-# So thin an operand is a small part of a product's traffic, however it is read.
-_THIN = 128
-
 
 def tensor_cores_of(device: Device) -> TensorCores:
     if device.profile.tensor_cores is None:
@@ -64,11 +60,6 @@ def is_aligned(operand: View, size: int = 16) -> bool:
 def aligned_entries(operand: View) -> int:
     """The most entries, up to 16 bytes of them, that one access can take from any of its lines."""
     return max(1, min(16, line_alignment(operand)) // operand.element.size)
-
-
-def is_worth_aligning(operand: View, uses: int) -> bool:
-    """Whether an operand whose entries are each used so often is quicker read from a copy."""
-    return uses >= _WORTH_ALIGNING and min(operand.shape[-2:]) >= _THIN and not is_aligned(operand)
 
 
 def is_fetchable(view: View) -> bool:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from clblas.dispatch.family import ceil_div, round_up
-from clblas.families.gemm.rounds import Piece
+from clblas.families.gemm.pieces import Piece
 from clblas.runtime.plan import Plan
 
 _MOST_BANDS = 8
@@ -32,10 +32,7 @@ def in_bands(plan: Plan, piece: Piece) -> Iterator[Piece]:
 def _bands_of(piece: Piece) -> list[Piece]:
     product, c = piece.product, piece.product.c
     count = min(_MOST_BANDS, c.size * c.element.size // LEAST_BAND_BYTES)
-    if count < 2 or piece.slices > 1 or c.batch > 1 or product.is_uneven:
+    if count < 2 or (piece.slices > 1 and not piece.cut) or c.batch > 1 or product.is_uneven:
         return [piece]
     rows = round_up(ceil_div(c.rows, count), piece.tile[0])
-    return [
-        piece._replace(product=product.rows(start, min(rows, c.rows - start)))
-        for start in range(0, c.rows, rows)
-    ]
+    return [piece.rows(start, min(rows, c.rows - start)) for start in range(0, c.rows, rows)]

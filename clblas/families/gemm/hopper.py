@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Hashable
 from typing import ClassVar
 
@@ -18,6 +17,7 @@ from clblas.dispatch.family import (
     powers_of_two,
     round_up,
 )
+from clblas.dispatch.operation import is_forced
 from clblas.dispatch.self_check import SelfCheck
 from clblas.families.common import simd
 from clblas.families.common.local_memory import local_limit, require_local_memory
@@ -26,33 +26,28 @@ from clblas.families.common.tensor_cores import (
     HALVES,
     MAP_BYTES,
     groups_in_local_memory,
-    is_aligned,
     is_fetchable,
-    is_worth_aligning,
     tensor_arithmetic,
     tensor_cores_of,
 )
 from clblas.families.gemm.bands import in_bands
 from clblas.families.gemm.checks import product_check
-from clblas.families.gemm.operands import distinct_members, filled_in
+from clblas.families.gemm.mma import MmaGemm
+from clblas.families.gemm.operands import aligned, distinct_members, filled_in
+from clblas.families.gemm.pieces import Piece, Shape, grid_of
 from clblas.families.gemm.product import Product
-from clblas.families.gemm.rounds import Pace, Piece, Shape, pieces_of
-from clblas.families.gemm.slices import in_slices
+from clblas.families.gemm.rounds import Model, Pace
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
-# TMA is slow on lines that do not start at such a multiple of bytes. B, which is most
-# of what it fetches, is then quicker read from a copy if it is used this many times over, in
-# sums at least half as long.
-_FAST_ALIGNMENT, _WORTH_ALIGNING = 32, 2048
 _MOST_STAGES = 8
 
 
 class HopperGemm(Family[Product]):
     portable = False
     space: ClassVar[Space] = {
-        # This is the largest tile. A smaller one is taken where that fills the last wave better.
+        # Another tile takes this one's place where it fits the product better.
         "tile_m": (64, 128),
         "tile_n": (64, 128, 192, 256),
         "stages": (2, 3, 4, 5, 6, _MOST_STAGES),
@@ -91,48 +86,80 @@ class HopperGemm(Family[Product]):
         if element not in HALVES:
             # TF32 operands may have to be copied first, which only a large product pays for.
             return min(m, n, k) >= 512
-        return max(m, n) >= 40 and m * n * batch >= 2**16
+        return max(m, n) >= 40 and (m + 32) * (n + 32) * (k + 32) * batch >= 2**26
 
     def accepts(self, problem: Product, device: Device) -> bool:
         return problem.depth > 0 and not problem.is_mixed and problem.table is None
 
     def is_quick_at(self, problem: Product, device: Device) -> bool:
-        m, n, _, _ = problem.size
-        # TMA needs a copy of an operand that is not aligned, and `gemm_mma` does not.
-        return problem.element not in HALVES or all(
-            is_aligned(operand) or is_worth_aligning(operand, uses)
-            for operand, uses in ((problem.a, n), (problem.b, m))
-        )
+        # It takes longer to start, and needs copies of operands that `gemm_mma` reads as they lie.
+        if problem.element not in HALVES:
+            return True
+        p, model = self.defaults(device, problem.element), self._model(problem, device)
+        paces = self._paces(problem, p, device)
+        model.align(paces, _unfetchable(problem))
+        return model.quickest(paces)[0] < MmaGemm().duration(problem, device)
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
-        device = plan.device
-        require_local_memory(device, self._local_bytes(p))
         swaps = self._swaps(problem)
-        oriented = problem.transposed() if swaps else problem
-        is_long = min(oriented.c.rows, 2 * oriented.depth) >= _WORTH_ALIGNING
-        alignment = _FAST_ALIGNMENT if is_long else 16
-        a = self._operand(plan, oriented.a, may_run_across=True)
-        b = self._operand(
-            plan, oriented.b.transposed(), alignment, may_run_across=a.element in HALVES
-        )
-        places = min(2, groups_in_local_memory(device, self._local_bytes(p))) * device.compute_units
-        prepared = oriented._replace(a=a, b=b.transposed())
-        overheads = tensor_cores_of(device).wgmma_overheads
-        for piece in pieces_of(prepared, _paces(prepared, p), places, overheads):
-            for band in in_bands(plan, piece):
-                self._launch(plan, band, p, places, swaps=swaps)
+        problem = problem.transposed() if swaps else problem
+        a = self._operand(plan, problem.a, may_run_across=True)
+        b = self._operand(plan, problem.b.transposed(), may_run_across=a.element in HALVES)
+        problem = problem._replace(a=a, b=b.transposed())
+        model, paces = self._model(problem, plan.device), self._paces(problem, p, plan.device)
+        problem = aligned(plan, problem, model.align(paces, _unfetchable(problem)))
+        _, piece = model.quickest(paces)
+        pace = paces[piece.tile]
+        fitted = Parameters(p, tile_m=piece.tile[0], tile_n=piece.tile[1], stages=pace.stages)
+        for band in in_bands(plan, piece._replace(product=problem)):
+            self._launch(plan, band, fitted, pace.resident, swaps=swaps)
 
     def _swaps(self, problem: Product) -> bool:
         # Of TF32 operands, only `wgmma`'s first may run across the terms.
         return self.precision == "tf32" and problem.a.runs_along_rows and problem.b.runs_along_rows
 
-    def _launch(self, plan: Plan, piece: Piece, p: Parameters, places: int, *, swaps: bool) -> None:
-        device, (problem, (tile_m, tile_n), slices) = plan.device, piece
+    def _model(self, problem: Product, device: Device) -> Model:
+        costs = tensor_cores_of(device).wgmma_costs
+        # An instruction takes the same time for its 32 bytes of terms, whatever their type.
+        costs = costs._replace(multiply=costs.multiply * problem.b.element.size / 2)
+        if problem.is_mixed:
+            # Quantised operands are not copied for speed's sake.
+            costs = costs._replace(misaligned=())
+        if self._planes == 2:
+            costs = costs._replace(multiply=3 * costs.multiply, shared_fetch=2 * costs.shared_fetch)
+        return Model(problem, costs, device.compute_units)
+
+    def _paces(self, problem: Product, p: Parameters, device: Device) -> dict[Shape, Pace]:
+        """The tuned tile, and then all others, each with as many stages as there is room for."""
+        (m, n, _, _), terms = problem.size, 128 // problem.b.element.size
+        tallest, widest = min(128, round_up(m, 64)), min(256 // self._planes, round_up(n, 64))
+        tuned = Parameters(p, tile_m=min(p.tile_m, tallest), tile_n=min(p.tile_n, widest))
+        is_alone, paces = is_forced(self.name, "tile_m", "tile_n"), {}
+        if is_alone or tuned == p:
+            # Two work-groups fit a unit's registers only if each has one consumer and few sums.
+            most = 2 if tuned.tile_m == 64 and tuned.tile_n <= 128 else 1
+            resident = min(most, groups_in_local_memory(device, self._local_bytes(tuned)))
+            paces[tuned.tile_m, tuned.tile_n] = Pace(resident, p.stages, terms)
+        # A B whose memory runs across the terms comes in blocks of 64 columns.
+        step = 32 if problem.b.transposed().runs_along_rows else 64
+        for height in () if is_alone else range(tallest, 0, -64):
+            room = local_limit(device) - self._local_bytes(Parameters(p, tile_m=height, stages=0))
+            for width in range(widest, 32, -step):
+                stages = min(_MOST_STAGES, room // (self._planes * (height + width) * 128))
+                paces.setdefault((height, width), Pace(1, stages, terms))
+        return paces
+
+    def _launch(
+        self, plan: Plan, piece: Piece, p: Parameters, resident: int, *, swaps: bool
+    ) -> None:
+        device, (problem, (tile_m, tile_n), _, _) = plan.device, piece
         element, a, b = problem.element, problem.a, problem.b.transposed()
-        batch, tiles = problem.c.batch, piece.tiles
-        stages = min(_MOST_STAGES, p.stages * (p.tile_m + p.tile_n) // (tile_m + tile_n))
-        plan.report_fitted({"tile_m": tile_m, "tile_n": tile_n, "stages": stages})
-        with in_slices(plan, problem.transposed() if swaps else problem, slices) as part:
+        require_local_memory(device, self._local_bytes(p))
+        plan.report_fitted(p)
+        if swaps:
+            # The slices' sums then lie as C does.
+            piece = piece._replace(product=problem.transposed(), tile=(tile_n, tile_m))
+        with grid_of(plan, piece) as (part, tiles, join):
             width = 16 // part.c.element.size
             part = part._replace(c=simd.for_writing(part.c, width, device))
             # The store seam gets C back as it was, so its epilogue stays.
@@ -148,38 +175,47 @@ class HopperGemm(Family[Product]):
                 tensor_rank=3,
                 consumers=tile_m // 64,
                 tile_n=tile_n,
-                stages=stages,
+                stages=p.stages,
                 band=p.band,
                 a_along_depth=a.runs_along_rows,
                 b_along_depth=b.runs_along_rows,
                 stores_boxes=not swaps and _can_store_boxes(part),
                 stores_transposed=swaps,
+                stores_entries=not part.c.flags & VECTORS,
                 box_columns=32 if tile_n % 64 else 64,
                 outbox_bytes=1024 * p.outbox_kib,
                 patch_columns=patch_columns,
                 patch_pitch=round_up(patch_columns * 5 // 4, width),
                 local_bytes=self._local_bytes(p),
+                joins=bool(join),
             )
-            tiles *= part.c.batch
             # Tiles of unequal length are better dealt out by the hardware.
-            groups = tiles if part.is_uneven else min(tiles, places)
+            places = resident * device.compute_units
+            groups = tiles if part.is_uneven and not join else min(tiles, places)
             maps = plan.scratch_bytes(groups * 3 * MAP_BYTES)
             arguments = launched.arguments(plan)
             threads = 128 + 2 * tile_m
-            plan.launch(program, "multiply", groups, threads, *arguments, tiles, batch, maps)
+            plan.launch(
+                program,
+                "multiply",
+                groups,
+                threads,
+                *arguments,
+                *join,
+                tiles,
+                problem.c.batch,
+                maps,
+            )
 
     def _arithmetic(self, problem: Product, p: Parameters, device: Device) -> dict[str, Hashable]:
         return {"arithmetic": tensor_arithmetic(problem.element, self.precision)}
 
-    def _operand(
-        self, plan: Plan, operand: View, alignment: int = 16, *, may_run_across: bool
-    ) -> View:
-        """An operand whose columns are the terms of the sum, as TMA can fetch it."""
+    def _operand(self, plan: Plan, operand: View, *, may_run_across: bool) -> View:
+        """An operand whose columns are the terms of the sum, with all its entries in order."""
         if self._planes == 2:
             return _split(plan, operand)
         along_rows = operand.runs_along_rows or not may_run_across
-        is_ready = _fits_a_map(operand) and is_aligned(operand, alignment)
-        if is_ready and along_rows == operand.runs_along_rows:
+        if along_rows == operand.runs_along_rows and not operand.flags & TRIANGLE:
             return operand
         return filled_in(plan, operand, along_rows=along_rows)
 
@@ -193,27 +229,16 @@ def _fits_a_map(matrices: View) -> bool:
     return is_fetchable(distinct_members(matrices)) and not matrices.flags & TRIANGLE
 
 
+def _unfetchable(problem: Product) -> tuple[bool, bool]:
+    a, b = (not is_fetchable(distinct_members(each)) for each in (problem.a, problem.b))
+    return a, b
+
+
 def _can_store_boxes(problem: Product) -> bool:
     c = problem.c
     is_plain = bool(c.flags & VECTORS) and c.runs_along_rows and _fits_a_map(c)
     # At an edge TMA stores whole vectors of 16 bytes.
     return is_plain and c.element in HALVES and c.columns % 8 == 0 and problem.beta.is_zero
-
-
-def _paces(problem: Product, p: Parameters) -> dict[Shape, Pace]:
-    widest = min(p.tile_n, round_up(problem.c.columns, 64))
-    # A B whose memory runs across the terms comes in blocks of 64 columns.
-    return _paces_up_to(p.tile_m, widest, 32 if problem.b.transposed().runs_along_rows else 64)
-
-
-@functools.cache
-def _paces_up_to(tallest: int, widest: int, step: int) -> dict[Shape, Pace]:
-    """The time for one term of a tile, in entries fetched: arithmetic adds little to that."""
-    return {
-        (height, width): Pace(height + width + width / 8)
-        for height in range(tallest, 0, -64)
-        for width in range(widest, 32, -step)
-    }
 
 
 def _split(plan: Plan, operand: View) -> View:

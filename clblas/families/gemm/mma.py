@@ -18,22 +18,24 @@ from clblas.dispatch.family import (
     Space,
     powers_of_two,
 )
+from clblas.dispatch.operation import is_forced
 from clblas.dispatch.self_check import SelfCheck
 from clblas.families.common import simd
 from clblas.families.common.local_memory import local_limit, require_local_memory
 from clblas.families.common.tensor_cores import (
     CHECKED_ELEMENTS,
     aligned_entries,
-    is_worth_aligning,
+    line_alignment,
     tensor_arithmetic,
+    tensor_cores_of,
 )
 from clblas.families.gemm import mma_tiles as tiles
 from clblas.families.gemm.bands import in_bands
 from clblas.families.gemm.checks import product_check
-from clblas.families.gemm.operands import filled_in
+from clblas.families.gemm.operands import aligned, filled_in
+from clblas.families.gemm.pieces import Piece, Shape, grid_of
 from clblas.families.gemm.product import Product
-from clblas.families.gemm.rounds import Piece
-from clblas.families.gemm.slices import in_slices
+from clblas.families.gemm.rounds import Model, Pace
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -45,12 +47,14 @@ class _Access(NamedTuple):
     along_depth: bool
     chunk: int
     is_windows: bool
+    # Whether its lines start at odd 16-bit entries, so that chunks are shifted in registers.
+    is_shifted: bool
 
 
 class MmaGemm(Family[Product]):
     portable = False
     space: ClassVar[Space] = {
-        # This is the largest tile. A smaller one is taken where that fits the product better.
+        # A standard tile takes this one's place where it fits the product better.
         "tile_m": powers_of_two(16, 256),
         "tile_n": powers_of_two(16, 256),
         "warp_m": (16, 32, 64),
@@ -121,28 +125,57 @@ class MmaGemm(Family[Product]):
     def accepts(self, problem: Product, device: Device) -> bool:
         return problem.depth > 0 and not problem.is_mixed
 
-    def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
-        m, n, _, _ = problem.size
-        a, b = _readable(plan, problem, problem.a, n), _readable(plan, problem, problem.b, m)
-        if problem.element.size == 2 and aligned_entries(a if m >= n else b) == 1:
-            p = tiles.for_waiting_copies(p)
-        prepared, arithmetic = problem._replace(a=a, b=b), self._arithmetic(problem.element)
-        for piece, fitted in tiles.fitted_pieces(prepared, p, plan.device, arithmetic):
-            for band in in_bands(plan, piece):
-                self._launch(plan, band, fitted)
+    def duration(self, problem: Product, device: Device) -> float:
+        """The microseconds that its cost model expects."""
+        p, model = self.defaults(device, problem.element), self._model(problem, device)
+        wanted = model.align(self._tiles(problem, p, device, (True, True))[1])
+        return model.quickest(self._tiles(problem, p, device, wanted)[1])[0]
 
-    def _launch(self, plan: Plan, piece: Piece, p: Parameters) -> None:
+    def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
+        device = plan.device
+        a, b = (filled_in(plan, x) if x.flags & TRIANGLE else x for x in (problem.a, problem.b))
+        problem = problem._replace(a=a, b=b)
+        model = self._model(problem, device)
+        wanted = model.align(self._tiles(problem, p, device, (True, True))[1])
+        parameters, paces = self._tiles(problem, p, device, wanted)
+        _, piece = model.quickest(paces)
+        for band in in_bands(plan, piece._replace(product=aligned(plan, problem, wanted))):
+            self._launch(plan, band, parameters[piece.tile], paces[piece.tile])
+
+    def _model(self, problem: Product, device: Device) -> Model:
+        costs = tensor_cores_of(device).mma_costs[self._arithmetic(problem.element)]
+        products = problem.element.parts**2 * (3 if self.precision == "tf32x3" else 1)
+        costs = costs._replace(multiply=products * costs.multiply)
+        return Model(problem, costs, device.compute_units)
+
+    def _tiles(
+        self, problem: Product, p: Parameters, device: Device, copied: tuple[bool, bool]
+    ) -> tuple[dict[Shape, Parameters], dict[Shape, Pace]]:
+        (m, n, _, _), element = problem.size, problem.element
+        shifts = _is_shifted(problem.a) and not copied[0], _is_shifted(problem.b) and not copied[1]
+        return tiles.tiles_for(
+            tuple(p.items()),
+            is_forced(self.name, "tile_m", "tile_n"),
+            tiles.room_for(m, n),
+            tiles.Reading(shifts, problem.geometry is not None),
+            element,
+            device,
+            self._arithmetic(element),
+        )
+
+    def _launch(self, plan: Plan, piece: Piece, p: Parameters, pace: Pace) -> None:
         problem = piece.product
         element, a, b = problem.element, problem.a, problem.b
         m, n, _, _ = problem.size
         local_bytes = tiles.local_bytes(p, element)
         require_local_memory(plan.device, local_bytes)
         plan.report_fitted(p)
-        with in_slices(plan, problem, piece.slices) as part:
+        with grid_of(plan, piece) as (part, groups, join):
             width = _store_width(part.c)
             flagged = part._replace(c=simd.for_writing(part.c, width, plan.device))
             program = source(
                 "gemm/mma.cl",
+                (f"-cl-nv-maxrregcount={tiles.register_limit(p, pace, plan.device)}",),
                 **simd.vector_constants(plan.device, element, width),
                 **p.without("stage_bytes", "mma_k"),
                 **part.seam_constants(),
@@ -160,9 +193,10 @@ class MmaGemm(Family[Product]):
                 patch_columns=p.warp_n,
                 patch_pitch=tiles.patch_pitch(p, element),
                 local_bytes=local_bytes,
+                joins=bool(join),
             )
-            groups = part.c.batch * piece.tiles
-            plan.launch(program, "multiply", groups, 32 * tiles.warps(p), *flagged.arguments(plan))
+            threads = 32 * tiles.warps(p)
+            plan.launch(program, "multiply", groups, threads, *flagged.arguments(plan), *join)
 
     def _arithmetic(self, element: Element) -> str:
         return tensor_arithmetic(element, self.precision)
@@ -173,16 +207,16 @@ def _idles(length: int, tile: int, warp: int) -> bool:
     return 8 * (-length % tile // warp * warp) > length
 
 
-def _readable(plan: Plan, problem: Product, operand: View, uses: int) -> View:
-    """The operand, or a copy if the kernel cannot read it, or would be slower reading it."""
-    can_copy = not (problem.table or operand.flags & WINDOWS)
-    if operand.flags & TRIANGLE or (can_copy and is_worth_aligning(operand, uses)):
-        return filled_in(plan, operand)
-    return operand
+def _is_shifted(operand: View) -> bool:
+    return (
+        operand.element.size == 2 and line_alignment(operand) == 2 and not operand.flags & WINDOWS
+    )
 
 
 def _access(operand: View) -> _Access:
-    return _Access(operand.runs_along_rows, aligned_entries(operand), bool(operand.flags & WINDOWS))
+    is_shifted = _is_shifted(operand)
+    chunk = 8 if is_shifted else aligned_entries(operand)
+    return _Access(operand.runs_along_rows, chunk, bool(operand.flags & WINDOWS), is_shifted)
 
 
 def _store_width(c: View) -> int:

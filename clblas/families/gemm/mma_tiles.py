@@ -3,27 +3,36 @@
 from __future__ import annotations
 
 import functools
-import math
+from typing import NamedTuple
 
-from clblas.core.elements import Element
-from clblas.dispatch.family import Parameters, ceil_div, power_of_two_from, round_up
-from clblas.families.common.tensor_cores import (
-    groups_in_local_memory,
-    line_alignment,
-    tensor_cores_of,
-)
-from clblas.families.gemm.product import Product
-from clblas.families.gemm.rounds import Pace, Piece, Shape, pieces_of
+from clblas.core.elements import FLOAT32, Element
+from clblas.dispatch.family import Parameters, power_of_two_from, round_up
+from clblas.families.common.local_memory import local_limit
+from clblas.families.common.tensor_cores import groups_in_local_memory
+from clblas.families.gemm.pieces import Shape
+from clblas.families.gemm.rounds import Pace
 from clblas.runtime.devices import Device
-from clblas.runtime.profiles import Overheads
 
-# A work-item takes about this many registers for addresses and counts.
-_SPARE_REGISTERS = 56
+# A work-item takes about this many registers for addresses and counts, and this many more to find
+# a convolution's pixels. Holding it to fewer than the least gains nothing.
+_SPARE_REGISTERS, _WINDOW_REGISTERS, _LEAST_REGISTERS = 56, 32, 128
 # The rows, and the columns, that a warp has at least.
 _LEAST_WARP = 16
+_WARP_SCHEDULERS = 4
+_STANDARD_SHAPES = [
+    (height, width)
+    for height in (128, 64, 32, 16)
+    for width in (128, 64, 32, 16)
+    if 1 / 4 <= height / width <= 4 and height * width > _LEAST_WARP**2
+]
 
-# Entry for entry, the tuned tile is at least this many times as fast as any part of it.
-_LEAD = 1.03
+
+class Reading(NamedTuple):
+    """What sets a product's copies to local memory apart from the usual ones."""
+
+    # Whether A, and B, go through registers.
+    shifts: tuple[bool, bool] = False, False
+    has_windows: bool = False
 
 
 def warps(p: Parameters) -> int:
@@ -50,6 +59,11 @@ def registers(p: Parameters, element: Element, arithmetic: str) -> int:
     return sums + (1 + p.load_ahead) * (p.warp_m + p.warp_n) // 8 * own_bytes // 4
 
 
+def register_limit(p: Parameters, pace: Pace, device: Device) -> int:
+    """Left to itself, the compiler may take so many that fewer tiles are resident."""
+    return min(255, lane_registers(device) // (pace.resident * warps(p)) // 8 * 8)
+
+
 def patch_pitch(p: Parameters, element: Element) -> int:
     return p.warp_n + (8 if element.size == 2 else 16 // element.size)
 
@@ -59,95 +73,83 @@ def local_bytes(p: Parameters, element: Element) -> int:
     return max(p.stages * (p.tile_m + p.tile_n) * p.stage_bytes, patches)
 
 
-def fitted_pieces(
-    problem: Product, p: Parameters, device: Device, arithmetic: str
-) -> list[tuple[Piece, Parameters]]:
-    """The quickest way to compute `problem` with the tuned tile or its parts."""
-    (m, n, _, batch), element = problem.size, problem.element
-    costs = tensor_cores_of(device).mma_costs
-    # An entry borrowed from a larger shape would spend its time on rows that are not there.
-    largest = min(p.tile_m, power_of_two_from(m)), min(p.tile_n, power_of_two_from(n))
-    # The least warps are slow, and a long batch keeps all schedulers busy without them.
-    least_area = _LEAST_WARP**2 * (2 if batch >= device.compute_units else 1)
-    alignment = math.gcd(line_alignment(problem.a), line_alignment(problem.b))
-    lacking = tuple([size for size in costs.misaligned if alignment % size])
-    parts, paces = _parts_and_paces(
-        tuple(p.items()), largest, least_area, lacking, element, device, arithmetic
-    )
-    launch, terms = costs.overheads[arithmetic]
-    overheads = Overheads(launch / element.parts**2, terms // element.parts)
-    pieces = pieces_of(problem, paces, device.compute_units, overheads)
-    return [(piece, parts[piece.tile]) for piece in pieces]
-
-
 @functools.lru_cache(maxsize=1024)
-def _parts_and_paces(
-    tuned: tuple[tuple[str, int], ...],
-    largest: Shape,
-    least_area: int,
-    lacking: tuple[int, ...],
+def tiles_for(
+    items: tuple[tuple[str, int], ...],
+    is_alone: bool,
+    room: Shape,
+    reading: Reading,
     element: Element,
     device: Device,
     arithmetic: str,
 ) -> tuple[dict[Shape, Parameters], dict[Shape, Pace]]:
-    """The tiles that may serve, the whole one first, for rows `lacking` these alignments."""
-    p = _no_larger_than(Parameters(dict(tuned)), *largest)
-    schedulers = tensor_cores_of(device).warp_schedulers
-    shapes = [(p.tile_m // down, p.tile_n // across) for across in (1, 2, 4) for down in (1, 2, 4)]
-    parts = {shape: part for shape in shapes if (part := _part(p, shape, least_area, schedulers))}
-    paces = {
-        shape: _pace(part, lacking, element, device, arithmetic) for shape, part in parts.items()
+    """The tuned tile, and the standard ones unless it `is_alone`, all within `room`."""
+    tuned, is_shifted = Parameters(dict(items)), any(reading.shifts)
+    cut = _no_larger_than(tuned, room)
+    tiles = {}
+    # Copies through registers wait for their loads, and only other tiles can hide that.
+    if is_alone or (warps(cut) >= min(warps(tuned), _WARP_SCHEDULERS) and not is_shifted):
+        tiles[cut.tile_m, cut.tile_n] = cut
+    largest = 128 * 64 if is_shifted else 128 * 128
+    if element.is_complex or (element is FLOAT32 and arithmetic == "f64"):
+        largest = 64 * 64
+    fitting = [(m, n) for m, n in _STANDARD_SHAPES if m <= room[0] and n <= room[1]]
+    for shape in () if is_alone else fitting or [(_LEAST_WARP, _LEAST_WARP)]:
+        p = _standard(shape, tuned, element, arithmetic, is_shifted)
+        if shape[0] * shape[1] <= largest and local_bytes(p, element) <= local_limit(device):
+            tiles.setdefault(shape, p)
+    return tiles, {
+        shape: _pace(p, reading, element, device, arithmetic) for shape, p in tiles.items()
     }
-    # The tuner measured the whole tile, so its parts may win only by fitting better.
-    whole = paces[shapes[0]]
-    least = min(pace.steady_term / math.prod(shape) for shape, pace in paces.items())
-    scale = least * math.prod(shapes[0]) / whole.steady_term / _LEAD
-    paces[shapes[0]] = whole._replace(term=whole.term * scale)
-    return parts, paces
 
 
-def for_waiting_copies(p: Parameters) -> Parameters:
-    """`cp.async` cannot copy two bytes. Only other warps hide the wait, so raise the occupancy."""
-    small = Parameters(p, stages=2, load_ahead=0)
-    while small.tile_m * small.tile_n > 64 * 64:
-        small["tile_m" if small.tile_m > small.tile_n else "tile_n"] //= 2
-    return Parameters(small, warp_m=min(p.warp_m, 32), warp_n=min(p.warp_n, 32))
+def room_for(rows: int, columns: int) -> Shape:
+    """A larger tile than this would spend its time on rows or columns that are not there."""
+    height, width = (min(256, max(_LEAST_WARP, power_of_two_from(n))) for n in (rows, columns))
+    return height, width
 
 
-def _no_larger_than(p: Parameters, rows: int, columns: int) -> Parameters:
+def _no_larger_than(p: Parameters, room: Shape) -> Parameters:
     fitted = Parameters(p)
-    for axis, length in ("m", rows), ("n", columns):
-        tile = min(p[f"tile_{axis}"], max(_LEAST_WARP, power_of_two_from(length)))
+    for axis, length in zip("mn", room, strict=True):
+        tile = min(p[f"tile_{axis}"], length)
         fitted |= {f"tile_{axis}": tile, f"warp_{axis}": min(p[f"warp_{axis}"], tile)}
     return fitted
 
 
-def _part(p: Parameters, shape: Shape, least_area: int, schedulers: int) -> Parameters | None:
-    """If the tile has a warp for each scheduler, so has the part: warps shrink with it."""
-    part = _no_larger_than(p, *shape)
-    if warps(p) < schedulers:
-        return part if shape[0] >= p.warp_m and shape[1] >= p.warp_n else None
-    while warps(part) < schedulers and part.warp_m * part.warp_n > least_area:
-        part["warp_m" if part.warp_m > part.warp_n else "warp_n"] //= 2
-    return part if min(shape) >= _LEAST_WARP else None
+def _standard(
+    shape: Shape, tuned: Parameters, element: Element, arithmetic: str, is_shifted: bool
+) -> Parameters:
+    """The parameters that did best with a tile of this shape, over many products on an H100."""
+    (height, width), area = shape, shape[0] * shape[1]
+    p = Parameters(tuned, tile_m=height, tile_n=width, warp_m=height, warp_n=width)
+    while max(p.warp_m, p.warp_n) > _LEAST_WARP and (
+        warps(p) < _WARP_SCHEDULERS or p.warp_m * p.warp_n > 64 * 32
+    ):
+        p["warp_m" if p.warp_m > p.warp_n else "warp_n"] //= 2
+    # The smaller a tile, the more terms it needs in flight to hide the latency of memory.
+    if is_shifted:
+        p |= {"stage_bytes": 128 if area <= 4096 else 64, "stages": 2}
+    elif element.size == 2:
+        p |= {"stage_bytes": 128, "stages": 8 if area <= 1024 else 4 if area <= 4096 else 3}
+    else:
+        terms = 32 if area * element.size <= 8192 else 16
+        p["stage_bytes"] = min(terms * element.size, 256 if area <= 1024 else 128)
+        p["stages"] = 3 if (height + width) * p.stage_bytes >= 2**14 else 4
+    if arithmetic != "tf32":
+        p["load_ahead"] = int(not is_shifted)
+    p["mma_k"] = 4 if arithmetic == "f64" and element is not FLOAT32 else 8
+    return p
 
 
 def _pace(
-    p: Parameters, lacking: tuple[int, ...], element: Element, device: Device, arithmetic: str
+    p: Parameters, reading: Reading, element: Element, device: Device, arithmetic: str
 ) -> Pace:
-    cores = tensor_cores_of(device)
-    costs, schedulers = cores.mma_costs, cores.warp_schedulers
-    each = min(255, registers(p, element, arithmetic) + _SPARE_REGISTERS)
+    shifted_rows = reading.shifts[0] * p.tile_m + reading.shifts[1] * p.tile_n
+    # Each 16 bytes of a shifted operand take two vectors of registers.
+    each = registers(p, element, arithmetic) + shifted_rows * p.stage_bytes // (64 * warps(p))
+    each += _SPARE_REGISTERS + _WINDOW_REGISTERS * reading.has_windows
+    each = min(255, max(_LEAST_REGISTERS, each))
     by_registers = lane_registers(device) // round_up(each, 8) // warps(p)
     resident = min(by_registers, groups_in_local_memory(device, local_bytes(p, element)))
-    if arithmetic == "f64":
-        fetch = costs.float64_fetch * math.sqrt(element.size / 8) / element.parts
-        abreast = ceil_div(schedulers, warps(p))
-    else:
-        # Memory, and not the schedulers, sets the pace of tiles with few warps.
-        fetch, abreast = costs.fast_fetch, 1
-    for size in lacking:
-        fetch *= costs.misaligned[size]
-    # Multiplying and fetching overlap, though not fully.
-    term = math.cbrt((p.tile_m * p.tile_n) ** 3 + (fetch * (p.tile_m + p.tile_n)) ** 3)
-    return Pace(term, max(1, resident), costs.stall * schedulers / warps(p), abreast)
+    return Pace(max(1, resident), p.stages, p.stage_bytes // element.size)

@@ -137,13 +137,13 @@ class Product(NamedTuple):
 
     def arguments(self, plan: Plan) -> list[Argument]:
         """The values of PRODUCT_ARGUMENTS in `gemm/product.cl`."""
-        a, b, offsets, scalars = self.a, self.b, None, None
-        if table := self.table:
-            offsets = plan.upload(np.ascontiguousarray(table.offsets))
-            if table.scalars is not None:
-                scalars = plan.upload(np.ascontiguousarray(table.scalars))
+        a, b = self.a, self.b
         arguments: list[Argument] = [a.memory, a.layout(), b.memory, b.transposed().layout()]
-        arguments += *self.output_arguments(), offsets, scalars, self.c.batch // a.batch, self.depth
+        arguments += *self.output_arguments(), self.c.batch // a.batch, self.depth
+        if table := self.table:
+            arguments += (
+                None if each is None else plan.upload(np.ascontiguousarray(each)) for each in table
+            )
         return [*arguments, self.geometry] if self.geometry else arguments
 
     def output_arguments(self) -> list[Argument]:
@@ -158,6 +158,8 @@ class Product(NamedTuple):
         }
         if self.epilogue:
             constants |= self.epilogue.constants()
+        if self.table:
+            constants["has_table"] = True
         if self.geometry:
             constants["convolves"] = True
         return constants

@@ -17,23 +17,26 @@ from clblas.runtime.templates import source
 # Every family's step along the sum divides this, so that no step straddles two slices. With
 # entries of one byte, it divides twice as much.
 _SLICE_MULTIPLE = 64
-_SHALLOWEST_SLICE = 128
+SHALLOWEST_SLICE = 128
 
 
-def most_slices(problem: Product, rows: int | None = None) -> int:
-    """The slices' sums, for all of C or for some `rows`, take no more memory than the operands."""
-    m, n, k, _ = problem.size
-    if k < 2 * _SHALLOWEST_SLICE or problem.table or problem.has_triangular_operand:
+def can_be_sliced(problem: Product) -> bool:
+    # The sums of integers' slices would be rounded.
+    is_exact = problem.a.element is problem.b.element is INT8
+    return not (problem.table or problem.has_triangular_operand or is_exact)
+
+
+def most_slices(problem: Product) -> int:
+    """The slices' sums take no more memory than the operands."""
+    (m, n, k, _), element = problem.size, problem.element
+    if k < 2 * SHALLOWEST_SLICE or not can_be_sliced(problem):
         return 1
-    if problem.a.element is problem.b.element is INT8:
-        # The slices' sums would be rounded.
-        return 1
-    m, element = rows or m, problem.element
-    return min(k // _SHALLOWEST_SLICE, k * (m + n) * element.size // (m * n * element.wide.size))
+    return min(k // SHALLOWEST_SLICE, k * (m + n) * element.size // (m * n * element.wide.size))
 
 
-def slice_depth(terms: int, slices: int) -> int:
-    return round_up(ceil_div(terms, slices), _SLICE_MULTIPLE)
+def slice_depth(problem: Product, slices: int) -> int:
+    multiple = _SLICE_MULTIPLE * (2 if problem.a.element.size == problem.b.element.size == 1 else 1)
+    return round_up(ceil_div(problem.depth, slices), multiple)
 
 
 @contextlib.contextmanager
@@ -45,9 +48,7 @@ def in_slices(plan: Plan, problem: Product, wanted: int) -> Iterator[Product]:
 
     m, n, k, batch = problem.size
     wide = problem.element.wide
-    depth = slice_depth(k, slices)
-    if problem.a.element.size == problem.b.element.size == 1:
-        depth = round_up(depth, 2 * _SLICE_MULTIPLE)
+    depth = slice_depth(problem, slices)
     slices = ceil_div(k, depth)
     device = plan.device
     width = simd.native_width(device, wide)

@@ -29,9 +29,7 @@ _FEW_ROWS = 32
 class _OfRows(HopperGemm):
     """It reads both operands along the sum."""
 
-    def _operand(
-        self, plan: Plan, operand: View, alignment: int = 16, *, may_run_across: bool
-    ) -> View:
+    def _operand(self, plan: Plan, operand: View, *, may_run_across: bool) -> View:
         is_ready = operand.runs_along_rows and is_fetchable(operand)
         return operand if is_ready else copy_with_aligned_rows(plan, operand)
 
@@ -100,7 +98,7 @@ class HopperDots(Family[Dots]):
     name = "quantized_hopper"
     portable = False
     space: ClassVar[Space] = HopperGemm.space
-    _gemm = _DecodingGemm()
+    _gemm = _DecodingGemm().renamed(name)
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         return self._gemm.defaults(device, element)
