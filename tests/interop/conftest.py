@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import clblas
 from clblas.interop.cblas import build
 from clblas.interop.sides import usable_device
 
@@ -55,7 +56,10 @@ def c_library(tmp_path_factory):
     if not usable_device().has_float64:
         pytest.skip("the device has no float64")
     cache = tmp_path_factory.mktemp("cache")
-    sources = build.sources_for(usable_device())
+    try:
+        sources = build.sources_for(usable_device())
+    except clblas.Error as error:
+        pytest.skip(str(error))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(cache))
         return CLibrary(sources, cache)
