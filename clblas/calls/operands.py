@@ -33,7 +33,9 @@ def as_host_array(name: str, value: Any) -> NDArray[Any]:
     try:
         array = np.asarray(value)
         if array.dtype.kind == "O" and hasattr(value, "toarray"):
-            raise TypeError("it is a sparse matrix; make it dense with .toarray()")
+            raise TypeError(
+                "it is a sparse matrix; make it dense with .toarray(), or use clblas.sparse"
+            )
         if array.dtype.kind == "O" and not any(entry is None for entry in array.flat):
             array = np.array(array.tolist(), dtype=complex)
             array = array if array.imag.any() else array.real.copy()

@@ -97,7 +97,7 @@ class Ilu0(Preconditioner):
         self._matrix = matrix
 
     def apply(self, x: Array, out: Array) -> None:
-        levels, level_starts, rows, starts, columns, *_ = self._matrix.pattern.schedule
+        levels, level_starts, rows, starts, columns, *_ = self._matrix._pattern.schedule
         ilu0_solve(x, self.values, levels, level_starts, rows, starts, columns, out)
 
     def with_values(self, values: Array) -> Ilu0:
@@ -126,8 +126,8 @@ def ilu0(a: Any) -> Preconditioner:
     with errors_of("ilu0"):
         matrix = to_device(a)
         square_side(matrix.shape)
-        schedule = matrix.pattern.schedule
-        values = ilu0_factor(matrix.values, *schedule)
+        schedule = matrix._pattern.schedule
+        values = ilu0_factor(matrix._values, *schedule)
         _check_pivots("the pivot", take(values, take(schedule.starts, schedule.upper_tasks)).get())
         return Ilu0(matrix, values)
 
@@ -140,7 +140,7 @@ def reverse_cuthill_mckee(a: Any, symmetric_mode: bool = False) -> NDArray[np.in
     from scipy.sparse import csgraph
 
     with errors_of("reverse_cuthill_mckee"):
-        csr = a.pattern.numbered() if isinstance(a, SparseMatrix) else canonical_csr(a)
+        csr = a._pattern.numbered() if isinstance(a, SparseMatrix) else canonical_csr(a)
         if square_side(csr.shape) == 0:
             return np.empty(0, np.int32)
     # SciPy adds the transpose, and entries that cancelled there would be missed.

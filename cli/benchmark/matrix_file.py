@@ -9,7 +9,7 @@ import numpy as np
 
 from clblas.core.elements import BY_PREFIX, COMPLEX128, FLOAT64
 from clblas.core.errors import ArgumentValueError, Error
-from clblas.routines.sparse.canonical import canonical_csr
+from clblas.routines.sparse.canonical import MAX_STEPS, canonical_csr
 from clblas.routines.sparse.product import SPARSE_ELEMENTS
 from clblas.workloads.case import Case, Work
 from clblas.workloads.maker import Maker
@@ -24,6 +24,9 @@ def products_of(path: Path, precisions: Sequence[str]) -> Iterator[tuple[Case, W
     import scipy.io
 
     try:
+        # The reader would make room for all the entries that the header claims.
+        if (entries := scipy.io.mminfo(path)[2]) > MAX_STEPS:
+            raise ValueError(f"it has {entries:,} entries, but the limit is {MAX_STEPS:,}")
         matrix = canonical_csr(scipy.io.mmread(path))
     except (Error, ValueError, OverflowError, EOFError, OSError) as error:
         raise ArgumentValueError(f"{path} cannot be read as Matrix Market: {error}") from None

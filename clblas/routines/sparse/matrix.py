@@ -44,27 +44,27 @@ class SparseMatrix:
     __array_ufunc__ = None
 
     def __init__(self, pattern: Pattern, values: Array) -> None:
-        self.pattern, self.values = pattern, values
+        self._pattern, self._values = pattern, values
         # Each run of a recording writes the values anew, which would outdate what is kept below.
         self._is_recorded = active_recorder.get() is not None
         self._transposes: dict[bool, SparseMatrix] = {}
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.pattern.shape
+        return self._pattern.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.values.dtype
+        return self._values.dtype
 
     @property
     def nnz(self) -> int:
         """The number of stored entries, with explicit zeros."""
-        return self.values.size
+        return self._values.size
 
     @property
     def queue(self) -> cl.CommandQueue:
-        return self.pattern.queue
+        return self._pattern.queue
 
     @property
     def context(self) -> cl.Context:
@@ -81,7 +81,7 @@ class SparseMatrix:
         return self._transpose(conjugates=self.dtype.kind == "c")
 
     def conj(self) -> SparseMatrix:
-        return SparseMatrix(self.pattern, self.values.conj()) if self.dtype.kind == "c" else self
+        return SparseMatrix(self._pattern, self._values.conj()) if self.dtype.kind == "c" else self
 
     def astype(self, dtype: DTypeLike) -> SparseMatrix:
         """The matrix with values of another dtype, or itself if it has that one."""
@@ -89,14 +89,14 @@ class SparseMatrix:
             wanted = _dtype_for(self.dtype, dtype)
         if wanted == self.dtype:
             return self
-        return SparseMatrix(self.pattern, self.values.astype(wanted))
+        return SparseMatrix(self._pattern, self._values.astype(wanted))
 
     def get(self) -> Any:
         """The matrix on the host, as a `scipy.sparse.csr_array`."""
-        return self.pattern.on_host(self.values.get())
+        return self._pattern.on_host(self._values.get())
 
     def diagonal(self) -> Array:
-        return take(self.values, self.pattern.diagonal)  # type: ignore[no-any-return]
+        return take(self._values, self._pattern.diagonal)  # type: ignore[no-any-return]
 
     def with_values(self, values: Any) -> SparseMatrix:
         """A matrix with the same pattern and a copy of these values. Nothing is analysed again.
@@ -118,7 +118,7 @@ class SparseMatrix:
                 copy = creation.asarray(values, queue=self.queue).astype(dtype)
             else:
                 copy = creation.asarray(values, dtype, self.queue)
-        return SparseMatrix(self.pattern, copy)
+        return SparseMatrix(self._pattern, copy)
 
     def permuted(self, order: ArrayLike) -> SparseMatrix:
         """`a[order][:, order]`, for a square matrix and a permutation of its rows."""
@@ -129,8 +129,8 @@ class SparseMatrix:
                 raise ArgumentValueError(
                     f"order is {describe(order)}, but must have each integer below {n} once"
                 )
-            pattern, sources = self.pattern.rearranged(self.pattern.numbered()[order][:, order])
-        return SparseMatrix(pattern, take(self.values, sources))
+            pattern, sources = self._pattern.rearranged(self._pattern.numbered()[order][:, order])
+        return SparseMatrix(pattern, take(self._values, sources))
 
     def matvec(self, x: Operand) -> Any:
         """`a @ x`, but the result is on the host if x is, as SciPy's solvers need it."""
@@ -158,10 +158,10 @@ class SparseMatrix:
 
     def _transpose(self, *, conjugates: bool) -> SparseMatrix:
         if (found := self._transposes.get(conjugates)) is None:
-            if "transposed" not in vars(self.pattern):
+            if "transposed" not in vars(self._pattern):
                 refuse_in_recording("the first transposition of a sparse pattern")
-            pattern, sources = self.pattern.transposed
-            values = take(self.values, sources)
+            pattern, sources = self._pattern.transposed
+            values = take(self._values, sources)
             found = SparseMatrix(pattern, values.conj() if conjugates else values)
             found._is_recorded |= self._is_recorded
             if not found._is_recorded:
@@ -169,7 +169,7 @@ class SparseMatrix:
         return found
 
     def _values_of(self, csr: Any) -> Any:
-        own = self.pattern.structure
+        own = self._pattern.structure
         if not (
             csr.shape == self.shape
             and np.array_equal(csr.indptr, own.row_starts.get())
@@ -231,8 +231,8 @@ def matmul(
     if x.dtype != a.dtype:
         a = a.astype(common_element([a.dtype, x.dtype]).dtype)
         x = x if x.dtype == a.dtype else x.astype(a.dtype)
-    structure = a.pattern.structure
-    return csr_product(x, a.values, *structure, out, alpha, beta, queue, wait_for)  # type: ignore[no-any-return]
+    structure = a._pattern.structure
+    return csr_product(x, a._values, *structure, out, alpha, beta, queue, wait_for)  # type: ignore[no-any-return]
 
 
 def dense_operand(name: str, value: Any) -> Any:
