@@ -29,11 +29,8 @@ if typing.TYPE_CHECKING:
     from clblas.routines.blas.vector_updates import *
 
 _SETTING = sides.offload_setting()
-# An older SciPy lacks a few, and those always run on the device.
 _ROUTINES = {
-    form.name: auto_routine.AutoRoutine(
-        form, getattr(scipy.linalg.blas, form.name, form.routine), _SETTING
-    )
+    form.name: auto_routine.AutoRoutine(form, getattr(scipy.linalg.blas, form.name), _SETTING)
     for form in forms.SCIPY_FORMS
 }
 globals().update(_ROUTINES)

@@ -106,13 +106,12 @@ def measure_crossovers(
         for form in forms:
             if time.monotonic() > deadline:
                 return
-            if hasattr(blas, form.name):
-                crossover, largest = find_crossover(form, timing)
-                problem = problem_name(form, _even_ladder(form)[0])
-                record = min(largest.host_seconds, largest.device_seconds), problem, device.driver
-                entry = crossover.entry(form.stem, form.element.name, *record)
-                store(path, device, [entry])
-                yield form, entry
+            crossover, largest = find_crossover(form, timing)
+            problem = problem_name(form, _even_ladder(form)[0])
+            record = min(largest.host_seconds, largest.device_seconds), problem, device.driver
+            entry = crossover.entry(form.stem, form.element.name, *record)
+            store(path, device, [entry])
+            yield form, entry
     finally:
         forget_catalogues()
 

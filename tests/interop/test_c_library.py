@@ -60,6 +60,7 @@ def test_small_calls_never_start_python(c_library, sides):
     assert c_library.run(sides, "2", CLBLAS_OFFLOAD="Never").stdout == "10 host c\n"
 
 
+@pytest.mark.slow
 def test_the_crossovers_of_the_build_serve_until_python_brings_the_present_ones(
     c_library, sides, database, device, tmp_path
 ):
