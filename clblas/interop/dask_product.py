@@ -8,12 +8,14 @@ for another share, so the scheduler can let go of each chunk soon after it has b
 from __future__ import annotations
 
 import math
+import uuid
 from functools import partial
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
+from dask.array.core import normalize_chunks, slices_from_chunks
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 from dask.utils import parse_bytes
@@ -23,6 +25,7 @@ from clblas.calls.product_shapes import matmul_shapes
 from clblas.core.elements import Element, common_element
 from clblas.core.errors import ArgumentValueError
 from clblas.interop.dask_tasks import sum_of_products, sum_of_shares
+from clblas.streaming.problem import HostArray
 
 # A task takes this many pairs of chunks, or more if they are small. A node of the tree has as
 # many branches.
@@ -30,18 +33,19 @@ _FAN_IN = 4
 
 
 def lazy_product(a: Any, b: Any, limit: int | None, precision: str) -> Any:
-    a, b = _as_dask_array("a", a), _as_dask_array("b", b)
+    a, b = _checked("a", a), _checked("b", b)
     matmul_shapes(a.shape, b.shape)
     a_is_vector, b_is_vector = a.ndim == 1, b.ndim == 1
     a, b = a[None] if a_is_vector else a, b[:, None] if b_is_vector else b
+    a = a if isinstance(a, da.Array) else _in_chunks(a, -1, b.chunks[-2])
+    b = b if isinstance(b, da.Array) else _in_chunks(b, -2, a.chunks[-1])
     c = _matrix_product(a, b, common_element([a.dtype, b.dtype]), limit, precision)
     return c[..., 0 if a_is_vector else slice(None), 0 if b_is_vector else slice(None)]
 
 
-def _as_dask_array(name: str, value: Any) -> Any:
+def _checked(name: str, value: Any) -> Any:
     if not isinstance(value, da.Array):
-        # Naming it by a hash of its contents would read all of a memory map.
-        return da.from_array(as_host_array(name, value), name=False)
+        return as_host_array(name, value)
     as_host_array(name, np.empty(0, value.dtype))
     if any(map(math.isnan, value.shape)):
         raise ArgumentValueError(
@@ -49,6 +53,17 @@ def _as_dask_array(name: str, value: Any) -> Any:
             f"call {name}.compute_chunk_sizes() first"
         )
     return value
+
+
+def _in_chunks(array: HostArray, axis: int, along_k: tuple[int, ...]) -> Any:
+    """A Dask array of views. `dask.array.from_array` would copy all of a memory map."""
+    wanted: list[Any] = ["auto" if array.size else -1] * array.ndim
+    wanted[axis] = along_k
+    chunks = normalize_chunks(tuple(wanted), array.shape, dtype=array.dtype)
+    name = f"array-{uuid.uuid4().hex}"
+    places = zip(np.ndindex(*map(len, chunks)), slices_from_chunks(chunks), strict=True)
+    graph = {(name, *index): array[place] for index, place in places}
+    return da.Array(graph, name, chunks, dtype=array.dtype)
 
 
 def _matrix_product(a: Any, b: Any, element: Element, limit: int | None, precision: str) -> Any:

@@ -131,12 +131,13 @@ _own_contexts: list[cl.Context] = []
 
 def new_queue(device: Device) -> cl.CommandQueue:
     """A queue in a context of its own, which lasts as long as the process."""
-    return _lasting_queue(cl.Context([device.handle]))
+    # PoCL lists the whole device in the context of a sub-device, so the queue must name its own.
+    return _lasting_queue(cl.Context([device.handle]), device.handle)
 
 
-def _lasting_queue(context: cl.Context) -> cl.CommandQueue:
+def _lasting_queue(context: cl.Context, handle: cl.Device | None = None) -> cl.CommandQueue:
     _own_contexts.append(context)
-    return cl.CommandQueue(context)
+    return cl.CommandQueue(context, handle)
 
 
 _default_queue: cl.CommandQueue | None = None

@@ -101,6 +101,8 @@ class Worker:
             with contextlib.suppress(cl.Error):
                 self._workspace.queue.finish()
             self.free()
+            # The dealer refers to its workers, and a cycle would keep the caller's arrays alive.
+            del self._dealer, self._mover
 
     def _work(self) -> None:
         panels, places = itertools.cycle(self._panels), itertools.cycle(self._places)
