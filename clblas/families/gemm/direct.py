@@ -30,6 +30,8 @@ _SMALL_ON_CPU, _SMALL_ON_GPU = 180, 90
 # A narrow B stays in a CPU's cache, and each entry of A is used too little to be worth packing.
 _NARROW, _LONGEST_SUM = 16, 2**13
 _WORTH_COPYING_B = 256
+# In a larger product than this, packing B is quicker than gathering its vectors lane by lane.
+_MOST_GATHERED = 24**3
 
 
 class DirectGemm(Family[Product]):
@@ -83,9 +85,13 @@ class DirectGemm(Family[Product]):
         return not (problem.a.flags | problem.b.flags) & TRIANGLE and problem.c.size < 2**32
 
     def is_quick_at(self, problem: Product, device: Device) -> bool:
+        if not device.profile.vector_registers:
+            return True
+        m, n, k, _ = problem.size
         # A prefetcher follows a large A only where memory runs along the sum.
-        is_long = device.profile.prefetch_streams and problem.depth > _SMALL_ON_CPU
-        return not is_long or problem.a.runs_along_rows
+        is_followed = k <= _SMALL_ON_CPU or problem.a.runs_along_rows
+        is_gathered = not problem.b.runs_along_rows and m < _WORTH_COPYING_B
+        return is_followed and not (is_gathered and m * n * k > _MOST_GATHERED)
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         device, width = plan.device, p.vector_width
