@@ -135,3 +135,19 @@ def test_recordings_with_no_launches(queue):
     empty.run()
     idle.run()
     assert x.get().tolist() == [1] * 4
+
+
+def test_a_dropped_recording_leaves_its_kernels_to_the_next(monkeypatch):
+    def adding(amount):
+        x = clblas.zeros(5, np.float32)
+        with clblas.record() as step:
+            x += amount
+        return step, x
+
+    kept, x = adding(1)
+    adding(2)[0].run()
+    monkeypatch.delattr(cl, "Kernel")
+    reusing, y = adding(3)
+    kept.run()
+    reusing.run()
+    assert (x.tolist(), y.tolist()) == ([1] * 5, [3] * 5)

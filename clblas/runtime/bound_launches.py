@@ -45,7 +45,11 @@ class BoundLaunches:
             plan.bind(values, scratch)
         # A kernel does not keep its buffers alive.
         self._values = [values for _, values in calls]
-        self._steps = [_bound(step, values) for plan, values in calls for step in plan.steps]
+        spares = workspace.programs.spare_kernels
+        steps = [(step, values) for plan, values in calls for step in plan.steps]
+        homes = [spares.setdefault(id(step.kernel), []) for step, _ in steps]
+        self._steps = [_bound(*each, home) for each, home in zip(steps, homes, strict=True)]
+        weakref.finalize(self, _give_back, self._steps, homes)
         self._all_but_last = [step.eventless(self._queue) for step in self._steps[:-1]]
 
     def enqueue(self, wait_for: list[cl.Event]) -> None:
@@ -81,8 +85,16 @@ class BoundLaunches:
         return cl.enqueue_nd_range_kernel(queue, last.kernel, last.global_size, last.group_size)
 
 
-def _bound(step: Step, values: list[Any]) -> Step:
-    kernel = cl.Kernel(step.kernel.program, step.kernel.function_name)
-    kernel.set_scalar_arg_dtypes(list(kernel_types(step.arguments)))
+def _give_back(steps: list[Step], homes: list[list[cl.Kernel]]) -> None:
+    for step, home in zip(steps, homes, strict=True):
+        home.append(step.kernel)
+
+
+def _bound(step: Step, values: list[Any], spares: list[cl.Kernel]) -> Step:
+    try:
+        kernel = spares.pop()
+    except IndexError:
+        kernel = cl.Kernel(step.kernel.program, step.kernel.function_name)
+        kernel.set_scalar_arg_dtypes(list(kernel_types(step.arguments)))
     kernel.set_args(*step.filled(values))
     return step._replace(kernel=kernel)

@@ -42,6 +42,9 @@ class Programs:
         self.lock = threading.Lock()
         # By the id of a kernel, the step's buffers and the scalars that it was last launched with.
         self.last_arguments: dict[int, list[Any]] = {}
+        # By the id of a kernel, the copies of it that dropped recordings have left. A new one
+        # takes as long as fifty launches do, and a solver makes a recording at every call.
+        self.spare_kernels: dict[int, list[cl.Kernel]] = {}
         self._programs: dict[Source, cl.Program] = {}
         # Why the driver refused a source. It is not asked twice.
         self._refusals: dict[Source, str] = {}

@@ -52,7 +52,7 @@ def cg(
         if m is None or d is not None:
             run.step("weigh", r, system.preconditioned(r, q))
 
-    def iteration() -> None:
+    def iteration(run: Run) -> None:
         if m is None:
             run.step("direct", p, r)
         elif d is not None:
@@ -91,7 +91,7 @@ def bicgstab(
     r, shadow, p, v, t = (system.vector() for _ in range(5))
     m_p, m_r = (system.vector(), system.vector()) if system.m else (p, r)
 
-    def iteration() -> None:
+    def iteration(run: Run) -> None:
         run.step("direct", p, r, v)
         run.step("pivot", shadow, system.apply(system.a, system.preconditioned(p, m_p), v))
         run.step("halve", r, v)
@@ -138,7 +138,7 @@ def gmres(
     r = system.vector() if system.m else w
     kind = (callback_type or "legacy") if callback else None
 
-    def iteration() -> None:
+    def iteration(run: Run) -> None:
         run.step("extend", w, v, basis)
         system.preconditioned(system.apply(system.a, v, r), w)
         run.step("project", w, basis)

@@ -15,18 +15,21 @@ from clblas.routines.arrays.creation import empty
 from clblas.routines.sparse.krylov import krylov_step
 from clblas.solvers.system import System
 
-# Making a recording costs about as much as it saves in this many iterations.
-_ITERATIONS_BEFORE_RECORDING = 8
+# A run that ends within this many iterations would not win back the cost of a recording.
+_ITERATIONS_BEFORE_RECORDING = 7
 # The host enqueues about this much work between two looks. A look then costs a percent or so,
 # and so little runs past the end. No result depends on where the looks fall.
 _SECONDS_BETWEEN_LOOKS = 0.002
 
 
 class Run:
-    """`iteration` enqueues one iteration, by calls of `step` and of the system's operators."""
+    """`iteration` enqueues one iteration, by calls of `step` and of the system's operators.
+
+    It is given the run, because a closure over it would be a cycle that keeps the vectors alive.
+    """
 
     def __init__(
-        self, method: str, system: System, iteration: Callable[[], None], restart: int = 0
+        self, method: str, system: System, iteration: Callable[[Run], None], restart: int = 0
     ) -> None:
         self._method, self._system, self._restart = method, system, restart
         self._iteration = iteration
@@ -75,9 +78,8 @@ class Run:
         while self.status is Status.RUNNING and self.iterations < limit:
             before, start = self.iterations, time.perf_counter()
             count = 1 if is_watched else min(self._batch, limit - before)
-            enqueue = self._enqueuer()
             for _ in range(count):
-                enqueue()
+                self._enqueue_iteration()
             progress = self._progress.get()
             self.status = Status(int(progress[Progress.STATUS]))
             self.iterations = int(progress[Progress.ITERATIONS])
@@ -86,10 +88,11 @@ class Run:
             if after_each and self.iterations > before:
                 after_each()
 
-    def _enqueuer(self) -> Callable[[], None]:
+    def _enqueue_iteration(self) -> None:
         if self.iterations < _ITERATIONS_BEFORE_RECORDING or not self._system.can_be_recorded:
-            return self._iteration
+            self._iteration(self)
+            return
         if self._recording is None:
             with record() as self._recording:
-                self._iteration()
-        return self._recording.run
+                self._iteration(self)
+        self._recording.run()

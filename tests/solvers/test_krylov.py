@@ -1,6 +1,7 @@
 import gc
 import inspect
 import tracemalloc
+import weakref
 
 import numpy as np
 import pyopencl as cl
@@ -198,6 +199,20 @@ def test_an_out_of_order_queue_and_events(queue, rng):
 def test_bad_input(changes, message):
     with pytest.raises(clblas.Error, match=f"gmres: {message}"):
         sparse.gmres(**{"A": tridiagonal(4), "b": np.ones(4)} | changes)
+
+
+@every_solver
+def test_a_solver_gives_its_vectors_back_at_once(name, rng, monkeypatch):
+    a, b = system_for(name, rng)
+    buffers, take = weakref.WeakSet(), BufferPool.take
+    monkeypatch.setattr(BufferPool, "give_back", lambda *_: None)
+    monkeypatch.setattr(BufferPool, "take", lambda *size: buffers.add(new := take(*size)) or new)
+    gc.disable()
+    try:
+        x, _ = getattr(sparse, name)(sparse.asarray(a), b)
+        assert list(buffers) == [x.base_data]
+    finally:
+        gc.enable()
 
 
 def test_memory_is_linear_in_the_entries(queue, monkeypatch):
