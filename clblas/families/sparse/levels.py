@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -38,10 +38,8 @@ _LANE_ENTRIES = 2
 class Factors(NamedTuple):
     """L and U as `sparse/levels.cl` describes them, and the work to do with them."""
 
-    level_starts: View
-    rows: View
-    starts: View
-    columns: View
+    # The first task of each level, the row and the first entry of each task, and the columns.
+    layout: Sequence[View]
     values: View
     # The number of tasks in each level to go through: L's, and for a solve U's too.
     level_sizes: NDArray[np.int32]
@@ -55,8 +53,8 @@ class Factors(NamedTuple):
     @property
     def size(self) -> Size:
         """The mean number of tasks in a level, and of entries in a task."""
-        tasks = int(self.level_sizes.sum())
-        return ceil_div(tasks, len(self.level_sizes)), ceil_div(self.values.size, self.rows.size)
+        tasks, (_, rows, _, _) = int(self.level_sizes.sum()), self.layout
+        return ceil_div(tasks, len(self.level_sizes)), ceil_div(self.values.size, rows.size)
 
 
 class SparseLevels(Family[Factors]):
@@ -86,7 +84,7 @@ class SparseLevels(Family[Factors]):
         lanes = min(wanted, p.threads, device.profile.warp_size)
         constants = shared_constants(device, problem.element)
         program = source("sparse/levels.cl", **constants, threads=p.threads, lanes=lanes)
-        arguments: list[Argument] = places_of(*problem[:5])
+        arguments: list[Argument] = places_of(*problem.layout, problem.values)
         if len(problem.operands) == 1:
             name, at_once = "factor", p.threads
             arguments += places_of(*problem.operands)

@@ -48,7 +48,7 @@ def _factor(
     if factors.size:
         TAKE(call.plan, Selection(call.array("values"), 0, places, factors))
         sizes = levels.sizes[: levels.lower_count]
-        SPARSE_LEVELS(call.plan, Factors(*views, factors, sizes, (uppers,)))  # type: ignore[call-arg, arg-type]
+        SPARSE_LEVELS(call.plan, Factors(views, factors, sizes, (uppers,)))
     return Result(factors)
 
 
@@ -70,7 +70,7 @@ def _solve(
     result = call.output_array("out", call.shape("b"))
     if result.view.size:
         vectors = call.apart(call.array("b")), result.view
-        SPARSE_LEVELS(call.plan, Factors(*views, call.array("values"), levels.sizes, vectors))  # type: ignore[call-arg, arg-type]
+        SPARSE_LEVELS(call.plan, Factors(views, call.array("values"), levels.sizes, vectors))
     return result
 
 
