@@ -138,14 +138,15 @@ INLINE float2 ${name}_factors(${space} const uchar *row, uint length, uint block
 }
 </%def>
 
-## Defines NAME(row, length, block), for CPUs. It gives two numbers for each of the eight blocks
-## from a multiple of eight on: the two factors, or in Q6_K the first factor of each piece.
+## Defines NAME(row, length, block), for CPUs. It serves eight blocks, from a multiple of eight on.
+## It gives the scale of each; or in Q4_K both its factors; or in Q6_K the scale of each piece.
 <%def name="run_of_factors(name, stored)">
-INLINE float16 ${name}(global const uchar *row, uint length, uint block)
+INLINE float${8 if stored.multiple < SUPER_BLOCK else 16} ${name}(
+    global const uchar *row, uint length, uint block)
 {
     global const uchar *scales = ${start_of(stored, "scales")} + 2 * block;
 % if stored.multiple < SUPER_BLOCK:
-    return vload_half8(0, (global const half *)scales).s0011223344556677;
+    return vload_half8(0, (global const half *)scales);
 % else:
     global const uchar *shared = ${start_of(stored, "super_scales")} + block / 2;
     const ushort4 bits = vload2(0, (global const ushort *)shared).xyxy;

@@ -76,7 +76,7 @@ INLINE vector add_products(terms a, terms b, vector sum)
     return sum + ${" + ".join(f"a{part} * b{part}" for part in parts)};
 }
 
-// Returns a sum with one more step. `factors` are those of `run_of_factors`.
+// Returns a sum with one more step. In Q6_K `factors` has the scale of each piece.
 INLINE totals add_step(totals sum, const terms w[2], const terms x[2], float2 factors)
 {
 % if keeps_zero and weights.bits == 6:
@@ -109,7 +109,8 @@ INLINE Tile multiply_tile(global const x_t *xs[ITEMS_M], global const uchar *row
     totals sums[ITEMS_M][ITEMS_N];
     FOR_EACH(i, ITEMS_M) FOR_EACH(j, ITEMS_N) sums[i][j] = 0;
 % if in_runs:
-    union { float16 whole; float number[16]; } runs[ITEMS_N];
+    <% each = 2 if weights.has_minimums or weights.bits == 6 else 1 %>
+    union { float${8 * each} whole; float of_block[8][${each}]; } runs[ITEMS_N];
 % endif
     #pragma unroll ${unroll}
     for (uint step = share; step < blocks * STEPS_IN_BLOCK; step += shares) {
@@ -135,10 +136,8 @@ INLINE Tile multiply_tile(global const x_t *xs[ITEMS_M], global const uchar *row
 % endif
             float2 factors = 0;
 % if in_runs:
-            factors.x = runs[j].number[block % 8 * 2];
-    % if weights.has_minimums or weights.bits == 6:
-            factors.y = runs[j].number[block % 8 * 2 + 1];
-    % endif
+            factors.x = runs[j].of_block[block % 8][0];
+            factors.y = runs[j].of_block[block % 8][${each - 1}];
 % elif in_blocks:
             factors = weight_factors(rows[j], length, block, 0);
     % if weights.bits == 6:

@@ -11,6 +11,7 @@ from clblas.dispatch.family import (
     Family,
     Parameters,
     Problem,
+    Size,
     Space,
     ceil_div,
     fits_group,
@@ -30,6 +31,8 @@ from clblas.runtime.templates import source
 
 P = TypeVar("P", bound=Problem)
 
+# Up to so many rows, reading the weights takes most of the time. More are quicker in a GEMM.
+FEW_ROWS = 16
 _SHARES_PER_CORE = 8
 
 
@@ -54,7 +57,7 @@ class _Direct(Family[P]):
             vector_width=simd.native_width(device, FLOAT32) if has_registers else 1,
             span=16 if has_registers else 8,
             items_m=4,
-            items_n=8 if has_registers else 4,
+            items_n=4,
             threads=useful_group(device, 128),
             team=useful_group(device, 32),
             unroll=1 if has_registers else 2,
@@ -120,6 +123,9 @@ class _Direct(Family[P]):
 class DirectDots(_Direct[Dots]):
     name = "quantized_direct"
 
+    def suits(self, device: Device, element: Element, size: Size) -> bool:
+        return size[0] <= FEW_ROWS
+
     def run(self, plan: Plan, problem: Dots, p: Parameters) -> None:
         self._launch(plan, problem, p)
 
@@ -133,9 +139,7 @@ class DirectIntegerGemm(_Direct[Product]):
         p = super().defaults(device, element)
         # AVX2's instruction gives a sum for each pair of terms in a span.
         width = min(p.vector_width, 8)
-        return Parameters(
-            p, vector_width=width, span=16, items_n=4, team=useful_group(device, 4), unroll=1
-        )
+        return Parameters(p, vector_width=width, span=16, team=useful_group(device, 4), unroll=1)
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         weights = problem.b.transposed()

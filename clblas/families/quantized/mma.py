@@ -10,6 +10,7 @@ from clblas.dispatch.family import (
     Constraints,
     Family,
     Parameters,
+    Size,
     Space,
     ceil_div,
     power_of_two_from,
@@ -25,6 +26,8 @@ from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
 _MOST_WARPS_K = 8
+# With more rows it is quicker to decode a panel of the weights once.
+_MOST_ROWS = 192
 
 
 class MmaDots(Family[Dots]):
@@ -57,6 +60,9 @@ class MmaDots(Family[Dots]):
 
     def self_check(self, element: Element) -> SelfCheck:
         return _CHECKS[element]
+
+    def suits(self, device: Device, element: Element, size: Size) -> bool:
+        return size[0] <= _MOST_ROWS
 
     def accepts(self, problem: Dots, device: Device) -> bool:
         return problem.fits_tensor_cores

@@ -9,12 +9,11 @@ from clblas.core.errors import ArgumentValueError
 from clblas.core.formats import FLOAT8S
 from clblas.core.scalars import Scalar
 from clblas.core.views import View
-from clblas.dispatch.family import Family
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.common.tensor_cores import HALVES
 from clblas.families.gemm.multiply import GEMM, check_lengths, multiply
 from clblas.families.gemm.product import Epilogue, Product
-from clblas.families.quantized.direct import DirectDots, DirectIntegerGemm
+from clblas.families.quantized.direct import FEW_ROWS, DirectDots, DirectIntegerGemm
 from clblas.families.quantized.dots import Dots
 from clblas.families.quantized.factor import Factor, decode, first_column
 from clblas.families.quantized.hopper import HopperByteGemm, HopperDots
@@ -26,8 +25,6 @@ from clblas.runtime.trace import Launch
 # So many products of -128 and -128 just fit an int32.
 MOST_INTEGER_TERMS = 2**17 - 1
 
-# Up to so many rows, reading the weights takes most of the time. More go to GEMM.
-_FEW_ROWS, _FEW_ROWS_ON_TENSOR_CORES = 16, 192
 # A panel of decoded entries has this many bytes for each compute unit, and at least the latter.
 _PANEL_BYTES_PER_UNIT, _LEAST_PANEL_BYTES = 2**18, 2**22
 # The rows of a panel are a multiple of the largest GEMM tile, if it has that many.
@@ -119,14 +116,9 @@ def _multiply(
 def _suits_own_kernels(dots: Dots, device: Device) -> bool:
     if dots.weights.strides[-1] != 1 or dots.x.element.is_in_blocks:
         return False
-
-    def is_served_by(family: Family[Dots]) -> bool:
-        return family.accepts(dots, device) and not family.missing(device, dots.element)
-
-    return (
-        dots.x.rows <= _FEW_ROWS
-        or (dots.x.rows <= _FEW_ROWS_ON_TENSOR_CORES and is_served_by(_MMA))
-        or is_served_by(_HOPPER)
+    return dots.x.rows <= FEW_ROWS or any(
+        family.accepts(dots, device) and family.could_win(device, dots.element, dots.size)
+        for family in (_HOPPER, _MMA)
     )
 
 
