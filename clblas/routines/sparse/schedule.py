@@ -42,9 +42,9 @@ def schedule_of(csr: Any) -> Schedule[NDArray[np.int32]]:
 
     n, count = csr.shape[0], csr.nnz
     rows = np.repeat(np.arange(n, dtype=np.int32), np.diff(csr.indptr))
-    absent = np.setdiff1d(np.arange(n, dtype=np.int32), rows[rows == csr.indices])
+    absent = _all_but(n, rows[rows == csr.indices])
     sources = np.append(np.arange(count, dtype=np.int32), np.full(len(absent), count, np.int32))
-    rows, columns = np.append(rows, absent), np.append(csr.indices, absent)
+    rows, columns = np.append(rows, absent), np.append(csr.indices.astype(np.int32), absent)
 
     is_lower, is_upper = columns < rows, columns > rows
     lower = _levels(n, columns[is_lower], rows[is_lower])
@@ -65,14 +65,19 @@ def _levels(n: int, earlier: NDArray[Any], later: NDArray[Any]) -> NDArray[np.in
     """For each row, the longest chain of dependencies that ends in it.
 
     A loop in Python would take seconds, so this is put as a problem of shortest paths. An edge
-    from row j to row i weighs 2 (i - j) - 1, and one from an added origin to row i weighs 2 i + 1.
-    Any path to row i then weighs 2 i + 1, less the number of dependencies in it.
+    from row j to row i weighs 2 (i - j) - 1. One that weighs 2 i + 1 leads from an added origin
+    to each row i that depends on none. Any path to row i then weighs 2 i + 1, less the number of
+    dependencies in it.
     """
     import scipy.sparse
     from scipy.sparse.csgraph import dijkstra
 
-    each = np.arange(n, dtype=np.int32)
-    weights = np.append(2.0 * (later - earlier) - 1, 2.0 * each + 1)
-    edges = np.append(earlier, np.full(n, n)), np.append(later, each)
-    graph = scipy.sparse.csr_array((weights, [e.astype(np.int32) for e in edges]), (n + 1, n + 1))
-    return (2.0 * each + 1 - dijkstra(graph, indices=n)[:n]).astype(np.intp)  # type: ignore[no-any-return]
+    first = _all_but(n, later)
+    weights = np.append(2.0 * (later - earlier) - 1, 2.0 * first + 1)
+    edges = np.append(earlier, np.full_like(first, n)), np.append(later, first)
+    graph = scipy.sparse.csr_array((weights, edges), (n + 1, n + 1))
+    return (2.0 * np.arange(n) + 1 - dijkstra(graph, indices=n)[:n]).astype(np.intp)  # type: ignore[no-any-return]
+
+
+def _all_but(n: int, rows: NDArray[Any]) -> NDArray[np.int32]:
+    return np.flatnonzero(np.bincount(rows, minlength=n) == 0).astype(np.int32)
