@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-import getpass
 import itertools
+import os
 import socket
+import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -69,7 +70,9 @@ def _take_seat() -> tuple[int, BaseFileLock]:
 
     A lock ends with its process, so a worker that is restarted gets the device that became free.
     """
-    folder = Path(tempfile.gettempdir(), f"clblas-{getpass.getuser()}")
+    # A container's user may have no name, and on Windows the folder is the user's own.
+    user = "" if sys.platform == "win32" else os.getuid()
+    folder = Path(tempfile.gettempdir(), f"clblas-workers-{user}")
     for number in itertools.count():
         lock = FileLock(folder / f"{socket.gethostname()}-{number}.lock", thread_local=False)
         try:

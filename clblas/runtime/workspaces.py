@@ -45,7 +45,6 @@ class Scratch:
         self.buffers: dict[int, cl.Buffer] = {}
         # Work-groups count on these, and the last to finish sets them back to zero.
         self.counter = buffer_with(queue.context, np.zeros(COUNTERS, np.uint32))
-        free_on_demand(self)
 
     def at_least(self, level: int, size: int) -> cl.Buffer:
         buffer = self.buffers.get(level)
@@ -159,6 +158,8 @@ def _admit(queue: cl.CommandQueue) -> Workspace:
         _workspaces.pop(workspace.queue.int_ptr).plans.clear()
     # A wrapper of our own: the caller's is finalised when its `with` block ends.
     workspace = Workspace(cl.CommandQueue.from_int_ptr(queue.int_ptr), programs, staging)
+    # The scratch memory of a recording, or of a product in tiles, is never idle.
+    free_on_demand(workspace.scratch)
     if siblings:
         for each in workspace, *siblings:
             each.stop_reusing_results()

@@ -5,6 +5,7 @@ import pytest
 
 import clblas
 from clblas.errors import OutOfMemoryError
+from clblas.runtime.plan import Plan
 from clblas.runtime.workspaces import workspace_of
 from tests.runtime.scarce_memory import ScarceMemory
 
@@ -61,6 +62,21 @@ def test_a_product_makes_do_with_the_memory_that_is_left(has_kept_plan, scarce, 
     assert clblas.sgemm(1.0, a, b, 1.0, **arguments) is c
     np.testing.assert_array_equal(c, expected)
     assert scarce.refusals > 0
+
+
+def test_a_product_in_tiles_keeps_its_memory_when_another_allocation_fails(scarce, monkeypatch):
+    a, submit, held = np.ones((600, 600), "f"), Plan.submit, set()
+
+    def fail_and_submit(*arguments):
+        scarce.capacity = 0
+        with pytest.raises(OutOfMemoryError):
+            clblas.empty(MIB, np.uint8, queue=scarce.queue)
+        held.add(scarce.in_use)
+        return submit(*arguments)
+
+    monkeypatch.setattr(Plan, "submit", fail_and_submit)
+    assert (clblas.distributed.matmul(a, a, None, [scarce.queue], 2 * MIB) == 600).all()
+    assert held == {scarce.peak}
 
 
 def test_a_product_on_a_device_with_no_memory_left(scarce):
