@@ -77,9 +77,7 @@ class _DecodingGemm(_OfRows):
         # Only the first operand of `wgmma` can come from registers.
         return True
 
-    def _operand(
-        self, plan: Plan, operand: View, alignment: int = 16, *, may_run_across: bool
-    ) -> View:
+    def _operand(self, plan: Plan, operand: View, *, may_run_across: bool) -> View:
         # The weights do not go through TMA, and so may have any stride.
         is_dense = operand.element in HALVES
         return super()._operand(plan, operand, may_run_across=False) if is_dense else operand
