@@ -97,7 +97,7 @@ class HopperGemm(Family[Product]):
             return True
         p, model = self.defaults(device, problem.element), self._model(problem, device)
         paces = self._paces(problem, p, device)
-        model.align(paces, _unfetchable(problem))
+        model.align(paces, self._unfetchable(problem))
         return model.quickest(paces)[0] < MmaGemm().duration(problem, device)
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
@@ -107,7 +107,7 @@ class HopperGemm(Family[Product]):
         b = self._operand(plan, problem.b.transposed(), may_run_across=a.element in HALVES)
         problem = problem._replace(a=a, b=b.transposed())
         model, paces = self._model(problem, plan.device), self._paces(problem, p, plan.device)
-        problem = aligned(plan, problem, model.align(paces, _unfetchable(problem)))
+        problem = aligned(plan, problem, model.align(paces, self._unfetchable(problem)))
         _, piece = model.quickest(paces)
         pace = paces[piece.tile]
         fitted = Parameters(p, tile_m=piece.tile[0], tile_n=piece.tile[1], stages=pace.stages)
@@ -117,6 +117,10 @@ class HopperGemm(Family[Product]):
     def _swaps(self, problem: Product) -> bool:
         # Of TF32 operands, only `wgmma`'s first may run across the terms.
         return self.precision == "tf32" and problem.a.runs_along_rows and problem.b.runs_along_rows
+
+    def _unfetchable(self, problem: Product) -> tuple[bool, bool]:
+        a, b = (not is_fetchable(distinct_members(each)) for each in (problem.a, problem.b))
+        return a, b
 
     def _model(self, problem: Product, device: Device) -> Model:
         costs = tensor_cores_of(device).wgmma_costs
@@ -227,11 +231,6 @@ class HopperGemm(Family[Product]):
 
 def _fits_a_map(matrices: View) -> bool:
     return is_fetchable(distinct_members(matrices)) and not matrices.flags & TRIANGLE
-
-
-def _unfetchable(problem: Product) -> tuple[bool, bool]:
-    a, b = (not is_fetchable(distinct_members(each)) for each in (problem.a, problem.b))
-    return a, b
 
 
 def _can_store_boxes(problem: Product) -> bool:

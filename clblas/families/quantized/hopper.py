@@ -78,9 +78,12 @@ class _DecodingGemm(_OfRows):
         return True
 
     def _operand(self, plan: Plan, operand: View, *, may_run_across: bool) -> View:
-        # The weights do not go through TMA, and so may have any stride.
         is_dense = operand.element in HALVES
         return super()._operand(plan, operand, may_run_across=False) if is_dense else operand
+
+    def _unfetchable(self, problem: Product) -> tuple[bool, bool]:
+        # The weights do not go through TMA, and so may have any stride.
+        return False, False
 
     def _arithmetic(self, problem: Product, p: Parameters, device: Device) -> dict[str, Hashable]:
         return {
