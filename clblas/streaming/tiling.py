@@ -24,8 +24,9 @@ BLOCKS_OF_A_KIND = 2
 # The multiplications of a step, for each compute unit. Ctrl-C has to wait for two steps.
 _GPU_STEP, _CPU_STEP = 2**33, 2**31
 _SLOW_FLOAT64 = 16
-# Each step reads and writes its whole tile, which a panel of this many terms makes up for.
-_AMPLE_DEPTH = 2048
+# Each step reads and writes its whole tile. A tile leaves room for panels of an eighth of its side
+# in terms, within these bounds, to make up for that.
+_LEAST_DEPTH, _AMPLE_DEPTH = 64, 2048
 # The first panel travels while nothing computes, so it should be a small part of the sum.
 _AMPLE_STEPS = 8
 _TILES_FOR_EACH_DEVICE = 2
@@ -72,7 +73,7 @@ def tile_shape(product: HostProduct, budgets: Sequence[Budget]) -> Shape:
     shape, devices = product.c.shape, len(budgets)
     most_entries = max(_most_entries(budget.device, product.element) for budget in budgets)
     for tile in _ever_smaller(shape):
-        depth = min(product.depth, _AMPLE_DEPTH, ceil_div(max(tile[-2:]), 8))
+        depth = min(product.depth, _AMPLE_DEPTH, max(_LEAST_DEPTH, max(tile[-2:]) // 8))
         count = math.prod(map(ceil_div, shape, tile))
         # A last round that some devices sit out costs little only if there are many rounds.
         is_shared_evenly = count >= _TILES_FOR_EACH_DEVICE * devices and (
@@ -98,7 +99,7 @@ def panel_depth(product: HostProduct, tile: Shape, budget: Budget) -> int:
         False,
         key=lambda depth: not _fits(product, tile, depth, budget, most_entries),
     )
-    return max(1, depth - depth % _alignment(depth))
+    return max(1, depth if depth == product.depth else depth - depth % _alignment(depth))
 
 
 def tiles_of(shape: Shape, tile: Shape) -> Iterator[Tile]:

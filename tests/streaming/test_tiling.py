@@ -87,6 +87,15 @@ def test_equal_devices_get_equally_many_tiles(devices):
     assert count % devices == 0
 
 
+@pytest.mark.parametrize(("side", "stack"), [(100, ()), (16, (200_000,))])
+def test_a_short_sum_is_one_step(side, stack):
+    product, budget = (
+        outline(FLOAT32, side, side, side, stack),
+        tiling.Budget(like_an_h100(), 2**25),
+    )
+    assert tiling.panel_depth(product, tiling.tile_shape(product, [budget]), budget) == side
+
+
 def test_a_slower_device_takes_shorter_steps():
     product, tile = outline(FLOAT64, 32768, 32768, 32768), (8192, 8192)
     geforce, cpu = like_an_h100(compute_capability=89), like_an_h100(is_cpu=True, compute_units=2)
