@@ -24,6 +24,9 @@ class Recording:
 
     def run(self, *, wait_for: Events = None) -> None:
         """Run all the calls, on the same arrays. Like each of them, it does not wait."""
+        self._repeat(1, wait_for)
+
+    def _repeat(self, times: int, wait_for: Events = None) -> None:
         if not self._is_whole or active_recorder.get():
             raise RecordingError(
                 "run: a recording can run once its block has ended without an error, "
@@ -31,7 +34,7 @@ class Recording:
             )
         try:
             if self._launches:
-                self._launches.enqueue(events(wait_for))
+                self._launches.enqueue(events(wait_for), times)
         except DRIVER_ERRORS as error:
             raise explained("run", error) from error
 

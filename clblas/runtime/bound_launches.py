@@ -50,9 +50,9 @@ class BoundLaunches:
         homes = [spares.setdefault(id(step.kernel), []) for step, _ in steps]
         self._steps = [_bound(*each, home) for each, home in zip(steps, homes, strict=True)]
         weakref.finalize(self, _give_back, self._steps, homes)
-        self._all_but_last = [step.eventless(self._queue) for step in self._steps[:-1]]
+        self._eventless = [step.eventless(self._queue) for step in self._steps]
 
-    def enqueue(self, wait_for: list[cl.Event]) -> None:
+    def enqueue(self, wait_for: list[cl.Event], times: int = 1) -> None:
         # This is where a forked child is refused.
         workspace = workspace_of(self._users_queue)
         lists = self._operands + [own for each in self._results if (own := each()) is not None]
@@ -61,7 +61,7 @@ class BoundLaunches:
             awaited = [event for events in lists for event in events if event is not last]
             if awaited := [*awaited, *wait_for, *self._wait_for]:
                 workspace.timeline.end_span()
-            event = self._launch(awaited)
+            event = self._launch(awaited, times)
             if self._queue is not self._users_queue:
                 self._queue.flush()
                 event = cl.enqueue_marker(self._users_queue, wait_for=[event])
@@ -70,15 +70,15 @@ class BoundLaunches:
             for events in lists:
                 events[:] = (event,)
         if active_traces.get():
-            report(step.record for step in self._steps)
+            report(step.record for step in self._steps * times)
 
-    def _launch(self, wait_for: list[cl.Event]) -> cl.Event:
+    def _launch(self, wait_for: list[cl.Event], times: int) -> cl.Event:
         queue = self._queue
         if not self._steps:
             return cl.enqueue_marker(queue, wait_for=wait_for)
         if wait_for:
             cl.enqueue_barrier(queue, wait_for=wait_for)
-        for launch in self._all_but_last:
+        for launch in (self._eventless * times)[:-1]:
             if status := launch():
                 raise StatusError("clEnqueueNDRangeKernel", status)
         last = self._steps[-1]

@@ -16,7 +16,7 @@ from clblas.routines.sparse.krylov import krylov_step
 from clblas.solvers.system import System
 
 # A run that ends within this many iterations would not win back the cost of a recording.
-_ITERATIONS_BEFORE_RECORDING = 7
+_ITERATIONS_BEFORE_RECORDING = 3
 # The host enqueues about this much work between two looks. A look then costs a percent or so,
 # and so little runs past the end. No result depends on where the looks fall.
 _SECONDS_BETWEEN_LOOKS = 0.002
@@ -78,8 +78,7 @@ class Run:
         while self.status is Status.RUNNING and self.iterations < limit:
             before, start = self.iterations, time.perf_counter()
             count = 1 if is_watched else min(self._batch, limit - before)
-            for _ in range(count):
-                self._enqueue_iteration()
+            self._enqueue(count)
             progress = self._progress.get()
             self.status = Status(int(progress[Progress.STATUS]))
             self.iterations = int(progress[Progress.ITERATIONS])
@@ -88,11 +87,12 @@ class Run:
             if after_each and self.iterations > before:
                 after_each()
 
-    def _enqueue_iteration(self) -> None:
+    def _enqueue(self, count: int) -> None:
         if self.iterations < _ITERATIONS_BEFORE_RECORDING or not self._system.can_be_recorded:
-            self._iteration(self)
+            for _ in range(count):
+                self._iteration(self)
             return
         if self._recording is None:
             with record() as self._recording:
                 self._iteration(self)
-        self._recording.run()
+        self._recording._repeat(count)

@@ -1,7 +1,8 @@
 // The steps of a Krylov method, which `method` defines. A step NAME is a function that updates
 // one vector of entries in each operand and adds to some dot products. If it has any, a second
 // launch adds up the work-groups' parts in a fixed order, and gives them to `after_NAME`, which
-// alone writes the scalars and the progress.
+// alone writes the scalars and the progress. With `counts_groups`, the last work-group to finish
+// does that in place of the second launch.
 //
 // Once the status is other than RUNNING, no step changes anything. So the host may enqueue more
 // iterations than turn out to be needed. Operands are padded with zeros to `length` vectors.
@@ -49,22 +50,68 @@ INLINE void end_iteration(global number *scalars, global long *progress, real re
     stop_if(residual <= real_part(scalars[TARGET]), progress, CONVERGED);
 }
 
+% if counts_groups:
+// Whether every other work-group has stored its parts. OpenCL 1.2 has no fence between groups.
+INLINE bool is_last_group(volatile global uint *counter, local int *is_last)
+{
+    if (get_local_id(0) == 0) {
+        asm volatile("membar.gl;" ::: "memory");
+        *is_last = atomic_inc(counter) == get_num_groups(0) - 1;
+        if (*is_last) *counter = 0;
+        asm volatile("membar.gl;" ::: "memory");
+    }
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    return *is_last;
+}
+% endif
+
 <%include file="/sparse/${method}.cl"/>
 
 % for step in steps:
-<% operands = [f"operand_{i}" for i in range(step.operands)] %>
+<% operands, room = [f"operand_{i}" for i in range(step.operands)], max(1, step.sums) %>
+    % if step.concludes:
+INLINE void finish_${step.name}(Team team, global number *scalars, global long *progress,
+                                global const number *parts, int groups, int first)
+{
+    number sums[${room}] = {0};
+    #pragma unroll 4
+    for (int group = get_local_id(0); group < groups; group += THREADS) {
+        % for i in range(step.sums):
+        sums[${i}] += parts[(long)(first + ${i}) * groups + group];
+        % endfor
+    }
+        % for i in range(step.sums):
+    sums[${i}] = team_sum(team, sums[${i}]);
+        % endfor
+    if (get_local_id(0) == 0 && progress[STATUS] == RUNNING)
+        after_${step.name}(scalars, progress, first, sums);
+}
+
+kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
+void conclude_${step.name}(global number *scalars, global long *progress,
+                           global const number *parts, long groups)
+{
+    DECLARE_TEAM(team, number, THREADS, 1);
+    const int first = get_group_id(0) * ${step.sums};
+        % if step.is_repeated:
+    if (first > progress[COLUMN]) groups = 0;
+        % endif
+    finish_${step.name}(team, scalars, progress, parts, groups, first);
+}
+    % endif
+
     % if operands:
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
-void sweep_${step.name}(global const number *restrict scalars, global const long *restrict progress,
-                        global number *restrict parts, long length, long share,
+void sweep_${step.name}(global number *scalars, global long *progress, global number *parts,
+                        volatile global uint *counter, long length, long share,
                         ${", ".join(f"global vector *{each}" for each in operands)})
 {
     DECLARE_TEAM(team, number, THREADS, 1);
     const long from = get_group_id(0) * share;
     const long end = progress[STATUS] == RUNNING ? min(from + share, length) : 0;
     const int last = ${"progress[COLUMN]" if step.is_repeated else 0};
-    for (int first = 0; first <= last; first += ${max(1, step.sums)}) {
-        vector sums[${max(1, step.sums)}] = {0};
+    for (int first = 0; first <= last; first += ${room}) {
+        vector sums[${room}] = {0};
         #pragma unroll 1
         for (long at = from + get_local_id(0); at < end; at += THREADS) {
         % for each in operands:
@@ -79,29 +126,11 @@ void sweep_${step.name}(global const number *restrict scalars, global const long
             parts[(first + ${i}) * get_num_groups(0) + get_group_id(0)] = part_${i};
         % endfor
     }
-}
-    % endif
-
-    % if step.concludes:
-kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
-void conclude_${step.name}(global number *scalars, global long *progress,
-                           global const number *parts, long groups)
-{
-    DECLARE_TEAM(team, number, THREADS, 1);
-    const int first = get_group_id(0) * ${step.sums};
-    const long count = ${"first > progress[COLUMN] ? 0 : " if step.is_repeated else ""}groups;
-    number sums[${max(1, step.sums)}] = {0};
-    #pragma unroll 4
-    for (int group = get_local_id(0); group < count; group += THREADS) {
-        % for i in range(step.sums):
-        sums[${i}] += parts[(first + ${i}) * groups + group];
-        % endfor
-    }
-        % for i in range(step.sums):
-    sums[${i}] = team_sum(team, sums[${i}]);
-        % endfor
-    if (get_local_id(0) == 0 && progress[STATUS] == RUNNING)
-        after_${step.name}(scalars, progress, first, sums);
+        % if counts_groups and step.has_one_conclusion:
+    local int is_last;
+    if (is_last_group(counter, &is_last))
+        finish_${step.name}(team, scalars, progress, parts, get_num_groups(0), 0);
+        % endif
 }
     % endif
 % endfor

@@ -28,14 +28,11 @@ INLINE void store_sum(global number *y, number sum, number alpha, number beta)
 
 // Each entry of A is read once, so it should leave the caches before the entries of x do.
 % if evict_first:
-<%
-    kind, register = ("f64", "d") if element.is_double else ("f32", "f")
-    load = ["", "ld.global.cs", "ld.global.nc.L1::no_allocate", "ld.global.nc.L1::evict_first"][evict_first]
-%>
+<% kind, register = ("f64", "d") if element.is_double else ("f32", "f") %>
 INLINE int read_column(global const int *address)
 {
     int column;
-    asm volatile("${load}.s32 %0, [%1];" : "=r"(column) : "l"(address));
+    asm volatile("ld.global.cs.s32 %0, [%1];" : "=r"(column) : "l"(address));
     return column;
 }
 
@@ -43,12 +40,12 @@ INLINE number read_value(global const number *address)
 {
     % if element.is_complex:
     real re, im;
-    asm volatile("${load}.v2.${kind} {%0, %1}, [%2];"
+    asm volatile("ld.global.cs.v2.${kind} {%0, %1}, [%2];"
                  : "=${register}"(re), "=${register}"(im) : "l"(address));
     return (number)(re, im);
     % else:
     real value;
-    asm volatile("${load}.${kind} %0, [%1];" : "=${register}"(value) : "l"(address));
+    asm volatile("ld.global.cs.${kind} %0, [%1];" : "=${register}"(value) : "l"(address));
     return value;
     % endif
 }

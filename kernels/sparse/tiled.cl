@@ -35,7 +35,8 @@ void multiply(PRODUCT_ARGUMENTS, PATH_ARGUMENTS)
     const int own_row = min(from.row + thread, last_row);
     const int own_begin = row_starts[own_row], own_end = row_starts[own_row + 1];
     #pragma unroll
-    for (int i = 0; i < UNROLL; i++) factor[i] = thread + i * THREADS < length ? x[column[i]] : ZERO;
+    for (int i = 0; i < UNROLL; i++)
+        factor[i] = thread + i * THREADS < length ? x[column[i]] : ZERO;
     #pragma unroll
     for (int i = 0; i < UNROLL; i++)
         products[PADDED(thread + i * THREADS)] = times(value[i], factor[i]);

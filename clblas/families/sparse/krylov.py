@@ -75,6 +75,11 @@ class Step(NamedTuple):
     def concludes(self) -> bool:
         return self.sums > 0 or self.operands == 0
 
+    @property
+    def has_one_conclusion(self) -> bool:
+        """Whether it has sums, and so few that one work-group should add them all up."""
+        return self.sums > 0 and not self.is_repeated
+
 
 _PROJECTIONS, _GMRES_ARRAYS = 4, 5
 
@@ -151,7 +156,7 @@ class KrylovStep(Family[Sweep]):
         return Parameters(
             vector_width=simd.native_width(device, element),
             threads=useful_group(device, 256),
-            groups_per_unit=16 if device.profile.has_warps else 4,
+            groups_per_unit=8 if device.profile.has_warps else 4,
         )
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
@@ -167,11 +172,15 @@ class KrylovStep(Family[Sweep]):
 
     def run(self, plan: Plan, problem: Sweep, p: Parameters) -> None:
         device, element, step = plan.device, problem.element, problem.step
+        # A launch takes longer than a small system's step does. Saving one needs PTX's fence.
+        counts_groups = device.profile.has_ptx_shuffles
+        counter = plan.counter() if counts_groups and step.has_one_conclusion else None
         program = source(
             "sparse/krylov.cl",
             **shared_constants(device, element, p.vector_width),
             **_MACROS,
             threads=p.threads,
+            counts_groups=counts_groups,
             method=problem.method,
             steps=METHODS[problem.method],
             common_scalars=len(Scalars),
@@ -188,10 +197,9 @@ class KrylovStep(Family[Sweep]):
             groups = ceil_div(length, share)
             if step.sums:
                 parts = plan.scratch(element, (repeats * step.sums, groups)).memory
-            operands = (each.memory for each in problem.operands)
-            name = f"sweep_{step.name}"
-            plan.launch(program, name, groups, p.threads, *state, parts, length, share, *operands)
-        if step.concludes:
+            arguments = parts, counter, length, share, *(each.memory for each in problem.operands)
+            plan.launch(program, f"sweep_{step.name}", groups, p.threads, *state, *arguments)
+        if step.concludes and counter is None:
             plan.launch(program, f"conclude_{step.name}", repeats, p.threads, *state, parts, groups)
 
 

@@ -32,7 +32,9 @@ from clblas.runtime.templates import source
 
 # A driver may end a kernel that runs for seconds, as a chain of a million levels would.
 _LONGEST_CHAIN = 2**14
-_LANE_ENTRIES = 2
+_LANE_ENTRIES = 4
+# A work-item of either kernel needs fewer registers than this.
+_REGISTERS = 64
 
 
 class Factors(NamedTuple):
@@ -67,10 +69,11 @@ class SparseLevels(Family[Factors]):
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        return Parameters(
-            threads=useful_group(device, 256),
-            chained_entries=2048 if device.profile.has_warps else 2**14,
-        )
+        # A chain has only one work-group, which should be as large as a compute unit can hold.
+        threads = useful_group(device, device.profile.unit_registers // _REGISTERS or 256)
+        # A launch takes about as long as four rounds of that group do.
+        chained = 4 * threads * _LANE_ENTRIES if device.profile.has_warps else 2**14
+        return Parameters(threads=threads, chained_entries=max(64, chained))
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield fits_group(p.threads, device)

@@ -33,11 +33,13 @@ from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
-# Rows count as even while the longest is at most this many times the mean.
+# A CPU prefetches x where the longest row is more than this many times the mean.
 _MOST_IMBALANCE = 4
 # Longer rows than this have work for more than a warp each.
 _LONGEST_MEAN = 1024
 _BANK_BYTES, _LISTED_ROW_BYTES = 128, 12
+# With the defaults, a work-item of `sparse_tiled` takes less local memory than this.
+_THREAD_BYTES = 96
 
 
 class _ForWarps(Family[SparseProduct]):
@@ -62,7 +64,7 @@ class SparseRows(_ForWarps):
         "threads": powers_of_two(1, 1024),
         "lane_entries": (1, 2, 4, 8, 16),
         "unroll": (1, 2, 4, 8),
-        "evict_first": (0, 1, 2, 3),
+        "evict_first": (0, 1),
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
@@ -72,7 +74,9 @@ class SparseRows(_ForWarps):
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         _, mean, imbalance, _ = size
-        return imbalance <= _MOST_IMBALANCE and mean <= _LONGEST_MEAN
+        # Rows that differ more often have scattered columns too, whose gathers evict from the
+        # cache the parts of a row that its team has yet to read.
+        return imbalance == 1 and mean <= _LONGEST_MEAN
 
     def run(self, plan: Plan, problem: SparseProduct, p: Parameters) -> None:
         wanted = power_of_two_from(ceil_div(problem.mean_row, p.lane_entries))
@@ -96,17 +100,18 @@ class SparseTiled(_ForWarps):
         "unroll": (2, 4, 6, 8, 12, 16),
         "short_row": (8, 16, 32, 64),
         "lanes": (1, 4, 8, 16, 32),
-        "evict_first": (0, 1, 2, 3),
+        "evict_first": (0, 1),
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        threads = largest_group(device, 128)
+        fitting = power_of_two_from(device.local_bytes // _THREAD_BYTES + 1) // 2
+        threads = largest_group(device, min(256, fitting))
         return Parameters(
             threads=threads,
             unroll=16 if threads < 8 else 4 if element.size > FLOAT64.size else 8,
             short_row=32,
             lanes=16 if threads >= 16 else 1,
-            evict_first=int(device.profile.has_ptx_shuffles),
+            evict_first=int(device.profile.has_ptx_shuffles and element is not FLOAT32),
         )
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
