@@ -36,15 +36,7 @@ _LEAST_COPIED, _LEAST_COPIED_SHARE = 2**18, 0.2
 # Where the device's arithmetic is slow, the work must also be at most this many times the copy.
 _WORK_PER_COPIED = 64
 
-_SHARED_ATTRIBUTES = [
-    "__name__",
-    "__qualname__",
-    "__doc__",
-    "__signature__",
-    "typecode",
-    "prefix",
-    "dtype",
-]
+_COPIED_ATTRIBUTES = "__name__ __qualname__ __doc__ __signature__ typecode prefix dtype"
 
 
 class _Choice(NamedTuple):
@@ -60,7 +52,8 @@ class AutoRoutine(functools.partial[Any]):
     def __new__(cls, form: Form, on_host: Callable[..., Any], setting: Offload) -> Self:
         chooser = _Chooser(form, on_host, setting)
         self = super().__new__(cls, entry_of(form, setting, on_host, chooser.call))
-        vars(self).update({name: getattr(form.routine, name) for name in _SHARED_ATTRIBUTES})
+        for name in _COPIED_ATTRIBUTES.split():
+            setattr(self, name, getattr(form.routine, name))
         self.__module__ = "clblas.auto"
         return self
 

@@ -26,9 +26,9 @@ logger = logging.getLogger("clblas")
 # need to ask which device there is, so small calls never start OpenCL.
 LEAST_WORK = {0: math.inf, 1: 2**18, 2: 2**18, 3: 2**22}
 
-# Until they are measured, a bus is taken to move an entry in the time of 128 multiply-adds on the
-# host. A device that shares the host's memory is hardly faster, so it needs more work.
-_DISCRETE, _SHARED = Crossover(2**26, 128), Crossover(2**30, 128)
+# The first is a little above what an H100 beside 16 cores measures for gemm. A device that shares
+# the host's memory is hardly faster than the host, so it needs more work.
+_DISCRETE, _SHARED = Crossover(1.6e8, 50), Crossover(2**30, 128)
 # A complex multiply-add takes as long as four real ones, and its entries are twice as large.
 _COMPLEX_WORK, _COMPLEX_SIZE = 4, 2
 
