@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from clblas.calls.arguments import Events, events
 from clblas.core.errors import Error, RecordingError
@@ -24,9 +24,6 @@ class Recording:
 
     def run(self, *, wait_for: Events = None) -> None:
         """Run all the calls, on the same arrays. Like each of them, it does not wait."""
-        self._repeat(1, wait_for)
-
-    def _repeat(self, times: int, wait_for: Events = None) -> None:
         if not self._is_whole or active_recorder.get():
             raise RecordingError(
                 "run: a recording can run once its block has ended without an error, "
@@ -34,7 +31,7 @@ class Recording:
             )
         try:
             if self._launches:
-                self._launches.enqueue(events(wait_for), times)
+                self._launches.enqueue(events(wait_for))
         except DRIVER_ERRORS as error:
             raise explained("run", error) from error
 
@@ -64,3 +61,19 @@ def record() -> Iterator[Recording]:
         active_recorder.reset(token)
         recorder.guard.lift()
     recording._is_whole = True
+
+
+def repeatable(calls: Callable[[], None]) -> Callable[[int], None]:
+    """A function that runs the library's own `calls` a number of times, from a recording.
+
+    Unlike `record` it blocks no array, so other threads may go on reading the operands.
+    """
+    recorder = Recorder(blocks_arrays=False)
+    token = active_recorder.set(recorder)
+    try:
+        calls()
+    finally:
+        active_recorder.reset(token)
+    launches = recorder.finish()
+    assert launches
+    return lambda times: launches.enqueue([], times)

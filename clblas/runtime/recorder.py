@@ -24,8 +24,8 @@ class Recorder:
     """Results come from a pool of its own. It holds them weakly, so that one which is dropped
     leaves its memory to a later one, as it would outside a recording."""
 
-    def __init__(self) -> None:
-        self.guard = EventGuard()
+    def __init__(self, *, blocks_arrays: bool = True) -> None:
+        self.guard, self._blocks_arrays = EventGuard(), blocks_arrays
         self._workspace: Workspace | None = None
         self._calls: list[tuple[Plan, list[Any]]] = []
         self._wait_for: list[cl.Event] = []
@@ -59,8 +59,10 @@ class Recorder:
                     self._buffers[handle] = cl.Buffer.from_int_ptr(handle)
             else:
                 self._outside[id(events)] = events
-                self.guard.block_other_views(events)
-            self.guard.block(array)
+                if self._blocks_arrays:
+                    self.guard.block_other_views(events)
+            if self._blocks_arrays:
+                self.guard.block(array)
         self._wait_for += wait_for
         self._calls.append((plan, [self._buffers.get(getattr(v, "int_ptr", 0), v) for v in values]))
 

@@ -9,10 +9,11 @@ from collections.abc import Callable
 import numpy as np
 
 from clblas.calls.array import Array
-from clblas.calls.recording import Recording, record
+from clblas.calls.recording import repeatable
 from clblas.families.sparse.krylov import Progress, Scalars, Status, scalar_count
 from clblas.routines.arrays.creation import empty
 from clblas.routines.sparse.krylov import krylov_step
+from clblas.runtime.driver_errors import DRIVER_ERRORS, explained
 from clblas.solvers.system import System
 
 # A run that ends within this many iterations would not win back the cost of a recording.
@@ -33,7 +34,7 @@ class Run:
     ) -> None:
         self._method, self._system, self._restart = method, system, restart
         self._iteration = iteration
-        self._recording: Recording | None = None
+        self._repeat: Callable[[int], None] | None = None
         self._batch = 1
         self._scalars = empty(scalar_count(restart), system.dtype, queue=system.queue)
         self._progress = empty(len(Progress), np.int64, queue=system.queue)
@@ -92,7 +93,8 @@ class Run:
             for _ in range(count):
                 self._iteration(self)
             return
-        if self._recording is None:
-            with record() as self._recording:
-                self._iteration(self)
-        self._recording._repeat(count)
+        try:
+            self._repeat = self._repeat or repeatable(lambda: self._iteration(self))
+            self._repeat(count)
+        except DRIVER_ERRORS as error:
+            raise explained(self._method, error) from error

@@ -2,6 +2,7 @@ import gc
 import inspect
 import tracemalloc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyopencl as cl
@@ -13,6 +14,7 @@ import clblas
 from clblas import sparse
 from clblas.core.elements import BY_DTYPE
 from clblas.runtime.memory import BufferPool
+from clblas.runtime.recorder import Recorder
 from clblas.runtime.workspaces import workspace_of
 from clblas.solvers import run
 from clblas.workloads.patterns import pattern_of
@@ -238,3 +240,17 @@ def test_memory_is_linear_in_the_entries(queue, monkeypatch):
     assert (large < 1.1 * small).all()
     assert (large < 100).all()
     assert sum(b.size for b in workspace_of(queue).scratch.buffers.values()) < scratch + 2**20
+
+
+def test_another_thread_may_use_the_matrix_while_a_solver_records(rng, monkeypatch):
+    matrix, b = system_for("cg", rng)
+    a, products, finish = sparse.asarray(matrix), [], Recorder.finish
+
+    def multiply_and_finish(recorder):
+        with ThreadPoolExecutor() as threads:
+            products.append(threads.submit(a.matvec, b).result())
+        return finish(recorder)
+
+    monkeypatch.setattr(Recorder, "finish", multiply_and_finish)
+    assert sparse.cg(a, b)[1] == 0
+    np.testing.assert_allclose(products, [matrix @ b], atol=1e-13)

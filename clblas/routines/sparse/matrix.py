@@ -125,7 +125,11 @@ class SparseMatrix:
         with errors_of("permuted"):
             n, order = square_side(self.shape), as_host_array("order", order)
             is_integer = order.dtype.kind in "iu" or not order.size
-            if not is_integer or order.ndim != 1 or not np.array_equal(np.sort(order), range(n)):
+            if (
+                not is_integer
+                or order.ndim != 1
+                or not np.array_equal(np.sort(order), np.arange(n))
+            ):
                 raise ArgumentValueError(
                     f"order is {describe(order)}, but must have each integer below {n} once"
                 )
