@@ -65,3 +65,5 @@ class Work:
     lengths: Mapping[str, int] = field(default_factory=dict)
     # The function's path under `clblas`, if that is not the recipe's name.
     function: str = ""
+    # The relative error that hardware may add by keeping fewer bits of a sum than float32 has.
+    truncation: float = 0

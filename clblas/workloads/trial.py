@@ -85,7 +85,7 @@ class Trial:
         scale = max(float(np.max(np.abs(values), initial=0)), math.sqrt(terms) / 4)
         summing = element.wide.epsilon * 4 * (1 + math.sqrt(terms))
         looseness = _LOOSENESS.get(self.work.arguments.get("precision", ""), 0) * element.epsilon
-        allowed = scale * (2 * element.epsilon + summing + looseness)
+        allowed = scale * (2 * element.epsilon + summing + looseness + self.work.truncation)
         error = float(np.max(np.abs(got.astype(np.result_type(values)) - values), initial=0))
         return (
             None

@@ -26,10 +26,9 @@ ${define_join(tile_n // 2, "float", 4)}
     promotes = arithmetic == "float8"
     # Registers hold a stage's sums for only so many columns at once, beside the promoted ones.
     part_n = tile_n // 2 if promotes and tile_n > 128 else tile_n
-    holds = part_n < tile_n and context["holds_a"]
     row_scales, column_scales = context.get("scales", (None, None))
 %>
-${wgmma("multiply_async", part_n, not a_along_depth, not b_along_depth, a_in_registers or holds)}
+${wgmma("multiply_async", part_n, not a_along_depth, not b_along_depth, a_in_registers)}
 typedef ${"int" if arithmetic == "int8" else "float"} sum_t;
 % if decodes:
 <%include file="/quantized/hopper_stage.cl"/>
@@ -87,22 +86,16 @@ INLINE void release(Ring ring, uint stage)
     if (get_local_id(0) % 128 == 0) arrive(ring.empty + 8 * stage);
 }
 
-% if a_in_registers:
-INLINE void multiply_stage(float *sums, ${"local const uchar *" if decodes else "uint "}a, uint b,
-                           bool keep)
+% if a_in_registers and not decodes:
+// A lane takes rows 2 (lane / 4) and the next of its warp's 16, as one load for each term.
+INLINE void multiply_stage(float *sums, uint a, uint b, bool keep)
 {
     const uint lane = get_local_id(0) % 32, warp = get_local_id(0) / 32 % 4;
-    uint held[4][4];
-    % if decodes:
-    #pragma unroll
-    for (int side = 0; side < 2; side++)
-        decode_row(a + (16 * warp + 8 * side + lane / 4) * A_PITCH, side, held);
-    % else:
-    // A lane takes rows 2 (lane / 4) and the next of its warp's 16, as one load for each term.
     // Odd lanes load their later term first, which spreads the loads over the shared memory banks.
     const bool is_odd = lane % 2;
     const uint term = lane % 4 + 4 * is_odd, across = warp % 2 * 64 + lane / 4 * 8;
     const uint first = a + warp / 2 * TILE_K * 128 + term * 128 + (across ^ term * 16);
+    uint held[4][4];
     #pragma unroll
     for (int step = 0; step < 4; step++) {
         const uint2 x = load_pair(first + step * 1024),
@@ -112,7 +105,6 @@ INLINE void multiply_stage(float *sums, ${"local const uchar *" if decodes else 
         held[step][2] = is_odd ? x.x : y.x;
         held[step][3] = is_odd ? x.y : y.y;
     }
-    % endif
     #pragma unroll
     for (int i = 0; i < 16; i++) asm volatile("" : "+r"(held[i / 4][i % 4]));
     begin_multiplies();
@@ -121,29 +113,7 @@ INLINE void multiply_stage(float *sums, ${"local const uchar *" if decodes else 
         multiply_async(sums, held[step], describe_operand(b, BLOCK_BYTES) + step * 2,
                        keep || step > 0);
 }
-% elif holds:
-INLINE void load_stage(uint held[4][4], uint a)
-{
-    const uint lane = get_local_id(0) % 32, warp = get_local_id(0) / 32 % 4;
-    #pragma unroll
-    for (int step = 0; step < 4; step++) {
-        const uint4 x = load_matrices(a + (16 * warp + lane % 16) * 128
-                                      + ((2 * step + lane / 16) ^ lane % 8) * 16);
-        held[step][0] = x.s0;
-        held[step][1] = x.s1;
-        held[step][2] = x.s2;
-        held[step][3] = x.s3;
-    }
-}
-
-INLINE void multiply_stage(float *sums, uint held[4][4], uint b, bool keep)
-{
-    #pragma unroll
-    for (int step = 0; step < 4; step++)
-        multiply_async(sums, held[step], describe_operand(b, BLOCK_BYTES) + step * 2,
-                       keep || step > 0);
-}
-% else:
+% elif not decodes:
 INLINE void multiply_stage(sum_t *sums, uint a, uint b, bool keep)
 {
     #pragma unroll
@@ -182,15 +152,11 @@ INLINE Turn consume(Ring ring, Turn turn, uint consumer, Range depth, sum_t sums
         for (int i = 0; i < SUMS_EACH; i++) sums[i] += terms[i];
 % elif promotes:
         // While one consumer adds, the tensor cores work for the other.
-    % if holds:
-        uint held[4][4];
-        load_stage(held, a);
-    % endif
         #pragma unroll
         for (int left = 0; left < TILE_N; left += ${part_n}) {
             float terms[${part_n // 2}];
             begin_multiplies();
-            multiply_stage(terms, ${"held" if holds else "a"}, b + left * 128, false);
+            multiply_stage(terms, a, b + left * 128, false);
             commit_multiplies();
             WAIT_FOR_MULTIPLIES(0);
             PIN(terms, ${part_n // 2});
@@ -199,10 +165,27 @@ INLINE Turn consume(Ring ring, Turn turn, uint consumer, Range depth, sum_t sums
             for (int i = 0; i < ${part_n // 2}; i++) sums[left / 2 + i] += terms[i];
             PIN(sums + left / 2, ${part_n // 2});
         }
+% elif decodes:
+        // One block is decoded while the tensor cores work on the block before.
+        #pragma unroll
+        for (int block = 0; block < 2; block++) {
+            WAIT_FOR_MULTIPLIES(1);
+            if (block == 1 && previous >= 0) release(ring, previous);
+            uint held[2][4];
+            decode_block(ring.memory + (a - ring.stages), block, held);
+            #pragma unroll
+            for (int i = 0; i < 8; i++) asm volatile("" : "+r"(held[i / 4][i % 4]));
+            begin_multiplies();
+            #pragma unroll
+            for (int step = 2 * block; step < 2 * block + 2; step++)
+                multiply_async(sums, held[step % 2], describe_operand(b, BLOCK_BYTES) + step * 2,
+                               previous >= 0 || step > 0);
+            commit_multiplies();
+        }
+        previous = turn.stage;
 % elif a_in_registers:
         // The registers are not free until the end. Meanwhile the other consumer loads its own.
-        multiply_stage(sums, ${"ring.memory + (a - ring.stages)" if decodes else "a"}, b,
-                       k > depth.begin);
+        multiply_stage(sums, a, b, k > depth.begin);
         commit_multiplies();
         WAIT_FOR_MULTIPLIES(0);
         release(ring, turn.stage);

@@ -39,8 +39,9 @@ void move_bins(global const float *extremes, global int *tops, global uint *hist
             const int to = min(bin + shift, BINS - 1);
             const ulong count = count_at(counts, bin) + count_at(counts, to);
             if (count) {
-                vstore2((uint2)((uint)count, (uint)(count >> 32)), to, counts);
-                vstore2((uint2)(0), bin, counts);
+                counts[2 * to] = count;
+                counts[2 * to + 1] = count >> 32;
+                counts[2 * bin] = counts[2 * bin + 1] = 0;
             }
         }
     }

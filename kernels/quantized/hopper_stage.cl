@@ -3,6 +3,7 @@
 // rounded to B's type, as `dequantize` would round them.
 <%namespace file="/quantized/decode.cl" import="codes, factors"/>
 <%namespace file="/quantized/fetch_rows.cl" import="fetch_rows"/>
+<%namespace file="/quantized/pairs.cl" import="pairs"/>
 <% weights = dict(inputs)["a"] %>
 ${fetch_rows(weights, 64, 128)}
 ${codes("weight", weights, 4, "local", in_pairs=True)}
@@ -10,19 +11,38 @@ ${codes("weight", weights, 4, "local", in_pairs=True)}
 ${factors("weight", weights, "local")}
 % endif
 
-// A lane holds terms 2 (lane % 4) and the next, and those 8 further on, of each piece.
-INLINE void decode_row(local const uchar *row, uint side, uint held[4][4])
+${pairs("weight", weights)}
+
+INLINE uint scaled_pair(uint pair, float scale)
 {
-    const uint lane = get_local_id(0) % 4;
+    asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(pack_pair(scale, scale)));
+    return pair;
+}
+
+// `a` is a consumer's 64 rows. Of each piece, a lane holds the terms 2 (lane % 4) and the next, and
+// those 8 further on, for its warp's rows lane / 4 and 8 more.
+INLINE void decode_block(local const uchar *a, uint block, uint held[2][4])
+{
+    const uint lane = get_local_id(0) % 32, warp = get_local_id(0) / 32 % 4, place = lane % 4 * 2;
     #pragma unroll
-    for (uint step = 0; step < 4; step++) {
-        const uint block = step / 2, piece = step % 2;
-        float4 values = weight_codes(row, 64, block, piece, 2 * lane);
-% if weights.is_in_blocks:
-        const float2 factors = weight_factors(row, 64, block, piece);
-        values = values * factors.x - factors.y;
+    for (uint side = 0; side < 2; side++) {
+        local const uchar *row = a + (16 * warp + 8 * side + lane / 4) * A_PITCH;
+        #pragma unroll
+        for (uint piece = 0; piece < 2; piece++) {
+% if not weights.is_in_blocks:
+            const uint2 pairs = weight_pairs(row, 64, block, piece, place, 0);
+% elif arithmetic == "f16" and "super_scales" not in weights.planes:
+            // The codes and the scale are all float16 exactly, so each product is rounded once.
+            const float scale = weight_factors(row, 64, block, piece).x;
+            const uint2 codes = weight_pairs(row, 64, block, piece, place, 0);
+            const uint2 pairs = (uint2)(scaled_pair(codes.x, scale), scaled_pair(codes.y, scale));
+% else:
+            const float2 factors = weight_factors(row, 64, block, piece);
+            const float4 x = weight_codes(row, 64, block, piece, place) * factors.x - factors.y;
+            const uint2 pairs = (uint2)(pack_pair(x.s0, x.s1), pack_pair(x.s2, x.s3));
 % endif
-        held[step][side] = pack_pair(values.x, values.y);
-        held[step][side + 2] = pack_pair(values.z, values.w);
+            held[piece][side] = pairs.x;
+            held[piece][side + 2] = pairs.y;
+        }
     }
 }

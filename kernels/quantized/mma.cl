@@ -4,7 +4,8 @@
 // A work-group takes TILE_N rows of W and TILE_M of X. cp.async fills a ring of stages with
 // STAGE_TERMS terms of each, and a row of W lies there as a whole row of that length would. Each
 // warp takes WARP_N rows, and WARPS_K warps share the terms of a stage. Codes become 16-bit numbers
-// exactly, and a block's scale is applied to its sums in float32.
+// exactly, and a block's scale is applied to its sums in float32. A stage has room for only X_ROWS
+// rows of X, if there are fewer than 8. With split-K, C has a matrix for each of `slices`.
 //
 // A lane gives mma four neighbouring terms of each operand. Their order is not the one that mma
 // names, which does not matter to a sum.
@@ -13,13 +14,13 @@
 <%include file="/common/write_matrix.cl"/>
 <%include file="/nvidia/ampere.cl"/>
 <%include file="/nvidia/mma.cl"/>
-<%include file="/nvidia/byte_pairs.cl"/>
 <%include file="/nvidia/pack_pair.cl"/>
 <%namespace file="/quantized/decode.cl" import="codes, factors"/>
 <%namespace file="/quantized/fetch_rows.cl" import="fetch_rows"/>
-<%! from clblas.core.formats import PTX_TYPES, bits_of %>
+<%namespace file="/quantized/pairs.cl" import="pairs"/>
 <% in_blocks = weights.is_in_blocks %>
 ${codes("weight", weights, 4, "local")}
+${pairs("weight", weights)}
 % if in_blocks:
 ${factors("weight", weights, "local")}
 % endif
@@ -30,7 +31,7 @@ ${factors("weight", weights, "local")}
 #define MMAS_M (TILE_M / 8)
 #define MMAS_N (WARP_N / 16)
 #define WARP_BLOCKS (STAGE_TERMS / 32 / WARPS_K)
-#define STAGE_BYTES (TILE_N * W_PITCH + TILE_M * X_PITCH)
+#define STAGE_BYTES (TILE_N * W_PITCH + X_ROWS * X_PITCH)
 #define SUMS_PITCH (TILE_N + 4)
 
 ${fetch_rows(weights, stage_terms, "THREADS")}
@@ -39,27 +40,8 @@ INLINE void fetch_stage(uint to, global const ushort *x, long x_stride, int x_ro
                         global const uchar *w, Layout layout, int w_rows, uint k, uint terms)
 {
     fetch_weights(to, W_PITCH, TILE_N, w, layout, w_rows, k, terms);
-    fetch_16(to + TILE_N * W_PITCH, X_PITCH, TILE_M, 2 * STAGE_TERMS, (global const uchar *)x,
+    fetch_16(to + TILE_N * W_PITCH, X_PITCH, X_ROWS, 2 * STAGE_TERMS, (global const uchar *)x,
              2 * x_stride, x_rows, 2 * terms);
-}
-
-// Returns a lane's four codes of a piece, as two pairs.
-INLINE void decode(local const uchar *row, uint block, uint piece, float zero, uint pairs[2])
-{
-    const uint place = get_local_id(0) % 4 * 4;
-% if weights.is_narrow and capability >= 89 and arithmetic == "f16":
-    const uint bytes = weight_bytes(row, STAGE_TERMS, block, piece, place);
-    FOR_EACH(i, 2)
-        asm("cvt.rn.f16x2.${PTX_TYPES[weights]}x2 %0, %1;"
-            : "=r"(pairs[i]) : "h"((ushort)(bytes >> 16 * i)));
-% elif weights.is_narrow or (arithmetic == "bf16" and bits_of(weights) == 8):
-    const float4 values = weight_codes(row, STAGE_TERMS, block, piece, place) - zero;
-    pairs[0] = pack_pair(values.x, values.y);
-    pairs[1] = pack_pair(values.z, values.w);
-% else:
-    const uint bytes = weight_bytes(row, STAGE_TERMS, block, piece, place);
-    FOR_EACH(i, 2) pairs[i] = pair_from_bytes(bytes, i, WEIGHT_BIAS + zero);
-% endif
 }
 
 // Sum e of an instruction is of the weights' row lane / 4 + 8 (e / 2) and X's 2 (lane % 4) + e % 2.
@@ -80,8 +62,12 @@ INLINE void multiply_block(local const uchar *w, local const uchar *x, uint bloc
     FOR_EACH(j, MMAS_N) {
         #define ROW(side) (w + (16 * j + 8 * (side)) * W_PITCH)
         uint pairs[2][2][2];
-        FOR_EACH(piece, 2) FOR_EACH(side, 2)
-            decode(ROW(side), block, piece, zeros[j][side], pairs[piece][side]);
+        FOR_EACH(piece, 2) FOR_EACH(side, 2) {
+            const uint2 own = weight_pairs(ROW(side), STAGE_TERMS, block, piece,
+                                           get_local_id(0) % 4 * 4, zeros[j][side]);
+            pairs[piece][side][0] = own.x;
+            pairs[piece][side][1] = own.y;
+        }
 % if in_blocks:
         #define PIECES_TO_A_SCALE ${1 if weights.bits == 6 else 2}
         #pragma unroll
@@ -109,15 +95,19 @@ kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void multiply(global const ushort *x, Layout x_layout, global const uchar *w, Layout w_layout,
               global const uchar *zero_points, long zeros_offset, long zeros_stride,
               global output_t *c_buffer, Layout c_layout,
-              SCALAR(number, alpha), SCALAR(number, beta) EPILOGUE_ARGUMENTS)
+              SCALAR(number, alpha), SCALAR(number, beta) EPILOGUE_ARGUMENTS, long slices)
 {
     local uchar memory[LOCAL_BYTES] __attribute__((aligned(16)));
     const uint thread = get_local_id(0), lane = thread % 32;
     const uint own_n = thread / 32 % WARPS_N * WARP_N + lane / 4, own_k = thread / 32 / WARPS_N;
-    const int m = x_layout.rows, n = w_layout.rows, length = w_layout.columns;
+    const int m = x_layout.rows, n = w_layout.rows;
+    const uint slice = (uint)get_group_id(0) % (uint)slices,
+               tile = (uint)get_group_id(0) / (uint)slices;
+    const uint stages = ((uint)w_layout.columns + STAGE_TERMS - 1) / STAGE_TERMS;
+    const uint depth = (stages + (uint)slices - 1) / (uint)slices * STAGE_TERMS;
+    const int begin = slice * depth, end = min((uint)w_layout.columns, begin + depth);
     const uint down = (m + TILE_M - 1) / TILE_M;
-    const int top = (uint)get_group_id(0) % down * TILE_M,
-              left = (uint)get_group_id(0) / down * TILE_N;
+    const int top = tile % down * TILE_M, left = tile / down * TILE_N;
     x += x_layout.offset + top * x_layout.row_stride;
     w += w_layout.offset + left * w_layout.row_stride;
 
@@ -130,21 +120,22 @@ void multiply(global const ushort *x, Layout x_layout, global const uchar *w, La
     // Rows past an edge are not fetched. Whatever stands in for them reaches no sum that is stored.
     uint filled = 0, used = 1;
     #pragma unroll 1
-    for (int k = 0; k < length + (STAGES - 1) * STAGE_TERMS; k += STAGE_TERMS) {
+    for (int k = begin; k < end + (STAGES - 1) * STAGE_TERMS; k += STAGE_TERMS) {
         WAIT_FOR_COPIES(STAGES - 2);
         barrier(CLK_LOCAL_MEM_FENCE);
         // With a constant count of terms, the copies need no bounds.
         #define FETCH(terms)                                                                    \
             fetch_stage(local_address(memory) + filled * STAGE_BYTES, x + k, x_layout.row_stride, \
                         m - top, w, w_layout, n - left, k, terms)
-        if (k + STAGE_TERMS <= length) FETCH(STAGE_TERMS);
-        else if (k < length) FETCH(length - k);
+        if (k + STAGE_TERMS <= end) FETCH(STAGE_TERMS);
+        else if (k < end) FETCH(end - k);
         commit_copies();
-        if (k >= (STAGES - 1) * STAGE_TERMS) {
+        if (k >= begin + (STAGES - 1) * STAGE_TERMS) {
             local const uchar *stage = memory + used * STAGE_BYTES;
             FOR_EACH(block, WARP_BLOCKS)
                 multiply_block(stage + own_n * W_PITCH,
-                               stage + TILE_N * W_PITCH + lane / 4 * X_PITCH + lane % 4 * 8,
+                               stage + TILE_N * W_PITCH + lane / 4 % X_ROWS * X_PITCH
+                                   + lane % 4 * 8,
                                own_k * WARP_BLOCKS + block, zeros, sums);
         }
         filled = used;
@@ -158,7 +149,7 @@ void multiply(global const ushort *x, Layout x_layout, global const uchar *w, La
                + e / 2 * 8] = sums[j][i][e];
     barrier(CLK_LOCAL_MEM_FENCE);
     const Output c =
-        output_at(c_buffer, c_layout, 0, VALUE_OF(alpha), VALUE_OF(beta) EPILOGUE_VALUES);
+        output_at(c_buffer, c_layout, slice, VALUE_OF(alpha), VALUE_OF(beta) EPILOGUE_VALUES);
     for (uint at = thread; at < min(m - top, TILE_M) * TILE_N; at += THREADS) {
         float sum = 0;
         FOR_EACH(share, WARPS_K)

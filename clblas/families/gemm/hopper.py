@@ -173,7 +173,7 @@ class HopperGemm(Family[Product]):
                 "gemm/hopper.cl",
                 **simd.vector_constants(device, element, width),
                 **launched.seam_constants(),
-                **self._arithmetic(problem, p, device),
+                **self._arithmetic(problem, device),
                 packed={FLOAT16: "f16", BFLOAT16: "bf16"}.get(part.c.element),
                 compensated=self._planes == 2,
                 tensor_rank=3,
@@ -211,7 +211,7 @@ class HopperGemm(Family[Product]):
                 maps,
             )
 
-    def _arithmetic(self, problem: Product, p: Parameters, device: Device) -> dict[str, Hashable]:
+    def _arithmetic(self, problem: Product, device: Device) -> dict[str, Hashable]:
         return {"arithmetic": tensor_arithmetic(problem.element, self.precision)}
 
     def _operand(self, plan: Plan, operand: View, *, may_run_across: bool) -> View:

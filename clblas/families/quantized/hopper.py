@@ -37,16 +37,11 @@ class _OfRows(HopperGemm):
 class HopperByteGemm(_OfRows):
     """float8 by float8, or int8 by int8."""
 
-    space: ClassVar[Space] = {**HopperGemm.space, "holds_a": (0, 1)}
-
     def __init__(self, kind: str, checked: Element) -> None:
         super().__init__(kind)
         self._check = SelfCheck(
             f"wgmma with TMA in {kind}", functools.partial(_multiply, kind, checked)
         )
-
-    def defaults(self, device: Device, element: Element) -> Parameters:
-        return Parameters(super().defaults(device, element), holds_a=0)
 
     def lacks(self, device: Device, element: Element) -> str | None:
         # A product of mixed elements is filed under the one that it is computed in.
@@ -67,9 +62,9 @@ class HopperByteGemm(_OfRows):
     def is_quick_at(self, problem: Product, device: Device) -> bool:
         return True
 
-    def _arithmetic(self, problem: Product, p: Parameters, device: Device) -> dict[str, Hashable]:
+    def _arithmetic(self, problem: Product, device: Device) -> dict[str, Hashable]:
         types = tuple(PTX_TYPES[operand.element] for operand in (problem.a, problem.b))
-        return {"arithmetic": self.precision, "byte_types": types, "holds_a": p.holds_a}
+        return {"arithmetic": self.precision, "byte_types": types}
 
 
 class _DecodingGemm(_OfRows):
@@ -85,7 +80,7 @@ class _DecodingGemm(_OfRows):
         # The weights do not go through TMA, and so may have any stride.
         return False, False
 
-    def _arithmetic(self, problem: Product, p: Parameters, device: Device) -> dict[str, Hashable]:
+    def _arithmetic(self, problem: Product, device: Device) -> dict[str, Hashable]:
         return {
             "arithmetic": tensor_arithmetic(problem.b.element, "strict"),
             "a_pitch": staged_pitch(problem.a.element, 64),

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from clblas.core.elements import FLOAT32, INT8, Element
-from clblas.core.formats import BLOCK, ROW_ALIGNMENT
+from clblas.core.elements import FLOAT32, Element
+from clblas.core.formats import BLOCK, Q4_0, ROW_ALIGNMENT
 from clblas.dispatch.family import (
     Constraints,
     Family,
@@ -19,6 +19,7 @@ from clblas.dispatch.self_check import SelfCheck
 from clblas.families.common import simd
 from clblas.families.common.local_memory import local_limit, require_local_memory
 from clblas.families.common.tensor_cores import HALVES, tensor_arithmetic
+from clblas.families.gemm.slices import in_slices
 from clblas.families.quantized.dots import Dots, dots_check, staged_pitch
 from clblas.families.quantized.factor import copy_with_aligned_rows
 from clblas.runtime.devices import Device
@@ -28,6 +29,7 @@ from clblas.runtime.templates import source
 _MOST_WARPS_K = 8
 # With more rows it is quicker to decode a panel of the weights once.
 _MOST_ROWS = 192
+_SHALLOWEST_SLICE = 2048
 
 
 class MmaDots(Family[Dots]):
@@ -44,14 +46,14 @@ class MmaDots(Family[Dots]):
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        return Parameters(tile_m=32, warp_n=32, warps_n=2, warps_k=4, stage_terms=256, stages=3)
+        return Parameters(tile_m=32, warp_n=32, warps_n=2, warps_k=4, stage_terms=512, stages=2)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield "at most 16 warps", p.warps_n * p.warps_k <= 16
         yield "registers for all sums", p.tile_m * p.warp_n <= 2048
 
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
-        return p.warps_n * p.warps_k >= 4 and _local_bytes(p, INT8) <= 2 * local_limit(device)
+        return p.warps_n * p.warps_k >= 4 and _local_bytes(p, Q4_0, 1) <= local_limit(device)
 
     def lacks(self, device: Device, element: Element) -> str | None:
         if not device.profile.tensor_cores:
@@ -69,44 +71,54 @@ class MmaDots(Family[Dots]):
 
     def run(self, plan: Plan, problem: Dots, p: Parameters) -> None:
         device, x, codes = plan.device, problem.x, problem.weights.element
-        m, n, _, _ = problem.size
         p = _fitted(p, problem, device)
         plan.report_fitted(p)
-        require_local_memory(device, _local_bytes(p, codes))
+        local_bytes, tiles = _local_bytes(p, codes, x.rows), _tiles(p, problem)
+        require_local_memory(device, local_bytes)
         if not x.rows_are_aligned(ROW_ALIGNMENT // x.element.size):
             x = copy_with_aligned_rows(plan, x)
-        program = source(
-            "quantized/mma.cl",
-            **simd.vector_constants(device, x.element, 1),
-            **problem.product.seam_constants(),
-            **p,
-            arithmetic=tensor_arithmetic(x.element, "strict"),
-            capability=device.compute_capability,
-            mma_registers=2,
-            weights=codes,
-            has_zero_points=problem.zero_points is not None,
-            w_pitch=staged_pitch(codes, p.stage_terms),
-            x_pitch=_x_pitch(p),
-            local_bytes=_local_bytes(p, codes),
-        )
-        groups = ceil_div(m, p.tile_m) * ceil_div(n, p.warps_n * p.warp_n)
-        plan.launch(program, "multiply", groups, 32 * p.warps_n * p.warps_k, *problem.arguments(x))
+        wanted = min(2 * device.compute_units // tiles, x.columns // _SHALLOWEST_SLICE)
+        with in_slices(plan, problem.product, wanted) as part:
+            program = source(
+                "quantized/mma.cl",
+                **simd.vector_constants(device, x.element, 1),
+                **part.seam_constants(),
+                **p,
+                arithmetic=tensor_arithmetic(x.element, "strict"),
+                capability=device.compute_capability,
+                mma_registers=2,
+                weights=codes,
+                has_zero_points=problem.zero_points is not None,
+                w_pitch=staged_pitch(codes, p.stage_terms),
+                x_pitch=_x_pitch(p),
+                x_rows=_staged_rows(p, x.rows),
+                local_bytes=local_bytes,
+            )
+            arguments, slices = problem._replace(product=part).arguments(x), part.c.batch
+            threads = 32 * p.warps_n * p.warps_k
+            plan.launch(program, "multiply", tiles * slices, threads, *arguments, slices)
+
+
+def _tiles(p: Parameters, problem: Dots) -> int:
+    m, n, _, _ = problem.size
+    return ceil_div(m, p.tile_m) * ceil_div(n, p.warps_n * p.warp_n)
 
 
 def _fitted(p: Parameters, problem: Dots, device: Device) -> Parameters:
-    m, n, k, _ = problem.size
+    m, _, k, _ = problem.size
     p = Parameters(p, tile_m=min(p.tile_m, max(8, power_of_two_from(m))))
-    # Where tiles are few, more warps share the terms of a narrower one, in longer stages.
-    while 2 * ceil_div(m, p.tile_m) * ceil_div(n, p.warps_n * p.warp_n) < 3 * device.compute_units:
+    # Where tiles are few, more warps share the terms of a narrower one, in longer stages. That ends
+    # where a tile would fetch more of X than of the weights; split-K then fills the device.
+    while 2 * _tiles(p, problem) < 3 * device.compute_units and p.warps_n * p.warp_n > max(
+        16, 8 * m
+    ):
         if p.warps_n > 1:
             p = Parameters(p, warps_n=p.warps_n // 2, warps_k=min(2 * p.warps_k, _MOST_WARPS_K))
-        elif p.warp_n > 16:
-            p = Parameters(p, warp_n=p.warp_n // 2)
         else:
-            break
-        if p.stage_terms * p.stages < k and p.stage_terms * p.tile_m < 8192:
+            p = Parameters(p, warp_n=p.warp_n // 2)
+        if p.stage_terms * p.stages < k and p.stage_terms < max(MmaDots.space["stage_terms"]):
             p = Parameters(p, stage_terms=2 * p.stage_terms)
-    while _local_bytes(p, problem.weights.element) > local_limit(device):
+    while _local_bytes(p, problem.weights.element, m) > local_limit(device):
         name = next(name for name, least in _GIVEN_UP_FOR_LOCAL_MEMORY.items() if p[name] > least)
         p = Parameters(p, **{name: p[name] - 1 if name == "stages" else p[name] // 2})
     return p
@@ -119,9 +131,15 @@ def _x_pitch(p: Parameters) -> int:
     return 2 * p.stage_terms + BLOCK
 
 
-def _local_bytes(p: Parameters, codes: Element) -> int:
+def _staged_rows(p: Parameters, rows: int) -> int:
+    return min(p.tile_m, power_of_two_from(rows))
+
+
+def _local_bytes(p: Parameters, codes: Element, rows: int) -> int:
     tile_n = p.warps_n * p.warp_n
-    ring = p.stages * (tile_n * staged_pitch(codes, p.stage_terms) + p.tile_m * _x_pitch(p))
+    ring = p.stages * (
+        tile_n * staged_pitch(codes, p.stage_terms) + _staged_rows(p, rows) * _x_pitch(p)
+    )
     return max(ring, p.warps_k * p.tile_m * (tile_n + 4) * FLOAT32.size)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -140,7 +141,9 @@ def _linear(maker: Maker, codes: Element, x_codes: Element | None = None) -> Wor
 
 def _float8_linear(maker: Maker) -> Work:
     codes = _format(maker, FLOAT8_E4M3)
-    return _linear(maker, codes if codes.is_narrow else FLOAT8_E4M3, FLOAT8_E4M3)
+    work = _linear(maker, codes if codes.is_narrow else FLOAT8_E4M3, FLOAT8_E4M3)
+    # Hopper's tensor cores keep 14 bits in each of the four instructions between promotions.
+    return dataclasses.replace(work, truncation=4 * 2**-13)
 
 
 def _quantize(maker: Maker) -> Work:

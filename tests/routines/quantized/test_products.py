@@ -72,9 +72,12 @@ def test_either_factor_may_be_quantised(x_kind, weight_kind, rows, rng):
     x, weight = made(rng, (rows, 96), x_kind), made(rng, (41, 96), weight_kind)
     bias = random_array(rng, 41, FLOAT32)
     expected = values_of(x) @ values_of(weight).T + bias
+    with clblas.trace() as launches:
+        y = nn.linear(x, weight=weight, bias=bias)
     # Hopper's tensor cores keep 14 bits of a sum of float8 products.
-    accuracy = FLOAT16 if x_kind and x_kind[0].startswith("float8") else FLOAT32
-    assert_close(nn.linear(x, weight=weight, bias=bias), expected, accuracy, 96)
+    assert_close(
+        y, expected, FLOAT16 if launches[-1].family == "gemm_hopper_float8" else FLOAT32, 96
+    )
 
 
 @pytest.mark.parametrize(
