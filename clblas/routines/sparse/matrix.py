@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pyopencl as cl
@@ -157,6 +157,11 @@ class SparseMatrix:
                 )
         return matmul(self.T, x.T).T
 
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        raise ArgumentTypeError(
+            "a sparse matrix is no dense array; multiply with `@`, or use .get().toarray()"
+        )
+
     def __repr__(self) -> str:
         return f"<clblas.sparse.SparseMatrix {self.shape} of {self.dtype}, {self.nnz:,} entries>"
 
@@ -245,7 +250,7 @@ def dense_operand(name: str, value: Any) -> Any:
         return value
     if isinstance(value, pyopencl.array.Array):
         return creation.asarray(value, queue=value.queue)
-    if isinstance(value, SparseMatrix):
+    if isinstance(value, SparseMatrix) or hasattr(value, "toarray"):
         raise ArgumentTypeError(f"{name} is a sparse matrix, but must be dense")
     return as_host_array(name, value)
 

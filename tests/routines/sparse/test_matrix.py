@@ -71,6 +71,8 @@ def test_bad_row_starts_are_refused(starts):
         (lambda a: a @ np.ones(3), r"matmul: a has shape \(3, 4\) and x has shape \(3,\)"),
         (lambda a: np.ones(4) @ a, r"matmul: x has shape \(4,\), but must be \(3,\)"),
         (lambda a: a @ a, "x is a sparse matrix, but must be dense"),
+        (lambda a: a @ a.get().T, "x is a sparse matrix, but must be dense"),
+        (lambda a: clblas.matmul(a, DENSE[0]), r"multiply with `@`, or use \.get"),
         (lambda a: sparse.matmul(DENSE, np.ones(4)), "must come from sparse.asarray"),
         (lambda a: sparse.matmul(a, DENSE[0], np.ones(4, "f"), beta=1), r"must be \(3,\)"),
         (lambda a: sparse.matmul(a, DENSE[0], np.ones(3), beta=1), "an array of float32"),
