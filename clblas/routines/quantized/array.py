@@ -67,7 +67,10 @@ class Quantized:
 
     def __getitem__(self, rows: Any) -> Quantized:
         """The rows that an integer, a slice or an array picks along the first axis."""
-        if isinstance(rows, tuple) or rows is ... or (self._is_in_blocks and self.axis == 0):
+        rows = np.asarray(rows) if isinstance(rows, list) and rows else rows
+        is_wide_mask = getattr(rows, "dtype", None) == np.dtype(bool) and rows.ndim > 1
+        takes_more_axes = isinstance(rows, tuple) or rows is ... or is_wide_mask
+        if takes_more_axes or (self._is_in_blocks and self.axis == 0):
             raise ArgumentIndexError(
                 "a quantised array takes one index, for its first axis, and its blocks must not "
                 "run along that; dequantize it first"

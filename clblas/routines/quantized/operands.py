@@ -14,6 +14,7 @@ from clblas.calls.array import Array
 from clblas.calls.call import Call
 from clblas.calls.forms import Definition, DeviceRoutine
 from clblas.calls.operands import OwnType, as_host_array
+from clblas.core import dlpack
 from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32, UINT8, Element
 from clblas.core.errors import ArgumentTypeError, Error
 from clblas.core.formats import FORMATS, Blocks
@@ -79,6 +80,10 @@ def on_device(name: str, value: Any, queue: Queue) -> Array:
     """An array to quantise. On the host, any real dtype but the 16-bit ones becomes float32."""
     if isinstance(value, pyopencl.array.Array):
         return asarray(value, queue=queue)
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+        # Only DLPack carries another library's bfloat16.
+        with contextlib.suppress(BufferError, RuntimeError, TypeError):
+            value = dlpack.from_dlpack(value)
     host = as_host_array(name, value)
     if host.dtype.kind == "c":
         raise ArgumentTypeError(f"{name} is of {host.dtype}, but must be real")

@@ -207,5 +207,13 @@ def test_arrays_of_the_wrong_kind():
     q = qz.from_codes(np.ones((2, 2), np.int8))
     with pytest.raises(TypeError, match="dequantize it first"):
         clblas.sgemm(1, q, q)
-    with pytest.raises(IndexError, match="one index"):
-        q[:, 0]
+    for index in np.s_[:, 0], [[True, False], [True, True]]:
+        with pytest.raises(IndexError, match="one index"):
+            q[index]
+
+
+@slow
+def test_a_tensor_of_pytorch():
+    torch = pytest.importorskip("torch")
+    q = qz.quantize(torch.tensor([127, -3], dtype=torch.bfloat16), "int8")
+    assert (q.dtype, q.codes.tolist()) == (ml_dtypes.bfloat16, [127, -3])
