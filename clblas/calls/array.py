@@ -17,10 +17,12 @@ from clblas.calls.arguments import Events, Queue
 from clblas.calls.array_operators import WithOperators
 from clblas.calls.operands import queue_for
 from clblas.calls.registry import ROUTINES
+from clblas.calls.tokens import token_for
 from clblas.core import dlpack, indexing
 from clblas.core.elements import STORED_BY_DTYPE
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError, RecordingError
 from clblas.core.indexing import Lengths
+from clblas.runtime.memory import PooledBuffer
 from clblas.runtime.pyopencl_booleans import admit_booleans
 from clblas.runtime.recorder import active_recorder
 from clblas.runtime.timeline import ArrayEvents
@@ -38,11 +40,11 @@ class Array(WithOperators):
     """
 
     __module__ = "clblas"
-    # A token for its dtype, shape, strides, offset and buffer's size, once a call has needed one.
-    _layout: object = None
+    # A token for its dtype, shape, strides, offset and buffer's size, or None until one is needed.
+    _layout_token: object = None
 
     def __setattr__(self, name: str, value: Any) -> None:
-        self.__dict__["_layout"] = None
+        self.__dict__["_layout_token"] = None
         super().__setattr__(name, value)
 
     @property
@@ -290,10 +292,12 @@ class Array(WithOperators):
 
     def _view(self, shape: Lengths, strides: Lengths, offset: int = 0) -> Array:
         own = self.__dict__.copy()
-        own["shape"], own["strides"], own["_flags"], own["_layout"] = shape, strides, None, None
+        own["shape"], own["strides"], own["_flags"] = shape, strides, None
         own["size"] = size = math.prod(shape)
         own["nbytes"] = size * self.dtype.itemsize
         own["offset"] += offset
+        if type(buffer := own["base_data"]) is PooledBuffer:
+            own["_layout_token"] = token_for(own, buffer.capacity)
         return array_with(own)
 
     def _part(self, which: int) -> Array:

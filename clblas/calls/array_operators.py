@@ -44,7 +44,8 @@ def _unary(routine: str) -> Callable[[Any], Any]:
 
 def _matmul(a: Any, b: Any, out: Any = None) -> Any:
     """`clblas.matmul`, after numpy's promotion."""
-    a, b = (each if isinstance(each, Array) else np.asarray(each) for each in (a, b))
+    a = a if isinstance(a, Array) else np.asarray(a)
+    b = b if isinstance(b, Array) else np.asarray(b)
     if a.dtype != b.dtype and a.dtype in STORED_BY_DTYPE and b.dtype in STORED_BY_DTYPE:
         dtype = promoted(STORED_BY_DTYPE[each.dtype] for each in (a, b)).dtype
         a, b = (

@@ -13,6 +13,7 @@ from clblas.calls.operands import is_plain_array
 from clblas.calls.prepared import Prepared
 from clblas.calls.registry import ROUTINES as ROUTINES
 from clblas.calls.results import Outcome as Outcome
+from clblas.calls.shortcuts import Shortcuts, signature_of
 from clblas.core.elements import BY_PREFIX, ELEMENTS, Element
 from clblas.core.errors import ArgumentTypeError, Error, OutOfMemoryError
 from clblas.dispatch.operation import active_overrides
@@ -21,6 +22,10 @@ from clblas.runtime.workspaces import workspace_of
 
 P = ParamSpec("P")
 Definition: TypeAlias = Callable[Concatenate[Call, P], Outcome]
+
+# Making a shortcut takes as long as a hundred calls save by it. A plan that goes on being repeated
+# the general way has had other numbers since, or another plan has taken its shortcut's place.
+_SHORTCUT_AFTER = frozenset((2**6, 2**11, 2**16))
 
 
 class Routine(Generic[P]):
@@ -37,6 +42,7 @@ class Routine(Generic[P]):
         module: str = "clblas",
     ) -> None:
         self._definition, self._elements = definition, elements
+        self._shortcuts = Shortcuts()
         self.__name__ = self.__qualname__ = name
         self.__module__ = module
         self.__doc__ = f"{inspect.getdoc(definition)}\n\n{_about_elements(elements)}"
@@ -70,12 +76,27 @@ class DeviceRoutine(Routine[P]):
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Any:
         given = (*args, *kwargs.values()) if kwargs else args
+        if self._shortcuts and (found := self._shortcuts.get(signature_of(kwargs, given))):
+            try:
+                if (shortcut := found()) and (returned := shortcut(*given)) is not None:
+                    return returned
+            except OutOfMemoryError:
+                # Nothing has been written, and the general way says what to do about it.
+                pass
+            except DRIVER_ERRORS as error:
+                raise explained(self.__name__, error) from error
+        return self._call(args, kwargs, given)
+
+    def _call(self, args: Any, kwargs: dict[str, Any], given: Sequence[Any]) -> Any:
         description: list[Any] = [self, active_overrides.get(), *kwargs, len(args)]
         try:
             queue, key = self._describe_call(given, description), None
             if queue is not None:
                 key = tuple(description)
                 if (prepared := workspace_of(queue).plans.get(key)) is not None:
+                    prepared.repeats += 1
+                    if prepared.repeats in _SHORTCUT_AFTER and not active_overrides.get():
+                        self._add_shortcut(prepared, kwargs, given)
                     try:
                         return prepared.run(queue, given)
                     except OutOfMemoryError:
@@ -92,6 +113,10 @@ class DeviceRoutine(Routine[P]):
             raise type(error)(f"{self.__name__}: {error}") from None
         except DRIVER_ERRORS as error:
             raise explained(self.__name__, error) from error
+
+    def _add_shortcut(self, prepared: Prepared, kwargs: Any, given: Sequence[Any]) -> None:
+        if shortcut := prepared.make_shortcut(given):
+            self._shortcuts.add(signature_of(kwargs, given), shortcut)
 
     def _plan_and_run(
         self, call: Call, args: Any, kwargs: dict[str, Any], given: Sequence[Any], key: Hashable

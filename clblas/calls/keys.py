@@ -19,6 +19,7 @@ from pyopencl.array import Array
 from clblas.calls.array import Array as OwnArray
 from clblas.calls.host_memory import places_of
 from clblas.calls.operands import PARENT, SIZE, origin_of
+from clblas.calls.tokens import token_for
 from clblas.core.elements import STORED
 from clblas.runtime.in_place import window_alignment
 from clblas.runtime.memory import PooledBuffer
@@ -35,19 +36,6 @@ _TINY, _HUGE, _CLOSE = 1e-37, 1e38, 1e-7
 # A longer sequence of integers is data, and is unlikely to come again.
 _LONGEST_FLAG = 8
 _ONE, _ZERO, _NEGATIVE_ZERO = object(), object(), object()
-_MOST_TOKENS = 2**14
-
-_tokens: dict[Hashable, object] = {}
-
-
-def token_for(layout: Hashable) -> object:
-    """What stands for an array's layout in keys. The array keeps it, and it is quick to hash."""
-    if (token := _tokens.get(layout)) is None:
-        if len(_tokens) >= _MOST_TOKENS:
-            # That costs only planning: a token that has been given out keeps its meaning.
-            _tokens.clear()
-        token = _tokens[layout] = object()
-    return token
 
 
 def describe_call(given: Sequence[Any], key: list[Any]) -> cl.CommandQueue | None:
@@ -59,7 +47,7 @@ def describe_call(given: Sequence[Any], key: list[Any]) -> cl.CommandQueue | Non
     extent: object
     for value in given:
         kind = type(value)
-        if kind is OwnArray and (layout := value._layout):
+        if kind is OwnArray and (layout := value._layout_token):
             root = value.base_data.int_ptr
             roots.append(root)
             key.append(layout)
@@ -90,7 +78,9 @@ def describe_call(given: Sequence[Any], key: list[Any]) -> cl.CommandQueue | Non
                 extent = start, size, value.allocator is None
             layout = value.dtype, value.shape, value.strides, value.offset, extent
             if kind is OwnArray and buffer_kind is PooledBuffer:
-                layout = value.__dict__["_layout"] = token_for(layout)
+                layout = value.__dict__["_layout_token"] = token_for(
+                    value.__dict__, buffer.capacity
+                )
             roots.append(root)
             key.append(layout)
             key.append(roots.index(root))

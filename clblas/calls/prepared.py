@@ -5,6 +5,7 @@ Every call runs through here: at first, again from its kept plan, and into a rec
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,14 +17,17 @@ from clblas.calls import results
 from clblas.calls.array import Array, array_with
 from clblas.calls.call import Call
 from clblas.calls.host_run import HostRun
-from clblas.calls.keys import SCALAR_TYPES, token_for
+from clblas.calls.keys import SCALAR_TYPES
 from clblas.calls.operands import is_plain_array
 from clblas.calls.results import Outcome, Result
+from clblas.calls.shortcuts import Outline, Shortcut, shortcut_for
+from clblas.calls.tokens import token_for
 from clblas.core.errors import RecordingError
 from clblas.core.views import View
 from clblas.runtime.memory import Lease
 from clblas.runtime.recorder import Recorder, active_recorder
 from clblas.runtime.timeline import ArrayEvents, Span, Timeline
+from clblas.runtime.workspaces import Workspace
 
 
 class Prepared:
@@ -40,7 +44,8 @@ class Prepared:
         place = {name: position for position, name in enumerate(names)}
         plan = self._plan = call.plan
         self._workspace = plan.workspace
-        self.size, self.was_used = plan.size, False
+        self.size, self.was_used, self.repeats = plan.size, False, 0
+        self._shortcut: Shortcut | None = None
         self.can_be_kept = has_key and _key_is_whole(call, names, given)
         slots = {name: view.memory.slot for name, view in call.device_views.items() if view.size}
         # An array that no launch uses goes to a slot that none reads.
@@ -119,6 +124,24 @@ class Prepared:
         pattern = self._results[0]
         return _new_array(pattern, values, queue, last, owner, workspace.results, allocator)
 
+    def make_shortcut(self, given: Sequence[Any]) -> Shortcut | None:
+        """A shortcut for calls like this one, which lives as long as the plan."""
+        plan, workspace = self._plan, self._workspace
+        is_plain = self._is_single and self._arrays and plan.steps and self._host is None
+        if not (is_plain and workspace.in_order):
+            return None
+        values = plan.values.copy()
+        self._put_numbers(given, values)
+        with workspace.programs.lock:
+            plan.bind(values, workspace.scratch)
+        result = self._results[0]
+        if not self._written:
+            queue = given[self._arrays[0][1]].queue
+            result = functools.partial(_pooled_array, result, queue, workspace)
+        new = [(slot, capacity) for slot, _, capacity in self._new]
+        self._shortcut = shortcut_for(Outline(plan, values, self._arrays, new, result), given)
+        return self._shortcut
+
     def _put_numbers(self, given: Sequence[Any], values: list[Any]) -> None:
         for slot, position, is_conjugated, is_complex in self._scalars:
             value = given[position].conjugate() if is_conjugated else given[position]
@@ -183,8 +206,7 @@ class Prepared:
     def _pattern(self, view: View) -> tuple[dict[str, Any], int | None]:
         attributes = results.attributes_of(self._workspace, view)
         capacity = self._workspace.results.capacity_for(attributes["nbytes"])
-        layout = view.element.dtype, view.shape, attributes["strides"], 0, capacity
-        attributes["_layout"] = token_for(layout)
+        attributes["_layout_token"] = token_for(attributes, capacity)
         return attributes, view.memory.slot if attributes["size"] else None
 
 
@@ -204,7 +226,7 @@ def _new_array(
     own["base_data"] = None if slot is None else values[slot]
     events: ArrayEvents
     if slot is None or allocator is not None:
-        events, own["allocator"], own["_layout"] = ArrayEvents(), allocator, None
+        events, own["allocator"], own["_layout_token"] = ArrayEvents(), allocator, None
     else:
         events = lease = Lease()
         lease.buffer, lease.pool = values[slot], pool
@@ -214,6 +236,12 @@ def _new_array(
     elif last is not None:
         events.append(last)
     return array_with(own)
+
+
+def _pooled_array(
+    pattern: Any, queue: cl.CommandQueue, workspace: Workspace, values: list[Any], last: Any
+) -> Array:
+    return _new_array(pattern, values, queue, last, workspace.timeline, workspace.results, None)
 
 
 def _key_is_whole(call: Call, names: Sequence[str], given: Sequence[Any]) -> bool:

@@ -225,7 +225,7 @@ class Plan:
             # This comes first, so that a failed call with an empty trace has written nothing.
             if active_traces.get():
                 report(step.record for step in self.steps)
-            for launch in self._launches:
+            for launch in self.launchers:
                 launch.set_arguments(values)
                 step = launch.step
                 if step is not last and workspace.skips_events and not (wait_for or transit):
@@ -252,31 +252,31 @@ class Plan:
                 self.bind(values, self.workspace.scratch)
             if active_traces.get():
                 report(step.record for step in self.steps)
-            for launch in self._launches:
+            for launch in self.launchers:
                 launch.set_arguments(values)
                 if status := launch.without_event():
                     raise StatusError("clEnqueueNDRangeKernel", status)
 
     @functools.cached_property
-    def _launches(self) -> list[_Launcher]:
-        return [_Launcher(step, self.workspace) for step in self.steps]
+    def launchers(self) -> list[Launcher]:
+        return [Launcher(step, self.workspace) for step in self.steps]
 
 
-class _Launcher:
+class Launcher:
     """What repeats a step quickly. Kernels are shared, so the lock of their programs is needed."""
 
-    __slots__ = ("_buffers", "_last", "_numbers_in", "_set_argument", "step", "without_event")
+    __slots__ = ("_buffers", "_set_argument", "last", "numbers_in", "step", "without_event")
 
     def __init__(self, step: Step, workspace: Workspace) -> None:
         self.step, self._buffers, self._set_argument = step, step.buffers, step.kernel.set_arg
         slots = [slot for _, slot in step.scalars]
-        self._numbers_in = operator.itemgetter(*slots) if slots else _nothing
-        self._last = workspace.programs.last_arguments.setdefault(id(step.kernel), [None, None])
+        self.numbers_in = operator.itemgetter(*slots) if slots else _nothing
+        self.last = workspace.programs.last_arguments.setdefault(id(step.kernel), [None, None])
         if workspace.skips_events:
             self.without_event = step.eventless(workspace.queue)
 
     def set_arguments(self, values: list[Any]) -> None:
-        last, numbers = self._last, self._numbers_in(values)
+        last, numbers = self.last, self.numbers_in(values)
         if last[0] is self._buffers and last[1] == numbers:
             # The kernel still has the rest. Setting one scalar costs more than all do.
             for position, slot in self._buffers:

@@ -43,17 +43,20 @@ class Scratch:
     def __init__(self, queue: cl.CommandQueue, device: Device) -> None:
         self._queue, self._device = queue, device
         self.buffers: dict[int, cl.Buffer] = {}
+        # Asking a buffer for its size goes to the driver.
+        self._sizes: dict[int, int] = {}
         # Work-groups count on these, and the last to finish sets them back to zero.
         self.counter = buffer_with(queue.context, np.zeros(COUNTERS, np.uint32))
 
     def at_least(self, level: int, size: int) -> cl.Buffer:
         buffer = self.buffers.get(level)
-        if buffer is None or buffer.size < size:
+        if buffer is None or self._sizes[level] < size:
             # The smaller one makes room first.
             del buffer
             self.buffers.pop(level, None)
             queue = None if self._device.shares_host_memory else self._queue
             buffer = self.buffers[level] = new_buffer(self._queue.context, size, queue, cl.Buffer)
+            self._sizes[level] = size
         return buffer
 
     def free_idle(self) -> None:

@@ -90,7 +90,7 @@ def tiles_for(
     # Copies through registers wait for their loads, and only other tiles can hide that.
     if is_alone or (warps(cut) >= min(warps(tuned), _WARP_SCHEDULERS) and not is_shifted):
         tiles[cut.tile_m, cut.tile_n] = cut
-    largest = 128 * 64 if is_shifted else 128 * 128
+    largest = 128 * 64 if is_shifted or reading.has_windows else 128 * 128
     if element.is_complex or (element is FLOAT32 and arithmetic == "f64"):
         largest = 64 * 64
     fitting = [(m, n) for m, n in _STANDARD_SHAPES if m <= room[0] and n <= room[1]]

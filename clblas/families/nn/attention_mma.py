@@ -47,6 +47,8 @@ class MmaAttention(Family[Attention]):
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
+        if element not in HALVES:
+            return Parameters(tile_queries=64, warp_queries=16, tile_keys=32)
         p = Parameters(tile_queries=128, warp_queries=32, tile_keys=64)
         # Two work-groups should share a multiprocessor at the usual width, so that one multiplies
         # while the other waits. A GeForce card has room for that only with fewer keys.

@@ -134,7 +134,7 @@ def _as_matrices(images: View, target: View, is_channels_last: bool) -> tuple[Vi
         tuple(images.shape[axis] for axis in axes),
         [tuple(view.strides[axis] for axis in axes) for view in (images, target)],
     )
-    if len(pixels) != 1 or not (is_channels_last or pixels[0] * images.element.size % 16 == 0):
+    if len(pixels) != 1 or not (is_channels_last or pixels[0] * images.element.size % 8 == 0):
         return None
     batch = 1 if is_channels_last else images.shape[0]
     x, c = (

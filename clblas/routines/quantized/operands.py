@@ -47,11 +47,10 @@ class ProductRoutine(DeviceRoutine[P]):
         super().__init__(definition, name, elements, module)
         self._quantized = DeviceRoutine(quantized, name, DENSE, MODULE)
 
-    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Any:
-        factors = args if len(args) > 1 else (*args, *kwargs.values())
-        if Quantized not in map(type, factors):
-            return super().__call__(*args, **kwargs)
-        given: tuple[Any, ...] = args
+    def _call(self, args: Any, kwargs: dict[str, Any], given: Sequence[Any]) -> Any:
+        if Quantized not in map(type, given):
+            return super()._call(args, kwargs, given)
+        given = args
         rest: dict[str, Any] = kwargs
         try:
             if len(args) < 2:
