@@ -276,9 +276,9 @@ def test_every_standard_tile_is_valid(element, name, device, rng):
         tuned = tuple(space.parameters(space.random(rng, ())).items())
         for sides in (1, 1), (20, 2**15), (300, 40), (2**15, 2**15):
             for shifts in {(False, False), (element.size == 2, False)}:
-                room, reading = mma_tiles.room_for(*sides), mma_tiles.Reading(shifts)
+                room, traits = mma_tiles.room_for(*sides), mma_tiles.Traits(shifts)
                 tiles, _ = mma_tiles.tiles_for(
-                    tuned, False, room, reading, element, card, arithmetic
+                    tuned, False, room, traits, element, card, arithmetic
                 )
                 assert {family.fault(p, card, element) for p in tiles.values()} == {None}
 

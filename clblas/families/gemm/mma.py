@@ -151,13 +151,13 @@ class MmaGemm(Family[Product]):
     def _tiles(
         self, problem: Product, p: Parameters, device: Device, copied: tuple[bool, bool]
     ) -> tuple[dict[Shape, Parameters], dict[Shape, Pace]]:
-        (m, n, _, _), element = problem.size, problem.element
+        (m, n, _, batch), element = problem.size, problem.element
         shifts = _is_shifted(problem.a) and not copied[0], _is_shifted(problem.b) and not copied[1]
         return tiles.tiles_for(
             tuple(p.items()),
             is_forced(self.name, "tile_m", "tile_n"),
             tiles.room_for(m, n),
-            tiles.Reading(shifts, problem.geometry is not None),
+            tiles.Traits(shifts, problem.geometry is not None, batch >= device.compute_units),
             element,
             device,
             self._arithmetic(element),

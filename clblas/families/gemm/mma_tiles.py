@@ -27,12 +27,14 @@ _STANDARD_SHAPES = [
 ]
 
 
-class Reading(NamedTuple):
-    """What sets a product's copies to local memory apart from the usual ones."""
+class Traits(NamedTuple):
+    """What sets a product apart, as far as its tiles are concerned."""
 
     # Whether A, and B, go through registers.
     shifts: tuple[bool, bool] = False, False
     has_windows: bool = False
+    # Such a batch keeps all schedulers busy, however few warps a tile has.
+    is_long_batch: bool = False
 
 
 def warps(p: Parameters) -> int:
@@ -78,19 +80,23 @@ def tiles_for(
     items: tuple[tuple[str, int], ...],
     is_alone: bool,
     room: Shape,
-    reading: Reading,
+    traits: Traits,
     element: Element,
     device: Device,
     arithmetic: str,
 ) -> tuple[dict[Shape, Parameters], dict[Shape, Pace]]:
     """The tuned tile, and the standard ones unless it `is_alone`, all within `room`."""
-    tuned, is_shifted = Parameters(dict(items)), any(reading.shifts)
+    tuned, is_shifted = Parameters(dict(items)), any(traits.shifts)
     cut = _no_larger_than(tuned, room)
     tiles = {}
-    # Copies through registers wait for their loads, and only other tiles can hide that.
-    if is_alone or (warps(cut) >= min(warps(tuned), _WARP_SCHEDULERS) and not is_shifted):
+    if traits.is_long_batch:
+        is_fit = _all_registers(cut, traits, element, arithmetic) <= 255
+    else:
+        # Copies through registers wait for their loads, and only other tiles can hide that.
+        is_fit = warps(cut) >= min(warps(tuned), _WARP_SCHEDULERS) and not is_shifted
+    if is_alone or is_fit:
         tiles[cut.tile_m, cut.tile_n] = cut
-    largest = 128 * 64 if is_shifted or reading.has_windows else 128 * 128
+    largest = 128 * 64 if is_shifted or traits.has_windows else 128 * 128
     if element.is_complex or (element is FLOAT32 and arithmetic == "f64"):
         largest = 64 * 64
     fitting = [(m, n) for m, n in _STANDARD_SHAPES if m <= room[0] and n <= room[1]]
@@ -99,7 +105,7 @@ def tiles_for(
         if shape[0] * shape[1] <= largest and local_bytes(p, element) <= local_limit(device):
             tiles.setdefault(shape, p)
     return tiles, {
-        shape: _pace(p, reading, element, device, arithmetic) for shape, p in tiles.items()
+        shape: _pace(p, traits, element, device, arithmetic) for shape, p in tiles.items()
     }
 
 
@@ -142,14 +148,16 @@ def _standard(
     return p
 
 
-def _pace(
-    p: Parameters, reading: Reading, element: Element, device: Device, arithmetic: str
-) -> Pace:
-    shifted_rows = reading.shifts[0] * p.tile_m + reading.shifts[1] * p.tile_n
+def _all_registers(p: Parameters, traits: Traits, element: Element, arithmetic: str) -> int:
+    shifted_rows = traits.shifts[0] * p.tile_m + traits.shifts[1] * p.tile_n
     # Each 16 bytes of a shifted operand take two vectors of registers.
-    each = registers(p, element, arithmetic) + shifted_rows * p.stage_bytes // (64 * warps(p))
-    each += _SPARE_REGISTERS + _WINDOW_REGISTERS * reading.has_windows
-    each = min(255, max(_LEAST_REGISTERS, each))
+    held = shifted_rows * p.stage_bytes // (64 * warps(p))
+    spare = _SPARE_REGISTERS + _WINDOW_REGISTERS * traits.has_windows
+    return registers(p, element, arithmetic) + held + spare
+
+
+def _pace(p: Parameters, traits: Traits, element: Element, device: Device, arithmetic: str) -> Pace:
+    each = min(255, max(_LEAST_REGISTERS, _all_registers(p, traits, element, arithmetic)))
     by_registers = lane_registers(device) // round_up(each, 8) // warps(p)
     resident = min(by_registers, groups_in_local_memory(device, local_bytes(p, element)))
     return Pace(max(1, resident), p.stages, p.stage_bytes // element.size)

@@ -20,8 +20,9 @@ from clblas.families.gemm.product import Product
 from clblas.families.gemm.slices import SHALLOWEST_SLICE, can_be_sliced, most_slices, slice_depth
 from clblas.runtime.profiles import GemmCosts
 
-# The tuner has measured its own tile, so another must promise this much more.
-_LEAD = 1.03
+# The tuner has measured its own tile, so another must promise this much more. The model was not
+# fitted to long batches, and there it must promise more still.
+_LEAD, _LEAD_IN_BATCHES = 1.03, 1.25
 # A product of more rounds than this has little to gain in its last.
 _MOST_ROUNDS = 16
 # Adding a smaller slice takes no less time, since it waits for the cache all the same.
@@ -103,7 +104,7 @@ class Model:
                     yield handicap * (sliced + join), tile, slices, cut
                     if not whole and slices <= most_apart:
                         yield handicap * (sliced + costs.launch), tile, slices, 0
-            handicap = _LEAD
+            handicap = _LEAD if self._batch < units else _LEAD_IN_BATCHES
 
     def _duration(self, tile: Shape, pace: Pace, items: int, depth: int) -> float:
         costs, each = self._costs, -(-items // self._units)
