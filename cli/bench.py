@@ -147,7 +147,7 @@ def bench(
     if json_path:
         json_path.write_text(json.dumps(summary.as_json(chosen, rows, with_peak=suite), indent=1))
     if plot:
-        summary.plot(chosen, rows, plot)
+        (summary.plot_by_time if shapes else summary.plot)(chosen, rows, plot)
 
 
 def _cases(

@@ -122,6 +122,27 @@ def plot(device: Device, rows: Sequence[Row], path: Path) -> None:
     figure.savefig(path)
 
 
+def plot_by_time(device: Device, rows: Sequence[Row], path: Path) -> None:
+    """For many products: each one's ratio against the time that the peer takes."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 4.5), dpi=90, layout="constrained")
+    axes = figure.add_subplot(title=device.name, xscale="log")
+    axes.set(xlabel="the peer's time, in microseconds", ylabel="speed of clblas over the peer's")
+    for name, marker in zip(peer_names(rows), "osD^vP", strict=False):
+        for element in dict.fromkeys(row.case.element for row in rows):
+            own = [row for row in rows if row.case.element is element and name in row.ratios]
+            times, ratios = [1e6 * r.seconds[name] for r in own], [r.ratios[name] for r in own]
+            axes.scatter(times, ratios, label=f"{element}, {name}", marker=marker, s=14, alpha=0.8)
+    axes.axhline(1, color="black", linewidth=0.8)
+    axes.set_yscale("log", base=2)
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.grid(alpha=0.3)
+    if peer_names(rows):
+        axes.legend()
+    figure.savefig(path)
+
+
 def _rate(row: Row) -> str:
     if not row.bytes:
         return "-"

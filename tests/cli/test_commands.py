@@ -43,6 +43,12 @@ def test_bench_writes_ratios_and_a_plot(tmp_path):
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_random_shapes_are_plotted_by_their_time(tmp_path):
+    options = "--random 2 --seed 3 --rounds 1 --peer openblas --plot"
+    run("bench", *options.split(), tmp_path / "out.svg")
+    assert "float32, OpenBLAS" in (tmp_path / "out.svg").read_text()
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not ctypes.util.find_library("clblast"), reason="CLBlast is not installed")
 @pytest.mark.parametrize(("routine", "size"), [("saxpy", 1000), ("sconv2d", "2x3x6x4x3")])

@@ -169,3 +169,15 @@ def test_widths_with_a_scale_on_the_device(queries, key_width, value_width, elem
 def test_bad_lengths(lengths, message, rng):
     with pytest.raises(clblas.Error, match=message):
         nn.attention(*operands(rng, FLOAT32, 1, 3), lengths=lengths)
+
+
+@pytest.mark.parametrize("scale", [0.0, -0.25, 0.7, 3e4, 3e9])
+def test_scores_that_keep_growing_at_any_scale(element, scale):
+    # Each key's score is its place, so the largest grows in every block.
+    q, k = np.zeros((1, 1, 20, 64)), np.zeros((1, 1, 512, 64))
+    q[..., :2], k[..., 0], k[..., 1] = (16, 1), np.arange(512) // 16, np.arange(512) % 16
+    v = np.resize(np.linspace(-1, 1, 17), k.shape)
+    weights = np.exp(scale * np.arange(512) - max(0, scale * 511))
+    result = nn.attention(*(on_device(each, element.dtype) for each in (q, k, v)), scale=scale)
+    right = np.broadcast_to(weights @ v[0, 0] / weights.sum(), q.shape)
+    assert_close(result, right, element, 512)
