@@ -12,7 +12,7 @@ from clblas.core.elements import BFLOAT16, COMPLEX64, ELEMENTS, FLOAT16, FLOAT32
 from clblas.errors import OutOfMemoryError, RecordingError
 from tests.support import HOST_LAYOUTS, Placed, assert_close, check_call, exact, random_array
 
-M, N, K = 150, 130, 170
+M, N, K = 150, 130, 420
 
 
 @pytest.fixture(autouse=True)
