@@ -1,7 +1,7 @@
 // GEMM on Hopper's tensor cores, as a persistent, warp-specialised kernel: a work-group takes one
 // tile after another. One work-item, the producer, fills a ring of STAGES stages by TMA; each of
-// the CONSUMERS warpgroups multiplies 64 rows of the tile by wgmma, straight from local memory.
-// There is no TMA multicast, because OpenCL launches no clusters.
+// the CONSUMERS warpgroups multiplies BLOCKS blocks of 64 rows by wgmma, straight from local memory.
+// There is no TMA multicast, because OpenCL launches no clusters. Only a larger tile saves fetches.
 //
 // With COMPENSATED each operand comes as two matrices, a rounded one and what rounding left out.
 //
@@ -18,7 +18,7 @@
 <%namespace file="/gemm/join_slices.cl" import="define_join"/>
 % if joins:
 <%include file="/gemm/join_slices.cl"/>
-${define_join(tile_n // 2, "float", 4)}
+${define_join(blocks * tile_n // 2, "float", 4)}
 % endif
 <%
     decodes = "a_pitch" in context.keys()
@@ -36,7 +36,7 @@ typedef ${"int" if arithmetic == "int8" else "float"} sum_t;
 #define A_PITCH 128
 % endif
 
-#define TILE_M (64 * CONSUMERS)
+#define TILE_M (64 * CONSUMERS * BLOCKS)
 #define TILE_K ${128 // dict(inputs)['b'].size}
 #define DECODES ${int(decodes)}
 #define PLANES (1 + COMPENSATED)
@@ -125,7 +125,7 @@ INLINE void multiply_stage(sum_t *sums, uint a, uint b, bool keep)
 % endif
 
 // `depth` is not empty: only a tile beyond the triangle of C has no terms.
-INLINE Turn consume(Ring ring, Turn turn, uint consumer, Range depth, sum_t sums[SUMS_EACH])
+INLINE Turn consume(Ring ring, Turn turn, uint consumer, Range depth, sum_t *sums)
 {
 % if compensated or promotes:
     #pragma unroll
@@ -191,7 +191,10 @@ INLINE Turn consume(Ring ring, Turn turn, uint consumer, Range depth, sum_t sums
         release(ring, turn.stage);
 % else:
         begin_multiplies();
-        multiply_stage(sums, a, b, previous >= 0);
+        #pragma unroll
+        for (int block = 0; block < BLOCKS; block++)
+            multiply_stage(sums + block * SUMS_EACH, a + block * CONSUMERS * BLOCK_BYTES, b,
+                           previous >= 0);
         commit_multiplies();
         WAIT_FOR_MULTIPLIES(1);
         if (previous >= 0) release(ring, previous);
@@ -200,7 +203,7 @@ INLINE Turn consume(Ring ring, Turn turn, uint consumer, Range depth, sum_t sums
         turn = next_turn(turn, STAGES);
     } while ((k += TILE_K) < depth.end);
     WAIT_FOR_MULTIPLIES(0);
-    PIN(sums, SUMS_EACH);
+    PIN(sums, BLOCKS * SUMS_EACH);
     if (previous >= 0) release(ring, previous);
     return turn;
 }
@@ -381,7 +384,10 @@ void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""}, long tiles
 
     // The roles must branch on a warp-uniform value, or the compiler serialises wgmma.
     Turn turn = {0, 0};
-    <% is_crowded = tile_n > 192 and (a_in_registers or joins or arithmetic == "int8") %>
+    <%
+        has_more_to_hold = a_in_registers or joins or arithmetic == "int8"
+        is_crowded = blocks * tile_n > (192 if has_more_to_hold else 256)
+    %>
     #define NEEDS_REGISTERS (${int(is_crowded or part_n < tile_n)} && CONSUMERS == 2)
     if (warp < 4) {
         if (NEEDS_REGISTERS) give_up_registers();
@@ -424,7 +430,7 @@ void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""}, long tiles
         if (STORES_BOXES && thread % 32 == 0) acquire_map(maps + 256);
         FOR_EACH_TILE {
             LOCATE();
-            float sums[SUMS_EACH];
+            float sums[BLOCKS * SUMS_EACH];
 % if arithmetic == "int8":
             int exact[SUMS_EACH];
             turn = consume(ring, turn, warp / 4 - 1, depth, exact);
@@ -437,8 +443,11 @@ void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""}, long tiles
             if (!join_slices(sums, share, warp - 4, 4 * CONSUMERS, join, arrivals, partial))
                 continue;
 % endif
-            write_sums(product.c, maps + 256, outboxes + (warp - 4) * OUTBOX_BYTES,
-                       tile.row + (warp - 4) * 16, tile.column, tile.product, sums);
+            #pragma unroll
+            for (int block = 0; block < BLOCKS; block++)
+                write_sums(product.c, maps + 256, outboxes + (warp - 4) * OUTBOX_BYTES,
+                           tile.row + block * 64 * CONSUMERS + (warp - 4) * 16, tile.column,
+                           tile.product, sums + block * SUMS_EACH);
         }
         if (STORES_BOXES) WAIT_FOR_STORES(0);
     }

@@ -317,6 +317,28 @@ def test_slices_that_the_kernel_joins(name, element, variant, slices, share, que
     forget_plans()
 
 
+@pytest.mark.parametrize(("slices", "cut"), [(1, 0), (3, 2)])
+@pytest.mark.parametrize(
+    ("case", "width"),
+    [
+        (Case("gemm", FLOAT16, (520, 600, 1000), "tn"), 160),
+        (Case("gemm", BFLOAT16, (520, 600, 1000), "nt"), 192),
+        (Case("gemm", FLOAT16, (521, 600, 1000), "nn", True), 128),
+        (Case("linear", FLOAT16, (600, 520, 1000)), 192),
+    ],
+    ids=str,
+)
+def test_tiles_of_256_rows(case, width, slices, cut, device, queue, monkeypatch):
+    needs("gemm_hopper", device, case.element)
+    monkeypatch.setattr(
+        Model, "quickest", lambda model, _: (0, Piece(model._product, (256, width), slices, cut))
+    )
+    forget_plans()
+    with forced("gemm_hopper"):
+        assert Trial(case, queue).fault() is None
+    forget_plans()
+
+
 @pytest.mark.parametrize("element", ELEMENTS, ids=str)
 @pytest.mark.parametrize("routine", ["trsv", "tbsv", "tpsv"])
 def test_the_chained_solve(routine, element, device, queue, rng):

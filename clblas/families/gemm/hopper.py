@@ -136,7 +136,8 @@ class HopperGemm(Family[Product]):
     def _paces(self, problem: Product, p: Parameters, device: Device) -> dict[Shape, Pace]:
         """The tuned tile, and then all others, each with as many stages as there is room for."""
         (m, n, _, _), terms = problem.size, 128 // problem.b.element.size
-        tallest, widest = min(128, round_up(m, 64)), min(256 // self._planes, round_up(n, 64))
+        tallest = 64 if m <= 64 else 256 if m > 128 and problem.element in HALVES else 128
+        widest = min(256 // self._planes, round_up(n, 64))
         tuned = Parameters(p, tile_m=min(p.tile_m, tallest), tile_n=min(p.tile_n, widest))
         is_alone, paces = is_forced(self.name, "tile_m", "tile_n"), {}
         if is_alone or tuned == p:
@@ -146,9 +147,12 @@ class HopperGemm(Family[Product]):
             paces[tuned.tile_m, tuned.tile_n] = Pace(resident, p.stages, terms)
         # A B whose memory runs across the terms comes in blocks of 64 columns.
         step = 32 if problem.b.transposed().runs_along_rows else 64
-        for height in () if is_alone else range(tallest, 0, -64):
+        # Only the epilogue that stores by TMA leaves registers for more sums than the usual.
+        c = simd.for_writing(problem.c, 8, device)
+        most_sums = 256 * (192 if _can_store_boxes(problem._replace(c=c)) else 128)
+        for height in () if is_alone else reversed(powers_of_two(64, tallest)):
             room = local_limit(device) - self._local_bytes(Parameters(p, tile_m=height, stages=0))
-            for width in range(widest, 32, -step):
+            for width in range(min(widest, most_sums // height), 32, -step):
                 stages = min(_MOST_STAGES, room // (self._planes * (height + width) * 128))
                 paces.setdefault((height, width), Pace(1, stages, terms))
         return paces
@@ -177,7 +181,8 @@ class HopperGemm(Family[Product]):
                 packed={FLOAT16: "f16", BFLOAT16: "bf16"}.get(part.c.element),
                 compensated=self._planes == 2,
                 tensor_rank=3,
-                consumers=tile_m // 64,
+                consumers=_consumers(p),
+                blocks=tile_m // 64 // _consumers(p),
                 tile_n=tile_n,
                 stages=p.stages,
                 band=p.band,
@@ -198,7 +203,7 @@ class HopperGemm(Family[Product]):
             groups = tiles if part.is_uneven and not join else min(tiles, places)
             maps = plan.scratch_bytes(groups * 3 * MAP_BYTES)
             arguments = launched.arguments(plan)
-            threads = 128 + 2 * tile_m
+            threads = 128 * (1 + _consumers(p))
             plan.launch(
                 program,
                 "multiply",
@@ -226,7 +231,11 @@ class HopperGemm(Family[Product]):
     def _local_bytes(self, p: Parameters) -> int:
         stages = p.stages * self._planes * (p.tile_m + p.tile_n) * 128
         alignment_and_barriers = 1024 + 16 * _MOST_STAGES
-        return stages + p.tile_m // 16 * p.outbox_kib * 1024 + alignment_and_barriers
+        return stages + 4 * _consumers(p) * p.outbox_kib * 1024 + alignment_and_barriers
+
+
+def _consumers(p: Parameters) -> int:
+    return min(2, p.tile_m // 64)
 
 
 def _fits_a_map(matrices: View) -> bool:
