@@ -13,6 +13,9 @@ from clblas.routines.blas.standard import Diagonals, Kind, value_of
 from clblas.workloads.trial import seconds_per_call
 
 _DIAGONALS = 32
+# For a banded product, OpenBLAS puts a vector for each thread in one buffer of a fixed size, and
+# crashes if they do not fit. So those bands grow wider, and not longer than this.
+_LONGEST_BAND = 2**14
 # With these, outputs neither overflow nor vanish as a call is repeated in place.
 _ENTRY = 2.0**-20
 _NUMBERS = {"a": -1.0, "alpha": -1.0, "beta": 1.0, "c": 0.6, "s": 0.8}
@@ -28,8 +31,9 @@ def even_lengths(form: Form, work: float) -> dict[str, int]:
     signature = form.signature
     if isinstance(signature.work[0], Diagonals):
         widths = signature.work[0].names
-        n = round(work / (_DIAGONALS + 1))
-        return {"m": n, "n": n} | dict.fromkeys(widths, _DIAGONALS // len(widths))
+        diagonals = _DIAGONALS if form.stem == "tbsv" else max(_DIAGONALS, work / _LONGEST_BAND)
+        n = round(work / (diagonals + 1))
+        return {"m": n, "n": n} | dict.fromkeys(widths, int(diagonals / len(widths)))
     return dict.fromkeys("mnk", round(work ** (1 / signature.level)))
 
 

@@ -37,6 +37,15 @@ def test_a_device_that_only_has_latency_and_one_that_never_wins():
     assert find_crossover(FORMS["sgemv"], machine(0, 1e-10, speed_up=100))[0] == NEVER
 
 
+@pytest.mark.parametrize("name", ["sgbmv", "dsbmv", "zhbmv", "dtbmv"])
+def test_no_banded_product_is_long_enough_to_crash_openblas(name):
+    def timing(form, lengths):
+        assert lengths["n"] <= 2**14
+        return machine(0, 0, speed_up=2)(form, lengths)
+
+    assert find_crossover(FORMS[name], timing)[0] != NEVER
+
+
 def test_the_command_stores_a_crossover_that_is_used_shared_and_measured_last(database, device):
     def first(*routines):
         return forms_to_measure(device, database, routines, ["s"])[0].name
