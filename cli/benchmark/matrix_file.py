@@ -27,7 +27,7 @@ def products_of(path: Path, precisions: Sequence[str]) -> Iterator[tuple[Case, W
         # The reader would make room for all the entries that the header claims.
         if (entries := scipy.io.mminfo(path)[2]) > MAX_STEPS:
             raise ValueError(f"it has {entries:,} entries, but the limit is {MAX_STEPS:,}")
-        matrix = canonical_csr(scipy.io.mmread(path))
+        matrix = canonical_csr(scipy.io.mmread(path, spmatrix=False))
     except (Error, ValueError, OverflowError, EOFError, OSError) as error:
         raise ArgumentValueError(f"{path} cannot be read as Matrix Market: {error}") from None
     if not matrix.nnz or not np.isfinite(matrix.data).all():

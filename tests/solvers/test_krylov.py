@@ -206,7 +206,7 @@ def test_bad_input(changes, message):
 @every_solver
 def test_a_solver_gives_its_vectors_back_at_once(name, rng, monkeypatch):
     a, b = system_for(name, rng)
-    buffers, take = weakref.WeakSet(), BufferPool.take
+    b, buffers, take = clblas.asarray(b), weakref.WeakSet(), BufferPool.take
     monkeypatch.setattr(BufferPool, "give_back", lambda *_: None)
     monkeypatch.setattr(BufferPool, "take", lambda *size: buffers.add(new := take(*size)) or new)
     gc.disable()

@@ -74,8 +74,8 @@ class SparseRows(_ForWarps):
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         _, mean, imbalance, _ = size
-        # Rows that differ more often have scattered columns too, whose gathers evict from the
-        # cache the parts of a row that its team has yet to read.
+        # Uneven rows tend to have scattered columns too. Those gathers evict from the cache the
+        # parts of a row that its team has yet to read.
         return imbalance == 1 and mean <= _LONGEST_MEAN
 
     def run(self, plan: Plan, problem: SparseProduct, p: Parameters) -> None:

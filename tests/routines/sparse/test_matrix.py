@@ -90,7 +90,7 @@ def test_bad_input(call, message):
 def test_a_skew_symmetric_file(tmp_path):
     path = tmp_path / "skew.mtx"
     path.write_text("%%MatrixMarket matrix coordinate real skew-symmetric\n2 2 1\n2 1 3\n")
-    a = sparse.asarray(scipy.io.mmread(path), np.float32)
+    a = sparse.asarray(scipy.io.mmread(path, spmatrix=False), np.float32)
     assert (a @ np.eye(2, dtype="f")).tolist() == [[0, -3], [3, 0]]
 
 
