@@ -38,7 +38,12 @@ _LARGE_SIDE, _SMALL_SIDE = 16384, 4096
     metavar="MIB",
     help="For each device. On one alone, it is by default a quarter of the three matrices.",
 )
-@click.option("--halves", is_flag=True, help="Time two equal sub-devices of the device beside one.")
+@click.option(
+    "--parts",
+    type=click.IntRange(2),
+    metavar="N",
+    help="Part the device into N equal sub-devices, and time two of them beside one.",
+)
 @click.option("--dask", is_flag=True, help="Time Dask arrays beside dask.array.matmul.")
 @click.option("--rounds", default=3, show_default=True, type=click.IntRange(1))
 def bench_tiles(
@@ -46,23 +51,23 @@ def bench_tiles(
     precision: str,
     size: int | None,
     memory_limit: int | None,
-    halves: bool,
+    parts: int | None,
     dask: bool,
     rounds: int,
 ) -> None:
     """Time distributed.matmul: under a limit on memory, on several devices, or through Dask."""
-    if halves and len(devices) > 1:
-        raise click.UsageError("--halves takes one device")
-    if dask and (halves or devices):
+    if parts and len(devices) > 1:
+        raise click.UsageError("--parts takes one device")
+    if dask and (parts or devices):
         raise click.UsageError("--dask runs on the default devices; choose one with CLBLAS_DEVICE")
     if dask and importlib.util.find_spec("dask") is None:
         raise click.UsageError("--dask needs Dask: install clblas's `dask` extra")
     chosen = [find_device(name) for name in devices] or [find_device()]
     if len({device.handle for device in chosen}) < len(chosen):
-        raise click.UsageError("a device is named twice; to time two parts of one, use --halves")
+        raise click.UsageError("a device is named twice; to time two parts of one, use --parts")
     side = size or (_LARGE_SIDE if chosen[0].profile.is_large else _SMALL_SIDE)
     click.echo(f"{precision}gemm {side} on {' and '.join(device.name for device in chosen)}\n")
-    chosen = _halves_of(chosen[0]) if halves else chosen
+    chosen = _two_parts(chosen[0], parts) if parts else chosen
     squares, limit = (
         tiles.Squares(side, BY_PREFIX[precision]),
         memory_limit and memory_limit * 2**20,
@@ -78,9 +83,9 @@ def bench_tiles(
         click.echo(f"{label:45}{figure}")
 
 
-def _halves_of(device: Device) -> list[Device]:
-    equally: list[Any] = [cl.device_partition_property.EQUALLY, device.compute_units // 2]
+def _two_parts(device: Device, parts: int) -> list[Device]:
+    equally: list[Any] = [cl.device_partition_property.EQUALLY, device.compute_units // parts]
     try:
-        return [describe(half) for half in device.handle.create_sub_devices(equally)[:2]]
+        return [describe(part) for part in device.handle.create_sub_devices(equally)[:2]]
     except cl.Error as error:
-        raise DeviceError(f"{device.name} cannot be parted in two ({error})") from None
+        raise DeviceError(f"{device.name} cannot be parted in {parts} ({error})") from None

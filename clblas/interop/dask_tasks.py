@@ -20,6 +20,7 @@ from clblas.interop.devices import default_queues
 from clblas.routines.arrays.elementwise import astype
 from clblas.routines.arrays.operators import add
 from clblas.runtime.driver_errors import DRIVER_ERRORS, explained
+from clblas.runtime.workspaces import workspace_of
 from clblas.streaming.problem import HostArray, HostProduct, new_result
 from clblas.streaming.team import multiply_in_tiles
 
@@ -65,6 +66,8 @@ def sum_of_shares(shares: list[HostArray], *, output: np.dtype[Any], limit: int 
             summed = functools.reduce(functools.partial(add, queue=queue), runs)
             is_wide = summed.dtype == output
             total[start : start + run] = summed if is_wide else astype(summed, output, queue=queue)
+            # Buffers that are kept for reuse would count against the next product's limit.
+            workspace_of(queue).staging.buffers.free_idle()
         return total.reshape(shares[0].shape)
 
 

@@ -18,7 +18,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from clblas.runtime.allocation import check_fits, new_buffer
-from clblas.runtime.staging import LANES, STAGE_BYTES, Chunk, Lane
+from clblas.runtime.staging import LANES, MOST_LANES, STAGE_BYTES, Chunk, Lane
 from clblas.runtime.transfers import aligned_bytes
 from clblas.runtime.workspaces import Workspace
 
@@ -98,7 +98,7 @@ class Mover:
     def __init__(self, workspace: Workspace, size: int, is_stopped: Callable[[], bool]) -> None:
         """`size` is about the bytes that will be on their way at once."""
         self._workspace, self._is_stopped = workspace, is_stopped
-        self._count = min(LANES, 1 + size // STAGE_BYTES)
+        self._count = min(MOST_LANES, 1 + size // STAGE_BYTES)
         self._tasks: PriorityQueue[tuple[Any, ...]] = PriorityQueue()
         self._tickets = itertools.count()
         self._has_ended = False
@@ -109,7 +109,7 @@ class Mover:
         device = self._workspace.device
         if not device.shares_host_memory:
             self._pinned = self._workspace.staging.take_lanes(self._count)
-        on_host = [_HostLane()] * min(self._count, device.compute_units)
+        on_host = [_HostLane()] * min(self._count, LANES, device.compute_units)
         try:
             for lane in self._pinned or on_host:
                 thread = threading.Thread(target=self._serve, args=[lane], name="clblas-transfer")

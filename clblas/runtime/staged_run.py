@@ -10,7 +10,7 @@ import pyopencl as cl
 from clblas.core.errors import OutOfMemoryError
 from clblas.runtime.pipeline import Pipeline
 from clblas.runtime.plan import Plan
-from clblas.runtime.staging import STAGE_BYTES, Lane
+from clblas.runtime.staging import LANES, STAGE_BYTES, Lane
 from clblas.runtime.transfers import HostArrays
 
 # With less than this for each, waking a lane's thread takes longer than the copies that it saves.
@@ -50,7 +50,7 @@ class StagedRun:
         staging, pool = self._staging, self._staging.buffers
         for slot, capacity in self._capacities:
             values[slot] = pool.take(capacity)
-        lanes = staging.take_lanes(self._lanes or 1)
+        lanes = staging.take_lanes(min(LANES, self._lanes or 1))
         try:
             if self._lanes:
                 event = Pipeline(self._plan, values, arrays).run(lanes, wait_for)

@@ -28,6 +28,9 @@ from clblas.runtime.transfers import address_of
 
 STAGE_BYTES = 2**22
 LANES = min(8, os.cpu_count() or 1)
+# A product in tiles keeps the link busy for seconds. Further lanes feed it while some wait for the
+# new pages of the result.
+MOST_LANES = max(LANES, min(14, (os.cpu_count() or 1) - 2))
 
 
 class Chunk(NamedTuple):
@@ -123,7 +126,7 @@ class Staging:
         """At least one. If other threads have all the pinned ones, it is an ordinary one."""
         with self._lock:
             idle = self._idle_lanes
-            while len(idle) < wanted and self._lanes_made < LANES:
+            while len(idle) < wanted and self._lanes_made < MOST_LANES:
                 idle.append(Lane(self._context, self._device, is_pinned=True))
                 self._lanes_made += 1
             lanes = idle[-wanted:]

@@ -352,8 +352,8 @@ def test_a_failed_transfer_is_an_error_and_frees_its_lanes(queue, pretend, monke
         for _ in range(staging.LANES):
             with pytest.raises(MemoryError, match="sscal: the device is out of memory"):
                 clblas.sscal(2, x)
-    lanes = workspace_of(queue).staging.take_lanes(staging.LANES)
-    assert len(lanes) == staging.LANES
+    lanes = workspace_of(queue).staging.take_lanes(staging.MOST_LANES)
+    assert len(lanes) == staging.MOST_LANES
     # With every pinned lane taken, a call still goes through.
     assert clblas.sscal(2, x).sum() == 2**23
     workspace_of(queue).staging.give_back_lanes(lanes)

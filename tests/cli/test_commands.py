@@ -60,10 +60,14 @@ def test_bench_beside_clblast(routine, size):
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [("", "speed over device arrays"), ("--halves", "speed over the first"), ("--dask", "over it")],
+    [
+        ("", "speed over device arrays"),
+        ("--parts 2", "speed over the first"),
+        ("--dask", "over it"),
+    ],
 )
 def test_bench_tiles(options, words, device):
-    if options == "--halves" and device.handle.partition_max_sub_devices < 2:
+    if options == "--parts 2" and device.handle.partition_max_sub_devices < 2:
         pytest.skip("the device cannot be parted")
     assert words in run("bench-tiles", "--size", 400, "--rounds", 1, *options.split())
 
@@ -85,7 +89,7 @@ def test_the_suite_is_well_formed(device):
         (main, "bench --routine sgemn", "no routine 'sgemn'"),
         (main, "bench --size 4x4", "like 2048x2048x2048"),
         (main, "bench-tiles --device 0 --device 0", "named twice"),
-        (main, "bench-tiles --dask --halves", "CLBLAS_DEVICE"),
+        (main, "bench-tiles --dask --parts 2", "CLBLAS_DEVICE"),
         (main, "bench --size big", "not a size"),
         (main, "bench --flags sideways", "not a flag"),
         (main, "bench --suite --size 4", "choose one"),

@@ -14,6 +14,8 @@ import clblas
 from clblas.core.elements import FLOAT16
 from clblas.distributed import matmul
 from clblas.errors import DeviceError
+from clblas.interop import dask_tasks
+from tests.runtime.scarce_memory import ScarceMemory
 from tests.support import assert_close, exact, random_array
 
 dask = pytest.importorskip("dask")
@@ -105,6 +107,15 @@ def test_narrow_shares_are_added_in_float32(rng):
     np.testing.assert_array_equal(c.compute(), np.full((30, 30), 2056, np.float16), strict=True)
     a, b = random_array(rng, (30, 40), FLOAT16), random_array(rng, (40, 30), FLOAT16)
     assert_close(matmul(da.from_array(a, 20), b).compute(), exact(a) @ exact(b), FLOAT16, 40)
+
+
+@pytest.mark.parametrize("k", [400, 4000])
+def test_all_threads_together_keep_to_the_limit(k, monkeypatch):
+    scarce = ScarceMemory(monkeypatch)
+    monkeypatch.setattr(dask_tasks, "default_queues", lambda: (scarce.queue,))
+    a, b = da.ones((800, k), "f", chunks=(400, 50)), da.ones((k, 400), "f", chunks=(50, 400))
+    assert (matmul(a, b, memory_limit=2**20).compute(num_workers=4) == k).all()
+    assert 2**18 < scarce.peak <= 2**20
 
 
 def most_chunks_held(array):
