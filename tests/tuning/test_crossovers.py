@@ -3,6 +3,7 @@
 import pytest
 from click.testing import CliRunner
 
+from clblas.cli import tune as command
 from clblas.cli.main import main
 from clblas.cli.tune import tune
 from clblas.core.elements import FLOAT32
@@ -70,6 +71,18 @@ def test_options_that_make_no_sense_are_refused(database, options, message):
     result = CliRunner().invoke(tune, ["--crossovers", *options.split()])
     assert result.exit_code
     assert message in result.output
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [("", [510, 90]), ("--precision d", [510, 90]), ("--budget 60", [60]), ("--size 99", [600])],
+)
+def test_a_long_run_for_everything_ends_with_them(database, monkeypatch, options, expected):
+    budgets = []
+    monkeypatch.setattr(command, "_tune_kernels", lambda *given: budgets.append(given[2]["budget"]))
+    monkeypatch.setattr(command, "_tune_crossovers", lambda *given: budgets.append(given[3]))
+    assert CliRunner().invoke(tune, options.split()).exit_code == 0
+    assert budgets == pytest.approx(expected)
 
 
 @pytest.mark.slow
