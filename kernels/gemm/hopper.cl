@@ -1,7 +1,8 @@
 // GEMM on Hopper's tensor cores, as a persistent, warp-specialised kernel: a work-group takes one
 // tile after another. One work-item, the producer, fills a ring of STAGES stages by TMA; each of
-// the CONSUMERS warpgroups multiplies BLOCKS blocks of 64 rows by wgmma, straight from local memory.
-// There is no TMA multicast, because OpenCL launches no clusters. Only a larger tile saves fetches.
+// the CONSUMERS warpgroups multiplies BLOCKS blocks of 64 rows by wgmma, straight from local
+// memory. There is no TMA multicast, because OpenCL launches no clusters. Only a larger tile saves
+// fetches.
 //
 // With COMPENSATED each operand comes as two matrices, a rounded one and what rounding left out.
 //
@@ -293,13 +294,19 @@ INLINE void write_sums(Output c, global const void *map, local uchar *outbox, in
 {
     const uint lane = get_local_id(0) % 32;
     local float *patch = (local float *)outbox;
-    #pragma unroll
+    // An epilogue of 16-bit vectors would take seconds to build if it were unrolled.
+    #pragma unroll ${1 if decodes else ""}
     for (int column = 0; column < TILE_N; column += 16) {
     % if decodes:
+        // Registers have no index, so the patch's sums are picked out of all.
         #pragma unroll
-        for (int i = 0; i < 8; i++)
-            patch[(i / 4 * 8 + lane % 4 * 2 + i % 2) * PATCH_PITCH + i / 2 % 2 * 8 + lane / 4] =
-                sums[column / 2 + i];
+        for (int first = 0; first < SUMS_EACH; first += 8) {
+            if (2 * first != column) continue;
+            #pragma unroll
+            for (int i = 0; i < 8; i++)
+                store_float(local_address(patch + (i / 4 * 8 + lane % 4 * 2 + i % 2) * PATCH_PITCH
+                                          + i / 2 % 2 * 8 + lane / 4), sums[first + i]);
+        }
     % else:
         #pragma unroll
         for (int i = 0; i < 4; i++)

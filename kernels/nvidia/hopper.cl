@@ -159,6 +159,12 @@ INLINE void store_box(uint from, global const void *map, int4 at)
 #define WAIT_FOR_STORES(pending) \
     asm volatile(SM90A("cp.async.bulk.wait_group.read %0;") :: "n"(pending) : "memory")
 
+// The compiler cannot merge such stores into one that indexes an array of registers.
+INLINE void store_float(uint address, float x)
+{
+    asm volatile("st.shared.f32 [%0], %1;" :: "r"(address), "f"(x) : "memory");
+}
+
 INLINE void store_matrices(uint row, uint a, uint b, uint c, uint d)
 {
     asm volatile(SM90A("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};")

@@ -2,8 +2,9 @@
 // of the positive entries and one of the negative. A bin is a float32's exponent with its first
 // MANTISSA_BITS, so that bins never have to be split when the range grows.
 //
-// Bin 0 is the highest of the octave of a channel's largest magnitude, and the last takes all that
-// is too small for the others. A count has 64 bits, in two words.
+// Those bits are an entry's key. The bins are a ring, which holds the BINS keys up to the top of
+// the octave of the channel's largest magnitude. One more bin takes all that is smaller. Counts
+// have 64 bits.
 <%include file="/common/numbers.cl"/>
 <%namespace file="/common/storage.cl" import="accessors"/>
 ${accessors("x", element, element.wide, "float", "float", 1)}
@@ -12,38 +13,33 @@ ${accessors("x", element, element.wide, "float", "float", 1)}
 
 INLINE int key_of(float x) { return as_int(fabs(x)) >> DROPPED_BITS; }
 
-// Returns the key of bin 0. `extremes` has all the least entries, and then all the greatest.
+// Returns the highest key that has a bin.
+// `extremes` has all the least entries, and then all the greatest.
 INLINE int top_of(global const float *extremes, long channels, long channel)
 {
     return max(key_of(extremes[channel]), key_of(extremes[channels + channel]))
          | ((1 << MANTISSA_BITS) - 1);
 }
 
-INLINE ulong count_at(global const uint *counts, int bin)
-{
-    return upsample(counts[2 * bin + 1], counts[2 * bin]);
-}
+INLINE uint bin_of(int key) { return key & (BINS - 1); }
 
-// Moves the counts to where they belong, now that the extremes may have grown.
+// Empties the bins that higher keys take over, now that the extremes may have grown.
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
-void move_bins(global const float *extremes, global int *tops, global uint *histograms,
+void turn_ring(global const float *extremes, global int *tops, global ulong *histograms,
                long channels)
 {
     const long channel = get_global_id(0);
     if (channel >= channels) return;
-    const int top = top_of(extremes, channels, channel), shift = top - tops[channel];
+    const int old = tops[channel], top = top_of(extremes, channels, channel);
     tops[channel] = top;
-    for (int sign = 0; sign < 2 && shift > 0; sign++) {
-        global uint *counts = histograms + (2 * channel + sign) * 2 * BINS;
-        for (int bin = BINS - 2; bin >= 0; bin--) {
-            const int to = min(bin + shift, BINS - 1);
-            const ulong count = count_at(counts, bin) + count_at(counts, to);
-            if (count) {
-                counts[2 * to] = count;
-                counts[2 * to + 1] = count >> 32;
-                counts[2 * bin] = counts[2 * bin + 1] = 0;
-            }
+    for (int sign = 0; sign < 2; sign++) {
+        global ulong *counts = histograms + (2 * channel + sign) * (BINS + 1);
+        ulong small = 0;
+        for (int key = old + 1; key <= min(top, old + BINS); key++) {
+            small += counts[bin_of(key)];
+            counts[bin_of(key)] = 0;
         }
+        counts[BINS] += small;
     }
 }
 
@@ -57,10 +53,11 @@ void count(global const x_t *x, long offset, long size, long channels, long inne
          at += THREADS) {
         const float value = load_x(x + offset + at);
         const long channel = channels > 1 ? at / inner % channels : 0;
-        const int bin = min(tops[channel] - key_of(value), BINS - 1);
+        const uint bin = key_of(value) > tops[channel] - BINS ? bin_of(key_of(value)) : BINS;
         if (isfinite(value)) {
+            // OpenCL 1.2 has atomics only for 32 bits, so the carry is a second one.
             volatile global uint *words =
-                histograms + 2 * ((2 * channel + (value < 0)) * BINS + bin);
+                histograms + 2 * ((2 * channel + (value < 0)) * (BINS + 1) + bin);
             if (atomic_inc(words) == UINT_MAX) atomic_inc(words + 1);
         }
     }
@@ -69,24 +66,25 @@ void count(global const x_t *x, long offset, long size, long channels, long inne
 // Writes, for all channels each: the value that the share `tail` of the entries lie below, that
 // which they lie above, and that which their magnitudes exceed. None is on the wrong side of zero.
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
-void find_percentiles(global const float *extremes, global const uint *histograms, long channels,
+void find_percentiles(global const float *extremes, global const ulong *histograms, long channels,
                       SCALAR(float, tail), global float *percentiles, long offset)
 {
     const long channel = get_global_id(0) % channels, which = get_global_id(0) / channels;
     if (which > 2) return;
-    global const uint *positive = histograms + channel * 4 * BINS, *negative = positive + 2 * BINS;
+    global const ulong *positive = histograms + 2 * channel * (BINS + 1),
+                       *negative = positive + BINS + 1;
     ulong total = 0, above = 0;
-    for (int bin = 0; bin < BINS; bin++) total += count_at(positive, bin) + count_at(negative, bin);
+    for (int bin = 0; bin <= BINS; bin++) total += positive[bin] + negative[bin];
     const float allowed = VALUE_OF(tail) * total;
     const int top = top_of(extremes, channels, channel);
 
     float found = 0;
-    for (int bin = 0; bin < BINS - 1; bin++) {
+    for (int key = top; key > top - BINS; key--) {
         const ulong count =
-            (which == 0 ? 0 : count_at(positive, bin)) + (which == 1 ? 0 : count_at(negative, bin));
+            (which == 0 ? 0 : positive[bin_of(key)]) + (which == 1 ? 0 : negative[bin_of(key)]);
         if (above + count > allowed) {
-            const float low = as_float((top - bin) << DROPPED_BITS);
-            const float high = as_float(((top - bin) << DROPPED_BITS) + (1 << DROPPED_BITS) - 1);
+            const float low = as_float(key << DROPPED_BITS);
+            const float high = as_float((key << DROPPED_BITS) + (1 << DROPPED_BITS) - 1);
             found = high - (high - low) * ((allowed - above) / count);
             break;
         }

@@ -35,8 +35,8 @@ def mantissa_bits(channels: int) -> int:
 
 
 def histograms_shape(channels: int) -> tuple[int, ...]:
-    """The uint32 words for each channel, sign and bin."""
-    return channels, 2, OCTAVES << mantissa_bits(channels), 2
+    """The counts for each channel, sign and bin."""
+    return channels, 2, (OCTAVES << mantissa_bits(channels)) + 1
 
 
 class Observation(NamedTuple):
@@ -86,11 +86,11 @@ class Histogram(Family[Observation]):
             loose_vectors=False,
             threads=threads,
             mantissa_bits=mantissa_bits(channels),
-            bins=histograms.shape[2],
+            bins=histograms.shape[2] - 1,
         )
         state = tops.memory, histograms.memory
         groups = ceil_div(channels, threads)
-        plan.launch(program, "move_bins", groups, threads, extremes.memory, *state, channels)
+        plan.launch(program, "turn_ring", groups, threads, extremes.memory, *state, channels)
         rounds = ceil_div(x.size, p.groups_per_unit * plan.device.compute_units * threads)
         plan.launch(
             program,

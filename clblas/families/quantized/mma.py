@@ -46,7 +46,7 @@ class MmaDots(Family[Dots]):
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        return Parameters(tile_m=32, warp_n=32, warps_n=2, warps_k=4, stage_terms=512, stages=2)
+        return Parameters(tile_m=32, warp_n=32, warps_n=4, warps_k=2, stage_terms=512, stages=2)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield "at most 16 warps", p.warps_n * p.warps_k <= 16

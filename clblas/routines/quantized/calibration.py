@@ -18,7 +18,7 @@ from clblas.core.errors import ArgumentValueError
 from clblas.core.views import View, dense_strides, merge_axes
 from clblas.families.arrays.along_axis import ALONG_AXIS, AxisProblem
 from clblas.families.arrays.apply_function import Formula, apply_formula, contiguous_copy
-from clblas.families.arrays.lines import INT32, UINT32
+from clblas.families.arrays.lines import INT32, UINT64
 from clblas.families.quantized.histogram import HISTOGRAM, Observation, histograms_shape
 from clblas.routines.arrays.axes import along_lines, in_memory_order, one_axis
 from clblas.routines.quantized.operands import (
@@ -81,7 +81,7 @@ def _observe(
     if tail is not None:
         results += (
             state("tops", (channels,), INT32),
-            state("histograms", histograms_shape(channels), UINT32),
+            state("histograms", histograms_shape(channels), UINT64),
             call.output_array("percentiles", (3, channels), FLOAT32),
         )
         if merge_axes(batch.shape, [batch.strides])[1] != [(1,)]:

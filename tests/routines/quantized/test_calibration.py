@@ -58,9 +58,10 @@ def test_counts_carry_past_32_bits():
     batch = np.ones((100, 3))
     seen = observed([batch], "percentile", percentile=99)
     histograms = seen._state[2]
-    histograms[...] = np.where(histograms.get() > 0, 2**32 - 1, 0).astype(np.uint32)
+    histograms[...] = np.where(histograms.get() > 0, 2**32 - 1, 0).astype(np.uint64)
     seen.observe(batch)
     seen.observe(batch * 1000)
+    assert histograms.get().sum() == 2**32 - 1 + 600
     assert scales(seen, "int8") == pytest.approx(1 / 127, rel=2**-7)
 
 
