@@ -32,12 +32,17 @@ class GemmCosts(NamedTuple):
     lone_store: float
     # This is added where C's rows are not aligned for vectors.
     entry_store: float
-    # Joining a tile's slices, and adding one byte of them.
+    # With split-K: the wait to join slices, each byte of all of them, and each of one unit's.
     join: float
+    spill: float
     add: float
-    # One more launch, and copying one byte of an operand in it.
-    launch: float = 5
-    copy: float = 6e-7
+    # Reading or writing one byte of the operands once.
+    stream: float = 3.6e-7
+    # One more launch, and in it copying one byte of an operand.
+    launch: float = 3.3
+    copy: float = 6.2e-7
+    # What each launch takes the host.
+    enqueue: float = 9
 
 
 @dataclass(frozen=True)
@@ -133,47 +138,49 @@ def gpu_profile(
 # tiles and slicings. TF32 has half the rate of float16. The other cards with tensor cores borrow
 # them, as none of those has been measured.
 _MMA_F64 = GemmCosts(
-    start=4.1,
+    start=4.0,
     round=1.15,
-    multiply=4.6e-6,
-    fetch=1.26e-5,
+    multiply=4.7e-6,
+    fetch=1.15e-5,
     shared_fetch=0,
-    misaligned=((8, 1.65), (16, 1.3), (32, 1.1)),
-    latency=0.42,
-    store=1e-6,
-    lone_store=4e-5,
+    misaligned=((8, 1.75), (16, 1.3), (32, 1.1)),
+    latency=0.41,
+    store=0,
+    lone_store=3.5e-5,
     entry_store=0,
     join=0.8,
-    add=1.3e-5,
+    spill=5e-8,
+    add=1.25e-5,
 )
 _MMA_F16 = GemmCosts(
-    start=3.6,
-    round=1.5,
-    multiply=2.9e-7,
-    fetch=1.22e-5,
-    shared_fetch=2.9e-6,
-    misaligned=((8, 2.15), (16, 1.6), (32, 1.05)),
-    latency=0.48,
-    store=3.7e-5,
-    lone_store=2.6e-5,
+    start=3.2,
+    round=1.75,
+    multiply=2.6e-7,
+    fetch=1.3e-5,
+    shared_fetch=2e-6,
+    misaligned=((8, 2.1), (16, 1.57)),
+    latency=0.49,
+    store=2.5e-5,
+    lone_store=3.1e-5,
     entry_store=1e-5,
-    join=1.15,
-    add=1.26e-5,
+    join=0.55,
+    spill=1.6e-7,
+    add=1.15e-5,
 )
 _WGMMA_F16 = GemmCosts(
-    start=7.9,
-    round=0.26,
-    multiply=2.4e-7,
-    fetch=2.5e-6,
-    shared_fetch=8e-6,
-    misaligned=((16, 2.15), (32, 1.55), (64, 1.28)),
-    latency=0.23,
-    store=2e-6,
-    lone_store=1.7e-5,
+    start=4.4,
+    round=0,
+    multiply=2.45e-7,
+    fetch=3.9e-6,
+    shared_fetch=8.5e-6,
+    misaligned=((16, 1.76), (64, 1.24)),
+    latency=0.53,
+    store=0,
+    lone_store=2.85e-5,
     entry_store=1e-4,
-    join=1.3,
-    add=6.8e-6,
-    launch=6,
+    join=0.1,
+    spill=4.1e-7,
+    add=6.6e-6,
 )
 _MMA_TF32 = _MMA_F16._replace(multiply=2 * _MMA_F16.multiply)
 

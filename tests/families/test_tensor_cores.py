@@ -19,10 +19,10 @@ from clblas.core.scalars import Scalar
 from clblas.core.views import LOWER, TRIANGLE, UPPER, Memory, View
 from clblas.dispatch.self_check import SelfCheck
 from clblas.families.common.tensor_cores import tensor_arithmetic
-from clblas.families.gemm import mma_tiles
+from clblas.families.gemm import hopper, mma_tiles
 from clblas.families.gemm.pieces import Piece, tiles_in
 from clblas.families.gemm.product import Product
-from clblas.families.gemm.rounds import Model, Pace
+from clblas.families.gemm.rounds import Model, Pace, Way
 from clblas.families.registry import FAMILIES, self_checks_for
 from clblas.runtime.plan import Plan
 from clblas.runtime.profiles import GemmCosts
@@ -211,11 +211,12 @@ def product_of(m, n, k, element=FLOAT16, **more):
 
 
 # Only multiplying takes time here: a microsecond for each term of a tile of 100 x 100.
-COSTS = GemmCosts(0, 0, 1e-4, 0, 0, (), 0, 0, 0, 0, join=50, add=0, launch=1e9)
+COSTS = GemmCosts(0, 0, 1e-4, 0, 0, (), 0, 0, 0, 0, join=50, spill=0, add=0, stream=0, launch=1e9)
 
 
 def quickest(product, *tiles, resident=1, costs=COSTS):
-    return Model(product, costs, 50).quickest(dict.fromkeys(tiles, Pace(resident, 2, 1)))[1]
+    paces = dict.fromkeys(tiles, Pace(resident, 2, 1))
+    return Model(product, costs, 50).quickest(lambda _: paces).piece
 
 
 def test_a_nearly_empty_last_round_is_cut_into_slices():
@@ -297,11 +298,12 @@ def test_every_standard_tile_is_valid(element, name, device, rng):
 def test_slices_that_the_kernel_joins(name, element, variant, slices, share, queue, monkeypatch):
     needs(name, workspace_of(queue).device, element)
 
-    def cut(model, paces):
-        product, tile = model._product, next(iter(paces))
+    def cut(model, paces_with, needed=(False, False)):
+        product, tile = model._product, next(iter(paces_with(needed)))
         m, n, _, batch = product.size
         tiles = batch * tiles_in(m, n, tile, product.c.flags & TRIANGLE)
-        return 0, Piece(product, tile, slices, math.ceil(tiles * (share if batch == 1 else 1)))
+        count = math.ceil(tiles * (share if batch == 1 else 1))
+        return Way(0, needed, Piece(product, tile, slices, count))
 
     monkeypatch.setattr(Model, "quickest", cut)
     forget_plans()
@@ -330,9 +332,9 @@ def test_slices_that_the_kernel_joins(name, element, variant, slices, share, que
 )
 def test_tiles_of_256_rows(case, width, slices, cut, device, queue, monkeypatch):
     needs("gemm_hopper", device, case.element)
-    monkeypatch.setattr(
-        Model, "quickest", lambda model, _: (0, Piece(model._product, (256, width), slices, cut))
-    )
+    tall = {(256, width): Pace(1, 3, 64)}
+    monkeypatch.setattr(hopper.HopperGemm, "_paces", lambda *_: tall)
+    monkeypatch.setattr(Model, "_ways", lambda *_: [(0, (256, width), slices, cut)])
     forget_plans()
     with forced("gemm_hopper"):
         assert Trial(case, queue).fault() is None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from collections.abc import Hashable
 from typing import ClassVar
 
@@ -26,6 +28,7 @@ from clblas.families.common.tensor_cores import (
     HALVES,
     MAP_BYTES,
     groups_in_local_memory,
+    is_aligned,
     is_fetchable,
     tensor_arithmetic,
     tensor_cores_of,
@@ -36,12 +39,14 @@ from clblas.families.gemm.mma import MmaGemm
 from clblas.families.gemm.operands import aligned, distinct_members, filled_in
 from clblas.families.gemm.pieces import Piece, Shape, grid_of
 from clblas.families.gemm.product import Product
-from clblas.families.gemm.rounds import Model, Pace
+from clblas.families.gemm.rounds import Copied, Model, Pace, Way
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
 _MOST_STAGES = 8
+# From this many multiplications on, the two cost models need not be asked.
+_ALWAYS_QUICKER = 2**30
 
 
 class HopperGemm(Family[Product]):
@@ -93,12 +98,13 @@ class HopperGemm(Family[Product]):
 
     def is_quick_at(self, problem: Product, device: Device) -> bool:
         # It takes longer to start, and needs copies of operands that `gemm_mma` reads as they lie.
-        if problem.element not in HALVES:
+        is_large = math.prod(problem.size) >= _ALWAYS_QUICKER and not any(
+            self._unfetchable(problem)
+        )
+        if is_large or problem.element not in HALVES:
             return True
-        p, model = self.defaults(device, problem.element), self._model(problem, device)
-        paces = self._paces(problem, p, device)
-        model.align(paces, self._unfetchable(problem))
-        return model.quickest(paces)[0] < MmaGemm().duration(problem, device)
+        own = self._quickest(problem, self.defaults(device, problem.element), device)
+        return own.duration < MmaGemm().duration(problem, device)
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         swaps = self._swaps(problem)
@@ -106,12 +112,10 @@ class HopperGemm(Family[Product]):
         a = self._operand(plan, problem.a, may_run_across=True)
         b = self._operand(plan, problem.b.transposed(), may_run_across=a.element in HALVES)
         problem = problem._replace(a=a, b=b.transposed())
-        model, paces = self._model(problem, plan.device), self._paces(problem, p, plan.device)
-        problem = aligned(plan, problem, model.align(paces, self._unfetchable(problem)))
-        _, piece = model.quickest(paces)
-        pace = paces[piece.tile]
+        _, copied, piece = self._quickest(problem, p, plan.device)
+        pace = self._paces(problem, p, plan.device, copied)[piece.tile]
         fitted = Parameters(p, tile_m=piece.tile[0], tile_n=piece.tile[1], stages=pace.stages)
-        for band in in_bands(plan, piece._replace(product=problem)):
+        for band in in_bands(plan, piece._replace(product=aligned(plan, problem, copied))):
             self._launch(plan, band, fitted, pace.resident, swaps=swaps)
 
     def _swaps(self, problem: Product) -> bool:
@@ -122,7 +126,7 @@ class HopperGemm(Family[Product]):
         a, b = (not is_fetchable(distinct_members(each)) for each in (problem.a, problem.b))
         return a, b
 
-    def _model(self, problem: Product, device: Device) -> Model:
+    def _quickest(self, problem: Product, p: Parameters, device: Device) -> Way:
         costs = tensor_cores_of(device).wgmma_costs
         # An instruction takes the same time for its 32 bytes of terms, whatever their type.
         costs = costs._replace(multiply=costs.multiply * problem.b.element.size / 2)
@@ -131,12 +135,22 @@ class HopperGemm(Family[Product]):
             costs = costs._replace(misaligned=())
         if self._planes == 2:
             costs = costs._replace(multiply=3 * costs.multiply, shared_fetch=2 * costs.shared_fetch)
-        return Model(problem, costs, device.compute_units)
+        paces_with = functools.partial(self._paces, problem, p, device)
+        return Model(problem, costs, device.compute_units).quickest(
+            paces_with, self._unfetchable(problem)
+        )
 
-    def _paces(self, problem: Product, p: Parameters, device: Device) -> dict[Shape, Pace]:
+    def _paces(
+        self, problem: Product, p: Parameters, device: Device, copied: Copied
+    ) -> dict[Shape, Pace]:
         """The tuned tile, and then all others, each with as many stages as there is room for."""
         (m, n, _, _), terms = problem.size, 128 // problem.b.element.size
-        tallest = 64 if m <= 64 else 256 if m > 128 and problem.element in HALVES else 128
+        # The tallest tiles are slower at multiplying, and pay only where fetching is slow.
+        fetches_slowly = problem.element in HALVES and not all(
+            is_copied or is_aligned(operand, 32)
+            for operand, is_copied in zip((problem.a, problem.b), copied, strict=True)
+        )
+        tallest = 64 if m <= 64 else 256 if m > 128 and fetches_slowly else 128
         widest = min(256 // self._planes, round_up(n, 64))
         tuned = Parameters(p, tile_m=min(p.tile_m, tallest), tile_n=min(p.tile_n, widest))
         is_alone, paces = is_forced(self.name, "tile_m", "tile_n"), {}

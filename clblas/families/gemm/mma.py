@@ -35,7 +35,7 @@ from clblas.families.gemm.checks import product_check
 from clblas.families.gemm.operands import aligned, filled_in
 from clblas.families.gemm.pieces import Piece, Shape, grid_of
 from clblas.families.gemm.product import Product
-from clblas.families.gemm.rounds import Model, Pace
+from clblas.families.gemm.rounds import Copied, Model, Pace, Way
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -127,29 +127,25 @@ class MmaGemm(Family[Product]):
 
     def duration(self, problem: Product, device: Device) -> float:
         """The microseconds that its cost model expects."""
-        p, model = self.defaults(device, problem.element), self._model(problem, device)
-        wanted = model.align(self._tiles(problem, p, device, (True, True))[1])
-        return model.quickest(self._tiles(problem, p, device, wanted)[1])[0]
+        return self._quickest(problem, self.defaults(device, problem.element), device).duration
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
-        device = plan.device
         a, b = (filled_in(plan, x) if x.flags & TRIANGLE else x for x in (problem.a, problem.b))
         problem = problem._replace(a=a, b=b)
-        model = self._model(problem, device)
-        wanted = model.align(self._tiles(problem, p, device, (True, True))[1])
-        parameters, paces = self._tiles(problem, p, device, wanted)
-        _, piece = model.quickest(paces)
-        for band in in_bands(plan, piece._replace(product=aligned(plan, problem, wanted))):
+        _, copied, piece = self._quickest(problem, p, plan.device)
+        parameters, paces = self._tiles(problem, p, plan.device, copied)
+        for band in in_bands(plan, piece._replace(product=aligned(plan, problem, copied))):
             self._launch(plan, band, parameters[piece.tile], paces[piece.tile])
 
-    def _model(self, problem: Product, device: Device) -> Model:
+    def _quickest(self, problem: Product, p: Parameters, device: Device) -> Way:
         costs = tensor_cores_of(device).mma_costs[self._arithmetic(problem.element)]
         products = problem.element.parts**2 * (3 if self.precision == "tf32x3" else 1)
         costs = costs._replace(multiply=products * costs.multiply)
-        return Model(problem, costs, device.compute_units)
+        model = Model(problem, costs, device.compute_units)
+        return model.quickest(lambda copied: self._tiles(problem, p, device, copied)[1])
 
     def _tiles(
-        self, problem: Product, p: Parameters, device: Device, copied: tuple[bool, bool]
+        self, problem: Product, p: Parameters, device: Device, copied: Copied
     ) -> tuple[dict[Shape, Parameters], dict[Shape, Pace]]:
         (m, n, _, batch), element = problem.size, problem.element
         shifts = _is_shifted(problem.a) and not copied[0], _is_shifted(problem.b) and not copied[1]

@@ -135,7 +135,7 @@ def _standard(
         p["warp_m" if p.warp_m > p.warp_n else "warp_n"] //= 2
     # The smaller a tile, the more terms it needs in flight to hide the latency of memory.
     if is_shifted:
-        p |= {"stage_bytes": 128 if area <= 4096 else 64, "stages": 2}
+        p |= {"stage_bytes": 128 if height + width <= 128 else 64, "stages": 2}
     elif element.size == 2:
         p |= {"stage_bytes": 128, "stages": 8 if area <= 1024 else 4 if area <= 4096 else 3}
     else:

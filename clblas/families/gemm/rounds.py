@@ -6,8 +6,9 @@ for the tiles of the last round. A cost model chooses among them, in microsecond
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -28,6 +29,11 @@ _MOST_ROUNDS = 16
 # Adding a smaller slice takes no less time, since it waits for the cache all the same.
 _LEAST_SLICE_BYTES = 4096
 
+# Whether A, and B, are read from aligned copies.
+Copied = tuple[bool, bool]
+# How many times as long as from aligned lines it takes to fetch from A, and from B.
+Slowness = tuple[float, float]
+
 
 class Pace(NamedTuple):
     """How a compute unit works on tiles of one shape."""
@@ -38,6 +44,13 @@ class Pace(NamedTuple):
     stage_terms: int
 
 
+class Way(NamedTuple):
+    duration: float
+    copied: Copied
+    # Its product still has the operands that were given.
+    piece: Piece
+
+
 class Model:
     """The time that a product takes. Every new shape passes here, so it works on plain numbers."""
 
@@ -46,76 +59,112 @@ class Model:
         self._entry_bytes, self._output_bytes = product.b.element.size, product.c.element.size
         self._m, self._n, self._terms, self._batch = product.size
         self._triangle = product.c.flags & TRIANGLE
-        self._slowness = [self._slowness_of(view) for view in (product.a, product.b)]
+        self._slowness = self._slowness_of(product.a), self._slowness_of(product.b)
         self._store = costs.store + (0 if is_aligned(product.c) else costs.entry_store)
-        self._copying = 0.0
-
-    def quickest(self, paces: Mapping[Shape, Pace]) -> tuple[float, Piece]:
-        """The quickest way with these tiles, of which the first is the tuned one, and its time."""
-        duration, tile, slices, cut = min(self._ways(paces), key=itemgetter(0))
-        return self._copying + self._costs.start + duration, Piece(self._product, tile, slices, cut)
-
-    def align(
-        self, paces: Mapping[Shape, Pace], needed: tuple[bool, bool] = (False, False)
-    ) -> tuple[bool, bool]:
-        """Choose which of A and B to read from aligned copies, and count on those from now on."""
-        costs, given, product = self._costs, self._slowness, self._product
-        options = [
-            [True] if need else [False, True] if slowness > 1 and _can_copy(product, v) else [False]
-            for need, slowness, v in zip(needed, given, (product.a, product.b), strict=True)
+        self._sizes = [
+            distinct_members(view).size * view.element.size
+            for view in (product.a, product.b, product.c)
         ]
-        choices = [(of_a, of_b) for of_a in options[0] for of_b in options[1]]
-        tile, pace = next(iter(paces.items()))
-        tiles = self._batch * tiles_in(self._m, self._n, tile, self._triangle)
-        sizes = [distinct_members(view).size * view.element.size for view in (product.a, product.b)]
-        ways = []
-        for choice in choices:
-            copied = sum(size for size, is_copied in zip(sizes, choice, strict=True) if is_copied)
-            copying = copied and costs.launch + copied * costs.copy
-            own = [1 if is_copied else each for each, is_copied in zip(given, choice, strict=True)]
-            # Split-K will spread the tiles over all units.
-            term = self._term(tile, pace, own, tiles / self._units, tiles / self._units, 0)
-            ways.append((copying + term * self._terms, copying, choice, own))
-        _, self._copying, choice, self._slowness = min(ways, key=itemgetter(0))
-        return choice
+        self._streaming = sum(self._sizes) * costs.stream
+
+    def quickest(
+        self, paces_with: Callable[[Copied], Mapping[Shape, Pace]], needed: Copied = (False, False)
+    ) -> Way:
+        """`paces_with` gives the tiles that may serve, the tuned one first, given the copies."""
+        choices = dict.fromkeys((needed, self._worth_copying(paces_with((True, True)), needed)))
+        costs, ways = self._costs, []
+        for copied in choices:
+            before = costs.start + self._copying(copied)
+            slowness = self._slowness_with(copied)
+            for duration, tile, slices, cut in self._ways(paces_with(copied), slowness):
+                more_launches = any(copied) + (slices > 1 and not cut)
+                least = (1 + more_launches) * costs.enqueue if more_launches else 0
+                ways.append((max(before + duration, least), copied, (tile, slices, cut)))
+        duration, copied, piece = min(ways, key=itemgetter(0))
+        return Way(duration, copied, Piece(self._product, *piece))
+
+    def _worth_copying(self, paces: Mapping[Shape, Pace], needed: Copied) -> Copied:
+        """The copies that would pay with the tuned tile, spread evenly over the units."""
+        product, (tile, pace) = self._product, next(iter(paces.items()))
+        each = self._batch * tiles_in(self._m, self._n, tile, self._triangle) / self._units
+        of_a, of_b = (
+            [True] if need else [False, True] if slowness > 1 and _can_copy(product, v) else [False]
+            for need, slowness, v in zip(
+                needed, self._slowness, (product.a, product.b), strict=True
+            )
+        )
+
+        def duration(copied: Copied) -> float:
+            term = self._term(tile, pace, self._slowness_with(copied), each, each, 0)
+            return self._copying(copied) + term * self._terms
+
+        return min(((a, b) for a in of_a for b in of_b), key=duration)
+
+    def _copying(self, copied: Copied) -> float:
+        size = sum(itertools.compress(self._sizes, copied))
+        return size and self._costs.launch + size * self._costs.copy
+
+    def _slowness_with(self, copied: Copied) -> Slowness:
+        return 1 if copied[0] else self._slowness[0], 1 if copied[1] else self._slowness[1]
 
     def _slowness_of(self, operand: View) -> float:
         alignment = line_alignment(operand)
         return next((slow for size, slow in self._costs.misaligned if alignment <= size), 1)
 
-    def _ways(self, paces: Mapping[Shape, Pace]) -> Iterator[tuple[float, Shape, int, int]]:
+    def _ways(
+        self, paces: Mapping[Shape, Pace], slowness: Slowness
+    ) -> Iterator[tuple[float, Shape, int, int]]:
         """Each way's time, its tile, its slices, and the tiles that the kernel cuts itself."""
-        product, costs, terms, units = self._product, self._costs, self._terms, self._units
-        most_joined = terms // SHALLOWEST_SLICE if can_be_sliced(product) else 1
-        most_apart, sum_bytes, handicap = most_slices(product), product.element.wide.size, 1.0
+        units, handicap, best = self._units, 1.0, math.inf
         for tile, pace in paces.items():
             tiles = self._batch * tiles_in(self._m, self._n, tile, self._triangle)
-            yield handicap * self._duration(tile, pace, tiles, terms), tile, 1, 0
-            places = units * pace.resident
-            whole = (tiles - 1) // places * places
-            if most_joined > 1 and whole < (_MOST_ROUNDS * places if self._batch == 1 else 1):
-                head, cut = self._duration(tile, pace, whole, terms), tiles - whole
-                slice_bytes = max(_LEAST_SLICE_BYTES, tile[0] * tile[1] * sum_bytes)
-                for slices in _slice_counts(cut, most_joined, pace.resident, units):
-                    depth = slice_depth(product, slices)
-                    slices = ceil_div(terms, depth)
-                    sliced = head + self._duration(tile, pace, cut * slices, depth)
-                    join = costs.join + slices * slice_bytes * ceil_div(cut, units) * costs.add
-                    yield handicap * (sliced + join), tile, slices, cut
-                    if not whole and slices <= most_apart:
-                        yield handicap * (sliced + costs.launch), tile, slices, 0
+            # No slicing does better than to spread the work evenly.
+            even = self._terms * self._term(tile, pace, slowness, tiles / units, tiles / units, 0)
+            if (even := _overlapped(even, self._streaming)) < best:
+                whole = self._duration(tile, pace, slowness, tiles, self._terms)
+                ways = [(_overlapped(whole, self._streaming), 1, 0)]
+                if even + self._costs.join < min(best, ways[0][0]):
+                    ways += self._sliced_ways(tile, pace, slowness, tiles)
+                for duration, slices, cut in ways:
+                    best = min(best, handicap * duration)
+                    yield handicap * duration, tile, slices, cut
             handicap = _LEAD if self._batch < units else _LEAD_IN_BATCHES
 
-    def _duration(self, tile: Shape, pace: Pace, items: int, depth: int) -> float:
+    def _sliced_ways(
+        self, tile: Shape, pace: Pace, slowness: Slowness, tiles: int
+    ) -> Iterator[tuple[float, int, int]]:
+        product, costs, terms, units = self._product, self._costs, self._terms, self._units
+        places, tile_bytes = units * pace.resident, tile[0] * tile[1] * product.element.wide.size
+        whole = (tiles - 1) // places * places
+        if not can_be_sliced(product) or whole >= (
+            _MOST_ROUNDS * places if self._batch == 1 else 1
+        ):
+            return
+        head, cut = self._duration(tile, pace, slowness, whole, terms), tiles - whole
+        most_apart = 1 if whole else most_slices(product)
+        for wanted in _slice_counts(cut, terms // SHALLOWEST_SLICE, pace.resident, units):
+            depth = slice_depth(product, wanted)
+            slices = ceil_div(terms, depth)
+            working = head + self._duration(tile, pace, slowness, cut * slices, depth)
+            spilling = cut * slices * tile_bytes * costs.spill
+            sliced = _overlapped(working, self._streaming) + costs.join + spilling
+            added = slices * max(_LEAST_SLICE_BYTES, tile_bytes) * ceil_div(cut, units)
+            yield sliced + added * costs.add, slices, cut
+            if slices <= most_apart:
+                yield sliced + costs.launch, slices, 0
+
+    def _duration(
+        self, tile: Shape, pace: Pace, slowness: Slowness, items: int, depth: int
+    ) -> float:
         costs, each = self._costs, -(-items // self._units)
         rounds, tile_bytes = -(-each // pace.resident), tile[0] * tile[1] * self._output_bytes
-        term = self._term(tile, pace, self._slowness, each, items / self._units, rounds)
+        term = self._term(tile, pace, slowness, each, items / self._units, rounds)
         multiplying = term * -(-depth // pace.stage_terms) * pace.stage_terms
         storing = (rounds * costs.lone_store + each * self._store) * tile_bytes
         return multiplying + storing + rounds * costs.round
 
     def _term(
-        self, tile: Shape, pace: Pace, slowness: list[float], each: float, mean: float, rounds: int
+        self, tile: Shape, pace: Pace, slowness: Slowness, each: float, mean: float, rounds: int
     ) -> float:
         """The time for one term of the busiest unit's tiles, of which it has `each`."""
         costs, (height, width) = self._costs, tile
@@ -123,8 +172,12 @@ class Model:
         multiplying = each * height * width * costs.multiply
         fetching = entries * self._entry_bytes * (each * costs.fetch + mean * costs.shared_fetch)
         waiting = rounds * costs.latency / ((pace.stages - 1) * pace.stage_terms)
-        # These overlap, though not fully.
-        return math.cbrt(multiplying**3 + fetching**3 + waiting**3)
+        return _overlapped(multiplying, fetching, waiting)
+
+
+def _overlapped(one: float, other: float, third: float = 0) -> float:
+    """The time of what goes on at once. It overlaps, though not fully."""
+    return math.cbrt(one**3 + other**3 + third**3)
 
 
 def _can_copy(product: Product, operand: View) -> bool:
