@@ -28,10 +28,10 @@ from clblas.runtime.templates import source
 _SHARES_PER_CORE = 8
 _SMALL_ON_CPU, _SMALL_ON_GPU = 180, 90
 # A narrow B stays in a CPU's cache, and each entry of A is used too little to be worth packing.
-_NARROW, _LONGEST_SUM = 16, 2**13
+_NARROW, _LONGEST_SUM = 24, 2**13
 _WORTH_COPYING_B = 256
 # In a larger product than this, packing B is quicker than gathering its vectors lane by lane.
-_MOST_GATHERED = 24**3
+_MOST_GATHERED = 36**3
 
 
 class DirectGemm(Family[Product]):
