@@ -80,12 +80,12 @@ def buffer_with(context: cl.Context, array: NDArray[Any]) -> cl.Buffer:
 
 
 def commit(queue: cl.CommandQueue, buffer: cl.Buffer) -> None:
-    """GPU drivers allocate on first use. This makes them fail now, before anything is written."""
-    flags = cl.mem_migration_flags.CONTENT_UNDEFINED
-    migration = cl.enqueue_migrate_mem_objects(queue, [buffer], flags)
-    if queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
-        # The migration discards the contents, so no kernel may overtake it.
-        cl.enqueue_barrier(queue, wait_for=[migration])
+    """GPU drivers allocate on first use. This makes them fail now, before anything is written.
+
+    The queue must have no other work. Behind that, the migration would be put off, and NVIDIA's
+    driver crashes if another queue is given the buffer meanwhile.
+    """
+    cl.enqueue_migrate_mem_objects(queue, [buffer], cl.mem_migration_flags.CONTENT_UNDEFINED).wait()
 
 
 def check_fits(device: Device, size: int) -> None:

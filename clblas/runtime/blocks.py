@@ -34,7 +34,9 @@ class Block:
     """A buffer on a device that has memory of its own."""
 
     def __init__(self, workspace: Workspace, size: int) -> None:
-        self.memory: Any = new_buffer(workspace.context, size, workspace.queue, cl.Buffer)
+        self.memory: Any = new_buffer(
+            workspace.context, size, workspace.staging.commit_queue, cl.Buffer
+        )
 
     def for_launches(self) -> cl.Buffer:
         """Ask for this after each upload."""

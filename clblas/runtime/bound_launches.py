@@ -35,7 +35,7 @@ class BoundLaunches:
         self._last_event: cl.Event | None = None
         self._lock = threading.Lock()
 
-        scratch = Scratch(self._queue, workspace.device)
+        scratch = Scratch(workspace.context, workspace.staging.commit_queue)
         needs = (
             (size, level) for plan, _ in calls for level, (_, size) in enumerate(plan.scratch_needs)
         )

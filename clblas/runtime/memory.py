@@ -46,7 +46,7 @@ class BufferPool:
     def __init__(self, context: cl.Context, device: Device, queue: cl.CommandQueue | None) -> None:
         """New buffers are committed on `queue`, if there is one."""
         self._context, self._device = context, device
-        self._queue = None if device.shares_host_memory else queue
+        self._queue = queue
         self._idle: dict[int, list[PooledBuffer]] = defaultdict(list)
         self._idle_bytes = 0
         self._idle_limit = device.memory_bytes // _IDLE_SHARE
@@ -93,20 +93,6 @@ class BufferPool:
     def _new(self, capacity: int) -> PooledBuffer:
         buffer = new_buffer(self._context, capacity, self._queue, PooledBuffer)
         buffer.capacity = capacity
-        return buffer
-
-
-class SharedPool(BufferPool):
-    """A pool for several queues. None may use a new buffer before it has been committed."""
-
-    def __init__(self, context: cl.Context, device: Device) -> None:
-        queue = None if device.shares_host_memory else cl.CommandQueue(context, device.handle)
-        super().__init__(context, device, queue)
-
-    def _new(self, capacity: int) -> PooledBuffer:
-        buffer = super()._new(capacity)
-        if self._queue is not None:
-            self._queue.finish()
         return buffer
 
 

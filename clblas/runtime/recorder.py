@@ -38,7 +38,9 @@ class Recorder:
     def pool_for(self, workspace: Workspace) -> BufferPool:
         if self._workspace is None:
             self._workspace = workspace
-            self._pool = BufferPool(workspace.context, workspace.device, workspace.queue)
+            self._pool = BufferPool(
+                workspace.context, workspace.device, workspace.staging.commit_queue
+            )
         if workspace.queue != self._workspace.queue:
             raise ArgumentValueError(
                 "it would run on another queue than the recording's first call; "

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from clblas.runtime.allocation import free_on_demand
 from clblas.runtime.devices import Device
 from clblas.runtime.direct_api import read_buffer, write_buffer
-from clblas.runtime.memory import PooledBuffer, SharedPool
+from clblas.runtime.memory import BufferPool, PooledBuffer
 from clblas.runtime.transfers import address_of
 
 STAGE_BYTES = 2**22
@@ -110,7 +110,11 @@ class Staging:
 
     def __init__(self, context: cl.Context, device: Device) -> None:
         self._context, self._device = context, device
-        self.buffers = SharedPool(context, device)
+        # New buffers are committed here, on a device that has memory of its own.
+        self.commit_queue = (
+            None if device.shares_host_memory else cl.CommandQueue(context, device.handle)
+        )
+        self.buffers = BufferPool(context, device, self.commit_queue)
         # Buffers that go back to the pool once their event is complete.
         self._busy: deque[tuple[cl.Event, list[PooledBuffer]]] = deque()
         self._idle_lanes: list[Lane] = []

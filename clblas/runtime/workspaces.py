@@ -40,13 +40,13 @@ _inherited: list[Workspace] = []
 class Scratch:
     """A buffer for each depth of nesting, which calls take turns to use."""
 
-    def __init__(self, queue: cl.CommandQueue, device: Device) -> None:
-        self._queue, self._device = queue, device
+    def __init__(self, context: cl.Context, commit_queue: cl.CommandQueue | None) -> None:
+        self._context, self._commit_queue = context, commit_queue
         self.buffers: dict[int, cl.Buffer] = {}
         # Asking a buffer for its size goes to the driver.
         self._sizes: dict[int, int] = {}
         # Work-groups count on these, and the last to finish sets them back to zero.
-        self.counter = buffer_with(queue.context, np.zeros(COUNTERS, np.uint32))
+        self.counter = buffer_with(context, np.zeros(COUNTERS, np.uint32))
 
     def at_least(self, level: int, size: int) -> cl.Buffer:
         buffer = self.buffers.get(level)
@@ -54,9 +54,8 @@ class Scratch:
             # The smaller one makes room first.
             del buffer
             self.buffers.pop(level, None)
-            queue = None if self._device.shares_host_memory else self._queue
-            buffer = self.buffers[level] = new_buffer(self._queue.context, size, queue, cl.Buffer)
-            self._sizes[level] = size
+            buffer = new_buffer(self._context, size, self._commit_queue, cl.Buffer)
+            self.buffers[level], self._sizes[level] = buffer, size
         return buffer
 
     def free_idle(self) -> None:
@@ -81,9 +80,9 @@ class Workspace:
         self.last_used = next(_clock)
         self.last_event: cl.Event | None = None
         self.last_scratch_user: cl.Event | None = None
-        self.scratch = Scratch(queue, self.device)
+        self.scratch = Scratch(self.context, staging.commit_queue)
         self.plans = KeptPlans()
-        self.results = BufferPool(self.context, self.device, queue)
+        self.results = BufferPool(self.context, self.device, staging.commit_queue)
         # Reuse is safe only while one queue runs everything in order.
         if not self.in_order:
             self.stop_reusing_results()
