@@ -16,7 +16,8 @@ def is_busy(cores: int) -> bool:
 
     The load average would count the tuner's own workers, and its previous run.
     """
-    block, end = bytes(2**18), time.monotonic() + _SECONDS
+    # With smaller blocks, many threads would spend their time in waiting for the GIL.
+    block, end = bytes(2**22), time.monotonic() + _SECONDS
 
     def spin(_: int) -> None:
         while time.monotonic() < end:

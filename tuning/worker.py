@@ -13,10 +13,7 @@ import queue
 import statistics
 import sys
 import threading
-import time
 from typing import IO, Any, ClassVar
-
-import pyopencl as cl
 
 from clblas.core.elements import Element
 from clblas.core.errors import BuildError
@@ -35,7 +32,6 @@ from clblas.workloads.trial import Trial, calls_to_fill, seconds_per_call
 
 # A timed batch is long enough to amortise the clock and the wait for the device.
 _BATCH_SECONDS = 0.002
-_BRIEF_SECONDS, _BRIEF_CALLS = 1e-4, 100
 # A candidate this many times slower than the best is not timed any further.
 _HOPELESS = 1.25
 _ENOUGH_SECONDS = 0.04
@@ -123,8 +119,9 @@ class Bench:
         trial = self._trial(job.case)
         with _forcing(job.candidate):
             first = seconds_per_call(trial.run, self._queue.finish, 1)
-            if not self._device.is_cpu and first < _BRIEF_SECONDS:
-                return statistics.median(seconds_per_brief_call(trial) for _ in range(rounds))
+            if first < _BATCH_SECONDS:
+                # The first call under an override is planned anew, which outweighs a short call.
+                first = seconds_per_call(trial.run, self._queue.finish, 1)
             calls = calls_to_fill(_BATCH_SECONDS, first)
             times = [first] if first > 10 * _BATCH_SECONDS else []
             while len(times) < rounds and not _is_settled(times, best):
@@ -153,24 +150,6 @@ def _is_settled(times: list[float], best: float) -> bool:
     """Whether more timings are a waste, because the candidate is hopeless or its calls are long."""
     is_long = len(times) > 1 and sum(times) > _ENOUGH_SECONDS
     return is_long or (bool(times) and min(times) > _HOPELESS * best)
-
-
-def seconds_per_brief_call(trial: Trial) -> float:
-    """The time of a launch-bound call, on which all candidates would otherwise tie.
-
-    A user event holds the queue while it fills, so that the device's own time decides between
-    candidates with the same overhead on the host.
-    """
-    gate = cl.UserEvent(trial.queue.context)
-    cl.enqueue_barrier(trial.queue, wait_for=[gate])
-    try:
-        host = min(seconds_per_call(trial.run, lambda: None, 1) for _ in range(_BRIEF_CALLS))
-    finally:
-        start = time.perf_counter()
-        gate.set_status(cl.command_execution_status.COMPLETE)
-    trial.queue.finish()
-    device = (time.perf_counter() - start) / _BRIEF_CALLS
-    return max(device, (2 * host + device) / 3)
 
 
 class _SeenError(Exception):

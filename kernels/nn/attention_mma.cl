@@ -56,7 +56,10 @@ INLINE void copy_rows(uint to, int rows, int room, global const input_t *from, l
                           from + across, down < present && across < width ? 16 : 0);
 }
 
-INLINE factor_t factor_of(uint bits) { return ${"bits" if element.is_narrow else "as_float(bits)"}; }
+INLINE factor_t factor_of(uint bits)
+{
+    return ${"bits" if element.is_narrow else "as_float(bits)"};
+}
 
 // sums += A B for a square of each, as ldmatrix gives them.
 INLINE void multiply_squares(sum_t sums[8], uint4 a, uint4 b)
@@ -132,7 +135,8 @@ INLINE void weigh(float results[STRIPS][RESULTS], float weights[STRIPS][SCORES],
                     mma(sums[s] + 4 * j, factors[s] + 4 * step, factors[s] + 4 * step + 2, values);
             }
         #pragma unroll
-        for (int i = 0; i < 16; i++) FOR_EACH_STRIP(s) results[s][16 * slab + i] += (float)sums[s][i];
+        for (int i = 0; i < 16; i++)
+            FOR_EACH_STRIP(s) results[s][16 * slab + i] += (float)sums[s][i];
     }
 }
 % endif

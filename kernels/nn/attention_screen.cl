@@ -10,7 +10,7 @@ typedef struct {
     int first, last;
 } Keys;
 
-// Zeroes those of a piece's entries that are not finite. The result is zero only if all were finite.
+// Zeroes those of a piece's entries that are not finite. It gives zero only if all were finite.
 INLINE uint screen_piece(local uint4 *piece)
 {
 % if element.is_narrow:

@@ -6,7 +6,8 @@ INLINE void sync_warp(void) { asm volatile("bar.warp.sync 0xffffffff;" ::: "memo
 // Starts a cp.async to local memory. Only `bytes` are read; the rest becomes zero. The form with
 // `is_wanted` is predicated, so it does not split its caller's basic block.
 % for size in (4, 8, 16):
-<% copy = f"cp.async.{'cg' if size == 16 else 'ca'}.shared.global.L2::128B [%0], [%1], {size}, %2" %>
+<% level = "cg" if size == 16 else "ca" %>
+<% copy = f"cp.async.{level}.shared.global.L2::128B [%0], [%1], {size}, %2" %>
 INLINE void copy_async_${size}(uint to, global const void *from, int bytes)
 {
     asm volatile("${copy};" :: "r"(to), "l"(from), "r"(bytes) : "memory");

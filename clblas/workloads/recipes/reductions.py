@@ -26,7 +26,10 @@ def _along(function: str, formula: Callable[..., Any], operation: str = "along_a
     keeps_shape = function in ("softmax", "cumulative_sum")
 
     def make(maker: Maker) -> Work:
-        axis, x = 0 if maker.transposes()[0] else 1, maker.array(*maker.size, order="C")
+        axis = 0 if maker.transposes()[0] else 1
+        # A large array repeats its entries, so its sums drift, and could leave float16's range.
+        scale = min(1, 2**24 / max(1, maker.size[axis])) if maker.element.is_narrow else 1
+        x = maker.array(*maker.size, order="C", scale=scale)
         some = some_of(x.shape[1 - axis])
         out = maker.array(*x.shape, order="C") if keeps_shape else maker.array(x.shape[1 - axis])
         if function == "argmax":
