@@ -259,16 +259,21 @@ class Contest:
             causes = (m.failure for m in outcome.measurements if m.failure)
             outcome.note = f"nothing ran: {next(causes)}"
             return
-        outcome.note, outcome.family = "", chosen
         # The first measurement of all is of the parameters that were in use before any tuning.
         first = outcome.measurements[0]
         original = self._candidate(self._families[first.family], first.parameters)
-        if winner != incumbent or outcome.after is None:
-            outcome.before, outcome.after, outcome.spread = None, times[winner], None
+        gain = None
+        is_new = winner != incumbent or outcome.after is None
+        if is_new and winner != original and times[original] < math.inf:
+            gain = final.gain(original, winner)
+        if gain and gain.is_loss and winner != incumbent and times[incumbent] < math.inf:
+            champions, winner, gain = working(holders), incumbent, None
+            is_new = outcome.after is None
+        outcome.note, outcome.family = "", winner.family.name
+        if is_new:
+            outcome.before, outcome.after, outcome.spread = gain or (None, times[winner], None)
             if winner == original:
                 outcome.before = outcome.after
-            elif times[original] < math.inf and (gain := final.gain(original, winner)):
-                outcome.before, outcome.after, outcome.spread = gain
         self._settle(working(champions), winner)
 
     def _settle(self, champions: dict[str, Candidate], winner: Candidate) -> None:

@@ -38,6 +38,11 @@ class Gain(NamedTuple):
     # The least and the greatest speed-up in any round.
     spread: tuple[float, float]
 
+    @property
+    def is_loss(self) -> bool:
+        """Only a loss in every round counts, or the gains that remain would flatter the tuner."""
+        return self.spread[1] < 1
+
 
 @dataclass
 class Final:

@@ -7,12 +7,21 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from clblas.core.elements import FLOAT32
+from clblas.database.lookup import Catalogue
+from clblas.dispatch.operation import Sample
+from clblas.families.level1.map import VECTOR_MAP
+from clblas.tuning.contest import Contest, Context
 from clblas.tuning.final import Final, is_faster
 from clblas.tuning.gate import Gate
 from clblas.tuning.jobs import Failure, candidate
 from clblas.tuning.pool import Team
+from clblas.tuning.results import Outcome
+from clblas.tuning.schedule import Turn
+from clblas.tuning.strategies import STRATEGIES
+from clblas.tuning.tasks import Task
 from clblas.workloads.case import Case
 from tests.tuning.faulty import FaultyMap
 
@@ -78,3 +87,33 @@ def test_nothing_else_passes_the_gate_during_a_timing():
         thread.join()
     assert len(seen) == 360
     assert all(each == [True] for each in seen if True in each)
+
+
+@pytest.mark.parametrize(("fresh", "kept"), [(0.5, OTHERS[0]), (1.5, HOLDER)])
+def test_a_winner_that_loses_every_fresh_round_is_not_stored(device, monkeypatch, fresh, kept):
+    times = {HOLDER: 1.0, OTHERS[0]: 0.5}
+    measure_gain = Final.gain
+
+    def gain(final, original, winner):
+        times[winner] = fresh
+        return measure_gain(final, original, winner)
+
+    def ask(request, job, *_, limit):
+        if request == "probe":
+            return "vector_map", NAME, "1024"
+        return times.get(job.candidate, 9.0) if request == "time" else None
+
+    monkeypatch.setattr(Final, "gain", gain)
+    task = Task(VECTOR_MAP, FLOAT32, Sample("axpy", (1000,)), (HOLDER.family,))
+    with ThreadPoolExecutor(1) as threads:
+        pool = SimpleNamespace(threads=threads, deadline=time.monotonic() + 600)
+        team = Team(pool, [SimpleNamespace(ask=ask)], Gate(1))
+        monkeypatch.setattr(team, "begin", lambda _: None)
+        catalogue, generator = Catalogue(device.identity), np.random.default_rng(0)
+        context = Context(
+            device, team, catalogue, [], STRATEGIES["exhaustive"], generator, lambda _: None
+        )
+        outcome, _ = Contest(context, task, Outcome("saxpy"), 0).run(Turn("saxpy", 60, True))
+    stored = [entry.parameters for entry in outcome.entries if entry.family == NAME]
+    assert stored == [dict(kept.parameters)]
+    assert outcome.gain == max(1, 1 / fresh)
