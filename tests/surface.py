@@ -12,10 +12,13 @@ import click
 from clblas.cli.main import main
 from clblas.cli.tune import tune
 
-MODULES = [
-    "clblas",
-    *(f"clblas.{name}" for name in ("elementwise", "errors", "nn", "reductions", "tuning")),
-]
+SUBMODULES = (
+    "arrays auto distributed elementwise errors image nn quantization reductions sparse tuning"
+)
+MODULES = ["clblas", *(f"clblas.{name}" for name in SUBMODULES.split())]
+# Users get these from functions, so their constructors are internal.
+MADE_BY_FUNCTIONS = {"quantization.Quantized", "sparse.SparseMatrix"}
+INTERNAL_ATTRIBUTES = {"parts", "context"}
 
 
 def signatures():
@@ -23,7 +26,7 @@ def signatures():
     return {
         name: _parameters(value)
         for name, value in _everything().items()
-        if callable(value) and not _is_exception(value)
+        if callable(value) and not _is_exception(value) and name not in MADE_BY_FUNCTIONS
     }
 
 
@@ -48,8 +51,12 @@ def _everything():
         found |= {f"{module.__name__}.{name}": getattr(module, name) for name in names}
     for name, value in list(found.items()):
         if inspect.isclass(value):
-            methods = inspect.getmembers(value, inspect.isfunction)
-            found |= {f"{name}.{key}": method for key, method in methods if key[0] != "_"}
+            # Methods that come from pyopencl or Dask change with their versions.
+            found |= {
+                f"{name}.{key}": method
+                for key, method in inspect.getmembers(value, inspect.isfunction)
+                if key[0] != "_" and method.__module__.startswith("clblas")
+            }
     return {name.removeprefix("clblas."): value for name, value in found.items()}
 
 
@@ -68,14 +75,16 @@ def _is_exception(value):
 
 def _members(kind):
     fields = [f.name for f in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
-    return sorted(name for name in {*vars(kind), *fields} if name[0] != "_")
+    return sorted(name for name in {*vars(kind), *fields} - INTERNAL_ATTRIBUTES if name[0] != "_")
 
 
 def _parameters(function):
     """Such as ["x", "out=None", "*", "queue=None"]. Those after the star are keyword-only."""
     positional, keywords = [], []
     for parameter in inspect.signature(function).parameters.values():
-        written = str(parameter.replace(annotation=parameter.empty))
+        # A sentinel's repr has its address.
+        default = ... if type(parameter.default) is object else parameter.default
+        written = str(parameter.replace(annotation=parameter.empty, default=default))
         if parameter.kind is parameter.POSITIONAL_ONLY:
             written += "/"
         (keywords if parameter.kind is parameter.KEYWORD_ONLY else positional).append(written)
