@@ -1,5 +1,6 @@
 import dataclasses
 import os
+import signal
 import tempfile
 import zlib
 
@@ -18,6 +19,14 @@ def _no_user_database():
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setenv("CLBLAS_DATABASE", folder)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _interruptible():
+    """A test run in the background ignores SIGINT, and its children would too."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, handler)
 
 
 @pytest.fixture

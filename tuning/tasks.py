@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -91,7 +92,10 @@ def select_tasks(
         ]
     if not tasks:
         raise ArgumentValueError(f"{device.name} can run nothing that matches these options")
-    return sorted(dict.fromkeys(tasks), key=lambda task: -task.sample.weight)
+    tasks = sorted(dict.fromkeys(tasks), key=lambda task: -task.sample.weight)
+    # A run knows its tasks by name, so those that differ only in their variants must list them.
+    names = Counter(map(str, tasks))
+    return [task._replace(is_part=names[str(task)] > 1) for task in tasks]
 
 
 def _tasks_for(

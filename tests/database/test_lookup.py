@@ -5,6 +5,7 @@ import math
 import pytest
 
 from clblas.database import lookup, nearest
+from clblas.database.crossovers import is_crossover
 from clblas.database.derive import MAX_VOTERS
 from clblas.database.entries import Entry, size_of_class
 from clblas.database.files import read_file, store_entries
@@ -77,8 +78,9 @@ def test_a_default_for_gpus_takes_two_vendors_that_agree(tmp_path, ship):
 )
 def test_what_real_devices_borrow(tmp_path, identity, origin, lender):
     entries, _ = read_file(SHIPPED_FOLDER / "devices" / f"{lender}.json").entries()
+    lent = [each for each in entries if origin == "device" or not is_crossover(each)]
     assert [(f.entry.key, f.entry.parameters, f.origin) for f in Catalogue(identity, tmp_path)] == [
-        (each.key, each.parameters, origin) for each in entries
+        (each.key, each.parameters, origin) for each in lent
     ]
 
 

@@ -142,10 +142,7 @@ def test_offline(link, port):
 def test_interrupted(link, port, number):
     server, url = port
     server.listen()
-    # A test run in the background ignores SIGINT, and its children would too.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = start("install", "--channel", url)
-    signal.signal(signal.SIGINT, handler)
     with server.accept()[0]:
         assert left_in(link.parent)
         process.send_signal(number)

@@ -30,6 +30,7 @@ from clblas.tuning.run import run_tasks
 from clblas.tuning.schedule import Item, Schedule, Turn
 from clblas.tuning.tasks import Task, select_tasks
 from clblas.workloads.case import Case
+from tests.families.real_devices import CARDS, as_card
 from tests.tuning import faulty
 
 TUNE = [sys.executable, "-c", "from clblas.cli.tune import tune; tune()"]
@@ -251,10 +252,16 @@ def test_a_winner_carries_its_departures_from_the_defaults_to_other_dtypes(devic
     ]
 
 
+@pytest.mark.parametrize("card", [None, *CARDS])
+def test_every_task_has_a_name_of_its_own(device, card):
+    names = list(map(str, select_tasks(as_card(device, card) if card else device)))
+    assert len(set(names)) == len(names)
+    assert any(name.endswith("q4_0, q4_k") for name in names)
+
+
 def test_everything_is_tuned_and_sgemm_first(device):
     tasks = select_tasks(device)
     assert str(tasks[0]).startswith("sgemm")
-    assert len(set(map(str, tasks))) == len(tasks)
     assert {task.operation.name for task in tasks} >= {
         "gemm",
         "matvec",
