@@ -22,7 +22,7 @@ RECIPES: dict[str, Recipe] = {
 # The host holds a copy of each operand.
 MAX_OPERAND = 2**31
 # Axis by axis, the lengths of a case that is smaller than any tile.
-_TINY = (3, 1, 5, 2, 1)
+_TINY = (3, 1, 5, 2, 3)
 
 
 def work_for(case: Case) -> Work:
@@ -88,6 +88,7 @@ def shrunk(case: Case) -> Case:
 def awkward(case: Case) -> list[Case]:
     """Thorough cases like `case`, of sizes that no tile divides."""
     small = shrunk(case)
-    odd = tuple(max(1, n - n % 2 - 1 - 2 * axis) for axis, n in enumerate(small.size))
+    # A length of 1 may send the call to another operation, as a 1x1 convolution goes to GEMM.
+    odd = tuple(max(min(n, 3), n - n % 2 - 1 - 2 * axis) for axis, n in enumerate(small.size))
     tiny = tuple(_TINY[axis % len(_TINY)] for axis in range(len(odd)))
     return [small._replace(size=size) for size in (odd, tiny)]
