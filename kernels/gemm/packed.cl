@@ -38,6 +38,26 @@ INLINE void put_block(global vector *packed, int panel_size, uint i, uint j,
 
 <% shares_pack = dict(inputs)["a"] is dict(inputs)["b"] %>
 % for name in "a" if shares_pack else "ab":
+// Reads a block that has only so many `lines`, or only `length` entries in each. What is packed
+// past an edge never reaches C, so the last line repeats, and a short one is read from further
+// back. With a WIDTH of 1 there are no such blocks.
+INLINE void read_${name}_edge(global const ${name}_t *first, long step, int lines, int length,
+                              bool conjugated, vector block[WIDTH])
+{
+% if width > 1:
+    const int slid = max(0, WIDTH - length);
+    vector loaded[WIDTH + 1];
+    #pragma unroll 1
+    for (int r = 0; r < WIDTH; r++)
+        loaded[r] = conjugate_vector_if(
+            conjugated, load_${name}_vector(first + min(r, lines - 1) * step - slid));
+    loaded[WIDTH] = 0;
+    #pragma unroll
+    for (int r = 0; r < WIDTH; r++)
+        block[r] = vload${width * element.parts}(r, (const real *)loaded + slid * PARTS);
+% endif
+}
+
 // Copies `rows` x `columns` entries in the order that they lie in memory, a strip at a time.
 APART void pack_${name}(const Matrix *source, int row, int rows, int column, int columns,
                 global vector *packed, int panel_size)
@@ -61,9 +81,9 @@ APART void pack_${name}(const Matrix *source, int row, int rows, int column, int
 
     for (int strip = 0; strip < strips; strip += WIDTH) {
         int at = 0;
+        global const ${name}_t *first = ${name}_entries(matrix)
+            + (strip + (along_rows ? row : column)) * step + (along_rows ? column : row);
         if (strip + WIDTH <= plain_strips) {
-            global const ${name}_t *first = ${name}_entries(matrix)
-                + (strip + (along_rows ? row : column)) * step + (along_rows ? column : row);
             for (; at + WIDTH <= plain_length; at += WIDTH) {
                 vector block[WIDTH];
                 #pragma unroll
@@ -81,7 +101,13 @@ APART void pack_${name}(const Matrix *source, int row, int rows, int column, int
         for (; at < length; at += WIDTH) {
             const uint i = along_rows ? strip : at, j = along_rows ? at : strip;
             vector block[WIDTH];
-            read_${name}_block(matrix, row + i, column + j, block);
+            if (strip < plain_strips && at < plain_length && plain_length >= WIDTH) {
+                read_${name}_edge(first + at, step, plain_strips - strip, plain_length - at,
+                                  conjugated, block);
+                if (!along_rows) transpose_block(block);
+            } else {
+                read_${name}_block(matrix, row + i, column + j, block);
+            }
             put_block(packed, panel_size, i, j, block);
         }
     }
