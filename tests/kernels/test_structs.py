@@ -11,7 +11,7 @@ from clblas.runtime.plan import Plan
 from clblas.runtime.templates import render
 from clblas.workloads.case import Case
 from clblas.workloads.recipes import RECIPES
-from clblas.workloads.trial import Trial
+from tests.families.real_devices import planned
 
 C_TYPES = {"int": np.int32, "uint": np.uint32, "long": np.int64, "ulong": np.uint64}
 KNOWN_STRUCTS = {
@@ -43,18 +43,18 @@ def argument_types(queue, code, name):
 
 
 def test_each_has_no_padding_and_the_size_that_the_host_sends(queue, monkeypatch):
-    launches = {}
+    launches, launch = {}, Plan.launch
 
     def note(plan, source, name, groups, group_size, *arguments):
+        launch(plan, source, name, groups, group_size, *arguments)
         sizes = {at: len(each) for at, each in enumerate(arguments) if isinstance(each, bytes)}
         # Kernels that take the same sizes in the same places share their declarations.
         if sizes:
             launches.setdefault(tuple(sizes.items()), (source, name))
 
     monkeypatch.setattr(Plan, "launch", note)
-    own_queue = cl.CommandQueue(queue.context)
     for routine, recipe in RECIPES.items():
-        Trial(Case(routine, FLOAT32, recipe.small, recipe.variants[0]), own_queue).run()
+        planned(Case(routine, FLOAT32, recipe.small, recipe.variants[0]))
 
     seen = set()
     for sizes, (source, name) in launches.items():
