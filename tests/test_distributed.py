@@ -27,8 +27,10 @@ from clblas.runtime.driver_errors import StatusError
 from clblas.runtime.plan import Plan
 from clblas.runtime.selection import all_devices, new_queue, why_unusable
 from clblas.runtime.workspaces import workspace_of
+from clblas.streaming import team
 from clblas.streaming.dealer import Dealer
 from clblas.streaming.steps import Steps
+from clblas.streaming.worker import Worker
 from tests.runtime.scarce_memory import ScarceMemory
 from tests.support import assert_close, exact, random_array
 
@@ -223,24 +225,49 @@ def test_the_failure_of_the_last_device_is_the_error(halves, monkeypatch, caplog
     assert len(caplog.messages) == 1
 
 
-def test_ctrl_c_stops_within_a_few_steps_and_leaves_nothing_running(monkeypatch, rng):
+@pytest.mark.parametrize("caller_is", ["waiting", "still starting the thread"])
+def test_ctrl_c_stops_within_a_few_steps_and_leaves_nothing_running(caller_is, monkeypatch, rng):
     a, b, expected = integers(rng, 1500, 1500, 1500)
-    interrupted = threading.Event()
+    is_waiting, pressed, stopped, has_ended = (threading.Event() for _ in range(4))
+
+    def start(thread, start=threading.Thread.start):
+        start(thread)
+        if thread.name.startswith("clblas-tiles") and caller_is != "waiting":
+            assert pressed.wait(60)
+
+    def wait(*arguments, wait=team.wait):
+        is_waiting.set()
+        return wait(*arguments)
 
     def press_ctrl_c(_, step):
         if step == 3:
+            if caller_is == "waiting":
+                assert is_waiting.wait(60)
             _thread.interrupt_main()
-            interrupted.wait(60)
+            pressed.set()
+            assert stopped.wait(60)
 
     def stop(dealer, stop=Dealer.stop):
         stop(dealer)
-        interrupted.set()
+        stopped.set()
 
-    monkeypatch.setattr(Dealer, "stop", stop)
-    counts, threads = before_each_step(monkeypatch, press_ctrl_c), threading.active_count()
-    with pytest.raises(KeyboardInterrupt):
-        distributed.matmul(a, b, memory_limit=MIB)
-    assert (counts.total(), threading.active_count()) == (3, threads)
+    def run(worker, dealer, run=Worker.run):
+        run(worker, dealer)
+        has_ended.set()
+
+    others = set(threading.enumerate())
+    with monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", start)
+        patch.setattr(team, "wait", wait)
+        patch.setattr(Dealer, "stop", stop)
+        patch.setattr(Worker, "run", run)
+        counts = before_each_step(patch, press_ctrl_c)
+        with pytest.raises(KeyboardInterrupt):
+            distributed.matmul(a, b, memory_limit=MIB)
+        assert (counts.total(), has_ended.is_set()) == (3, True)
+    for idle in set(threading.enumerate()) - others:
+        idle.join(60)
+        assert not idle.is_alive()
     np.testing.assert_array_equal(distributed.matmul(a[:9], b), expected[:9])
 
 

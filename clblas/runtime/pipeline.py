@@ -10,7 +10,6 @@ import contextlib
 import threading
 from collections import Counter, deque
 from collections.abc import Sequence
-from concurrent.futures import wait
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ import pyopencl as cl
 
 from clblas.runtime.plan import Plan
 from clblas.runtime.staging import LANES, STAGE_BYTES, Chunk, Lane
+from clblas.runtime.tasks import Tasks
 from clblas.runtime.transfers import HostArrays, Part
 
 
@@ -51,24 +51,23 @@ class Pipeline:
         self._news = threading.Condition(threading.Lock())
 
     def run(self, lanes: list[Lane], wait_for: Sequence[cl.Event]) -> cl.Event:
-        self._lane, threads = lanes[0], self._plan.workspace.staging.threads
-        helpers = []
+        self._lane, helpers = lanes[0], Tasks(self._plan.workspace.staging.threads)
         try:
             # Once the main thread has ended, executors refuse work. The first lane then does all.
             with contextlib.suppress(RuntimeError):
                 for lane in lanes[1:]:
-                    helpers.append(threads.submit(self._help, lane))
+                    helpers.start(self._help, lane)
             # The first wait is the long one, so it must not hold the lock that launches take.
             self.before()
             event = self._plan.submit(self._values, wait_for, self)
             if not self._events:
                 self.after(event)
             self._download_all(self._lane)
-            wait(helpers)
+            helpers.finish()
         except BaseException as error:
             # No thread may go on using the caller's arrays.
             self._fail(error)
-            wait(helpers)
+            helpers.finish()
         if self._failure:
             raise self._failure
         for target, room in self._scattered:

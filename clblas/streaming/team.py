@@ -15,6 +15,7 @@ from clblas.core.errors import DeviceError, OutOfMemoryError, RecordingError
 from clblas.dispatch.family import ceil_div
 from clblas.runtime.driver_errors import DRIVER_ERRORS
 from clblas.runtime.recorder import active_recorder
+from clblas.runtime.tasks import Tasks
 from clblas.runtime.workspaces import Workspace, workspace_of
 from clblas.streaming.dealer import Dealer
 from clblas.streaming.problem import HostProduct
@@ -65,10 +66,11 @@ class Team:
         shape = self._product.c.shape
         dealer = Dealer(tiles_of(shape, self.tile), math.prod(map(ceil_div, shape, self.tile)))
         with ThreadPoolExecutor(len(self.workers), "clblas-tiles") as threads:
+            tasks = Tasks(threads)
             try:
                 # The threads see this one's traces and overrides.
                 running = {
-                    threads.submit(contextvars.copy_context().run, worker.run, dealer): worker
+                    tasks.start(contextvars.copy_context().run, worker.run, dealer): worker
                     for worker in self.workers
                 }
                 while running:
@@ -83,6 +85,7 @@ class Team:
             finally:
                 # No thread may go on using the caller's arrays, even after Ctrl-C.
                 dealer.stop()
+                tasks.finish()
 
     def _try_to_prepare(self) -> bool:
         """If this fails, a member has a smaller budget, or has left."""

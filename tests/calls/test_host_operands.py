@@ -333,6 +333,31 @@ def test_no_result_comes_back_over_an_input_that_has_yet_to_leave(route, monkeyp
 
 
 @pytest.mark.parametrize("route", ["staged by threads"], indirect=True)
+def test_ctrl_c_while_a_lane_is_handed_out_leaves_no_transfer_running(route, monkeypatch):
+    x, has_begun, has_ended = np.ones(1000, "f"), threading.Event(), threading.Event()
+
+    def upload_slowly(lane, chunk, upload=staging.Lane.upload):
+        has_begun.set()
+        time.sleep(0.2)
+        upload(lane, chunk)
+        has_ended.set()
+
+    def submit(*arguments, submit=ThreadPoolExecutor.submit):
+        submit(*arguments)
+        has_begun.wait(60)
+        raise KeyboardInterrupt
+
+    clblas.sscal(1, x)
+    with monkeypatch.context() as patch:
+        patch.setattr(staging.Lane, "upload", upload_slowly)
+        patch.setattr(ThreadPoolExecutor, "submit", submit)
+        with pytest.raises(KeyboardInterrupt):
+            clblas.sscal(2, x)
+        assert has_ended.is_set()
+    assert clblas.sscal(2, x).tolist() == [2] * 1000
+
+
+@pytest.mark.parametrize("route", ["staged by threads"], indirect=True)
 def test_transfers_go_on_when_python_starts_no_more_threads(route, queue, monkeypatch):
     """That is so for a thread that outlives the main one, and in an exit handler."""
     with ThreadPoolExecutor() as closed:
