@@ -1,7 +1,8 @@
 """Has PoCL pin one of its threads to each core, where that is safe.
 
 Left to itself, Linux often wakes two of them on one core, and a kernel of a few milliseconds is
-over before it moves one.
+over before it moves one. A pinned thread shares its core with the caller at times, so it also gets
+the batch policy: it then waits for the caller to block, and does not preempt it at each launch.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 _SWITCH = "POCL_AFFINITY"
 # With fewer threads than cores, every process would take the same first cores.
@@ -30,7 +32,18 @@ def pinning_threads() -> Iterator[None]:
         yield
         return
     os.environ[_SWITCH] = "1"
+    earlier = _threads()
     try:
         yield
     finally:
         os.environ.pop(_SWITCH, None)
+    for thread in _threads() - earlier:
+        # The thread may have ended, and a sandbox may forbid the change.
+        with contextlib.suppress(OSError):
+            is_pinned = os.sched_getaffinity(thread) < os.sched_getaffinity(0)
+            if is_pinned and os.sched_getscheduler(thread) == os.SCHED_OTHER:
+                os.sched_setscheduler(thread, os.SCHED_BATCH, os.sched_param(0))
+
+
+def _threads() -> set[int]:
+    return {int(path.name) for path in Path("/proc/self/task").glob("*")}
