@@ -27,6 +27,10 @@ _PACKING_COST = 24
 _TOO_SMALL_TO_PACK = 22
 # Rather than make tiles smaller than this, cores share a long sum by split-K.
 _SMALLEST_GOOD_TILE = 256
+# In a tile no wider than this, an entry of A is used too little to be worth packing.
+_NARROW_TILE = 256
+# Each row of an unpacked A takes an address register, of which x86 has 15.
+_MOST_UNPACKED_ROWS = 8
 # However small the operands are, a worker may have this much scratch memory.
 SCRATCH_FLOOR_PER_WORKER = 2**18
 
@@ -100,6 +104,9 @@ class PackedGemm(Family[Product]):
         device, element, width = plan.device, problem.element, p.vector_width
         vector_bytes = width * element.wide.size
         blocking = _fit_scratch(problem, p, device, vector_bytes)
+        a = problem.a
+        may_skip_packing = a.element is element.wide and p.items_m <= _MOST_UNPACKED_ROWS
+        skips_packing = a.strides[-1] == 1 and not a.flags and blocking.tile_columns <= _NARROW_TILE
         program = source(
             "gemm/packed.cl",
             # Vectors are unaligned on every device, because a block of A starts at any row.
@@ -109,9 +116,10 @@ class PackedGemm(Family[Product]):
             vectors_n=p.vectors_n,
             unroll=p.unroll,
             a_pitch=_a_pitch(p, device, vector_bytes),
+            may_skip_packing=may_skip_packing,
         )
         flagged = problem._replace(
-            a=simd.for_reading_blocks(problem.a, width, device),
+            a=simd.for_reading_blocks(a, width, device),
             b=simd.for_reading_blocks(problem.b, width, device),
             c=simd.for_writing(problem.c, width, device),
         )
@@ -122,7 +130,7 @@ class PackedGemm(Family[Product]):
             1,
             *flagged.arguments(plan),
             *(blocking.tiles, blocking.tile_rows, blocking.tile_columns),
-            *(p.panels_m * p.items_m, blocking.block_depth),
+            *(p.panels_m * p.items_m, blocking.block_depth, int(skips_packing)),
             plan.scratch_bytes(blocking.workers * blocking.worker_size * vector_bytes),
             *(blocking.a_size, blocking.b_size, blocking.worker_size),
             plan.counter(),
