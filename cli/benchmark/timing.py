@@ -142,5 +142,12 @@ def interleaved(contestants: Mapping[str, Contestant], rounds: int) -> dict[str,
             if one < _BATCH_SECONDS:
                 one = seconds_per_call(run, finish, 1)
             times[name].append(seconds_per_call(run, finish, calls_to_fill(_BATCH_SECONDS, one)))
-            time.sleep(rest)
+            _wait_awake(rest)
     return {name: statistics.median(each) for name, each in times.items()}
+
+
+def _wait_awake(seconds: float) -> None:
+    """After a sleep the processor is slower for a while, whichever library is timed next."""
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        pass
