@@ -42,6 +42,16 @@ def test_other_arrays_of_the_same_layouts_take_it(own, rng, general_runs):
     assert general_runs == []
 
 
+def test_two_queues_each_keep_their_own(own, rng, general_runs):
+    sides = [matrices(queue, rng) for queue in (own, cl.CommandQueue(own.context))]
+    for _, (da, db, _) in sides * OFTEN:
+        da @ db
+    general_runs.clear()
+    for (a, b, _), (da, db, _) in sides:
+        assert np.array_equal((da @ db).get(), a @ b)
+    assert general_runs == []
+
+
 def test_a_call_with_scratch_memory_and_several_launches(own, rng, general_runs):
     a, b = rng.integers(-3, 4, (2, 8, 200_000)).astype("f")
     da, db = (clblas.asarray(each, queue=own) for each in (a, b))
