@@ -206,7 +206,6 @@ class Prepared:
     def _pattern(self, view: View) -> tuple[dict[str, Any], int | None]:
         attributes = results.attributes_of(self._workspace, view)
         capacity = self._workspace.results.capacity_for(attributes["nbytes"])
-        attributes["queue"] = self._workspace.queue
         attributes["_layout_token"] = token_for(attributes, capacity)
         return attributes, view.memory.slot if attributes["size"] else None
 

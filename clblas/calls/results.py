@@ -28,7 +28,7 @@ _array_attributes: dict[str, Any] = {}
 
 
 def attributes_of(workspace: Workspace, view: View) -> dict[str, Any]:
-    """Those of a device array for `view`, but for its memory, queue and events.
+    """Those of a device array for `view`, but for its memory and events.
 
     Copying them takes a fraction of the time that pyopencl needs to construct an array.
     """
@@ -39,6 +39,7 @@ def attributes_of(workspace: Workspace, view: View) -> dict[str, Any]:
     return {
         **_array_attributes,
         "context": workspace.context,
+        "queue": workspace.queue,
         "shape": view.shape,
         "strides": view.byte_strides,
         "dtype": view.element.dtype,
