@@ -48,7 +48,7 @@ INLINE void accumulate(Panel panel, int row, Range depth, const int vectors,
 
     vector sums[ITEMS_M][VECTORS_N][PARTS];
     FOR_EACH_SUM(i, j) FOR_EACH_PART(part) sums[i][j][part] = 0;
-    // The odd terms come first. Before a loop of its own for them, LLVM would spill all the sums.
+    // The odd terms come first: if their loop followed the main one, LLVM would spill all the sums.
     const uint odd = terms % UNROLL;
     #pragma unroll 1
     for (long k = 0; k < odd; k++) add_term(a, row_step, b, k, vectors, sums);
@@ -100,6 +100,7 @@ INLINE bool write_from_registers(Output c, int row, int column, const int vector
     return false;
 % else:
     if (!is_whole_block(c, row, ITEMS_M, column, vectors * WIDTH)) return false;
+    // Testing beta out here spares a branch for each vector.
     if (is_zero(c.beta)) {
         FOR_EACH_USED_SUM(i, j) write_whole_vector(c, row + i, column + j * WIDTH, sums[i][j], 0);
     } else {
