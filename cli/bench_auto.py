@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import time
 import timeit
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -15,13 +14,13 @@ from clblas.interop.forms import SCIPY_FORMS, Form
 from clblas.interop.sides import usable_device
 from clblas.runtime.trace import trace
 from clblas.tuning.host_calls import (
-    SPIN_SECONDS,
     best_seconds,
     even_lengths,
     host_arguments,
     problem_name,
     thin_lengths,
 )
+from clblas.workloads.trial import SPIN_SECONDS, wait_awake
 
 _FORMS = {form.name: form for form in SCIPY_FORMS if form.signature.level}
 _USUAL = "dgemm", "dtrsm", "dgemv", "daxpy"
@@ -98,7 +97,7 @@ def _row(name: str, on_host: Any, on_device: Any, chooser: Any, arguments: dict[
         host = min(host, best_seconds(on_host, arguments))
         if side == "host":
             auto = min(auto, best_seconds(chooser, arguments))
-        time.sleep(SPIN_SECONDS)
+        wait_awake(SPIN_SECONDS)
         device = min(device, best_seconds(on_device, arguments))
         if side == "device":
             auto = min(auto, best_seconds(chooser, arguments))

@@ -18,7 +18,6 @@ from clblas.routines.blas.names import standard_name
 from clblas.runtime.devices import Device
 from clblas.runtime.selection import new_queue
 from clblas.tuning.host_calls import (
-    SPIN_SECONDS,
     best_seconds,
     even_lengths,
     host_arguments,
@@ -27,6 +26,7 @@ from clblas.tuning.host_calls import (
 )
 from clblas.tuning.results import store
 from clblas.workloads.recipes import parse_routine
+from clblas.workloads.trial import SPIN_SECONDS, wait_awake
 
 # The largest calls: an operand's bytes in levels 1 and 2, and real multiply-adds in level 3.
 _LARGEST_BYTES, _LARGEST_WORK = 2**27, 2**33
@@ -93,7 +93,7 @@ def measure_crossovers(
 
     def timing(form: Form, lengths: Lengths) -> Timing:
         arguments = host_arguments(form, lengths)
-        time.sleep(SPIN_SECONDS)
+        wait_awake(SPIN_SECONDS)
         try:
             on_device = best_seconds(form.routine, arguments | {"queue": queue})
         except OutOfMemoryError:

@@ -22,8 +22,6 @@ _NUMBERS = {"a": -1.0, "alpha": -1.0, "beta": 1.0, "c": 0.6, "s": 0.8}
 _ROTATION = -1.0, 0.6, -0.8, 0.8, 0.6
 
 _TIMINGS, _ENOUGH_SECONDS = 5, 0.1
-# OpenBLAS's threads spin for this long after a call, and would slow down the other side.
-SPIN_SECONDS = 0.15
 
 
 def even_lengths(form: Form, work: float) -> dict[str, int]:

@@ -21,6 +21,8 @@ from clblas.workloads.recipes import work_for
 
 # How much less exact than float32 a product may be in each precision.
 _LOOSENESS = {"tf32": 2**13, "tf32x3": 4}
+# OpenBLAS's threads spin for this long after a call, and would slow down the other side.
+SPIN_SECONDS = 0.15
 
 
 class Trial:
@@ -118,3 +120,10 @@ def seconds_per_call(run: Callable[[], object], finish: Callable[[], object], ca
 
 def calls_to_fill(seconds: float, seconds_each: float) -> int:
     return max(1, min(1000, round(seconds / max(seconds_each, 1e-6))))
+
+
+def wait_awake(seconds: float) -> None:
+    """After a sleep the processor is slower for a while, whichever library is timed next."""
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        pass

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import statistics
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -25,7 +24,7 @@ from clblas.database.lookup import SHIPPED_ORIGINS, user_file
 from clblas.runtime.devices import describe
 from clblas.runtime.trace import trace
 from clblas.workloads.case import Case, Work
-from clblas.workloads.trial import Trial, calls_to_fill, seconds_per_call
+from clblas.workloads.trial import Trial, calls_to_fill, seconds_per_call, wait_awake
 
 logger = logging.getLogger("clblas")
 
@@ -142,12 +141,5 @@ def interleaved(contestants: Mapping[str, Contestant], rounds: int) -> dict[str,
             if one < _BATCH_SECONDS:
                 one = seconds_per_call(run, finish, 1)
             times[name].append(seconds_per_call(run, finish, calls_to_fill(_BATCH_SECONDS, one)))
-            _wait_awake(rest)
+            wait_awake(rest)
     return {name: statistics.median(each) for name, each in times.items()}
-
-
-def _wait_awake(seconds: float) -> None:
-    """After a sleep the processor is slower for a while, whichever library is timed next."""
-    end = time.perf_counter() + seconds
-    while time.perf_counter() < end:
-        pass

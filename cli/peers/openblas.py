@@ -13,8 +13,7 @@ from clblas.cli.peers.peer import Contestant, arrays_of
 from clblas.routines.blas.names import standard_name
 from clblas.workloads.case import Case, Work
 from clblas.workloads.maker import Maker, operated
-
-SPIN_SECONDS = 0.15
+from clblas.workloads.trial import SPIN_SECONDS
 
 
 class OpenBlas:

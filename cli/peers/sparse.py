@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from clblas.cli.peers.ndimage import Ndimage
-from clblas.cli.peers.openblas import SPIN_SECONDS
 from clblas.cli.peers.peer import Contestant
 from clblas.workloads.case import Case, Work
+from clblas.workloads.trial import SPIN_SECONDS
 
 
 class SciPy:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from clblas.cli.peers.openblas import SPIN_SECONDS
 from clblas.cli.peers.peer import Contestant, arrays_of
 from clblas.workloads.case import Case, Work
 from clblas.workloads.recipes.layers import layer_norm, rms_norm, rotary
 from clblas.workloads.recipes.nn import columns_of
 from clblas.workloads.recipes.reductions import softmax
+from clblas.workloads.trial import SPIN_SECONDS
 
 
 def _conv2d(x: Any, w: Any, padding: int) -> Any:
