@@ -25,7 +25,7 @@ from clblas.runtime.blocks import Mover, new_block, wait_for_moves
 from clblas.runtime.workspaces import workspace_of
 from clblas.streaming.problem import HostArray, HostProduct
 from clblas.streaming.team import Team
-from clblas.workloads.trial import seconds_per_call
+from clblas.workloads.trial import SPIN_SECONDS, seconds_per_call, wait_awake
 
 # A label and its figure. They are given as they come, since each may take many seconds.
 Lines = Iterator[tuple[str, str]]
@@ -60,6 +60,8 @@ class Squares:
                 times[name].append(time.perf_counter() - start)
                 self._check(name, c)
                 del c
+                # The check multiplies with numpy, which leaves OpenBLAS's threads spinning.
+                wait_awake(SPIN_SECONDS)
         return {name: statistics.median(each) for name, each in times.items()}
 
     def _check(self, name: str, c: HostArray) -> None:
