@@ -136,10 +136,12 @@ def interleaved(contestants: Mapping[str, Contestant], rounds: int) -> dict[str,
         for name, (run, finish, _, rest) in reversed(list(contestants.items())):
             if name != OURS and sum(times[name]) > _PATIENCE_SECONDS:
                 continue
-            # The first call also wakes threads and warms caches.
             one = times[name][-1] if times[name] else 0
             if one < _BATCH_SECONDS:
-                one = seconds_per_call(run, finish, 1)
+                # This call wakes threads and warms caches. It may take many times as long as the
+                # next, so a batch is sized by it only if there is nothing better.
+                waking = seconds_per_call(run, finish, 1)
+                one = one or waking
             times[name].append(seconds_per_call(run, finish, calls_to_fill(_BATCH_SECONDS, one)))
             wait_awake(rest)
     return {name: statistics.median(each) for name, each in times.items()}
