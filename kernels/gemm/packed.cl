@@ -23,6 +23,13 @@ typedef struct {
     global vector *partial;  // the tile's sums so far, one register block after another
 } Scratch;
 
+// How the product is cut up. As one argument, these cost a launch less than they would apart.
+typedef struct {
+    long tiles, tile_rows, tile_columns, block_height, block_depth, skips_packing;
+    // These count vectors. Each worker's scratch memory holds A, then B, then the partial sums.
+    long a_size, b_size, worker_size;
+} Blocking;
+
 INLINE Matrix transposed(Matrix m)
 {
     Matrix result = m;
@@ -77,14 +84,14 @@ INLINE void multiply_tile(Product product, int top, int rows, int left, int colu
     } while (k < depth.end);
 }
 
-// Sizes count vectors. Each worker's scratch memory holds A, then B, then the partial sums.
 kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-void multiply(PRODUCT_ARGUMENTS, long tiles, long tile_rows, long tile_columns, long block_height,
-              long block_depth, long skips_packing, global vector *memory, long a_size,
-              long b_size, long worker_size, volatile global uint *next_tile)
+void multiply(PRODUCT_ARGUMENTS, Blocking blocking, global vector *memory,
+              volatile global uint *next_tile)
 {
-    memory += get_group_id(0) * worker_size;
-    const Scratch scratch = {memory, memory + a_size, memory + a_size + b_size};
+    const long tiles = blocking.tiles, tile_rows = blocking.tile_rows,
+               tile_columns = blocking.tile_columns;
+    global vector *a = memory + get_group_id(0) * blocking.worker_size, *b = a + blocking.a_size;
+    const Scratch scratch = {a, b, b + blocking.b_size};
     for (;;) {
         const uint index = atomic_inc(next_tile);
         // Every worker draws one number too many, and the last of those resets the counter. That
@@ -96,6 +103,7 @@ void multiply(PRODUCT_ARGUMENTS, long tiles, long tile_rows, long tile_columns, 
         const int columns = min(tile_columns, c_layout.columns - tile.column);
         if (!is_beyond_triangle(c_layout.flags, tile.row, rows, tile.column, columns))
             multiply_tile(PRODUCT(tile.product), tile.row, rows, tile.column, columns,
-                          block_height, block_depth, skips_packing, scratch);
+                          blocking.block_height, blocking.block_depth, blocking.skips_packing,
+                          scratch);
     }
 }

@@ -15,7 +15,7 @@ from tests.families.real_devices import planned
 
 C_TYPES = {"int": np.int32, "uint": np.uint32, "long": np.int64, "ulong": np.uint64}
 KNOWN_STRUCTS = {
-    *("Axes", "Epilogue", "Geometry", "Lattice", "Layout"),
+    *("Axes", "Blocking", "Epilogue", "Geometry", "Lattice", "Layout"),
     *("Lines", "Place", "Sizes", "Strides"),
 }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import struct
 from typing import ClassVar, NamedTuple
 
 from clblas.core.elements import Element
@@ -123,16 +124,19 @@ class PackedGemm(Family[Product]):
             b=simd.for_reading_blocks(problem.b, width, device),
             c=simd.for_writing(problem.c, width, device),
         )
+        fields = (
+            *(blocking.tiles, blocking.tile_rows, blocking.tile_columns),
+            *(p.panels_m * p.items_m, blocking.block_depth, skips_packing),
+            *(blocking.a_size, blocking.b_size, blocking.worker_size),
+        )
         plan.launch(
             program,
             "multiply",
             blocking.workers,
             1,
             *flagged.arguments(plan),
-            *(blocking.tiles, blocking.tile_rows, blocking.tile_columns),
-            *(p.panels_m * p.items_m, blocking.block_depth, int(skips_packing)),
+            struct.pack("9q", *fields),
             plan.scratch_bytes(blocking.workers * blocking.worker_size * vector_bytes),
-            *(blocking.a_size, blocking.b_size, blocking.worker_size),
             plan.counter(),
         )
 
