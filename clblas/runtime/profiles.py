@@ -42,7 +42,7 @@ class GemmCosts(NamedTuple):
     launch: float = 3.3
     copy: float = 6.2e-7
     # What each launch takes the host.
-    enqueue: float = 9
+    enqueue: float = 7.5
 
 
 @dataclass(frozen=True)

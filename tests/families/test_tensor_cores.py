@@ -267,6 +267,14 @@ def test_only_a_large_product_aligns_its_operands_and_in_one_launch(
     assert templates == (["gemm/align_lines.cl", "gemm/hopper.cl"] if copies else ["gemm/mma.cl"])
 
 
+def test_a_copy_is_weighed_with_every_tile():
+    # Only B is worth copying, and only with the second tile, which reads much of B and little of A.
+    costs = COSTS._replace(multiply=0, fetch=1e-3, misaligned=((16, 2),), launch=0, copy=3e-3)
+    paces = dict.fromkeys([(4, 4), (8, 1000)], Pace(1, 2, 1))
+    way = Model(product_of(800, 1000, 72), costs._replace(enqueue=0), 1).quickest(lambda _: paces)
+    assert (way.copied, way.piece.tile) == ((False, True), (8, 1000))
+
+
 @pytest.mark.parametrize("element", ELEMENTS, ids=str)
 @pytest.mark.parametrize("name", ["H100", "RTX 3080"])
 def test_every_standard_tile_is_valid(element, name, device, rng):

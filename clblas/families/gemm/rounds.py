@@ -9,7 +9,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from operator import itemgetter
 from typing import NamedTuple
 
 from clblas.core.views import TRIANGLE, WINDOWS, View
@@ -71,34 +70,31 @@ class Model:
         self, paces_with: Callable[[Copied], Mapping[Shape, Pace]], needed: Copied = (False, False)
     ) -> Way:
         """`paces_with` gives the tiles that may serve, the tuned one first, given the copies."""
-        choices = dict.fromkeys((needed, self._worth_copying(paces_with((True, True)), needed)))
-        costs, ways = self._costs, []
-        for copied in choices:
+        costs, best = self._costs, Way(math.inf, needed, Piece(self._product, (0, 0)))
+        for copied in self._possible_copies(needed):
             before = costs.start + self._copying(copied)
-            slowness = self._slowness_with(copied)
-            for duration, tile, slices, cut in self._ways(paces_with(copied), slowness):
+            if max(before + self._streaming, 2 * costs.enqueue * any(copied)) >= best.duration:
+                continue
+            ways = self._ways(
+                paces_with(copied), self._slowness_with(copied), best.duration - before
+            )
+            for working, tile, slices, cut in ways:
                 more_launches = any(copied) + (slices > 1 and not cut)
                 least = (1 + more_launches) * costs.enqueue if more_launches else 0
-                ways.append((max(before + duration, least), copied, (tile, slices, cut)))
-        duration, copied, piece = min(ways, key=itemgetter(0))
-        return Way(duration, copied, Piece(self._product, *piece))
+                if (duration := max(before + working, least)) < best.duration:
+                    best = Way(duration, copied, Piece(self._product, tile, slices, cut))
+        return best
 
-    def _worth_copying(self, paces: Mapping[Shape, Pace], needed: Copied) -> Copied:
-        """The copies that would pay with the tuned tile, spread evenly over the units."""
-        product, (tile, pace) = self._product, next(iter(paces.items()))
-        each = self._batch * tiles_in(self._m, self._n, tile, self._triangle) / self._units
+    def _possible_copies(self, needed: Copied) -> list[Copied]:
+        """Those that are needed come first."""
+        product = self._product
         of_a, of_b = (
             [True] if need else [False, True] if slowness > 1 and _can_copy(product, v) else [False]
             for need, slowness, v in zip(
                 needed, self._slowness, (product.a, product.b), strict=True
             )
         )
-
-        def duration(copied: Copied) -> float:
-            term = self._term(tile, pace, self._slowness_with(copied), each, each, 0)
-            return self._copying(copied) + term * self._terms
-
-        return min(((a, b) for a in of_a for b in of_b), key=duration)
+        return list(itertools.product(of_a, of_b))
 
     def _copying(self, copied: Copied) -> float:
         size = sum(itertools.compress(self._sizes, copied))
@@ -112,10 +108,13 @@ class Model:
         return next((slow for size, slow in self._costs.misaligned if alignment <= size), 1)
 
     def _ways(
-        self, paces: Mapping[Shape, Pace], slowness: Slowness
+        self, paces: Mapping[Shape, Pace], slowness: Slowness, best: float
     ) -> Iterator[tuple[float, Shape, int, int]]:
-        """Each way's time, its tile, its slices, and the tiles that the kernel cuts itself."""
-        units, handicap, best = self._units, 1.0, math.inf
+        """Each way's time, its tile, its slices, and the tiles that the kernel cuts itself.
+
+        Tiles that cannot take less time than `best` are left out.
+        """
+        units, handicap = self._units, 1.0
         for tile, pace in paces.items():
             tiles = self._batch * tiles_in(self._m, self._n, tile, self._triangle)
             # No slicing does better than to spread the work evenly.
