@@ -393,9 +393,10 @@ void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""}, long tiles
     Turn turn = {0, 0};
     <%
         has_more_to_hold = a_in_registers or joins or arithmetic == "int8"
-        is_crowded = blocks * tile_n > (192 if has_more_to_hold else 256)
+        roomy_columns = 128 if consumers == 3 else 192 if has_more_to_hold else 256
+        is_crowded = blocks * tile_n > roomy_columns or part_n < tile_n
     %>
-    #define NEEDS_REGISTERS (${int(is_crowded or part_n < tile_n)} && CONSUMERS == 2)
+    #define NEEDS_REGISTERS ${int(is_crowded and consumers > 1)}
     if (warp < 4) {
         if (NEEDS_REGISTERS) give_up_registers();
         if (thread == 0 && !DECODES) acquire_map(maps);

@@ -61,9 +61,11 @@ INLINE void arrive_after_copies(uint barrier)
 // This proxy fence lets TMA and wgmma see what the work-item wrote to local memory.
 INLINE void publish_local(void) { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
-// Of three warpgroups, the producer leaves most of its registers to the two consumers.
-INLINE void give_up_registers(void) { asm volatile(SM90A("setmaxnreg.dec.sync.aligned.u32 40;")); }
-INLINE void take_registers(void) { asm volatile(SM90A("setmaxnreg.inc.sync.aligned.u32 232;")); }
+// The producer's warpgroup leaves most of its registers to the two or three consumers.
+<% kept, taken = (32, 160) if context.get("consumers") == 3 else (40, 232) %>
+<% set_registers = 'asm volatile(SM90A("setmaxnreg.{}.sync.aligned.u32 {};"))'.format %>
+INLINE void give_up_registers(void) { ${set_registers("dec", kept)}; }
+INLINE void take_registers(void) { ${set_registers("inc", taken)}; }
 
 // A position in a ring of stages, each of which has a barrier for "full" and one for "empty".
 typedef struct {

@@ -328,21 +328,27 @@ def test_slices_that_the_kernel_joins(name, element, variant, slices, share, que
 
 
 @pytest.mark.parametrize(("slices", "cut"), [(1, 0), (3, 2)])
+@pytest.mark.parametrize("height", [192, 256])
 @pytest.mark.parametrize(
     ("case", "width"),
     [
         (Case("gemm", FLOAT16, (520, 600, 1000), "tn"), 160),
         (Case("gemm", BFLOAT16, (520, 600, 1000), "nt"), 192),
         (Case("gemm", FLOAT16, (521, 600, 1000), "nn", True), 128),
+        (Case("gemm", FLOAT16, (21, 603, 1000), "nt", True), 64),
+        (Case("syrk", FLOAT16, (520, 1000), "lower", True), 128),
+        (Case("trmm", FLOAT16, (520, 600), "upper", True), 128),
         (Case("linear", FLOAT16, (600, 520, 1000)), 192),
     ],
     ids=str,
 )
-def test_tiles_of_256_rows(case, width, slices, cut, device, queue, monkeypatch):
+def test_tall_tiles(case, height, width, slices, cut, device, queue, monkeypatch):
     needs("gemm_hopper", device, case.element)
-    tall = {(256, width): Pace(1, 3, 64)}
+    if cut and case.routine == "trmm":
+        pytest.skip("a triangular operand's sums are never sliced")
+    tall = {(height, width): Pace(1, 3, 64)}
     monkeypatch.setattr(hopper.HopperGemm, "_paces", lambda *_: tall)
-    monkeypatch.setattr(Model, "_ways", lambda *_: [(0, (256, width), slices, cut)])
+    monkeypatch.setattr(Model, "_ways", lambda *_: [(0, (height, width), slices, cut)])
     forget_plans()
     with forced("gemm_hopper"):
         assert Trial(case, queue).fault() is None

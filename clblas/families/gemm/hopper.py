@@ -150,7 +150,8 @@ class HopperGemm(Family[Product]):
             is_copied or is_aligned(operand, 32)
             for operand, is_copied in zip((problem.a, problem.b), copied, strict=True)
         )
-        tallest = 64 if m <= 64 else 256 if m > 128 and fetches_slowly else 128
+        limit = 256 if fetches_slowly else 192 if problem.element in HALVES else 128
+        tallest = min(round_up(m, 64), limit)
         widest = min(256 // self._planes, round_up(n, 64))
         tuned = Parameters(p, tile_m=min(p.tile_m, tallest), tile_n=min(p.tile_n, widest))
         is_alone, paces = is_forced(self.name, "tile_m", "tile_n"), {}
@@ -164,9 +165,11 @@ class HopperGemm(Family[Product]):
         # Only the epilogue that stores by TMA leaves registers for more sums than the usual.
         c = simd.for_writing(problem.c, 8, device)
         most_sums = 256 * (192 if _can_store_boxes(problem._replace(c=c)) else 128)
-        for height in () if is_alone else reversed(powers_of_two(64, tallest)):
+        for height in () if is_alone else range(tallest, 0, -64):
             room = local_limit(device) - self._local_bytes(Parameters(p, tile_m=height, stages=0))
-            for width in range(min(widest, most_sums // height), 32, -step):
+            # With three consumers, one instruction may take no more than 128 registers.
+            most_columns = 192 if height == 192 else most_sums // height
+            for width in range(min(widest, most_columns), 32, -step):
                 stages = min(_MOST_STAGES, room // (self._planes * (height + width) * 128))
                 paces.setdefault((height, width), Pace(1, stages, terms))
         return paces
@@ -249,7 +252,7 @@ class HopperGemm(Family[Product]):
 
 
 def _consumers(p: Parameters) -> int:
-    return min(2, p.tile_m // 64)
+    return 2 if p.tile_m == 256 else p.tile_m // 64
 
 
 def _fits_a_map(matrices: View) -> bool:
