@@ -41,8 +41,7 @@ typedef ${"int" if arithmetic == "int8" else "float"} sum_t;
 #define TILE_K ${128 // dict(inputs)['b'].size}
 #define DECODES ${int(decodes)}
 #define PLANES (1 + COMPENSATED)
-// This is the size of 64 rows of a stage. An operand whose memory runs across the terms comes in
-// squares of TILE_K.
+// This is the size of 64 rows of a stage.
 #define BLOCK_BYTES 8192
 #define A_BYTES (TILE_M * A_PITCH)
 #define B_BYTES (TILE_N * 128)
@@ -54,33 +53,10 @@ typedef struct {
     local const uchar *memory;
 } Ring;
 
-// Every descriptor counts in B's element. An entry of C is this many of those, if TMA stores it.
+// An entry of C is this many of B's, if TMA stores it.
 #define C_UNITS (int)(sizeof(output_t) / sizeof(b_t))
 
-INLINE Tensor tensor_of(global const void *buffer, Layout layout, uint batch, bool along_rows,
-                        uint box_length, uint box_lines, uint units)
-{
-    const Tensor tensor = {
-        (global const b_t *)buffer + layout.offset * units,
-        {(along_rows ? layout.columns : layout.rows) * units,
-         along_rows ? layout.rows : layout.columns, layout.batch_stride ? batch : 1},
-        {(along_rows ? layout.row_stride : layout.column_stride) * units * sizeof(b_t),
-         layout.batch_stride * units * sizeof(b_t)},
-        {box_length * units, box_lines},
-    };
-    return tensor;
-}
-
-// Fetches one stage of `rows` rows of an operand.
-INLINE void fetch(uint to, global const void *map, bool along_depth, int top, int rows, int k,
-                  int member, uint barrier)
-{
-    if (along_depth) load_box(to, map, (int4)(k, top, member, 0), barrier);
-    else
-        #pragma unroll
-        for (int row = 0; row < rows; row += TILE_K)
-            load_box(to + row * 128, map, (int4)(top + row, k, member, 0), barrier);
-}
+<%include file="/gemm/tma_operands.cl"/>
 
 INLINE void release(Ring ring, uint stage)
 {
@@ -337,7 +313,7 @@ INLINE void write_sums(Output c, global const void *map, local uchar *outbox, in
 }
 % endif
 
-// `maps` has room for three TMA descriptors for each work-group. Making them here saves a launch.
+// `maps` has room for the TMA descriptors of each work-group. Making them here saves a launch.
 kernel __attribute__((reqd_work_group_size(128 * (CONSUMERS + 1), 1, 1)))
 void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""}, long tiles, long batch,
               global uchar *maps)
@@ -348,21 +324,24 @@ void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""}, long tiles
     const uint barriers = local_address(outboxes + 4 * CONSUMERS * OUTBOX_BYTES);
     const Ring ring = {local_address(memory), barriers, barriers + 8 * STAGES, memory};
     const uint thread = get_local_id(0), warp = uniform(thread / 32);
-    maps += get_group_id(0) * 3 * 128;
+    maps += get_group_id(0) * MAPS * MAP_BYTES;
 
-    local uint *draft = (local uint *)outboxes + 32 * warp;
-    if (warp == 0 && !DECODES)
-        write_map(maps, draft, tensor_of(a_buffer, a_layout, PLANES * batch, A_ALONG_DEPTH, TILE_K,
-                                         A_ALONG_DEPTH ? TILE_M : TILE_K, 1), false);
-    if (warp == 1)
-        write_map(maps + 128, draft,
-                  tensor_of(b_buffer, b_layout, PLANES * batch, B_ALONG_DEPTH, TILE_K,
-                            B_ALONG_DEPTH ? TILE_N : TILE_K, 1), false);
-    if (warp == 2 && STORES_BOXES)
-        write_map(maps + 256, draft,
-                  tensor_of(c_buffer, c_layout, batch, true, BOX_COLUMNS, 16, C_UNITS),
-                  BOX_COLUMNS == 32);
-    if (thread == 96) {
+    if (warp >= (DECODES ? B_MAP : A_MAP) && warp < (STORES_BOXES ? MAPS : C_MAP)) {
+        global uchar *map = maps + warp * MAP_BYTES;
+        local uint *draft = (local uint *)outboxes + 32 * warp;
+        if (warp < B_MAP)
+            write_map(map, draft, operand_tensor(a_buffer, a_layout, PLANES * batch, A_ALONG_DEPTH,
+                                                 TILE_M, warp == A_EDGE_MAP), false);
+        else if (warp < C_MAP)
+            write_map(map, draft, operand_tensor(b_buffer, b_layout, PLANES * batch, B_ALONG_DEPTH,
+                                                 TILE_N, warp == B_EDGE_MAP), false);
+        else
+            write_map(map, draft,
+                      tensor_of(c_buffer, c_layout, batch, true, BOX_COLUMNS, 16, C_UNITS),
+                      BOX_COLUMNS == 32);
+        if (thread % 32 == 0) acquire_map(map);
+    }
+    if (thread == 32 * MAPS) {
         for (int stage = 0; stage < STAGES; stage++) {
             init_barrier(ring.full + 8 * stage, DECODES ? 1 + 128 : 1);
             init_barrier(ring.empty + 8 * stage, CONSUMERS);
@@ -399,11 +378,12 @@ void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""}, long tiles
     #define NEEDS_REGISTERS ${int(is_crowded and consumers > 1)}
     if (warp < 4) {
         if (NEEDS_REGISTERS) give_up_registers();
-        if (thread == 0 && !DECODES) acquire_map(maps);
-        if (thread == 0) acquire_map(maps + 128);
+        global const uchar *a_map = maps + A_MAP * MAP_BYTES, *b_map = maps + B_MAP * MAP_BYTES;
         if (thread == 0 || DECODES) FOR_EACH_TILE {
             LOCATE();
             const uint member = tile.product / (uint)slices * PLANES;
+            const int rows = rows_to_fetch(A_ALONG_DEPTH, TILE_M, a_layout.rows - tile.row);
+            const int columns = rows_to_fetch(B_ALONG_DEPTH, TILE_N, b_layout.rows - tile.column);
             #pragma unroll 1
             for (int k = depth.begin; k < depth.end; k += TILE_K) {
                 const uint stage = ring.stages + turn.stage * STAGE_BYTES,
@@ -411,8 +391,8 @@ void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""}, long tiles
                 wait_barrier(ring.empty + 8 * turn.stage, turn.phase ^ 1);
 % if decodes:
                 if (thread == 0) {
-                    expect_bytes(full, B_BYTES);
-                    fetch(stage + A_BYTES, maps + 128, true, tile.column, TILE_N, k, 0, full);
+                    expect_bytes(full, columns * 128);
+                    fetch(stage + A_BYTES, b_map, true, tile.column, TILE_N, columns, k, 0, full);
                 }
                 fetch_weights(stage, A_PITCH, TILE_M,
                               (global const uchar *)product.a.entries
@@ -420,13 +400,14 @@ void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""}, long tiles
                               a_layout, a_layout.rows - tile.row, k, min(depth.end - k, TILE_K));
                 arrive_after_copies(full);
 % else:
-                expect_bytes(full, STAGE_BYTES);
+                expect_bytes(full, PLANES * (rows + columns) * 128);
                 #pragma unroll
                 for (int plane = 0; plane < PLANES; plane++) {
-                    fetch(stage + plane * A_BYTES, maps, A_ALONG_DEPTH, tile.row, TILE_M, k,
+                    fetch(stage + plane * A_BYTES, a_map, A_ALONG_DEPTH, tile.row, TILE_M, rows, k,
                           a_layout.batch_stride ? member + plane : 0, full);
-                    fetch(stage + PLANES * A_BYTES + plane * B_BYTES, maps + 128, B_ALONG_DEPTH,
-                          tile.column, TILE_N, k, b_layout.batch_stride ? member + plane : 0, full);
+                    fetch(stage + PLANES * A_BYTES + plane * B_BYTES, b_map, B_ALONG_DEPTH,
+                          tile.column, TILE_N, columns, k,
+                          b_layout.batch_stride ? member + plane : 0, full);
                 }
 % endif
                 turn = next_turn(turn, STAGES);
@@ -435,7 +416,6 @@ void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""}, long tiles
         if (DECODES) asm volatile("cp.async.wait_all;" ::: "memory");
     } else {
         if (NEEDS_REGISTERS) take_registers();
-        if (STORES_BOXES && thread % 32 == 0) acquire_map(maps + 256);
         FOR_EACH_TILE {
             LOCATE();
             float sums[BLOCKS * SUMS_EACH];
@@ -453,7 +433,8 @@ void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""}, long tiles
 % endif
             #pragma unroll
             for (int block = 0; block < BLOCKS; block++)
-                write_sums(product.c, maps + 256, outboxes + (warp - 4) * OUTBOX_BYTES,
+                write_sums(product.c, maps + C_MAP * MAP_BYTES,
+                           outboxes + (warp - 4) * OUTBOX_BYTES,
                            tile.row + block * 64 * CONSUMERS + (warp - 4) * 16, tile.column,
                            tile.product, sums + block * SUMS_EACH);
         }

@@ -130,7 +130,7 @@ INLINE void write_map(global void *map, local uint *memory, Tensor tensor, bool 
                  :: "l"(map), "r"(draft) : "memory");
 }
 
-// Whoever uses a TMA descriptor calls this first, after a barrier.
+// Whoever uses a TMA descriptor calls this first, or passes a barrier after one who has.
 INLINE void acquire_map(global const void *map)
 {
     asm volatile(SM90A("fence.proxy.tensormap::generic.acquire.gpu [%0], 128;")

@@ -45,6 +45,8 @@ from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
 _MOST_STAGES = 8
+# These are the TMA descriptors of a work-group in `gemm/tma_operands.cl`.
+_MAPS = 5
 # From this many multiplications on, the two cost models need not be asked.
 _ALWAYS_QUICKER = 2**30
 
@@ -218,7 +220,7 @@ class HopperGemm(Family[Product]):
             # Tiles of unequal length are better dealt out by the hardware.
             places = resident * device.compute_units
             groups = tiles if part.is_uneven and not join else min(tiles, places)
-            maps = plan.scratch_bytes(groups * 3 * MAP_BYTES)
+            maps = plan.scratch_bytes(groups * _MAPS * MAP_BYTES)
             arguments = launched.arguments(plan)
             threads = 128 * (1 + _consumers(p))
             plan.launch(
