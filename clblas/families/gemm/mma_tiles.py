@@ -19,12 +19,13 @@ _SPARE_REGISTERS, _WINDOW_REGISTERS, _LEAST_REGISTERS = 56, 32, 128
 # The rows, and the columns, that a warp has at least.
 _LEAST_WARP = 16
 _WARP_SCHEDULERS = 4
+_LEAST_BAND = 8
 _STANDARD_SHAPES = [
     (height, width)
     for height in (128, 64, 32, 16)
     for width in (128, 64, 32, 16)
     if 1 / 4 <= height / width <= 4 and height * width > _LEAST_WARP**2
-]
+] + [(128, 256)]
 
 
 class Traits(NamedTuple):
@@ -96,7 +97,9 @@ def tiles_for(
         is_fit = warps(cut) >= min(warps(tuned), _WARP_SCHEDULERS) and not is_shifted
     if is_alone or is_fit:
         tiles[cut.tile_m, cut.tile_n] = cut
-    largest = 128 * 64 if is_shifted or traits.has_windows else 128 * 128
+    # Only the 16-bit types have registers to spare for warps of 64x64.
+    widest = 256 if element.size == 2 and not traits.is_long_batch else 128
+    largest = 128 * (64 if is_shifted or traits.has_windows else widest)
     if element.is_complex or (element is FLOAT32 and arithmetic == "f64"):
         largest = 64 * 64
     fitting = [(m, n) for m, n in _STANDARD_SHAPES if m <= room[0] and n <= room[1]]
@@ -129,8 +132,10 @@ def _standard(
     """The parameters that did best with a tile of this shape, over many products on an H100."""
     (height, width), area = shape, shape[0] * shape[1]
     p = Parameters(tuned, tile_m=height, tile_n=width, warp_m=height, warp_n=width)
+    # A band of a few short tiles would read the other operand from memory once for each.
+    p["band"] = max(tuned.band, _LEAST_BAND)
     while max(p.warp_m, p.warp_n) > _LEAST_WARP and (
-        warps(p) < _WARP_SCHEDULERS or p.warp_m * p.warp_n > 64 * 32
+        warps(p) < _WARP_SCHEDULERS * (2 if p.warp_m * p.warp_n > 64 * 32 else 1)
     ):
         p["warp_m" if p.warp_m > p.warp_n else "warp_n"] //= 2
     # The smaller a tile, the more terms it needs in flight to hide the latency of memory.
