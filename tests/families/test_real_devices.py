@@ -111,6 +111,24 @@ def test_a_band_does_not_borrow_from_a_large_general_matrix(pretend):
     assert main_family(Case("gbmv", FLOAT32, (10**6, 24), "n")) == "matvec_direct"
 
 
+def test_a_matrix_that_is_soon_read_takes_one_launch(pretend):
+    pretend(**CARDS["H100"].properties())
+    with clblas.override_parameters("matvec_streamed", {"threads": 128, "lines": 16, "chunks": 1}):
+        (launch,) = planned(Case("gemv", FLOAT16, (4096, 4096), "t"))
+        fitted = Parameters(launch.record.parameters)
+        assert fitted.threads * fitted.vector_width * fitted.chunks == 4096
+        # A few long rows would leave most units idle.
+        assert len(planned(Case("gemv", FLOAT16, (2**18, 64), "t"))) == 2
+
+
+@pytest.mark.parametrize(("name", "tile_n"), [("A100", 256), ("RTX 4090", 128)])
+def test_a_large_float16_product_takes_the_widest_tile_that_fits(name, tile_n, pretend):
+    pretend(**CARDS[name].properties())
+    p = Parameters(planned(Case("gemm", FLOAT16, (6144,) * 3))[-1].record.parameters)
+    assert (p.tile_m, p.tile_n) == (128, tile_n)
+    assert p.band >= 8
+
+
 def test_an_override_skips_a_preference_about_layout(pretend):
     pretend(**CARDS["H100"].properties())
     unaligned = Case("gemm", FLOAT16, (502,) * 3)

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from typing import ClassVar
 
 from clblas.core.elements import Element
+from clblas.core.lines import Lines
 from clblas.dispatch.family import (
     Constraints,
     Family,
@@ -30,6 +31,8 @@ from clblas.runtime.templates import source
 # With fewer lines to a band, writing its sums would take longer than reading the lines.
 _LEAST_HEIGHT = 32
 _LARGE = 2048
+# A GPU reads a matrix of so many bytes in the time of a few launches.
+_BRIEF_BYTES = 2**27
 
 
 class StreamedMatvec(LineBlockFamily[Matvec]):
@@ -61,6 +64,9 @@ class StreamedMatvec(LineBlockFamily[Matvec]):
         needs_dense_x = action != AS_COLUMNS and constants["dense"]
         if needs_dense_x and not simd.has_vector_rows(problem.x.as_row(), p.vector_width, device):
             problem = problem._replace(x=dense_copy(plan, problem.x))
+        if action == AS_ROWS and _is_worth_one_launch(a, device, p):
+            p = Parameters(p, chunks=ceil_div(a.length, p.threads * p.vector_width))
+            plan.report_fitted(p)
         blocks = self.blocks(a, device, p, 1 if action == AS_ROWS else _LEAST_HEIGHT)
         constants["sub_groups"] = simd.sub_group_back_end(device)
         has_whole_rows = action == AS_ROWS and blocks.spans == 1
@@ -112,6 +118,14 @@ class TiledMatvec(Family[Matvec]):
         constants |= {"height": p.height, "curved": bool(a.curve)}
         blocks = Blocks.of(a, p.height, chunk, chunk)
         _launch(plan, problem, "tiled", constants, blocks, p.threads, finishes=True)
+
+
+def _is_worth_one_launch(a: Lines, device: Device, p: Parameters) -> bool:
+    """Whether whole rows keep a GPU busy, and a launch to add up their spans would be felt."""
+    profile, threads = device.profile, a.lines // p.lines * p.threads
+    is_brief = a.are_whole and a.lines * a.length * a.element.size <= _BRIEF_BYTES
+    is_busy = 2 * threads >= device.compute_units * profile.busy_threads
+    return profile.has_warps and is_brief and is_busy
 
 
 def _launch(
