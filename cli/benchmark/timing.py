@@ -24,7 +24,7 @@ from clblas.database.lookup import SHIPPED_ORIGINS, user_file
 from clblas.runtime.devices import describe
 from clblas.runtime.trace import trace
 from clblas.workloads.case import Case, Work
-from clblas.workloads.trial import Trial, calls_to_fill, seconds_per_call, wait_awake
+from clblas.workloads.trial import SPIN_SECONDS, Trial, calls_to_fill, seconds_per_call, wait_awake
 
 logger = logging.getLogger("clblas")
 
@@ -126,6 +126,8 @@ def time_case(
             logger.warning("%s is left out of %s: %s", peer.name, case, error)
     families = list(dict.fromkeys(launch.family for launch in launches))
     traffic = trial.work.traffic * case.element.size
+    # The right result came from numpy, whose BLAS threads are still spinning.
+    wait_awake(SPIN_SECONDS)
     return Row(case, families, trial.work.flops, traffic, interleaved(contestants, rounds))
 
 
