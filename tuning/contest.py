@@ -118,7 +118,7 @@ class Contest:
             raise OutOfTimeError
         if isinstance(answer, Failure):
             return answer
-        served_by, current, self._shape_class = answer
+        served_by, current, self._shape_class, declining = answer
         if served_by != operation.name:
             return Failure(f"{operation.name} has no part in it")
         own = [e for e in context.settled if e.key[1:] == (element.name, self._shape_class)]
@@ -128,7 +128,8 @@ class Contest:
         families = list(self._task.families) or [
             family
             for family in operation.families
-            if family.name == current or family.could_win(self._device, element, size)
+            if family.name == current
+            or (family.name not in declining and family.could_win(self._device, element, size))
         ]
         holders = {
             family.name: self._candidate(

@@ -28,6 +28,16 @@ class Job(NamedTuple):
     case: Case
 
 
+class Probe(NamedTuple):
+    """What serves a case."""
+
+    operation: str
+    family: str
+    shape_class: str
+    # These families leave the case to another, whatever their parameters.
+    declining: tuple[str, ...] = ()
+
+
 class Failure(NamedTuple):
     """Why a job gave no answer. It costs that candidate only."""
 

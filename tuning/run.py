@@ -137,8 +137,7 @@ def _as_served(pool: Pool, tasks: Sequence[Task], catalogue: Catalogue) -> list[
             )
             if isinstance(answer, Failure):
                 return [task]
-            operation, _, shape_class = answer
-            servers.append((operation, shape_class))
+            servers.append((answer.operation, answer.shape_class))
         return as_served(task, servers)
 
     return [task for parts in pool.teams(1)[0].in_parallel(split, tasks) for task in parts]

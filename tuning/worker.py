@@ -26,7 +26,7 @@ from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.selection import all_devices, new_queue
 from clblas.runtime.trace import trace
-from clblas.tuning.jobs import Candidate, Failure, Job
+from clblas.tuning.jobs import Candidate, Failure, Job, Probe
 from clblas.workloads.case import Case
 from clblas.workloads.trial import Trial, calls_to_fill, seconds_per_call
 
@@ -52,9 +52,7 @@ class Bench:
         self._prepared.clear()
         set_catalogue(self._device, catalogue)
 
-    def probe(
-        self, case: Case, operation_name: str, catalogue: Catalogue
-    ) -> tuple[str, str, str] | Failure:
+    def probe(self, case: Case, operation_name: str, catalogue: Catalogue) -> Probe | Failure:
         """The operation and the family that serve a case, and the shape class that they look up.
 
         The named operation has the first claim. If it takes part nothing is built or run, because
@@ -71,8 +69,15 @@ class Bench:
                 problem = self._problem_of(case, operation_name)
             if problem is None:
                 return Failure("it launches no kernel")
-            family = BY_OPERATION[operation_name].family_for(problem, self._device)
-            return operation_name, family.name, shape_class_of(problem.size)
+            operation, device = BY_OPERATION[operation_name], self._device
+            declining = tuple(
+                family.name
+                for family in operation.families
+                if family.lacks(device, problem.element)
+                or not (family.accepts(problem, device) and family.is_quick_at(problem, device))
+            )
+            serving = operation.family_for(problem, device).name
+            return Probe(operation_name, serving, shape_class_of(problem.size), declining)
         finally:
             set_catalogue(self._device, in_use)
 

@@ -1,5 +1,6 @@
 """Finals, with a worker whose timings come from a model."""
 
+import dataclasses
 import statistics
 import threading
 import time
@@ -13,10 +14,11 @@ from clblas.core.elements import FLOAT32
 from clblas.database.lookup import Catalogue
 from clblas.dispatch.operation import Sample
 from clblas.families.level1.map import VECTOR_MAP
+from clblas.families.registry import FAMILIES
 from clblas.tuning.contest import Contest, Context
 from clblas.tuning.final import Final, is_faster
 from clblas.tuning.gate import Gate
-from clblas.tuning.jobs import Failure, candidate
+from clblas.tuning.jobs import Failure, Probe, candidate
 from clblas.tuning.pool import Team
 from clblas.tuning.results import Outcome
 from clblas.tuning.schedule import Turn
@@ -37,6 +39,18 @@ def final_on(threads, seconds, is_wrong=lambda job: False):
 
     team = Team(SimpleNamespace(threads=threads), [SimpleNamespace(ask=ask)], Gate(1))
     return Final(team, [Case("axpy", FLOAT32, (1000,))], lambda *_: None)
+
+
+def contest_on(device, ask, task, turn):
+    with ThreadPoolExecutor(1) as threads:
+        pool = SimpleNamespace(threads=threads, deadline=time.monotonic() + 600)
+        team = Team(pool, [SimpleNamespace(ask=ask)], Gate(1))
+        team.begin = lambda _: None
+        catalogue, generator = Catalogue(device.identity), np.random.default_rng(0)
+        context = Context(
+            device, team, catalogue, [], STRATEGIES["exhaustive"], generator, lambda _: None
+        )
+        return Contest(context, task, Outcome(turn.name), 0).run(turn)[0]
 
 
 def test_a_winner_must_be_faster_in_nearly_every_round():
@@ -100,20 +114,25 @@ def test_a_winner_that_loses_every_fresh_round_is_not_stored(device, monkeypatch
 
     def ask(request, job, *_, limit):
         if request == "probe":
-            return "vector_map", NAME, "1024"
+            return Probe("vector_map", NAME, "1024")
         return times.get(job.candidate, 9.0) if request == "time" else None
 
     monkeypatch.setattr(Final, "gain", gain)
     task = Task(VECTOR_MAP, FLOAT32, Sample("axpy", (1000,)), (HOLDER.family,))
-    with ThreadPoolExecutor(1) as threads:
-        pool = SimpleNamespace(threads=threads, deadline=time.monotonic() + 600)
-        team = Team(pool, [SimpleNamespace(ask=ask)], Gate(1))
-        monkeypatch.setattr(team, "begin", lambda _: None)
-        catalogue, generator = Catalogue(device.identity), np.random.default_rng(0)
-        context = Context(
-            device, team, catalogue, [], STRATEGIES["exhaustive"], generator, lambda _: None
-        )
-        outcome, _ = Contest(context, task, Outcome("saxpy"), 0).run(Turn("saxpy", 60, True))
+    outcome = contest_on(device, ask, task, Turn("saxpy", 60, True))
     stored = [entry.parameters for entry in outcome.entries if entry.family == NAME]
     assert stored == [dict(kept.parameters)]
     assert outcome.gain == max(1, 1 / fresh)
+
+
+@pytest.mark.parametrize("declines", [False, True])
+def test_a_family_that_declines_the_case_is_not_entered(device, declines):
+    def ask(request, *_, limit):
+        if request == "probe":
+            return Probe("matvec", "matvec_direct", "32x32x1", ("matvec_streamed",) * declines)
+        return 1.0 if request == "time" else None
+
+    cpu = dataclasses.replace(device, is_cpu=True)
+    task = Task(FAMILIES["matvec_direct"][0], FLOAT32, Sample("gemv", (32, 32)), ())
+    outcome = contest_on(cpu, ask, task, Turn("sgemv", 0))
+    assert any(m.family == "matvec_streamed" for m in outcome.measurements) != declines

@@ -1,4 +1,5 @@
 from clblas.core.elements import FLOAT32
+from clblas.database.lookup import Catalogue
 from clblas.runtime.selection import all_devices
 from clblas.tuning.jobs import Job, candidate
 from clblas.tuning.worker import Bench
@@ -18,3 +19,11 @@ def test_a_candidate_is_checked_on_the_kernel_that_is_timed(device):
     failure = verify(faulty.WRONG_WHEN_FITTED)
     assert failure.is_wrong_result
     assert "saxpy 80000" in failure.cause
+
+
+def test_a_probe_names_the_families_that_decline(device):
+    bench, catalogue = Bench(), Catalogue(device.identity)
+    bench.open(all_devices().index(device))
+    band = bench.probe(Case("gbmv", FLOAT32, (500, 4), "n"), "matvec", catalogue)
+    whole = bench.probe(Case("gemv", FLOAT32, (500, 500), "n"), "matvec", catalogue)
+    assert (band.declining, whole.declining) == (("matvec_general",), ())
