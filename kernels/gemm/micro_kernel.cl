@@ -17,6 +17,8 @@ typedef struct {
     long row_step;
     global const vector *b;
     int top, rows, column;
+    // No vector starts after this column: one that would has slid back to it.
+    int last_start;
     // The part of the sum, and whether any comes before it or after it.
     Range depth;
     bool is_first, is_last;
@@ -73,12 +75,14 @@ INLINE void prefetch_output(Output c, int row, int column, const int vectors)
 }
 
 // Writes a register block from memory, in loops that are not unrolled. It may cross any edge.
-APART void write_sums(const Output *output, int row, int column, global const vector *sums)
+APART void write_sums(const Output *output, int row, int column, int last_start,
+                      global const vector *sums)
 {
     const Output c = *output;
     const int rows = min((long)ITEMS_M, c.rows - row);
     #pragma unroll 1
-    for (int left = column; left < min((long)column + ITEMS_N, c.columns); left += WIDTH, sums++) {
+    for (int at = column; at < min((long)column + ITEMS_N, c.columns); at += WIDTH, sums++) {
+        const int left = min(at, last_start);
         if (is_whole_block(c, row, rows, left, WIDTH)) {
             #pragma unroll 1
             for (int i = 0; i < rows; i++)
@@ -92,17 +96,20 @@ APART void write_sums(const Output *output, int row, int column, global const ve
 }
 
 // Returns whether it could write the block straight from the registers.
-INLINE bool write_from_registers(Output c, int row, int column, const int vectors,
+INLINE bool write_from_registers(Output c, int row, int column, int last_start, const int vectors,
                                  const vector sums[ITEMS_M][VECTORS_N])
 {
 ## A copy of an epilogue for each vector would take long to build.
 % if "epilogue" in context.keys() or output is not element.wide:
     return false;
 % else:
-    if (!is_whole_block(c, row, ITEMS_M, column, vectors * WIDTH)) return false;
+    const int last = min(column + (vectors - 1) * WIDTH, last_start);
+    if (!is_whole_block(c, row, ITEMS_M, column, last + WIDTH - column)) return false;
     // Testing beta out here spares a branch for each vector.
     if (is_zero(c.beta)) {
-        FOR_EACH_USED_SUM(i, j) write_whole_vector(c, row + i, column + j * WIDTH, sums[i][j], 0);
+        FOR_EACH_USED_SUM(i, j)
+            write_whole_vector(c, row + i, j == vectors - 1 ? last : column + j * WIDTH,
+                               sums[i][j], 0);
     } else {
         FOR_EACH_USED_SUM(i, j)
             write_whole_vector(c, row + i, column + j * WIDTH, sums[i][j],
@@ -142,11 +149,13 @@ APART global vector *multiply_panel(const Product *whole, const Panel *given,
             if (prefetches) prefetch_output(c, row, column, vectors);
             accumulate(panel, row, depth, vectors, sums);
             if (!panel.is_first) FOR_EACH_USED_SUM(i, j) sums[i][j] += partial[i * VECTORS_N + j];
-            is_written = panel.is_last && write_from_registers(c, row, column, vectors, sums);
+            is_written = panel.is_last
+                && write_from_registers(c, row, column, panel.last_start, vectors, sums);
             if (!is_written) FOR_EACH_USED_SUM(i, j) partial[i * VECTORS_N + j] = sums[i][j];
         }
 % endfor
-        if (panel.is_last && !is_written) write_sums(&whole->c, row, column, partial);
+        if (panel.is_last && !is_written)
+            write_sums(&whole->c, row, column, panel.last_start, partial);
         if (keeps_sums) partial += ITEMS_M * VECTORS_N;
     }
     return partial;

@@ -26,7 +26,14 @@ INLINE void read_${name}_edge(global const ${name}_t *first, long step, int line
                               bool conjugated, vector block[WIDTH])
 {
 % if width > 1:
-    const int slid = max(0, WIDTH - length);
+    if (length >= WIDTH) {
+        #pragma unroll
+        for (int r = 0; r < WIDTH; r++)
+            block[r] = conjugate_vector_if(conjugated,
+                                           load_${name}_vector(first + min(r, lines - 1) * step));
+        return;
+    }
+    const int slid = WIDTH - length;
     vector loaded[WIDTH + 1];
     #pragma unroll 1
     for (int r = 0; r < WIDTH; r++)

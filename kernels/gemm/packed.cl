@@ -44,6 +44,15 @@ INLINE Matrix transposed(Matrix m)
 
 INLINE int round_up(int length, int step) { return (length + step - 1) / step * step; }
 
+// Whether a last vector that would cross C's edge can slide back to end there, and so be read and
+// written whole. Where it overlaps its neighbour it writes the same values again, unless C is read.
+INLINE bool may_slide(Product product)
+{
+    const Output c = product.c;
+    return is_zero(c.beta) && c.columns >= WIDTH && (c.flags & (VECTORS | TRIANGLE)) == VECTORS
+        && !((product.a.flags | product.b.flags) & (TRIANGLE | WINDOWS));
+}
+
 INLINE void multiply_tile(Product product, int top, int rows, int left, int columns,
                           int block_height, int block_depth, bool skips_packing, Scratch scratch)
 {
@@ -54,13 +63,22 @@ INLINE void multiply_tile(Product product, int top, int rows, int left, int colu
     const int bottom = top + rows;
     // A register block that reaches past the last row of A must be packed.
     const int first_packed = MAY_SKIP_PACKING && skips_packing ? bottom - rows % ITEMS_M : top;
+    const int last_start = may_slide(product) ? product.c.columns - WIDTH : INT_MAX;
+    const int padded = round_up(columns, WIDTH);
+    const int unslid = left + padded - WIDTH > last_start ? padded - WIDTH : padded;
     int k = depth.begin;
     do {
         const int terms = clamp(depth.end - k, 0, block_depth);
-        Panel panel = {.depth = {k, k + terms}};
+        Panel panel = {.last_start = last_start, .depth = {k, k + terms}};
         panel.is_first = k == depth.begin;
         panel.is_last = k + terms >= depth.end;
-        pack_b(&b, k, terms, left, round_up(columns, WIDTH), scratch.b, panel_size);
+        // A slid vector is packed in a second turn. A second call would be inlined and built twice.
+        #pragma unroll 1
+        for (int done = 0, more; done < padded; done += more) {
+            more = done < unslid ? unslid : WIDTH;
+            pack_b(&b, k, terms, min(left + done, last_start), more,
+                   scratch.b + done / ITEMS_N * panel_size + done / WIDTH % VECTORS_N, panel_size);
+        }
 
         global vector *partial = scratch.partial;
         for (panel.top = top; panel.top < bottom; panel.top += panel.rows) {

@@ -34,6 +34,19 @@ def test_every_edge_of_a_register_block(element, items_m, beta, rng):
             assert_close(output.values(), beta * exact(c) - exact(a) @ exact(b), element, k)
 
 
+@pytest.mark.parametrize("beta", [0, 0.5])
+@pytest.mark.parametrize("layout", ["padded C", "padded F"])
+def test_a_last_tile_narrower_than_a_vector(beta, layout, rng):
+    # Six tiles of 60 columns leave less than a vector, which slides back into the sixth.
+    for n in 361, 363:
+        a, b, c = (random_array(rng, shape, FLOAT32) for shape in ((9, 70), (70, n), (9, n)))
+        output = Placed(c, "padded C")
+        factors = Placed(a).array, Placed(b, layout).array
+        with forced("gemm_packed", PARAMETERS | {"items_m": 4, "tile_n": 64}):
+            clblas.sgemm(1, *factors, beta, output.array, overwrite_c=True)
+        assert_close(output.values(), beta * exact(c) + exact(a) @ exact(b), FLOAT32, 70)
+
+
 @pytest.mark.slow
 def test_a_conjugated_operand_is_not_read_where_it_lies(rng):
     a, b, c = (random_array(rng, shape, COMPLEX64) for shape in ((40, 9), (40, 13), (9, 13)))
