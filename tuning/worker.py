@@ -73,8 +73,7 @@ class Bench:
             declining = tuple(
                 family.name
                 for family in operation.families
-                if family.lacks(device, problem.element)
-                or not (family.accepts(problem, device) and family.is_quick_at(problem, device))
+                if family.lacks(device, problem.element) or not family.takes(problem, device)
             )
             serving = operation.family_for(problem, device).name
             return Probe(operation_name, serving, shape_class_of(problem.size), declining)

@@ -118,6 +118,12 @@ class Family(ABC, Generic[P_contra]):
         """False for a layout that it is slow at. Entries do not tell layouts apart."""
         return True
 
+    def takes(self, problem: P_contra, device: Device, *, must_be_quick: bool = True) -> bool:
+        """Whether it keeps a problem that it is offered, and does not leave it to the next."""
+        return self.accepts(problem, device) and (
+            not must_be_quick or self.is_quick_at(problem, device)
+        )
+
     def failed_check(self, device: Device, element: Element) -> SelfCheck | None:
         check = self.self_check(element)
         return check if check and check.failure(device) else None

@@ -163,9 +163,7 @@ class Operation(Generic[P]):
                 family = override.family
                 if missing := family.missing(device, element):
                     raise DeviceError(f"{family.name} is forced, but it needs {missing}")
-                if family.accepts(problem, device) and (
-                    not override.acts_as_entry or family.is_quick_at(problem, device)
-                ):
+                if family.takes(problem, device, must_be_quick=override.acts_as_entry):
                     yield family
         key = self.name, element, shape_class
         if (ranking := choices.rankings.get(key)) is None:
@@ -174,8 +172,7 @@ class Operation(Generic[P]):
         for family, must_suit, must_be_quick in ranking:
             if (
                 (not must_suit or family.suits(device, element, size))
-                and family.accepts(problem, device)
-                and (not must_be_quick or family.is_quick_at(problem, device))
+                and family.takes(problem, device, must_be_quick=must_be_quick)
                 # This comes last, because it may have to run a self-check.
                 and not family.failed_check(device, element)
             ):
