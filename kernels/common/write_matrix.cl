@@ -212,7 +212,7 @@ INLINE void write_whole_vector(Output c, long row, long column, vector sums, vec
     store_output_vector(address, result);
 }
 
-// Writes WIDTH neighbours in a row, from a column that is a multiple of WIDTH.
+// Writes WIDTH neighbours in a row, from a multiple of WIDTH unless vectors may be unaligned.
 INLINE void write_vector(Output c, long row, long column, vector sums)
 {
     if (is_whole_block(c, row, 1, column, WIDTH)) {

@@ -62,9 +62,7 @@ INLINE void multiply_block(Product product, int top, int left)
         FOR_EACH_SUM(i, j)
             write_whole_vector(c, top + i, left + j * WIDTH, sums[i][j],
                                previous_vector(c, top + i, left + j * WIDTH));
-    } else if (LOOSE_VECTORS && is_zero(c.beta) && c.columns >= WIDTH
-               && (c.flags & (VECTORS | TRIANGLE)) == VECTORS) {
-        // Where a vector has slid back over its neighbour, it writes the same values again.
+    } else if (LOOSE_VECTORS && may_slide(c)) {
         FOR_EACH_SUM(i, j)
             if (top + i < c.rows) write_whole_vector(c, top + i, columns[j], sums[i][j], 0);
     } else {

@@ -44,15 +44,6 @@ INLINE Matrix transposed(Matrix m)
 
 INLINE int round_up(int length, int step) { return (length + step - 1) / step * step; }
 
-// Whether a last vector that would cross C's edge can slide back to end there, and so be read and
-// written whole. Where it overlaps its neighbour it writes the same values again, unless C is read.
-INLINE bool may_slide(Product product)
-{
-    const Output c = product.c;
-    return is_zero(c.beta) && c.columns >= WIDTH && (c.flags & (VECTORS | TRIANGLE)) == VECTORS
-        && !((product.a.flags | product.b.flags) & (TRIANGLE | WINDOWS));
-}
-
 INLINE void multiply_tile(Product product, int top, int rows, int left, int columns,
                           int block_height, int block_depth, bool skips_packing, Scratch scratch)
 {
@@ -63,7 +54,9 @@ INLINE void multiply_tile(Product product, int top, int rows, int left, int colu
     const int bottom = top + rows;
     // A register block that reaches past the last row of A must be packed.
     const int first_packed = MAY_SKIP_PACKING && skips_packing ? bottom - rows % ITEMS_M : top;
-    const int last_start = may_slide(product) ? product.c.columns - WIDTH : INT_MAX;
+    const bool slides =
+        may_slide(product.c) && !((product.a.flags | product.b.flags) & (TRIANGLE | WINDOWS));
+    const int last_start = slides ? product.c.columns - WIDTH : INT_MAX;
     const int padded = round_up(columns, WIDTH);
     const int unslid = left + padded - WIDTH > last_start ? padded - WIDTH : padded;
     int k = depth.begin;

@@ -66,6 +66,13 @@ INLINE Product product_at(PRODUCT_ARGUMENTS, uint index)
     return product;
 }
 
+// Whether a last vector that would cross C's edge can slide back to end there, and so be written
+// whole. Where it overlaps its neighbour it writes the same values again, unless C is read.
+INLINE bool may_slide(Output c)
+{
+    return is_zero(c.beta) && c.columns >= WIDTH && (c.flags & (VECTORS | TRIANGLE)) == VECTORS;
+}
+
 // Returns the part of `depth` where these rows of a triangular operand are not all zero.
 INLINE Range clip_to_operand(Range depth, int flags, int row, int rows)
 {
