@@ -10,10 +10,9 @@ import numpy as np
 
 from clblas.core.errors import Error
 from clblas.database.crossovers import Crossover
-from clblas.interop.cblas.entry import Status
 from clblas.interop.cblas.words import MIXED_DOT, Given, read_arguments
 from clblas.interop.forms import STANDARD_FORMS, Form
-from clblas.interop.sides import LeftToHostError, attempt, crossover_for, logger, usable_device
+from clblas.interop.sides import LeftToHostError, attempt, crossover_for, usable_device
 from clblas.routines.blas.standard import Diagonals, Kind
 from clblas.runtime.devices import Device
 
@@ -37,37 +36,31 @@ def crossovers_on(device: Device | None) -> dict[str, Crossover]:
     }
 
 
-def find_device(address: int) -> Status:
-    """Write the device's crossovers into the library's table of routines."""
+def find_device(address: int) -> bool:
+    """Whether there is one. Its crossovers are written into the library's table of routines."""
     if (device := usable_device()) is None:
-        return Status.NO_DEVICE
+        return False
     crossovers, table = crossovers_on(device), ctypes.cast(address, ctypes.POINTER(_Routine))
     for row in itertools.takewhile(lambda row: row.name, map(table.__getitem__, itertools.count())):
         row.overhead, row.entry_cost = crossovers[row.name.decode()]
-    return Status.DONE
+    return True
 
 
-def call(name: str, address: int) -> Status:
+def call(name: str, address: int) -> None:
+    """Any error but `LeftToHostError` means that an output may be half written."""
     form = _FORMS[name]
     given, by_rows, result = read_arguments(form, address)
-    try:
-        if form is MIXED_DOT:
-            # Our routines cast operands on the host.
-            result[...] = _run(_FORMS["ddot"], given)
-        elif form.signature.returns:
-            result[...] = _run(form, given) + (form.signature.returns is Kind.INDEX)
-        elif by_rows and _is_compact(form):
-            _run_transposed(form, given)
-        elif form.signature.level == 1 and _repeats_output(form, given):
-            _run_entry_by_entry(form, given)
-        else:
-            _run(form, given)
-    except LeftToHostError:
-        return Status.LEFT_TO_HOST
-    except (Error, MemoryError) as error:
-        logger.error("%s", error)
-        return Status.HALF_WRITTEN
-    return Status.DONE
+    if form is MIXED_DOT:
+        # Our routines cast operands on the host.
+        result[...] = _run(_FORMS["ddot"], given)
+    elif form.signature.returns:
+        result[...] = _run(form, given) + (form.signature.returns is Kind.INDEX)
+    elif by_rows and _is_compact(form):
+        _run_transposed(form, given)
+    elif form.signature.level == 1 and _repeats_output(form, given):
+        _run_entry_by_entry(form, given)
+    else:
+        _run(form, given)
 
 
 def _run(form: Form, given: Given) -> Any:

@@ -19,12 +19,23 @@ def serve(routine: "str | None", address: int, thread: int) -> int:
     if _is_ours(thread):
         return Status.LEFT_TO_HOST
     try:
+        from clblas.core.errors import Error
         from clblas.interop.cblas import bridge
+        from clblas.interop.sides import LeftToHostError
     except ImportError as error:
         message = "BLAS calls stay on the host: %s cannot import clblas (%s)"
         logging.getLogger("clblas").warning(message, sys.executable, error)
         return Status.NO_DEVICE
-    return bridge.call(routine, address) if routine else bridge.find_device(address)
+    if not routine:
+        return Status.DONE if bridge.find_device(address) else Status.NO_DEVICE
+    try:
+        bridge.call(routine, address)
+    except LeftToHostError:
+        return Status.LEFT_TO_HOST
+    except (Error, MemoryError) as error:
+        logging.getLogger("clblas").error("%s", error)
+        return Status.HALF_WRITTEN
+    return Status.DONE
 
 
 def _is_ours(thread: int) -> bool:
