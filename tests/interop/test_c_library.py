@@ -145,7 +145,37 @@ def test_bad_arguments_go_to_the_handler(c_library):
     with_handler = "-Wl,--no-as-needed", c_library.path, c_library.host
     done = c_library.run(c_library.compile(source, *with_handler), status=1)
     assert done.stdout == "the library's handler: 'DGEMV ' 6\n7\n"
-    assert "argument 9 of cblas_dgemm has an illegal value" in done.stderr
+    assert "argument 9 of cblas_zgemm has an illegal value" in done.stderr
+
+
+def test_the_hosts_blas_judges_arguments_and_may_pass_the_report_back(c_library):
+    host = c_library.compile(PROGRAMS / "lenient_blas.c", "-shared", "-fPIC", name="liblenient.so")
+    done = c_library.run(c_library.compile(PROGRAMS / "bad_arguments.c", host))
+    assert done.stdout == "7\nthe host's handler: cblas_zgemm 9\nthe program went on\n"
+    assert done.stderr == "clblas: argument 6 of DGEMV  has an illegal value\n"
+
+
+@pytest.mark.parametrize("offload", ["never", "always"])
+def test_complex_dots_reach_each_callers_own_blas_in_its_convention(c_library, offload):
+    plugins = [
+        c_library.compile(PROGRAMS / "complex_dots.c", "-shared", "-fPIC", f"-D{name}", name=name)
+        for name in ("BY_VALUE", "BY_ADDRESS")
+    ]
+    script = """if True:
+        import ctypes, sys
+        result = (ctypes.c_double * 2)()
+        for plugin in map(ctypes.CDLL, sys.argv[1:] * 2):
+            for name in "cdotu_", "cdotc_", "zdotu_", "zdotc_":
+                plugin["call_" + name](result)
+                print(complex(*result))
+    """
+    done = c_library.run(sys.executable, "-c", script, *plugins, CLBLAS_OFFLOAD=offload)
+    assert list(map(complex, done.stdout.split())) == [3 + 5j, 3 - 1j] * 8
+
+
+def test_the_process_ends_with_the_programs_last_thread(c_library):
+    done = c_library.run(c_library.alone(PROGRAMS / "main_thread_exits.c"), preload=False)
+    assert (done.stdout, done.stderr) == ("5\nthe other thread has ended\n5\n", "")
 
 
 def test_a_wrong_setting_is_refused(c_library, sides):

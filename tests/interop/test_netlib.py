@@ -1,5 +1,6 @@
 """Netlib's own test programs, from Debian's libblas-test, with the C library preloaded.
 
+On the device it is the only BLAS, since another would take bad arguments and complex dot products.
 With `CLBLAS_TEST_NETLIB=all`, all 24 run on the device, and not only a share.
 """
 
@@ -35,7 +36,7 @@ def report_of(c_library, program, folder, **variables):
         name, given = f"xblat{level}{prefix}", f"{prefix}blat{level}.in"
     text = (FOLDER / given).read_text() if level != "1" else ""
     done = c_library.run(
-        FOLDER / name, folder=folder, given=text, LD_LIBRARY_PATH=FOLDER, **variables
+        FOLDER / name, folder=folder, given=text, LD_LIBRARY_PATH=f"{folder}:{FOLDER}", **variables
     )
     return done.stdout + "".join(path.read_text() for path in folder.glob("*.out")), done.stderr
 
@@ -47,6 +48,8 @@ def report_of(c_library, program, folder, **variables):
 )
 def test_netlibs_program_passes_as_it_does_with_netlibs_blas(c_library, offload, program, tmp_path):
     expected, _ = report_of(c_library, program, tmp_path, preload=False)
+    if offload == "always":
+        (tmp_path / "libblas.so.3").symlink_to(c_library.path)
     report, trace = report_of(
         c_library, program, tmp_path, CLBLAS_OFFLOAD=offload, CLBLAS_TRACE="1"
     )

@@ -57,6 +57,7 @@ class Export(NamedTuple):
     forwarded: str
     # What it returns after a call on the device, if anything.
     returned: str
+    returns_complex: bool = False
 
 
 class RoutineSource:
@@ -120,6 +121,10 @@ class RoutineSource:
                 routed = f"*{name}" if passing is _Passing.INTEGER else name
                 rows.append((pointer + name, name, routed))
         returns = "int" if self._result is INDEX else self.result_type or "void"
+        if self._result and self._result.is_complex:
+            # It has one argument more where the result's address comes first.
+            export = self._export(f"{self.name}_", returns, [*rows, ("void *sixth", "sixth", "")])
+            return export._replace(returns_complex=True)
         return self._export(f"{self.name}_", returns, rows + lengths)
 
     def _export(

@@ -52,12 +52,22 @@ typedef struct {
 Libraries loaded_libraries(void);
 void *host_function(Symbol *symbol);
 
+/* The addresses of a library that has called a symbol, and the function that it was linked with. */
+typedef struct {
+    uintptr_t start, end;
+    void *function;
+} Caller;
+
+/* As `host_function`, but the BLAS of the code at `address` comes first. `last` is a cache. */
+void *callers_function(Symbol *symbol, Caller *last, const void *address);
+
 /* errors.c */
 
 void warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 #define stop(...) (warn(__VA_ARGS__), exit(EXIT_FAILURE))
-/* Reports the argument at a position of the Fortran interface; 0 is the layout. It gives NULL. */
-void *refuse(const Symbol *symbol, int position);
+/* Gives the host's function, which is the judge of arguments. If there is none, it reports the
+ * argument at a position of the Fortran interface, where 0 is the layout, and gives NULL. */
+void *refuse(Symbol *symbol, int position);
 
 /* server.c and python.c. The statuses are those of entry.py. */
 
@@ -82,6 +92,11 @@ ProgramsPython programs_python(void);
 void without_python_lock(void (*wait)(Request *), Request *request);
 bool start_python(bool is_programs);
 Status ask_python(const Request *request);
+
+/* lifetime.c, for the server's thread. */
+
+void mark_own_threads(void);
+void exit_if_program_has_ended(void);
 
 /* signals.c */
 

@@ -33,6 +33,12 @@ static int read_loads(struct dl_phdr_info *library, size_t size, void *loads)
     return 1;
 }
 
+/* The function in a loaded library or in those that it needs, unless this library is among them. */
+static void *in_library(void *handle, const char *name)
+{
+    return handle && !dlsym(handle, "clblas_marker") ? dlsym(handle, name) : NULL;
+}
+
 /* A BLAS that came with a plug-in, such as a module of Python, is hidden from RTLD_NEXT. */
 static void *in_any_library(const char *name)
 {
@@ -40,10 +46,8 @@ static void *in_any_library(const char *name)
     void *found = NULL;
     for (size_t i = 0; i < list.count; i++) {
         void *handle = found ? NULL : dlopen(list.names[i], RTLD_LAZY | RTLD_NOLOAD);
-        if (handle && !dlsym(handle, "clblas_marker"))
-            found = dlsym(handle, name);
         /* The library that has the function stays open, or the program could unload it. */
-        if (handle && !found)
+        if (handle && !(found = in_library(handle, name)))
             dlclose(handle);
         free(list.names[i]);
     }
@@ -63,4 +67,38 @@ void *host_function(Symbol *symbol)
         symbol->loads_searched = loads;
     }
     return symbol->host;
+}
+
+typedef struct {
+    uintptr_t address, start, end;
+    const char *library;
+} Segment;
+
+/* dladdr would also search the library's symbols, which takes milliseconds in a large one. */
+static int find_segment(struct dl_phdr_info *library, size_t size, void *data)
+{
+    (void)size;
+    Segment *wanted = data;
+    for (int i = 0; i < library->dlpi_phnum; i++) {
+        const ElfW(Phdr) *header = &library->dlpi_phdr[i];
+        uintptr_t start = library->dlpi_addr + header->p_vaddr, end = start + header->p_memsz;
+        if (header->p_type == PT_LOAD && start <= wanted->address && wanted->address < end) {
+            *wanted = (Segment){wanted->address, start, end, library->dlpi_name};
+            return 1;
+        }
+    }
+    return 0;
+}
+
+void *callers_function(Symbol *symbol, Caller *last, const void *address)
+{
+    Segment code = {.address = (uintptr_t)address};
+    if (code.address < last->start || code.address >= last->end) {
+        if (!dl_iterate_phdr(find_segment, &code))
+            return host_function(symbol);
+        /* The caller stays open, so that no other library takes its addresses. */
+        void *handle = dlopen(code.library, RTLD_LAZY | RTLD_NOLOAD);
+        *last = (Caller){code.start, code.end, in_library(handle, symbol->name)};
+    }
+    return last->function ? last->function : host_function(symbol);
 }

@@ -59,6 +59,14 @@ static inline void *route_${routine.name}(Symbol *symbol, ${routine.route_parame
 EXPORT ${export.prototype}
 {
     static Symbol symbol = {.name = "${export.name}", .routine = &routines[NUMBER_OF_${routine.name}]};
+    % if export.returns_complex:
+    /* MKL takes the result's address as a first argument, and gfortran does not. All six arguments
+     * are in registers, so passing them on suits both, if the BLAS is the caller's own. */
+    static _Thread_local Caller last;
+    __typeof__(${export.name}) *own = callers_function(&symbol, &last, __builtin_return_address(0));
+    if (own)
+        return own(${export.forwarded});
+    % endif
     % if routine.result_type:
     ${routine.result_type} value = 0;
     % endif

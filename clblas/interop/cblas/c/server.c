@@ -10,11 +10,14 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <string.h>
+#include <time.h>
 
 #include "library.h"
 
 /* A driver's compiler runs on this stack. */
 enum { STACK_BYTES = 16 << 20 };
+/* An idle server checks this often whether the program's threads have all ended. */
+enum { POLL_NANOSECONDS = 250000000, SECOND = 1000000000 };
 
 static _Atomic enum { UNKNOWN, READY, UNUSABLE } device;
 static bool has_server, uses_programs_python;
@@ -31,9 +34,24 @@ static void await(sem_t *semaphore)
     while (sem_wait(semaphore) != 0) {}
 }
 
+static void await_request(void)
+{
+    for (;;) {
+        struct timespec deadline;
+        clock_gettime(CLOCK_REALTIME, &deadline);
+        deadline.tv_nsec += POLL_NANOSECONDS;
+        deadline.tv_sec += deadline.tv_nsec / SECOND;
+        deadline.tv_nsec %= SECOND;
+        if (sem_timedwait(&asked, &deadline) == 0)
+            return;
+        exit_if_program_has_ended();
+    }
+}
+
 static void *serve(void *unused)
 {
     is_server = true;
+    mark_own_threads();
     fesetenv(FE_DFL_ENV);
     uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
     note_programs_libraries();
@@ -41,7 +59,7 @@ static void *serve(void *unused)
     bool has_python = start_python(uses_programs_python);
     restore_signal_handlers();
     for (;;) {
-        await(&asked);
+        await_request();
         save_signal_handlers();
         pending->status = has_python ? ask_python(pending) : NO_DEVICE;
         restore_signal_handlers();
