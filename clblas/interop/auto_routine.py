@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from pyopencl.array import Array
 
+from clblas.calls.operands import as_host_array
+from clblas.core.errors import ArgumentTypeError
 from clblas.database.crossovers import Crossover
 from clblas.interop.forms import Form
 from clblas.interop.sides import (
@@ -82,7 +84,7 @@ class _Chooser:
         choice = self._choose(given)
         if choice.is_device:
             logger.debug("%s runs on the device (%s)", form.name, choice.origin)
-            with contextlib.suppress(LeftToHostError):
+            with contextlib.suppress(LeftToHostError, ArgumentTypeError):
                 return attempt(form.routine, self._with_scipys_copies(given))
             choice = _Choice(False, "fallback")
         logger.debug("%s runs on the host (%s)", form.name, choice.origin)
@@ -150,13 +152,16 @@ class _Chooser:
         return sum(a.size for a in inputs if isinstance(a, np.ndarray) and not a.flags.f_contiguous)
 
     def _with_scipys_copies(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """SciPy updates a copy of an output that is not in Fortran order, where ours would update
-        the output itself. What a call changes must not depend on its side."""
+        """What a call changes must not depend on its side. Ours would update an output in any
+        layout, but SciPy updates a copy unless it is aligned and in Fortran order."""
         arguments = dict(given)
         for name in self._form.signature.outputs:
-            if isinstance(output := given.get(name), np.ndarray) and not output.flags.f_contiguous:
-                if f"overwrite_{name}" in given:
-                    arguments[f"overwrite_{name}"] = 0
-                else:
-                    arguments[name] = output.copy("F")
+            if (output := given.get(name)) is None:
+                continue
+            array, flag = as_host_array(name, output), f"overwrite_{name}"
+            if not (array.flags.f_contiguous and array.flags.aligned):
+                arguments |= {name: array, flag: 0} if flag in given else {name: array.copy("F")}
+            elif not isinstance(output, np.ndarray):
+                # SciPy gives back a numpy array, and heeds the flag only if it was given one.
+                arguments |= {name: array, flag: 1} if flag in given else {name: array}
         return arguments

@@ -164,6 +164,44 @@ def test_what_a_call_changes_and_refuses_is_the_same_on_both_sides(setting):
     assert not isinstance(caught.value, clblas.Error)
 
 
+class Tensor:
+    def __init__(self, array):
+        self.array = array
+
+    def __array__(self, dtype=None, copy=None):
+        return self.array
+
+
+def laid_out(layout, shape):
+    count = np.prod(shape)
+    if layout == "unaligned":
+        array = np.zeros(4 * count + 1, "B")[1:].view("f").reshape(shape, order="F")
+    elif layout == "strided":
+        array = np.zeros(2 * count, "f")[::2].reshape(shape, order="F")
+    else:
+        array = np.zeros(shape, "d" if layout == "float64" else "f", "C" if layout == "C" else "F")
+    array[...] = np.arange(count).reshape(shape)
+    return array
+
+
+@pytest.mark.parametrize("kind", [np.asarray, memoryview, Tensor])
+@pytest.mark.parametrize("layout", ["F", "C", "strided", "unaligned", "float64"])
+def test_the_device_writes_to_an_output_just_where_scipy_does(kind, layout):
+    a, x = np.ones((2, 2), "f"), np.ones(4, "f")
+    for name, shape, call in (
+        ("sgemm", (2, 2), lambda gemm, c: gemm(1, a, a, 1, c, overwrite_c=1)),
+        ("sgemm", (2, 2), lambda gemm, c: gemm(1, a, a, 1, c, overwrite_c=0)),
+        ("saxpy", (4,), lambda axpy, y: axpy(x, y)),
+    ):
+        ours, scipys = laid_out(layout, shape), laid_out(layout, shape)
+        with clblas.trace() as launches:
+            result = call(with_setting(name, Offload.ALWAYS), kind(ours))
+        assert launches[0].family != "host"
+        assert type(result) is np.ndarray
+        np.testing.assert_array_equal(result, call(getattr(blas, name), kind(scipys)), strict=True)
+        np.testing.assert_array_equal(ours, scipys)
+
+
 def test_a_failure_of_the_device_is_redone_only_if_nothing_was_written(monkeypatch, caplog):
     def fail(*_):
         raise clblas.errors.DeviceError("the card has caught fire")
