@@ -18,7 +18,7 @@ from pathlib import Path
 
 import platformdirs
 
-_SYSTEM_VENDORS = "/etc/OpenCL/vendors"
+_VENDORS = "etc/OpenCL/vendors"
 
 
 def is_installable() -> bool:
@@ -93,10 +93,20 @@ def _bind_mesa_early() -> None:
 
 
 def _listed_libraries() -> list[bytes]:
-    """What the ICD files name, in the folder that the loader would read."""
-    folder = os.environ.get("OCL_ICD_VENDORS") or os.environ.get("OPENCL_VENDOR_PATH")
-    files = sorted(Path(folder or _SYSTEM_VENDORS).glob("*.icd"))
-    return [file.read_bytes().strip() for file in files if os.access(file, os.R_OK)]
+    """What the ICD files name, in the folders that a loader would read."""
+    files = [file for folder in _vendor_folders() for file in sorted(folder.glob("*.icd"))]
+    names = (file.read_bytes().strip() for file in files if os.access(file, os.R_OK))
+    return list(dict.fromkeys(names))
+
+
+def _vendor_folders() -> list[Path]:
+    """Conda's loader reads its environment's folder, and the one in pyopencl's wheel the system's.
+    This process and its children may have either."""
+    if named := os.environ.get("OCL_ICD_VENDORS") or os.environ.get("OPENCL_VENDOR_PATH"):
+        return [Path(named)]
+    # An environment's Python also runs without being activated.
+    roots = sys.base_prefix, os.environ.get("CONDA_PREFIX"), "/"
+    return [Path(root, _VENDORS) for root in roots if root]
 
 
 def _is_pocl(library: bytes) -> bool:

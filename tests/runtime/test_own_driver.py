@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+from clblas.runtime import own_driver
 from clblas.runtime.children import child_command, child_environment
 from clblas.runtime.own_driver import is_installable, library_in, prefix_link, register_own_driver
 
@@ -99,6 +100,27 @@ def test_it_joins_the_systems_drivers_in_place_of_their_pocl(installed, tmp_path
     (vendors / "later.icd").write_text("liblater.so")
     register_own_driver()
     assert offered_libraries() == {"libgpu.so.1", "liblater.so", str(installed)}
+
+
+@pytest.mark.parametrize("is_activated", [True, False])
+def test_it_joins_the_drivers_of_a_conda_environment(
+    installed, tmp_path, monkeypatch, is_activated
+):
+    (vendors := tmp_path / "conda/etc/OpenCL/vendors").mkdir(parents=True)
+    (vendors / "gpu.icd").write_text("/conda/lib/libgpu.so")
+    (vendors / "pocl.icd").write_text("/conda/lib/libpocl.so.2")
+    for name in "OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH", "CONDA_PREFIX":
+        monkeypatch.delenv(name, raising=False)
+    if is_activated:
+        monkeypatch.setenv("CONDA_PREFIX", str(tmp_path / "conda"))
+    else:
+        monkeypatch.setattr(sys, "base_prefix", str(tmp_path / "conda"))
+    # The system's Mesa is not to be loaded into this process.
+    monkeypatch.setattr(own_driver, "_bind_mesa_early", lambda: None)
+    register_own_driver()
+    systems = {path.read_text().strip() for path in Path("/etc/OpenCL/vendors").glob("*.icd")}
+    others = {library for library in systems if "libpocl" not in library}
+    assert offered_libraries() == {"/conda/lib/libgpu.so", str(installed), *others}
 
 
 @pytest.mark.parametrize("named", ["vendors", "vendors/pocl.icd", "libgpu.so.1"])
