@@ -7,12 +7,14 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import tracemalloc
 import weakref
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pyopencl as cl
@@ -20,6 +22,7 @@ import pytest
 
 import clblas
 from clblas import distributed
+from clblas.core import file_maps
 from clblas.core.elements import FLOAT32
 from clblas.errors import BuildError, DeviceError
 from clblas.runtime import blocks
@@ -80,6 +83,31 @@ def test_memory_maps_in_and_out(tmp_path, rng):
     assert distributed.matmul(a, b, out, memory_limit=MIB) is out
     out.flush()
     np.testing.assert_array_equal(np.load(tmp_path / "c.npy"), expected)
+
+
+@pytest.mark.parametrize("operand", ["a", "b"])
+def test_out_may_be_a_second_map_of_an_operands_file(operand, tmp_path, rng):
+    a, b, expected = integers(rng, 600, 600, 600)
+    operands, path = {"a": a, "b": b}, tmp_path / "shared.npy"
+    np.save(path, operands[operand])
+    operands[operand] = np.load(path, mmap_mode="r")
+    distributed.matmul(**operands, out=np.load(path, mmap_mode="r+"), memory_limit=MIB)
+    np.testing.assert_array_equal(np.load(path), expected)
+
+
+@pytest.mark.parametrize("platform", sorted({sys.platform, "darwin"}))
+def test_only_maps_of_the_same_bytes_of_a_file_overlap(platform, tmp_path, monkeypatch):
+    monkeypatch.setattr(file_maps, "sys", SimpleNamespace(platform=platform))
+    whole, other = (np.memmap(tmp_path / name, "f", "w+", shape=(8, 1000)) for name in "ab")
+    os.link(tmp_path / "a", tmp_path / "link")
+    tail = np.asarray(np.memmap(tmp_path / "link", "f", "r", 5 * 4000, (3, 1000)))
+    assert file_maps.overlap_in_a_file(whole[5::-1], tail)
+    assert not file_maps.overlap_in_a_file(whole[:5], tail)
+    assert not file_maps.overlap_in_a_file(whole[:, ::2], tail[:, 1::2])
+    assert not file_maps.overlap_in_a_file(whole, other)
+    assert not file_maps.overlap_in_a_file(whole, whole.copy())
+    with tempfile.TemporaryFile() as file:
+        assert file_maps.overlap_in_a_file(*(np.memmap(file, "f", "w+", shape=9) for _ in "ab"))
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from clblas.core.elements import BY_DTYPE, Element
 from clblas.core.errors import OutOfMemoryError
+from clblas.core.file_maps import overlap_in_a_file
 from clblas.core.functions import Function
 from clblas.core.overlap import arrays_overlap
 
@@ -61,4 +62,17 @@ def new_result(shape: tuple[int, ...], element: Element, order: Any = "C") -> Ho
 
 def apart_from(output: HostArray, operand: HostArray) -> HostArray:
     """The operand as it is now, since tiles of the output are written while it is still read."""
-    return operand.copy("K") if arrays_overlap(operand, output) else operand
+    is_shared = arrays_overlap(operand, output) or overlap_in_a_file(output, operand)
+    return snapshot(operand) if is_shared else operand
+
+
+def snapshot(array: HostArray) -> HostArray:
+    """A read-only copy, in which an axis that is broadcast still takes no memory."""
+    distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+    try:
+        return np.broadcast_to(distinct.copy("K"), array.shape)
+    except MemoryError:
+        raise OutOfMemoryError(
+            f"the host has no memory to copy an operand of shape {array.shape}, which could change "
+            "while it is read; put it in a file of its own, and map that with mode 'r'"
+        ) from None
