@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import asyncio
-import itertools
-import os
-import socket
-import sys
-import tempfile
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 from distributed import WorkerPlugin
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock
 from numpy.typing import DTypeLike
 
 from clblas.calls.arguments import element_for
 from clblas.interop.dask_tasks import PLUGIN_NAME, naming_worker
+from clblas.interop.gpu_seats import take_seat
 from clblas.runtime.selection import default_queue, new_queue, wanted_gpus
 from clblas.streaming.problem import HostProduct
 from clblas.streaming.team import multiply_in_tiles
@@ -29,7 +24,7 @@ _SIDE_ON_A_GPU, _SIDE_ON_A_CPU = 4096, 1024
 
 
 class DevicePlugin(WorkerPlugin):
-    """Gives each worker a GPU of its host that no other has, as long as there are enough.
+    """Gives each worker a GPU of its host that no other of its job has, if there are enough.
 
     Further workers share them evenly, and on a host with no GPU they use the default device. As
     it starts, each builds the kernels for products of `dtypes`.
@@ -46,16 +41,16 @@ class DevicePlugin(WorkerPlugin):
     async def setup(self, worker: Any) -> None:
         # The worker must go on answering the scheduler while the compiler runs.
         with naming_worker(worker):
-            await asyncio.to_thread(self._prepare)
+            await asyncio.to_thread(self._prepare, worker.scheduler.address)
 
     def teardown(self, worker: Any) -> None:
         if self._seat:
             self._seat.release()
 
-    def _prepare(self) -> None:
+    def _prepare(self, scheduler: str) -> None:
         if gpus := wanted_gpus():
-            number, self._seat = _take_seat()
-            self.queue = new_queue(gpus[number % len(gpus)])
+            index, self._seat = take_seat(len(gpus), scheduler)
+            self.queue = new_queue(gpus[index])
         else:
             self.queue = default_queue()
         side = _SIDE_ON_A_GPU if gpus else _SIDE_ON_A_CPU
@@ -63,21 +58,3 @@ class DevicePlugin(WorkerPlugin):
             # Some drivers compile only at a launch.
             a, c = np.zeros((side, side), dtype), np.empty((side, side), dtype)
             multiply_in_tiles(HostProduct(element_for(dtype), [(a, a)] * 2, c), [self.queue])
-
-
-def _take_seat() -> tuple[int, BaseFileLock]:
-    """The lowest number that no living worker of this host holds, and the lock that holds it.
-
-    A lock ends with its process, so a worker that is restarted gets the device that became free.
-    """
-    # A container's user may have no name, and on Windows the folder is the user's own.
-    user = "" if sys.platform == "win32" else os.getuid()
-    folder = Path(tempfile.gettempdir(), f"clblas-workers-{user}")
-    for number in itertools.count():
-        lock = FileLock(folder / f"{socket.gethostname()}-{number}.lock", thread_local=False)
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            continue
-        break
-    return number, lock

@@ -24,8 +24,9 @@ from clblas.calls.operands import as_host_array
 from clblas.calls.product_shapes import matmul_shapes
 from clblas.core.elements import Element, common_element
 from clblas.core.errors import ArgumentValueError
+from clblas.core.file_maps import file_place
 from clblas.interop.dask_tasks import sum_of_products, sum_of_shares
-from clblas.streaming.problem import HostArray
+from clblas.streaming.problem import HostArray, snapshot
 
 # A task takes this many pairs of chunks, or more if they are small. A node of the tree has as
 # many branches.
@@ -56,7 +57,9 @@ def _checked(name: str, value: Any) -> Any:
 
 
 def _in_chunks(array: HostArray, axis: int, along_k: tuple[int, ...]) -> Any:
-    """A Dask array of views. `dask.array.from_array` would copy all of a memory map."""
+    """The array as it is now. `dask.array.from_array` would copy a read-only map too."""
+    if (in_file := file_place(array)) is None or in_file.is_writable:
+        array = snapshot(array)
     wanted: list[Any] = ["auto" if array.size else -1] * array.ndim
     wanted[axis] = along_k
     chunks = normalize_chunks(tuple(wanted), array.shape, dtype=array.dtype)
@@ -72,8 +75,9 @@ def _matrix_product(a: Any, b: Any, element: Element, limit: int | None, precisi
     stack = tuple(range(rank - 2))
     aligned, (a, b) = da.unify_chunks(a, (*stack, "m", "k"), b, (*stack, "k", "n"))
     chunks = tuple(aligned[axis] for axis in (*stack, "m", "n"))
-    name = f"clblas-matmul-{tokenize(a, b, limit, precision)}"
     shares = _shares(a, b)
+    # Dask takes tasks with one key to be the same, and the shares depend on its configuration.
+    name = f"clblas-matmul-{tokenize(a, b, len(shares[0]), limit, precision)}"
     dtype, wide = element.dtype, element.wide.dtype
     multiply = partial(
         sum_of_products,

@@ -6,6 +6,7 @@ import os
 import tempfile
 import tracemalloc
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -77,17 +78,43 @@ def test_any_chunking(shapes, a_chunks, b_chunks, rng):
     np.testing.assert_array_equal(matmul(a, da.from_array(b, b_chunks)).compute(), a @ b)
 
 
-def test_a_numpy_operand_is_not_copied():
-    # Its entries would take 16 GiB.
-    a = np.broadcast_to(np.float32(1), (2**16, 2**16))
-    tracemalloc.start()
-    try:
-        with dask.config.set({"array.chunk-size": "128MiB"}):
-            c = matmul(a, da.ones(2**16, "f", chunks=2**13))
-        assert tracemalloc.get_traced_memory()[1] < 2**24
-    finally:
-        tracemalloc.stop()
-    assert c.shape == (2**16,)
+def test_a_broadcast_operand_and_a_read_only_map_take_no_memory(tmp_path):
+    shape = 2**12, 2**13
+    np.lib.format.open_memmap(tmp_path / "a.npy", "w+", "f", shape)
+    for a in np.broadcast_to(np.float32(1), shape), np.load(tmp_path / "a.npy", mmap_mode="r"):
+        tracemalloc.start()
+        try:
+            with dask.config.set({"array.chunk-size": "128MiB"}):
+                c = matmul(a, da.ones(2**13, "f", chunks=2**10))
+            assert tracemalloc.get_traced_memory()[1] < 2**24
+        finally:
+            tracemalloc.stop()
+        assert c.shape == (2**12,)
+
+
+@pytest.mark.parametrize("is_mapped", [False, True])
+def test_a_numpy_operand_counts_as_it_was_at_the_call(is_mapped, tmp_path):
+    h = (
+        np.memmap(tmp_path / "h", "f", "w+", shape=(40, 40))
+        if is_mapped
+        else np.empty((40, 40), "f")
+    )
+    h[:] = 1
+    read_only, lazy = np.broadcast_to(h, h.shape), da.ones(h.shape, "f", chunks=25)
+    products = matmul(lazy, h), matmul(read_only, lazy)
+    h[:] = 0
+    np.testing.assert_array_equal(dask.compute(*products), 40)
+
+
+def test_graphs_that_split_the_sum_differently_share_no_key():
+    a, products = da.ones((30, 30 * 16), "f", chunks=30), []
+    for size in "1KiB", "128KiB":
+        with dask.config.set({"array.chunk-size": size}):
+            products.append(matmul(a, a.T))
+    first, second = ({key for key in c.dask if "clblas" in key[0]} for c in products)
+    assert len(first) > len(second) > 0
+    assert first.isdisjoint(second)
+    np.testing.assert_array_equal(dask.compute(*products), 30 * 16)
 
 
 def test_it_is_lazy_and_takes_a_numpy_operand_and_chains(rng):
@@ -156,21 +183,43 @@ def test_bad_arguments_are_refused_before_anything_runs(arguments, words):
         matmul(**dict.fromkeys("ab", da.ones((4, 4), chunks=2)) | arguments)
 
 
-def test_each_worker_of_a_host_gets_its_own_gpu_and_a_new_one_the_free_gpu(monkeypatch, tmp_path):
+@pytest.fixture
+def start_worker(monkeypatch, tmp_path):
+    """Sets up a plugin on a host with two GPUs."""
     from clblas.interop import dask_plugin
 
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(dask_plugin, "wanted_gpus", lambda: ["first", "second"])
     monkeypatch.setattr(dask_plugin, "new_queue", lambda gpu: gpu)
-    worker = SimpleNamespace(name=0, address="")
-    plugins = [clblas.distributed.DevicePlugin(dtypes=[]) for _ in range(4)]
-    for plugin in plugins[:3]:
-        asyncio.run(plugin.setup(worker))
-    plugins[1].teardown(worker)
-    asyncio.run(plugins[3].setup(worker))
-    assert [plugin.queue for plugin in plugins] == ["first", "second", "first", "second"]
-    for plugin in plugins:
-        plugin.teardown(worker)
+
+    def start(scheduler="one", **variables):
+        plugin = clblas.distributed.DevicePlugin(dtypes=[])
+        worker = SimpleNamespace(name=0, address="", scheduler=SimpleNamespace(address=scheduler))
+        with mock.patch.dict(os.environ, variables):
+            asyncio.run(plugin.setup(worker))
+        workers.callback(plugin.teardown, worker)
+        return plugin
+
+    with contextlib.ExitStack() as workers:
+        yield start
+
+
+def test_each_worker_of_a_host_gets_its_own_gpu_and_a_new_one_the_free_gpu(start_worker):
+    plugins = [start_worker() for _ in range(3)]
+    assert [plugin.queue for plugin in plugins] == ["first", "second", "first"]
+    plugins[1].teardown(None)
+    assert start_worker().queue == "second"
+
+
+@pytest.mark.parametrize("mark", ["scheduler", "SLURM_JOB_ID", "PBS_JOBID", "CUDA_VISIBLE_DEVICES"])
+@pytest.mark.parametrize("order", ["abab", "abba"])
+def test_jobs_that_start_together_each_use_all_their_gpus(start_worker, mark, order):
+    seats = {(job, start_worker(**{mark: job}).queue) for job in order}
+    assert len(seats) == 4
+
+
+def test_jobs_that_see_the_same_gpus_spread_over_them(start_worker):
+    assert [start_worker(scheduler).queue for scheduler in "ab"] == ["first", "second"]
 
 
 def die_in_a_product(mark):
