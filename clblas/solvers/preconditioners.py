@@ -17,6 +17,7 @@ from clblas.core.elements import common_element
 from clblas.core.errors import ArgumentValueError
 from clblas.routines.arrays import creation
 from clblas.routines.arrays.indexing import take
+from clblas.routines.blas.vector_reductions import nrm2
 from clblas.routines.sparse.canonical import canonical_csr
 from clblas.routines.sparse.factors import ilu0_factor, ilu0_solve
 from clblas.routines.sparse.matrix import (
@@ -27,6 +28,10 @@ from clblas.routines.sparse.matrix import (
     square_side,
     to_device,
 )
+from clblas.routines.sparse.schedule import Schedule
+
+# Entries this small beside a matrix's norm may be rounding errors, even if only of float32.
+_NEGLIGIBLE = 1e-5
 
 
 class Preconditioner(ABC):
@@ -90,18 +95,18 @@ class Jacobi(Preconditioner):
 
 
 class Ilu0(Preconditioner):
-    """Its values are those of the factors of `matrix`, in the order of the pattern's schedule."""
+    """Its values are those of the factors of `matrix`, in the order of `schedule`."""
 
-    def __init__(self, matrix: SparseMatrix, values: Array) -> None:
+    def __init__(self, matrix: SparseMatrix, schedule: Schedule[Array], values: Array) -> None:
         super().__init__(matrix.shape[0], values)
-        self._matrix = matrix
+        self._matrix, self._schedule = matrix, schedule
 
     def apply(self, x: Array, out: Array) -> None:
-        levels, level_starts, rows, starts, columns, *_ = self._matrix._pattern.schedule
+        levels, level_starts, rows, starts, columns, *_ = self._schedule
         ilu0_solve(x, self.values, levels, level_starts, rows, starts, columns, out)
 
     def with_values(self, values: Array) -> Ilu0:
-        return Ilu0(self._matrix, values)
+        return Ilu0(self._matrix, self._schedule, values)
 
     @cached_property
     def H(self) -> Preconditioner:  # noqa: N802
@@ -121,15 +126,16 @@ def jacobi(a: Any) -> Preconditioner:
 def ilu0(a: Any) -> Preconditioner:
     """The inverse of the incomplete factors L U that have entries only where `a` has.
 
-    A diagonal entry that is not stored counts as a zero that is. There is no pivoting.
+    A diagonal entry that is not stored counts as a zero that is. So does the transpose of each
+    entry, if the pattern is symmetric but for negligible entries. There is no pivoting.
     """
     with errors_of("ilu0"):
         matrix = to_device(a)
         square_side(matrix.shape)
-        schedule = matrix._pattern.schedule
+        schedule = _schedule_for(matrix)
         values = ilu0_factor(matrix._values, *schedule)
         _check_pivots("the pivot", take(values, take(schedule.starts, schedule.upper_tasks)).get())
-        return Ilu0(matrix, values)
+        return Ilu0(matrix, schedule, values)
 
 
 def reverse_cuthill_mckee(a: Any, symmetric_mode: bool = False) -> NDArray[np.int32]:
@@ -146,6 +152,19 @@ def reverse_cuthill_mckee(a: Any, symmetric_mode: bool = False) -> NDArray[np.in
     # SciPy adds the transpose, and entries that cancelled there would be missed.
     csr.data = np.ones(csr.nnz, np.int8)
     return np.ascontiguousarray(csgraph.reverse_cuthill_mckee(csr, symmetric_mode), np.int32)
+
+
+def _schedule_for(matrix: SparseMatrix) -> Schedule[Array]:
+    """Assembly may leave a zero or a rounding error at (i, j), and nothing at (j, i).
+
+    Fill-in would be kept in one place and dropped in the other. The factors of a symmetric matrix
+    would then be far from symmetric, and conjugate gradients would stall.
+    """
+    pattern, values = matrix._pattern, matrix._values
+    unpaired = pattern.unpaired
+    if unpaired.size and float(nrm2(take(values, unpaired))) <= _NEGLIGIBLE * float(nrm2(values)):
+        return pattern.symmetric_schedule
+    return pattern.schedule
 
 
 def _check_pivots(what: str, pivots: NDArray[Any]) -> None:

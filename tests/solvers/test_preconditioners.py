@@ -39,6 +39,27 @@ def test_against_dense_elimination(element, is_gpu, rng, device, pretend):
         assert_close(m.rmatvec(x[:, 0]), np.linalg.solve(matrix.conj().T, x[:, 0]), element)
 
 
+@pytest.mark.parametrize("noise", [0, 1e-17])
+@pytest.mark.parametrize("dtype", ["d", pytest.param("D", marks=pytest.mark.slow)])
+def test_symmetric_values_in_a_pattern_that_is_not(dtype, noise):
+    a, identity = diffusion(4, dtype=dtype), np.eye(16)
+    is_stored = a.toarray() != 0
+    is_stored[4, 1] = is_stored[6, 9] = is_stored[13, 10] = True
+
+    def stored_at(mask):
+        return sp.coo_array((a.toarray()[mask] + noise, mask.nonzero()))
+
+    lopsided = sparse.asarray(stored_at(is_stored))
+    m = (sparse.ilu0(lopsided) @ identity).get()
+    np.testing.assert_allclose(m, m.conj().T, rtol=0, atol=1e-15)
+    paired = sparse.ilu0(stored_at(is_stored | is_stored.T))
+    np.testing.assert_allclose(m, (paired @ identity).get(), rtol=0, atol=1e-15)
+    # With other values, the same pattern is taken as it is.
+    other = lopsided.with_values(lopsided.get().data + 0.1)
+    expected = np.linalg.inv(product_of_incomplete_factors(other.get().toarray()))
+    np.testing.assert_allclose((sparse.ilu0(other) @ identity).get(), expected, rtol=0, atol=1e-15)
+
+
 def test_a_diagonal_entry_that_is_not_stored():
     # Nothing is dropped from so small a matrix, so this is its inverse.
     m = sparse.ilu0(sp.csr_array([[2.0, 1], [1, 0]]))

@@ -85,6 +85,23 @@ class Pattern:
         return asarray(places, queue=self.queue)
 
     @cached_property
+    def unpaired(self) -> Array:
+        """The places of a square pattern's entries whose transposes are not stored."""
+        stored = self.on_host(np.ones(self.entries, np.int8))
+        # The sum has 1 for an entry alone, 2 for a transpose alone, and 3 for both.
+        kinds = (stored + 2 * stored.T).sorted_indices().data
+        places = np.flatnonzero(kinds[kinds != 2] == 1)
+        return asarray(places.astype(np.int32), queue=self.queue)
+
+    @cached_property
     def schedule(self) -> Schedule[Array]:
-        levels, *arrays = schedule_of(self.numbered())
+        return self._on_device(schedule_of(self.numbered()))
+
+    @cached_property
+    def symmetric_schedule(self) -> Schedule[Array]:
+        """That of the union of this pattern and its transpose."""
+        return self._on_device(schedule_of(self.numbered(), self.unpaired.get()))
+
+    def _on_device(self, schedule: Schedule[NDArray[np.int32]]) -> Schedule[Array]:
+        levels, *arrays = schedule
         return Schedule(levels, *(asarray(array, queue=self.queue) for array in arrays))

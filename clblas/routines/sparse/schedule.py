@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 A = TypeVar("A")
 
 _serial_numbers = itertools.count()
+_NONE = np.empty(0, np.int32)
 
 
 class Levels:
@@ -32,19 +33,23 @@ class Schedule(NamedTuple, Generic[A]):
     starts: A
     columns: A
     upper_tasks: A
-    # Each entry's place among the matrix's values. A diagonal one that it lacks is past the last.
+    # Each entry's place among the matrix's values. One that it lacks is past the last.
     sources: A
 
 
-def schedule_of(csr: Any) -> Schedule[NDArray[np.int32]]:
-    """The schedule of a square SciPy matrix in canonical form."""
+def schedule_of(csr: Any, mirrored: NDArray[np.int32] = _NONE) -> Schedule[NDArray[np.int32]]:
+    """The schedule of a square SciPy matrix in canonical form.
+
+    The factors also have a full diagonal, and the transposes of the entries at `mirrored`.
+    """
     import scipy.sparse
 
     n, count = csr.shape[0], csr.nnz
     rows = np.repeat(np.arange(n, dtype=np.int32), np.diff(csr.indptr))
-    absent = _all_but(n, rows[rows == csr.indices])
-    sources = np.append(np.arange(count, dtype=np.int32), np.full(len(absent), count, np.int32))
-    rows, columns = np.append(rows, absent), np.append(csr.indices.astype(np.int32), absent)
+    columns = csr.indices.astype(np.int32)
+    absent = _all_but(n, rows[rows == columns])
+    rows, columns = np.r_[rows, absent, columns[mirrored]], np.r_[columns, absent, rows[mirrored]]
+    sources = np.minimum(np.arange(len(rows)), count).astype(np.int32)
 
     is_lower, is_upper = columns < rows, columns > rows
     lower = _levels(n, columns[is_lower], rows[is_lower])
