@@ -106,7 +106,10 @@ def _tolerance(name: str, value: Any) -> float:
 
 
 def _common_dtype(deciding: list[Any], others: list[Any]) -> np.dtype[Any]:
-    """The others may make a system complex, but do not change its precision."""
+    """As in SciPy, any real dtype but float32 counts as float64.
+
+    The others may make a system complex, but do not change its precision.
+    """
 
     def dtypes(operands: list[Any]) -> list[np.dtype[Any]]:
         given = [getattr(each, "dtype", None) for each in operands]
@@ -117,4 +120,7 @@ def _common_dtype(deciding: list[Any], others: list[Any]) -> np.dtype[Any]:
 
     is_complex = any(each.kind == "c" for each in dtypes(others))
     least = np.dtype(np.complex64 if is_complex else np.float32)
-    return common_element([*dtypes(deciding), least]).dtype
+    floating = [
+        each if each.kind == "c" or each.char == "f" else FLOAT64.dtype for each in dtypes(deciding)
+    ]
+    return common_element([*floating, least]).dtype

@@ -111,6 +111,15 @@ def test_what_needs_no_iteration(name, rng):
         np.testing.assert_allclose(x, expected, atol=1e-13)
 
 
+@pytest.mark.parametrize("dtypes", ["bb", "Bh", "fb", "bf", "f?", "fe"])
+@every_solver
+def test_small_integers_are_solved_in_float64(name, dtypes):
+    a, b = sp.csr_array(np.array([[4, 1], [1, 3]], dtypes[0])), np.array([1, 0], dtypes[1])
+    x, info = getattr(sparse, name)(a, b, rtol=1e-12)
+    assert (info, x.dtype) == (0, "d")
+    np.testing.assert_allclose(x, [3 / 11, -1 / 11], rtol=1e-12)
+
+
 @every_solver
 def test_maxiter(name, rng):
     a, b = system_for(name, rng)

@@ -11,16 +11,16 @@ import pyopencl as cl
 import pyopencl.array
 from numpy.typing import ArrayLike, DTypeLike
 
-from clblas.calls.arguments import Events, Number, Operand, Queue, describe, element_for
+from clblas.calls.arguments import Events, Number, Operand, Queue, describe
 from clblas.calls.array import Array, refuse_in_recording
 from clblas.calls.operands import as_host_array, queue_for
 from clblas.core.elements import common_element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError, Error
 from clblas.routines.arrays import creation
 from clblas.routines.arrays.indexing import take
-from clblas.routines.sparse.canonical import canonical_csr
+from clblas.routines.sparse.canonical import canonical_csr, dtype_for
 from clblas.routines.sparse.pattern import Pattern
-from clblas.routines.sparse.product import SPARSE_ELEMENTS, csr_product
+from clblas.routines.sparse.product import csr_product
 from clblas.runtime.recorder import active_recorder
 
 
@@ -86,7 +86,7 @@ class SparseMatrix:
     def astype(self, dtype: DTypeLike) -> SparseMatrix:
         """The matrix with values of another dtype, or itself if it has that one."""
         with errors_of("astype"):
-            wanted = _dtype_for(self.dtype, dtype)
+            wanted = dtype_for(self.dtype, dtype)
         if wanted == self.dtype:
             return self
         return SparseMatrix(self._pattern, self._values.astype(wanted))
@@ -113,7 +113,7 @@ class SparseMatrix:
                 raise ArgumentValueError(
                     f"values has shape {values.shape}, but must be ({self.nnz},)"
                 )
-            dtype = _dtype_for(values.dtype, None)
+            dtype = dtype_for(values.dtype, None)
             if isinstance(values, Array):
                 copy = creation.asarray(values, queue=self.queue).astype(dtype)
             else:
@@ -202,12 +202,11 @@ def asarray(matrix: Any, dtype: DTypeLike | None = None, queue: Queue = None) ->
 def to_device(matrix: Any, dtype: DTypeLike | None = None, queue: Queue = None) -> SparseMatrix:
     if isinstance(matrix, SparseMatrix):
         if queue is None or queue == matrix.queue:
-            return matrix.astype(_dtype_for(matrix.dtype, dtype))
+            return matrix.astype(dtype_for(matrix.dtype, dtype))
         matrix = matrix.get()
     refuse_in_recording("making a sparse matrix")
-    csr, queue = canonical_csr(matrix), queue_for(queue, {})
-    values = creation.asarray(csr.data, _dtype_for(csr.dtype, dtype), queue)
-    return SparseMatrix(Pattern.of(csr, queue), values)
+    csr, queue = canonical_csr(matrix, dtype), queue_for(queue, {})
+    return SparseMatrix(Pattern.of(csr, queue), creation.asarray(csr.data, queue=queue))
 
 
 def matmul(
@@ -264,12 +263,3 @@ def square_side(shape: tuple[int, ...], name: str = "the matrix") -> int:
     if len(shape) != 2 or shape[0] != shape[1]:
         raise ArgumentValueError(f"{name} has shape {shape}, but must be square")
     return shape[0]
-
-
-def _dtype_for(given: np.dtype[Any], wanted: DTypeLike | None) -> np.dtype[Any]:
-    if wanted is None:
-        return common_element([given, np.dtype(np.float32)]).dtype
-    element = element_for(wanted, SPARSE_ELEMENTS)
-    if given.kind == "c" and not element.is_complex:
-        raise ArgumentTypeError(f"dtype is {element}, but the values are complex")
-    return element.dtype

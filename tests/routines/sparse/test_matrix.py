@@ -30,6 +30,29 @@ def test_unsorted_and_repeated_entries_and_explicit_zeros(index_type):
     assert given.indices.tolist() == [2, 0, 1, 2, 0]
 
 
+@pytest.mark.parametrize("name", ["coo", "csr", "csc"])
+@pytest.mark.parametrize(
+    ("values", "dtype", "total"),
+    [
+        (np.ones(300, "u1"), "d", 300),
+        (np.ones(300, "i1"), None, 300),
+        (np.ones(300, "?"), None, 300),
+        (np.int64([2**62] * 4), None, 2**64),
+        (np.float32([2**24, 1]), "d", 2**24 + 1),
+        (np.float64([2**24 + 1, -(2**24)]), "f", 1),
+    ],
+)
+def test_repeated_entries_are_added_in_a_dtype_that_holds_them(values, dtype, total, name):
+    zeros = np.zeros(len(values), int)
+    indices = [(zeros, zeros)] if name == "coo" else [zeros, [0, len(values)]]
+    given = getattr(sp, f"{name}_array")((values, *indices))
+    a = sparse.asarray(given, dtype)
+    assert a.get().data.tolist() == [total]
+    assert (given.dtype, given.nnz) == (values.dtype, len(values))
+    if dtype is None:
+        assert a.with_values(given).get().data.tolist() == [total]
+
+
 @pytest.mark.parametrize(
     ("given", "stored"),
     [("?", "f"), ("i1", "f"), ("i8", "d"), ("e", "f"), (">f4", "f"), ("F", "F"), ("g", "d")],
