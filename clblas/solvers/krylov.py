@@ -13,7 +13,9 @@ from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.families.sparse.krylov import Status
 from clblas.routines.arrays.creation import empty
 from clblas.routines.sparse.matrix import errors_of
+from clblas.solvers.restarts import Restarts
 from clblas.solvers.run import Run
+from clblas.solvers.scaling import balanced
 from clblas.solvers.system import System
 
 Callback: TypeAlias = Callable[[Any], object] | None
@@ -43,14 +45,14 @@ def cg(
     with errors_of("cg"):
         system = System(A, b, x0, M, rtol, atol, queue, wait_for)
         limit = _limit(system, maxiter, callback)
-    x, m = system.x, system.m
+    x, (a, m, factor) = system.x, balanced(system)
     r, p, q = (system.vector() for _ in range(3))
     d = None if m is None or m.diagonal is None else system.vector(m.diagonal)
 
     def begin() -> None:
         run.step("begin", r, p)
         if m is None or d is not None:
-            run.step("weigh", r, system.preconditioned(r, q))
+            run.step("weigh", r, system.apply(m, r, q))
 
     def iteration(run: Run) -> None:
         if m is None:
@@ -60,13 +62,13 @@ def cg(
         else:
             run.step("weigh", r, system.apply(m, r, q))
             run.step("direct", p, q)
-        run.step("curve", p, system.apply(system.a, p, q))
+        run.step("curve", p, system.apply(a, p, q))
         if d is not None:
             run.step("advance_diagonal", x, r, p, q, d)
         else:
             run.step("advance" if m else "advance_plain", x, r, p, q)
 
-    run = Run("cg", system, iteration)
+    run = Run("cg", system, iteration, factor)
     info = _refine(system, run, r, begin, limit, callback)
     return system.solution(), info
 
@@ -88,17 +90,18 @@ def bicgstab(
     with errors_of("bicgstab"):
         system = System(A, b, x0, M, rtol, atol, queue, wait_for)
         limit = _limit(system, maxiter, callback)
+    a, m, factor = balanced(system)
     r, shadow, p, v, t = (system.vector() for _ in range(5))
-    m_p, m_r = (system.vector(), system.vector()) if system.m else (p, r)
+    m_p, m_r = (system.vector(), system.vector()) if m else (p, r)
 
     def iteration(run: Run) -> None:
         run.step("direct", p, r, v)
-        run.step("pivot", shadow, system.apply(system.a, system.preconditioned(p, m_p), v))
+        run.step("pivot", shadow, system.apply(a, system.apply(m, p, m_p), v))
         run.step("halve", r, v)
-        run.step("stabilize", r, system.apply(system.a, system.preconditioned(r, m_r), t))
+        run.step("stabilize", r, system.apply(a, system.apply(m, r, m_r), t))
         run.step("advance", system.x, r, m_p, m_r, t, shadow)
 
-    run = Run("bicgstab", system, iteration)
+    run = Run("bicgstab", system, iteration, factor)
     info = _refine(system, run, r, lambda: run.step("begin", r, shadow, p, v), limit, callback)
     return system.solution(), info
 
@@ -123,7 +126,8 @@ def gmres(
     `maxiter` counts the cycles between restarts. `callback` gets x after each cycle if
     `callback_type` is "x". With "pr_norm" it gets the preconditioned residual's norm over that of
     b, after each iteration; so it does with "legacy", the default, which also makes `maxiter`
-    count iterations. All else is as in `cg`.
+    count iterations. If it does not converge, x has the least preconditioned residual that was
+    seen. All else is as in `cg`.
     """
     with errors_of("gmres"):
         if callback_type is not None and callback_type not in _CALLBACK_TYPES:
@@ -134,13 +138,14 @@ def gmres(
         limit = _limit(system, maxiter, callback)
         restart = min(_positive("restart", restart, 20), system.n)
         basis = empty((restart, system.x.size), system.dtype, queue=system.queue)
+    a, m, factor = balanced(system, m_is_left=True)
     w, v = system.vector(), system.vector()
-    r = system.vector() if system.m else w
+    r = system.vector() if m else w
     kind = (callback_type or "legacy") if callback else None
 
     def iteration(run: Run) -> None:
         run.step("extend", w, v, basis)
-        system.preconditioned(system.apply(system.a, v, r), w)
+        system.apply(m, system.apply(a, v, r), w)
         run.step("project", w, basis)
         run.step("subtract", w, basis)
         run.step("project", w, basis)
@@ -157,19 +162,21 @@ def gmres(
     # they have met it and the true residual has not met the tolerance.
     margin, epsilon = 1.0, float(np.finfo(system.dtype).eps)
     ratio = min(margin, system.tolerance / system.b_norm)
-    target = system.norm(system.preconditioned(system.b, v)) * ratio
-    run = Run("gmres", system, iteration, restart)
+    target = system.norm(system.apply(system.m, system.b, v)) * ratio
+    run, restarts = (
+        Run("gmres", system, iteration, factor, restart),
+        Restarts(system, basis, r, w, norm),
+    )
     for _ in range(limit):
-        run.start(system.norm(system.preconditioned(r, w)) if system.m else norm, target)
+        run.start(restarts.weighted, target)
         run.step("begin", w)
         end = min(run.iterations + restart, limit) if kind == "legacy" else run.iterations + restart
         run.iterate(end, report if kind in ("legacy", "pr_norm") else None)
         if run.status is Status.NOT_FINITE:
-            return system.solution(), Status.NOT_FINITE.value
-        run.resume()
-        run.step("substitute")
-        run.step("advance", system.x, basis)
-        before, norm = norm, system.residual(r)
+            norm = math.nan
+            break
+        restarts.advance(run)
+        before, norm = norm, restarts.norm
         if callback and kind == "x":
             callback(system.solution())
         is_stuck = run.status is Status.BREAKDOWN and norm >= before
@@ -178,7 +185,10 @@ def gmres(
             break
         margin = min(1, 1.5 * margin) if run.status is Status.RUNNING else max(epsilon, margin / 4)
         target = run.residual() * min(margin, system.tolerance / norm)
-    return system.solution(), _verdict(system, norm, limit)
+    if norm <= system.tolerance:
+        return system.solution(), 0
+    system.x[...] = restarts.best
+    return system.solution(), limit if restarts.may_diverge else _verdict(system, norm, limit)
 
 
 def _refine(

@@ -14,6 +14,7 @@ from clblas.families.sparse.krylov import Progress, Scalars, Status, scalar_coun
 from clblas.routines.arrays.creation import empty
 from clblas.routines.sparse.krylov import krylov_step
 from clblas.runtime.driver_errors import DRIVER_ERRORS, explained
+from clblas.solvers.scaling import power_of_two_near
 from clblas.solvers.system import System
 
 # A run that ends within this many iterations would not win back the cost of a recording.
@@ -27,19 +28,25 @@ class Run:
     """`iteration` enqueues one iteration, by calls of `step` and of the system's operators.
 
     It is given the run, because a closure over it would be a cycle that keeps the vectors alive.
+    What the iterations solve for, times `factor`, is x.
     """
 
     def __init__(
-        self, method: str, system: System, iteration: Callable[[Run], None], restart: int = 0
+        self,
+        method: str,
+        system: System,
+        iteration: Callable[[Run], None],
+        factor: float,
+        restart: int = 0,
     ) -> None:
         self._method, self._system, self._restart = method, system, restart
-        self._iteration = iteration
+        self._iteration, self._factor = iteration, factor
         self._repeat: Callable[[int], None] | None = None
         self._batch = 1
         self._scalars = empty(scalar_count(restart), system.dtype, queue=system.queue)
         self._progress = empty(len(Progress), np.int64, queue=system.queue)
         self._unscale = 1.0
-        self.status, self.iterations = Status.RUNNING, 0
+        self.status, self.iterations, self.columns = Status.RUNNING, 0, 0
 
     def step(self, name: str, *operands: Array) -> None:
         krylov_step(self._method, name, self._scalars, self._progress, *operands)
@@ -50,23 +57,26 @@ class Run:
         The residual is scaled to a norm near 1, so that no square overflows or underflows.
         """
         limits = np.finfo(self._system.dtype)
-        exponent = min(max(math.frexp(norm)[1], limits.minexp), -limits.minexp)
-        self._unscale = 2.0**exponent
+        self._unscale = power_of_two_near(norm, limits.dtype)
         scalars = np.ones(len(Scalars), self._system.dtype)
-        scalars[Scalars.SCALE], scalars[Scalars.UNSCALE] = 1 / self._unscale, self._unscale
+        scalars[Scalars.SCALE] = 1 / self._unscale
+        # If this overflows then so does x, which `info` reports.
+        with np.errstate(over="ignore"):
+            scalars[Scalars.UNSCALE] = self._unscale * self._factor
         # Far below the rounding errors, a recurrence only heads for underflow.
         scalars[Scalars.TARGET] = (
             max(min(target, norm), norm * float(limits.eps) ** 2) / self._unscale
         )
         self._scalars[: len(Scalars)].set(scalars)
-        progress = np.zeros(len(Progress), np.int64)
-        progress[Progress.ITERATIONS], progress[Progress.RESTART] = self.iterations, self._restart
-        self._progress.set(progress)
+        self.resume(0)
         self.status = Status.RUNNING
 
-    def resume(self) -> None:
-        """Let steps take effect again, after the iterations have stopped themselves."""
-        self._progress[Progress.STATUS : Progress.STATUS + 1].set(np.array([Status.RUNNING], "i8"))
+    def resume(self, columns: int) -> None:
+        """Let steps take effect again after the iterations, on so many of the basis's vectors."""
+        progress = np.zeros(len(Progress), np.int64)
+        progress[Progress.ITERATIONS], progress[Progress.RESTART] = self.iterations, self._restart
+        progress[Progress.COLUMN] = columns
+        self._progress.set(progress)
 
     def residual(self) -> float:
         """The norm that the last iteration's recurrence gave."""
@@ -83,6 +93,7 @@ class Run:
             progress = self._progress.get()
             self.status = Status(int(progress[Progress.STATUS]))
             self.iterations = int(progress[Progress.ITERATIONS])
+            self.columns = int(progress[Progress.COLUMN])
             fitting = count * _SECONDS_BETWEEN_LOOKS / (time.perf_counter() - start)
             self._batch = min(2 * self._batch, math.ceil(fitting))
             if after_each and self.iterations > before:

@@ -59,7 +59,7 @@ class System:
         events = arguments.events(wait_for)
         self.b, self.x = self.vector(b, events), self.vector(0 if x0 is None else x0, events)
         if starts_from_b:
-            self.x[...] = self.preconditioned(self.b, self.x)
+            self.x[...] = self.apply(self.m, self.b, self.x)
         self.b_norm = self.norm(self.b)
         self.tolerance = max(atol, rtol * self.b_norm)
 
@@ -76,13 +76,12 @@ class System:
             vector.setitem(slice(self.n), values, self.queue, wait_for)
         return vector
 
-    def apply(self, operator: Operator, x: Array, out: Array) -> Array:
+    def apply(self, operator: Operator | None, x: Array, out: Array) -> Array:
+        """The product, which is in `out`, or is x itself if there is no operator."""
+        if operator is None:
+            return x
         operator.apply(x[: self.n], out[: self.n])
         return out
-
-    def preconditioned(self, x: Array, out: Array) -> Array:
-        """M x, which is in `out`, or is x itself if there is no M."""
-        return self.apply(self.m, x, out) if self.m else x
 
     def norm(self, vector: Array) -> float:
         return float(nrm2(vector))

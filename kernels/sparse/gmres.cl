@@ -93,17 +93,20 @@ INLINE void after_orthogonalize(WRITING)
     RIGHT_SIDE[j] *= cosine;
     scalars[BETA] = from_real(1 / norm);
     progress[COLUMN] = j + 1;
-    end_iteration(scalars, progress, magnitude(RIGHT_SIDE[j + 1]));
+    // A column that gets no weight takes nothing from the residual.
+    end_iteration(scalars, progress, magnitude(RIGHT_SIDE[is_zero(column[j]) ? j : j + 1]));
 }
 
 // The weights of the least residual. A singular matrix has a pivot of zero, which gets no weight.
+// RIGHT_SIDE stays as it is, since the host may try again with fewer columns.
 INLINE void after_substitute(WRITING)
 {
+    for (int j = 0; j < progress[COLUMN]; j++) WEIGHTS[j] = RIGHT_SIDE[j];
     for (int j = progress[COLUMN] - 1; j >= 0; j--) {
         global const number *column = TRIANGLE_COLUMN(j);
-        const number weight = is_zero(column[j]) ? ZERO : divide(RIGHT_SIDE[j], column[j]);
+        const number weight = is_zero(column[j]) ? ZERO : divide(WEIGHTS[j], column[j]);
         WEIGHTS[j] = weight;
-        for (int k = 0; k < j; k++) RIGHT_SIDE[k] -= times(weight, column[k]);
+        for (int k = 0; k < j; k++) WEIGHTS[k] -= times(weight, column[k]);
     }
 }
 

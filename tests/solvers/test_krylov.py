@@ -149,6 +149,57 @@ def test_gmres_on_a_rotation_and_on_a_singular_matrix():
     assert len(seen) < 10
 
 
+@pytest.mark.parametrize("dtype", ["d", "f", pytest.param("D", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("n", "restart"), [(6, None), (7, None), (30, None), (30, 30)])
+def test_gmres_gives_the_least_residual_of_a_singular_system(n, restart, dtype):
+    a, b = tridiagonal(n, dtype=dtype), np.eye(n, dtype=dtype)[0]
+    a[0, 0] = a[-1, -1] = 1
+    for m in None, sp.eye_array(n) / 3:
+        x, info = sparse.gmres(a, b, restart=restart, maxiter=60, M=m)
+        assert info == 60
+        # No product with this matrix changes the mean of the residual.
+        assert relative_residual(a, x, b) == pytest.approx(n**-0.5, rel=1e-4)
+
+
+@pytest.mark.parametrize("dtype", ["d", "f"])
+def test_gmres_does_not_take_rounding_errors_for_progress(dtype, rng):
+    for n in range(3, 9):
+        vectors, b = np.linalg.qr(rng.standard_normal((n, n)))[0], rng.standard_normal(n)
+        a = sp.csr_array(vectors * np.arange(n) @ vectors.T, dtype=dtype)
+        x, info = sparse.gmres(a, b.astype(dtype))
+        assert info > 0
+        assert np.linalg.norm(b - a @ x) == pytest.approx(abs(b @ vectors[:, 0]), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "factor"),
+    [
+        *(("f", each) for each in (1e-35, 1e-22, 1e20, 1e35)),
+        *(("d", each) for each in (1e-300, 1e300)),
+        pytest.param("F", 1e20, marks=pytest.mark.slow),
+    ],
+)
+@every_solver
+def test_a_matrix_whose_square_is_out_of_range(name, dtype, factor):
+    a = sp.csr_array(factor * np.array([[4, 1, 0], [1, 3, 1], [0, 1, 2]]), dtype=dtype)
+    b = np.array([6, 10, 8], dtype)
+    for m in None, sparse.jacobi(a), sp.eye_array(3):
+        for size in 1, factor:
+            x, info = getattr(sparse, name)(a, size * b, M=m)
+            assert (info, x.dtype) == (0, dtype)
+            np.testing.assert_allclose(x * (factor / size), [1, 2, 3], rtol=1e-5)
+
+
+@pytest.mark.parametrize(("of_a", "of_m"), [(2.0**-700, 1), (2.0**700, 2.0**-700), (1, 2.0**700)])
+@every_solver
+def test_a_power_of_two_in_a_or_m_changes_no_bit(name, of_a, of_m, rng):
+    (a, b), solve = system_for(name, rng, side=6), getattr(sparse, name)
+    m = sp.diags_array(1 / a.diagonal())
+    x, info = solve(of_a * a, b, M=of_m * m, rtol=1e-10)
+    assert info == 0
+    assert np.array_equal(of_a * x, solve(a, b, M=m, rtol=1e-10)[0])
+
+
 @pytest.mark.parametrize("name", ["cg", "bicgstab"])
 def test_a_breakdown(name):
     x, info = getattr(sparse, name)(sp.csr_array([[0.0, 1], [-1, 0]]), [1.0, 0])

@@ -36,7 +36,7 @@ from clblas.runtime.templates import source
 class Scalars(enum.IntEnum):
     # The norm of the scaled residual at which to stop.
     TARGET = 0
-    # Powers of two that bring the first residual's norm near 1, and back.
+    # Powers of two that bring the first residual's norm near 1, and a correction back to x's size.
     SCALE = 1
     UNSCALE = 2
     RESIDUAL = 3
