@@ -37,15 +37,15 @@ def test_other_forms_of_a_file(name, content, tmp_path):
 @pytest.mark.parametrize(
     ("content", "precision", "cause"),
     [
-        ("", "s", "Missing banner"),
-        (FILE.replace("2 1 2", "3 1 2"), "s", "Line 6: Row index out of bounds"),
-        (FILE.replace("2 1 2\n", ""), "s", "Truncated file"),
-        (FILE.replace("2 3 3", "2 3 99999999999"), "s", "99,999,999,999 entries"),
-        (FILE.replace("2 3 3", "2 99999999999 3"), "s", "at most 2,146,435,072"),
+        ("", "s", "must begin with a banner"),
+        (FILE.replace("2 1 2", "3 1 2"), "s", "line 6 has an entry in row 3"),
+        (FILE.replace("2 1 2\n", ""), "s", "ends after 2"),
+        (FILE.replace("1 1 4", "1 1 2,5"), "s", "line 4 is '1 1 2,5'"),
+        (FILE.replace("2 3 3", "2000000000 3 3"), "s", "takes too much memory"),
         (FILE.replace("1 1 4", "1 1 nan"), "s", "only finite ones"),
         (FILE, "h", "cannot be timed in float16"),
     ],
-    ids=["empty", "index", "cut", "entries", "side", "nan", "half"],
+    ids=["empty", "index", "cut", "comma", "side", "nan", "half"],
 )
 def test_a_file_that_cannot_be_timed(content, precision, cause, tmp_path):
     (path := tmp_path / "a.mtx").write_text(content)

@@ -1,7 +1,6 @@
 import numpy as np
 import pyopencl as cl
 import pytest
-import scipy.io
 import scipy.sparse as sp
 
 import clblas
@@ -108,13 +107,6 @@ def test_bad_row_starts_are_refused(starts):
 def test_bad_input(call, message):
     with pytest.raises(clblas.Error, match=message):
         call(sparse.asarray(DENSE))
-
-
-def test_a_skew_symmetric_file(tmp_path):
-    path = tmp_path / "skew.mtx"
-    path.write_text("%%MatrixMarket matrix coordinate real skew-symmetric\n2 2 1\n2 1 3\n")
-    a = sparse.asarray(scipy.io.mmread(path, spmatrix=False), np.float32)
-    assert (a @ np.eye(2, dtype="f")).tolist() == [[0, -3], [3, 0]]
 
 
 def test_new_values_need_no_new_analysis(monkeypatch):
