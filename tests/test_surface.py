@@ -15,6 +15,8 @@ RELEASED = [
     for path in sorted(Path(__file__).parent.glob("surface-*.jsonl"))
     for line in path.read_text().splitlines()
 ]
+# The changelog gives the upgrade step for each of these.
+CHANGED_SIGNATURES = {"sum"}
 
 
 def released(kind):
@@ -59,7 +61,7 @@ def test_signatures():
         for name in names.split()
         if name not in now or not is_compatible(old, now[name])
     }
-    assert broken == {}
+    assert broken.keys() == CHANGED_SIGNATURES, broken
 
 
 @pytest.mark.parametrize("kind", ["classes", "commands"])

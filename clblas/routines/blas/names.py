@@ -6,7 +6,7 @@ from clblas.core.elements import Element
 
 # The routines that return an index keep their "i" in front of the prefix.
 INDEX_STEMS = ("iamax", "iamin", "imax", "imin")
-# Other stems for the same routine: `dot` and `ger` conjugate complex operands.
+# Other stems for the same routine: SciPy's `dot` and `ger` conjugate complex operands.
 SYNONYMS = {"dotc": "dot", "gerc": "ger"}
 
 # The names that the BLAS standard has in place of regular ones.

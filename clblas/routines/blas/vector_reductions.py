@@ -8,13 +8,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from clblas.calls.arguments import Events, Operand, Queue, integer
+from clblas.calls.arguments import Events, Operand, Queue, describe, integer
 from clblas.calls.call import Call
 from clblas.calls.forms import Definition, Outcome, P, form, forms
 from clblas.calls.results import Result
 from clblas.calls.vector_argument import VectorArgument
-from clblas.core.elements import COMPLEX64, COMPLEX128, ELEMENTS, INDEX, REALS, Element
-from clblas.core.errors import ArgumentValueError
+from clblas.core.elements import BY_PREFIX, COMPLEX64, COMPLEX128, ELEMENTS, INDEX, REALS, Element
+from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.views import View
 from clblas.families.level1.reduce import INDEX_KINDS, VECTOR_REDUCE, Reduction
 
@@ -37,6 +37,42 @@ def _dotc(
     xs, ys = VectorArgument(call, "x", offx, incx), VectorArgument(call, "y", offy, incy)
     n = xs.count(n)
     return _result(call, "dotc" if call.element.is_complex else "dot", xs.read(n), ys.read(n))
+
+
+def _dot_unprefixed(
+    call: Call,
+    x: Operand,
+    y: Operand,
+    n: int | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    offy: int = 0,
+    incy: int = 1,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    """The sum of x y, for real operands.
+
+    It refuses a call that `numpy.dot` reads another way: unless `n`, an offset or an increment
+    picks their entries, x and y are vectors of one length.
+    """
+    call.begin(queue, wait_for, x=x, y=y)
+    if call.element.is_complex:
+        raise ArgumentTypeError(
+            f"the operands are {call.element}, but must be real; use dotc to conjugate x, as BLAS "
+            "does, or dotu to conjugate nothing, as numpy does"
+        )
+    xs, ys = VectorArgument(call, "x", offx, incx), VectorArgument(call, "y", offy, incy)
+    takes_all = n is None and all((each.offset, each.increment) == (0, 1) for each in (xs, ys))
+    if takes_all and (call.shape("x") != call.shape("y") or len(call.shape("x")) > 1):
+        raise ArgumentValueError(
+            f"x has shape {call.shape('x')} and y has shape {call.shape('y')}, but they must be "
+            "vectors of one length; use matmul for a matrix product, or pass n to sum that many "
+            "products of entries, counted by columns"
+        )
+    n = xs.count(n)
+    return _result(call, "dot", xs.read(n), ys.read(n))
 
 
 def _dotu(
@@ -104,6 +140,30 @@ def _sum(
     """The sum of x."""
     call.begin(queue, wait_for, x=x)
     return _reduce(call, "sum", n, offx, incx)
+
+
+def _sum_unprefixed(
+    call: Call,
+    x: Operand,
+    axis: None = None,
+    *,
+    n: int | None = None,
+    offx: int = 0,
+    incx: int = 1,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    """The sum of x.
+
+    `numpy.sum` has an axis where BLAS has `n`, so `n` goes by name. For an axis there is
+    `clblas.reductions.sum`.
+    """
+    if axis is not None:
+        raise ArgumentValueError(
+            f"axis is {describe(axis)}, but must be None; use clblas.reductions.sum to sum along "
+            "an axis, or n= to sum that many entries"
+        )
+    return _sum(call, x, n, offx, incx, queue=queue, wait_for=wait_for)
 
 
 def _iamax(
@@ -189,7 +249,8 @@ def _index_forms(
     return *prefixed, form(definition, f"i{stem}", *elements)
 
 
-sdot, ddot, hdot, dot = forms(_dotc, "dot", "sdh")
+sdot, ddot, hdot = (form(_dotc, f"{prefix}dot", BY_PREFIX[prefix]) for prefix in "sdh")
+dot = form(_dot_unprefixed, "dot", *ELEMENTS)
 cdotc, zdotc, dotc = forms(_dotc, "dotc", "cz")
 cdotu, zdotu, dotu = forms(_dotu, "dotu", "cz")
 snrm2, dnrm2, hnrm2, nrm2 = forms(_nrm2, "nrm2", "sdh")
@@ -198,7 +259,8 @@ dznrm2 = form(_nrm2, "dznrm2", COMPLEX128)
 sasum, dasum, hasum, asum = forms(_asum, "asum", "sdh")
 scasum = form(_asum, "scasum", COMPLEX64)
 dzasum = form(_asum, "dzasum", COMPLEX128)
-ssum, dsum, csum, zsum, hsum, sum = forms(_sum, "sum")
+ssum, dsum, csum, zsum, hsum = (form(_sum, f"{p}sum", BY_PREFIX[p]) for p in "sdczh")
+sum = form(_sum_unprefixed, "sum", *ELEMENTS)
 isamax, idamax, icamax, izamax, ihamax, iamax = _index_forms(_iamax, "amax", ELEMENTS)
 isamin, idamin, icamin, izamin, ihamin, iamin = _index_forms(_iamin, "amin", ELEMENTS)
 ismax, idmax, ihmax, imax = _index_forms(_imax, "max", REALS)

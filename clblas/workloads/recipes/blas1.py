@@ -50,7 +50,7 @@ def _rotm(maker: Maker) -> Work:
     return _update("xy", formulas, param=param, **_IN_PLACE).make(maker)
 
 
-def _reduction(names: str, formula: Formula) -> Recipe:
+def _reduction(names: str, formula: Formula, function: str = "") -> Recipe:
     def make(maker: Maker) -> Work:
         (n,) = maker.size
         # The entries are small enough for their sum to fit a float16.
@@ -62,6 +62,7 @@ def _reduction(names: str, formula: Formula) -> Recipe:
             flops=n * maker.flops_per_term,
             traffic=n * len(names),
             lengths={"n": n},
+            function=function,
         )
 
     return Recipe(make, "vector_reduce", VECTOR, _SMALL, _LARGE)
@@ -109,7 +110,7 @@ RECIPES = {
         "xyz", {"z": lambda x, y, z: 2 * x * y + z / 2}, alpha=2.0, beta=0.5, overwrite_z=1
     ),
     "axpy_batched": Recipe(_axpy_batched, "vector_map", _BATCH, (1000, 5), (1000, 10_000)),
-    "dot": _reduction("xy", np.vdot)._replace(
+    "dot": _reduction("xy", np.vdot, "dotc")._replace(
         suite=(Benchmark("d", (50_000_000,), (15_000_000,)),)
     ),
     "dotu": _reduction("xy", np.dot),

@@ -6,6 +6,7 @@ import pyopencl as cl
 import pytest
 
 import clblas
+from clblas.core.elements import FLOAT64
 from tests.support import Placed, every_element, exact, on_device, skip_unless_supported, to_host
 
 NAN, INF = np.nan, np.inf
@@ -169,3 +170,41 @@ def test_a_band_may_be_wider_than_its_matrix(m, n, kl, ku, trans):
     x = np.arange(1.0, (m if trans else n) + 1)
     result = clblas.sgbmv(m, n, kl, ku, 1, band, x, trans=trans)
     np.testing.assert_array_equal(result, (full.T if trans else full) @ x)
+
+
+SQUARE, VECTOR = np.array([[1.0, 2], [3, 4]]), np.array([1.0, 2, 3])
+
+
+@pytest.mark.parametrize("place", [np.asarray, clblas.asarray])
+@pytest.mark.parametrize(
+    ("name", "arguments", "advice"),
+    [
+        ("sum", (SQUARE, 0), "reductions.sum"),
+        ("sum", (SQUARE, 1), "reductions.sum"),
+        ("sum", (VECTOR, -1), "reductions.sum"),
+        ("dot", (SQUARE, SQUARE), "matmul"),
+        ("dot", (VECTOR[:2], SQUARE), "matmul"),
+        ("dot", (np.array(2.0), VECTOR), "one length"),
+        ("dot", (VECTOR[:2], VECTOR), "one length"),
+        ("dot", (VECTOR * 1j, VECTOR * 1j), "dotc .* dotu"),
+        ("dot", (VECTOR, VECTOR, np.array(0.0)), "n is"),
+        ("copy", (SQUARE,), "missing"),
+        ("copy", (SQUARE, "F"), "y is"),
+    ],
+)
+def test_a_call_that_numpy_reads_another_way_is_refused(name, arguments, advice, place):
+    skip_unless_supported(FLOAT64)
+    with pytest.raises(clblas.Error, match=f"^{name}: .*{advice}"):
+        getattr(clblas, name)(*(place(a) if isinstance(a, np.ndarray) else a for a in arguments))
+
+
+def test_calls_that_have_only_one_meaning():
+    square, vector = np.float32(SQUARE), np.float32(VECTOR)
+    assert (clblas.sum(square), clblas.sum(square, None), clblas.dot(vector, vector)) == (
+        10,
+        10,
+        14,
+    )
+    assert clblas.sum(square, n=2) == clblas.ssum(square, 2) == 4
+    assert clblas.dot(square, square, 4) == clblas.sdot(square, square) == 30
+    assert clblas.dot(square, vector, incx=2) == 5
