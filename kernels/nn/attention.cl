@@ -38,8 +38,9 @@ INLINE int valid_keys(${lengths.c_type} length, int keys)
 // The sizes for a member of the batch that has only this many keys. Its slices share those out.
 INLINE Sizes with_keys(Sizes sizes, int keys, int tile_keys)
 {
-    // Only under a causal mask does the first query fail to reach past all the keys.
-    if (sizes.reach < sizes.keys) sizes.reach = keys - sizes.queries;
+    // Only under a causal mask does the first query fail to reach past all the keys. With fewer
+    // keys than queries, the last queries are padding, and the first lines up with the first key.
+    if (sizes.reach < sizes.keys) sizes.reach = max(keys - sizes.queries, 0);
     const int slice_keys = (keys + sizes.slices - 1) / sizes.slices;
     sizes.slice_keys = (slice_keys + tile_keys - 1) / tile_keys * tile_keys;
     sizes.keys = keys;

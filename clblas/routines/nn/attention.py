@@ -42,6 +42,8 @@ def _attention(
 
     `lengths` has, for each member of the batch or for all, how many of the first keys are valid.
     The result is as if k, v and the mask ended there. It is clamped to between 0 and all the keys.
+    Where it is below the number of queries, as in a batch that is padded on the right, `causal`
+    lines the first query up with the first key.
     """
     call.begin(
         queue,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import operator
 from typing import Any
 
 from clblas.calls.arguments import Events, Operand, Queue, describe, integer
@@ -32,6 +33,7 @@ def _rotary(
 
     x has the shape (..., length, width), with up to four axes. `positions` holds integers, and
     broadcasts to the axes before the last; a scalar is the first of `length` consecutive positions.
+    An array does not broadcast along the length.
     Pair j is the entries j and j + width / 2, or with `interleaved` the entries 2 j and 2 j + 1.
     """
     is_number = isinstance(positions, numbers.Integral)
@@ -68,6 +70,12 @@ def _positions(call: Call, rows: tuple[int, ...]) -> View:
         raise ArgumentValueError(
             f"positions has shape {view.shape}, but must be a scalar, have the shape {rows[-1:]}, "
             f"or have {len(rows)} axes and broadcast to {rows}"
+        )
+    # The length is the last of the rows' axes, or comes before the heads.
+    if view.shape and all(map(operator.ne, view.shape[:-3:-1], rows[::-1])):
+        raise ArgumentValueError(
+            f"positions has shape {view.shape}, which gives all {rows[-1]} rows of a sequence one "
+            "position; pass a position for each row, or a scalar to count on from it"
         )
     return _with_axes(view, 3)
 

@@ -114,7 +114,8 @@ def test_a_key_is_seen_however_small_its_weight_is(element, rng):
 
 def seen_within(lengths, queries, keys, causal):
     valid = np.clip(lengths, 0, keys)[:, None, None, None]
-    return np.arange(keys) < (valid - np.arange(queries)[::-1, None] if causal else valid)
+    own_key = np.arange(queries)[:, None] + np.maximum(valid - queries, 0)
+    return (np.arange(keys) < valid) & (np.arange(keys) <= (own_key if causal else keys))
 
 
 @pytest.mark.parametrize("causal", [False, True])
@@ -126,6 +127,18 @@ def test_lengths_end_a_cache_of_garbage(queries, keys, causal, element, rng):
             poison(rng, cache.swapaxes(1, 2), np.arange(keys) >= lengths[:, None])
         expected = attended_one_by_one(q, k, v, seen_within(lengths, queries, keys, causal))
         assert_close(nn.attention(q, k, v, causal=causal, lengths=lengths), expected, element, 16)
+
+
+def test_a_batch_that_is_padded_on_the_right(element, rng):
+    q, k, v = operands(rng, element, 150, 150)
+    lengths = np.array([2, 131])
+    q[0], k[0], v[0] = 0, 0, 1 + np.arange(150)[:, None]
+    for padded in q, k, v:
+        poison(rng, padded.swapaxes(1, 2), np.arange(150) >= lengths[:, None])
+    result = nn.attention(q, k, v, causal=True, lengths=lengths)
+    assert exact(result[0, 0, :2, 0]).tolist() == [1, 1.5]
+    alone = attended_one_by_one(*(a[1:, :, :131] for a in (q, k, v)), np.tri(131, dtype=bool))
+    assert_close(result[1:, :, :131], alone, element, 16)
 
 
 @pytest.mark.parametrize("kind", ["boolean", "additive"])

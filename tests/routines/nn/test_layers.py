@@ -65,6 +65,8 @@ def turned(x, positions, base=10000, interleaved=False):
 def test_rotary(element, interleaved, rng):
     for shape, where in [
         ((5, 2), (5,)),
+        ((3, 1, 2), (1,)),
+        ((3, 1, 5, 2), (3, 1, 1)),
         ((2, 11, 7, 32), (7,)),
         ((2, 11, 7, 32), (2, 1, 7)),
         ((2, 7, 11, 32), (1, 7, 1)),
@@ -114,6 +116,9 @@ ONES = np.ones((2, 2, 3, 4), np.float32)
         (lambda: nn.rms_norm(1.0), "x is a scalar"),
         (lambda: nn.rotary(ONES[..., :3]), "an even width"),
         (lambda: nn.rotary(ONES, np.zeros((2, 3), int)), r"3 axes and broadcast to \(2, 2, 3\)"),
+        (lambda: nn.rotary(ONES[0, 0], np.array([5])), "all 3 rows of a sequence one position"),
+        (lambda: nn.rotary(ONES[:1, :1], on_device([5])), "all 3 rows"),
+        (lambda: nn.rotary(ONES, [[[5]], [[7]]]), "all 3 rows"),
         (lambda: nn.rotary(ONES, [0.5, 1, 2]), "positions is of float64"),
         (lambda: nn.rotary(ONES, base=0), "base is 0"),
     ],
