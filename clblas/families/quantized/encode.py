@@ -37,6 +37,8 @@ class Encoding(NamedTuple):
     x: View
     # Its rows are dense, and fill their buffer.
     codes: View
+    # It is dense, and gets whether each entry is finite and was not clamped.
+    mask: View | None = None
 
     @property
     def element(self) -> Element:
@@ -66,7 +68,7 @@ class EncodeBlocks(Family[Encoding]):
         }
 
     def run(self, plan: Plan, problem: Encoding, p: Parameters) -> None:
-        (x, codes), device = problem, plan.device
+        (x, codes, mask), device = problem, plan.device
         assert isinstance(codes.element, Blocks)
         width = p.vector_width if simd.has_vector_rows(x, p.vector_width, device) else 1
         rounds = ceil_div(device.profile.waking_bytes, BLOCK * x.element.size * p.threads)
@@ -76,6 +78,7 @@ class EncodeBlocks(Family[Encoding]):
             **simd.vector_constants(device, x.element, width),
             threads=p.threads,
             bits=codes.element.bits,
+            has_mask=mask is not None,
         )
         plan.launch(
             program,
@@ -83,6 +86,7 @@ class EncodeBlocks(Family[Encoding]):
             ceil_div(x.size // BLOCK, rounds * p.threads),
             p.threads,
             *(x.memory, x.layout(), codes.memory, codes.element.row_bytes(x.columns), rounds),
+            *((mask.memory, mask.offset) if mask else ()),
         )
 
 
@@ -140,9 +144,6 @@ def encode(plan: Plan, x: View, target: Factor) -> None:
 
 def mark_unsaturated(plan: Plan, x: View, target: Factor, mask: View) -> None:
     """Write whether each entry of x is no further from its code than rounding explains."""
-    if target.element.is_in_blocks:
-        _apply(plan, "isfinite(x) ? K(1.0) : K(0.0)", [x], mask)
-        return
     low, high = _limits(target.element)
     if target.element.kind is Kind.REAL:
         info = ml_dtypes.finfo(target.element.dtype)

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from clblas.core.elements import FLOAT32, Element
+import ml_dtypes
+
+from clblas.core.elements import FLOAT32, Element, Kind
 from clblas.core.formats import FORMATS, ROW_ALIGNMENT
 from clblas.core.views import View
 from clblas.families.arrays.apply_function import Formula, apply_formula, copy_array
@@ -64,8 +66,21 @@ def decode(plan: Plan, factor: Factor, target: View) -> None:
     if factor.element.is_in_blocks:
         copy_matrix(plan, factor.codes, target)
     else:
-        definition, inputs = "(x - z) * y" if factor.zero_points else "x * y", factor.views
+        definition, inputs = _decoding(factor, target.element), factor.views
         apply_formula(plan, Formula(definition, (FLOAT32,) * len(inputs), FLOAT32), inputs, target)
+
+
+def _decoding(factor: Factor, target: Element) -> str:
+    """A finite number may round to a code beyond the target's range. That code gives its end."""
+    code = "(x - z)" if factor.zero_points else "x"
+    step = "K(1.0)"
+    if factor.element.kind is Kind.REAL:
+        info = ml_dtypes.finfo(factor.element.dtype)
+        step = f"fmax(fabs(x) * K({float(info.eps)}), K({float(info.smallest_subnormal)}))"
+    # It is a little over half a step, so that this formula's own rounding loses no tie.
+    least = f"(fabs({code}) - K(0.501) * {step}) * y"
+    end = f"K({float(ml_dtypes.finfo(target.dtype).max)})"
+    return f"{least} <= {end} ? between({code} * y, -{end}, {end}) : {code} * y"
 
 
 def copy_with_aligned_rows(plan: Plan, matrix: View) -> View:

@@ -25,8 +25,8 @@ from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
-# A histogram reaches this many octaves below a channel's largest magnitude.
-OCTAVES = 32
+# A finite float32 has one of this many exponents.
+_OCTAVES = 255
 
 
 def mantissa_bits(channels: int) -> int:
@@ -36,7 +36,7 @@ def mantissa_bits(channels: int) -> int:
 
 def histograms_shape(channels: int) -> tuple[int, ...]:
     """The counts for each channel, sign and bin."""
-    return channels, 2, (OCTAVES << mantissa_bits(channels)) + 1
+    return channels, 2, _OCTAVES << mantissa_bits(channels)
 
 
 class Observation(NamedTuple):
@@ -48,7 +48,7 @@ class Observation(NamedTuple):
     # The least and the greatest entry so far of each channel, those of x included.
     extremes: View
     # What `quantized/histogram.cl` keeps from one batch to the next. They start as zeros.
-    tops: View
+    depths: View
     histograms: View
     percentiles: View
 
@@ -78,7 +78,7 @@ class Histogram(Family[Observation]):
         return {**self.space, "threads": groups_worth_trying(device, 32, 256)}
 
     def run(self, plan: Plan, problem: Observation, p: Parameters) -> None:
-        x, tail, extremes, tops, histograms, percentiles = problem
+        x, tail, extremes, depths, histograms, percentiles = problem
         (_, channels, inner), threads = x.shape, p.threads
         program = source(
             "quantized/histogram.cl",
@@ -86,11 +86,9 @@ class Histogram(Family[Observation]):
             loose_vectors=False,
             threads=threads,
             mantissa_bits=mantissa_bits(channels),
-            bins=histograms.shape[2] - 1,
+            bins=histograms.shape[2],
         )
-        state = tops.memory, histograms.memory
-        groups = ceil_div(channels, threads)
-        plan.launch(program, "turn_ring", groups, threads, extremes.memory, *state, channels)
+        state = depths.memory, histograms.memory
         rounds = ceil_div(x.size, p.groups_per_unit * plan.device.compute_units * threads)
         plan.launch(
             program,
@@ -104,14 +102,7 @@ class Histogram(Family[Observation]):
             "find_percentiles",
             ceil_div(3 * channels, threads),
             threads,
-            *(
-                extremes.memory,
-                histograms.memory,
-                channels,
-                tail,
-                percentiles.memory,
-                percentiles.offset,
-            ),
+            *(extremes.memory, *state, channels, tail, percentiles.memory, percentiles.offset),
         )
 
 

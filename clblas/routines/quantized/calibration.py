@@ -54,14 +54,14 @@ def _observe(
     axis: int | None,
     tail: Number | None,
     extremes: Operand | None = None,
-    tops: Operand | None = None,
+    depths: Operand | None = None,
     histograms: Operand | None = None,
     percentiles: Operand | None = None,
     queue: Queue = None,
     wait_for: Events = None,
 ) -> Outcome:
     """Take a batch into the state that the last call returned. Min-max has no `tail`."""
-    given = {"extremes": extremes, "tops": tops, "histograms": histograms}
+    given = {"extremes": extremes, "depths": depths, "histograms": histograms}
     owned = {name: OwnType(array) for name, array in given.items()}
     call.begin(queue, wait_for, x=OwnType(x), percentiles=OwnType(percentiles), **owned)
     batch = call.array("x", dense_element(call, "x"))
@@ -80,7 +80,7 @@ def _observe(
         apply_formula(call.plan, _formula(("fmin(x, y)", "fmax(x, y)")[row], 2), [own, found], own)
     if tail is not None:
         results += (
-            state("tops", (channels,), INT32),
+            state("depths", (channels,), INT32),
             state("histograms", histograms_shape(channels), UINT64),
             call.output_array("percentiles", (3, channels), FLOAT32),
         )

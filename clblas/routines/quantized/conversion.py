@@ -84,13 +84,9 @@ def _fake_quantize(
     def make(shape: tuple[int, ...], order: str, element: Element) -> View:
         return call.plan.scratch(element, shape)
 
-    quantized = _encoded(call, given, FORMATS[format], axis, make)
-    result = _decoded(call, quantized, given.element)
-    if not return_mask:
-        return result
-    mask = call.new(given.shape, "C", BOOLEAN)
-    encode.mark_unsaturated(call.plan, given, quantized, mask)
-    return result, Result(mask)
+    mask = call.new(given.shape, "C", BOOLEAN) if return_mask else None
+    result = _decoded(call, _encoded(call, given, FORMATS[format], axis, make, mask), given.element)
+    return (result, Result(mask)) if mask else result
 
 
 def _dequantize(
@@ -113,9 +109,11 @@ def _begin(call: Call, queue: Queue, wait_for: Events, **operands: Any) -> None:
     call.begin(queue, wait_for, **{name: OwnType(each) for name, each in operands.items()})
 
 
-def _encoded(call: Call, x: View, codes: Element, axis: int | None, make: Make) -> Factor:
+def _encoded(
+    call: Call, x: View, codes: Element, axis: int | None, make: Make, mask: View | None = None
+) -> Factor:
     if isinstance(codes, Blocks):
-        return _encoded_in_blocks(call, x, codes, make)
+        return _encoded_in_blocks(call, x, codes, make, mask)
     shape = scale_shape(x.shape, axis)
     # A product is quickest where the entries that share a scale are neighbours.
     order = "F" if len(x.shape) == 2 and axis == 1 else "C"
@@ -140,10 +138,12 @@ def _encoded(call: Call, x: View, codes: Element, axis: int | None, make: Make) 
         encode.fit_scales(call.plan, low, high, small)
     target = with_scales(*small.views)
     encode.encode(call.plan, x, target)
+    if mask:
+        encode.mark_unsaturated(call.plan, x, target, mask)
     return target
 
 
-def _encoded_in_blocks(call: Call, x: View, codes: Blocks, make: Make) -> Factor:
+def _encoded_in_blocks(call: Call, x: View, codes: Blocks, make: Make, mask: View | None) -> Factor:
     if not x.shape or x.columns % codes.multiple:
         raise ArgumentValueError(
             f"x has shape {x.shape}, but {codes} needs rows that divide into blocks of "
@@ -156,7 +156,7 @@ def _encoded_in_blocks(call: Call, x: View, codes: Blocks, make: Make) -> Factor
             Factor(contiguous_copy(call.plan, x)), target
         )
         assert rows
-        encode.ENCODE_BLOCKS(call.plan, encode.Encoding(rows[0].codes, rows[1]))
+        encode.ENCODE_BLOCKS(call.plan, encode.Encoding(rows[0].codes, rows[1], mask))
     return Factor(target)
 
 

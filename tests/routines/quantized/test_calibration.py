@@ -47,6 +47,22 @@ def test_percentiles_do_not_depend_on_the_order_of_batches(axis, rng):
     np.testing.assert_allclose(scales(forward, "uint8", (1, 3)), (high - low) / 255, width_of_a_bin)
 
 
+@pytest.mark.parametrize("axis", [None, 1])
+@pytest.mark.parametrize("size", [1, 1e-25])
+def test_outliers_of_any_size_count_as_single_entries(size, axis, rng):
+    usual = rng.normal(0, size, (20000, 3))
+    outliers = np.outer(np.geomspace(1e12, 3e38, 50), [1, -1, 1])
+    seen = observed([usual, outliers], "percentile", percentile=99, axis=axis)
+    right = np.percentile(abs(np.concatenate([usual, outliers])), 99, None if axis is None else 0)
+    np.testing.assert_allclose(scales(seen, "int8", (1, 3)), right / 127, 2**-5 if axis else 2**-7)
+
+
+def test_zeros_count_towards_a_percentile():
+    batch = np.repeat([0.0, 1, 2], [290, 8, 2]).reshape(100, 3)
+    seen = observed([batch], "percentile", percentile=99)
+    assert scales(seen, "int8") == pytest.approx(1 / 127, rel=2**-7)
+
+
 def test_the_hundredth_percentile_is_the_extreme(rng):
     batches = [rng.standard_normal((100, 3))]
     whole, extremes = observed(batches, "percentile", percentile=100), observed(batches)

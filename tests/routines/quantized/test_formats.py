@@ -6,7 +6,7 @@ import pytest
 import clblas
 from clblas import quantization as qz
 from tests.routines.quantized.gguf_files import TYPES, random_tensor, through_a_file
-from tests.support import Placed, on_device
+from tests.support import Placed, on_device, to_host
 
 CODES = {
     "int8": np.int8,
@@ -15,6 +15,7 @@ CODES = {
     "float8_e5m2": ml_dtypes.float8_e5m2,
 }
 slow = pytest.mark.slow
+QUICK = ("q8_0", np.float16), ("uint8", np.float16), ("int8", np.float32)
 
 
 def reference(x, format, axis):
@@ -144,6 +145,46 @@ def test_a_row_of_zeros_and_a_huge_one(format):
     q = qz.quantize(x, format, axis=0)
     assert (q.scale.get() > 0).all()
     np.testing.assert_allclose(qz.dequantize(q).get(), x, rtol=0.01, atol=1e-38)
+
+
+@pytest.mark.parametrize(
+    ("format", "dtype"),
+    [
+        pytest.param(format, dtype, marks=() if (format, dtype) in QUICK else slow)
+        for format in [*CODES, "q8_0", "q4_0"]
+        for dtype in (np.float16, ml_dtypes.bfloat16, np.float32)
+        # A block's scale is a float16, and so cannot reach the ends of the other ranges.
+        if format in CODES or dtype is np.float16
+    ],
+)
+def test_the_largest_numbers_come_back_finite(format, dtype):
+    largest = float(ml_dtypes.finfo(dtype).max)
+    x = np.zeros((64, 32), dtype)
+    x[:, 0], x[:, 1] = largest, np.linspace(0, -largest, 64)
+    x[::2] *= -1
+    # These scales round the largest number up to a code that is beyond the dtype's range.
+    given = [{"scale": largest / 63.6}, {"scale": largest / 1.55}] if format in CODES else []
+    for options in {"axis": 0 if format in CODES else None}, *given:
+        values = qz.fake_quantize(x, format, **options).astype(np.float64)
+        assert np.isfinite(values).all()
+        np.testing.assert_allclose(values[1::2, 0], largest, rtol=0.05)
+
+
+def test_a_code_far_beyond_the_range_of_a_dtype_is_infinite():
+    q = qz.from_codes(np.int8([65, 66, 67, -67]), 1000, dtype=np.float16)
+    assert qz.dequantize(q).get().tolist() == [64992, 65504, np.inf, -np.inf]
+
+
+@pytest.mark.parametrize("format", ["q4_0", "q8_0"])
+def test_the_mask_of_blocks_is_false_where_a_code_was_clamped(format):
+    x, right = np.zeros((2, 64), np.float32), np.ones((2, 64), bool)
+    x[0, :4], x[0, 50:52] = [-8, 8, 7.5, 7.4], [8, -7.6]
+    right[0, [1, 2, 51]] = format == "q8_0"
+    # The scale of the first of these blocks stops short, and that of the second is zero.
+    x[1, :3], x[1, 62:] = [1e7, -1e7, 1e5], [np.inf, np.nan]
+    right[1, [0, 1, 62, 63]] = False
+    for placed in x, on_device(x, layout="F"):
+        assert np.array_equal(to_host(qz.fake_quantize(placed, format, return_mask=True)[1]), right)
 
 
 @pytest.mark.parametrize(("format", "axis"), [("q4_0", None), ("int8", 0), ("uint8", 1)])
