@@ -15,6 +15,7 @@ from clblas.cli.devices import facts_about
 from clblas.cli.first_launch import crash_at_start
 from clblas.cli.terminal import device_option, precision_option, printable, table
 from clblas.core.elements import BY_PREFIX, Element
+from clblas.families.registry import self_checks_for
 from clblas.runtime.defects import defect_of
 from clblas.runtime.devices import Device
 from clblas.runtime.selection import find_device
@@ -35,7 +36,8 @@ _SECONDS_FOR_A_ROUTINE = 300
 def check(device: str | None, routines: Sequence[str], precisions: Sequence[str]) -> None:
     """Compare every routine with numpy, and print what a bug report needs.
 
-    Each runs in single precision and in one other that it takes, unless --precision says which.
+    The self-checks of tensor cores come first. Then each routine runs in single precision and in
+    one other that it takes, unless --precision says which.
     """
     start = time.monotonic()
     named = [parse_routine(name) for name in routines or RECIPES]
@@ -54,7 +56,8 @@ def check(device: str | None, routines: Sequence[str], precisions: Sequence[str]
     facts["device"] = chosen.name
     if defect := defect_of(chosen.handle):
         facts["fault"] = defect
-    click.echo(table([[*fact] for fact in (facts | facts_about(chosen)).items()]))
+    facts |= facts_about(chosen) | _run_self_checks(chosen)
+    click.echo(table([[*fact] for fact in facts.items()]))
     jobs = [
         (routine, element)
         for turn, (routine, own) in enumerate(named)
@@ -91,6 +94,12 @@ def check(device: str | None, routines: Sequence[str], precisions: Sequence[str]
     )
     if failed:
         sys.exit(1)
+
+
+def _run_self_checks(device: Device) -> dict[str, str]:
+    failures = {each.name: each.failure(device) for each in self_checks_for(device)}
+    verdicts = {name: f"off: {failure}" if failure else "on" for name, failure in failures.items()}
+    return verdicts or {"tensor cores": "none that clblas can use"}
 
 
 def _elements(device: Device, routine: str, precisions: Sequence[str], turn: int) -> list[Element]:

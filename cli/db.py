@@ -43,13 +43,13 @@ def db() -> None:
 @database_option
 @click.option("--family", help="Only this family, or this operation's choices.")
 def show(device: str | None, database: Path | None, family: str | None) -> None:
-    """List the entries in use for a device."""
+    """List the entries in use for a device, your own first."""
     chosen = find_device(device)
     path = user_file(chosen.identity, database)
     click.echo(f"{chosen.name}\nyour file: {path}{'' if path.exists() else ' (none yet)'}\n")
     rows: dict[tuple[str, ...], list[str]] = {}
     catalogue = Catalogue(chosen.identity, database)
-    for found in catalogue:
+    for found in sorted(catalogue, key=lambda found: found.origin != "user"):
         entry = found.entry
         if fault := entry_fault(entry, chosen):
             catalogue.reject(found, fault)

@@ -16,7 +16,7 @@ from clblas.runtime.selection import all_devices, find_device, why_unusable
 
 @click.command()
 def devices() -> None:
-    """List the OpenCL devices, what clblas can use on each, and why it skips any."""
+    """List the OpenCL devices, and why clblas skips any."""
     found = all_devices()
     try:
         default = find_device()
@@ -29,16 +29,15 @@ def devices() -> None:
         marks = " (default)" * (device == default) + " (not usable)" * bool(fault)
         click.echo(f"{index}: {printable(device.name)}{marks}")
         facts = ({"fault": fault} if fault else {}) | facts_about(device)
+        # Each self-check starts a process and builds kernels, which is too slow for a listing.
+        if checks := self_checks_for(device):
+            facts["self-checks"] = f"{len(checks)}; clblas check --device {index} runs them"
         click.echo(table([["  ", name, value] for name, value in facts.items()]))
 
 
 def facts_about(device: Device) -> dict[str, str]:
     kind = f"CPU with {8 * device.vector_bytes}-bit vectors" if device.is_cpu else "GPU"
     files = [f"{origin} ({path.name})" for origin, path in files_for(device.identity)]
-    checks = {}
-    for check in self_checks_for(device):
-        failure = check.failure(device)
-        checks[check.name] = f"off: {failure}" if failure else "on"
     return {
         "driver": device.driver,
         "type": f"{kind}, {device.compute_units} compute units",
@@ -46,5 +45,4 @@ def facts_about(device: Device) -> dict[str, str]:
         f"at most {device.max_buffer_bytes / 2**30:.1f} GiB an array",
         "float64": "yes" if device.has_float64 else "no",
         "parameters": ", ".join(files) or "built-in defaults",
-        **(checks or {"tensor cores": "none that clblas can use"}),
     }

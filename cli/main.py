@@ -15,7 +15,7 @@ from clblas.cli.driver import driver
 from clblas.cli.terminal import plain_errors
 
 
-@click.group()
+@click.group(epilog="To tune a device, run clblas-tune, which is a command of its own.")
 @click.version_option(package_name="clblas")
 @click.pass_context
 def main(context: click.Context) -> None:

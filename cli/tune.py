@@ -206,9 +206,10 @@ def _summarise(results: tuning.Results, path: Path, export_command: str) -> None
     if left := _what_is_left(results):
         click.echo(f"{left} The same command goes on with them.")
     if results.was_busy:
+        undo = "run clblas db reset and " if results.entries else ""
         click.echo(
             "warning: the machine was busy, so these times and choices are unreliable. "
-            "When it is idle, run clblas db reset and tune again.",
+            f"When it is idle, {undo}tune again.",
             err=True,
         )
     if results.gain:

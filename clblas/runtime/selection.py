@@ -29,7 +29,9 @@ def all_devices() -> list[Device]:
             platforms = cl.get_platforms()
         except cl.Error as error:
             raise DeviceError(f"no OpenCL device was found ({error}). {cure()}") from None
-        devices = [describe(handle) for platform in platforms for handle in platform.get_devices()]
+        handles = [handle for platform in platforms for handle in platform.get_devices()]
+        # The loader lists a driver once for each ICD file that names it.
+        devices = [describe(handle) for handle in dict.fromkeys(handles)]
     if not devices:
         raise DeviceError(f"no OpenCL device was found. {cure()}")
     return devices

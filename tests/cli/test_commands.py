@@ -1,21 +1,26 @@
 import ctypes.util
+import dataclasses
 import json
 import os
 import stat
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
 from clblas.cli.benchmark.suite import random_products, suite_for
 from clblas.cli.main import main
-from clblas.cli.tune import tune
+from clblas.cli.tune import _summarise, tune
 from clblas.core.elements import FLOAT32
 from clblas.database.entries import Entry
 from clblas.database.files import read_file, store_entries
 from clblas.database.lookup import user_file
+from clblas.dispatch.self_check import SelfCheck
+from clblas.families.registry import self_checks_for
 from clblas.runtime.selection import find_device
 from clblas.workloads.recipes import check_size
 from clblas.workloads.trial import Trial
+from tests.families.real_devices import CARDS
 
 ENTRY = Entry("vector_map", "float32", "2", {"unroll": 8}, 0.5, "saxpy 2", "a driver")
 
@@ -28,6 +33,30 @@ def run(*arguments, command=main, status=0, given=None):
 
 def test_devices(device):
     assert f"{device.name} (default)" in run("devices")
+
+
+def test_self_checks_are_run_by_check_and_not_by_a_listing(device, monkeypatch):
+    card, ran = dataclasses.replace(device, **CARDS["RTX 4090"].properties()), []
+    checks = self_checks_for(card)
+    monkeypatch.setattr(SelfCheck, "failure", lambda check, _: ran.append(check) or "it is wrong")
+    monkeypatch.setattr("clblas.cli.devices.all_devices", lambda: [card])
+    assert f"{len(checks)}; clblas check --device 0 runs them" in run("devices")
+    assert not ran
+    monkeypatch.setattr("clblas.cli.check.self_checks_for", lambda _: checks)
+    assert run("check", "--routine", "scopy").count("off: it is wrong") == len(checks) > 0
+
+
+def test_the_help_names_the_tuner():
+    assert "clblas-tune" in run("--help")
+
+
+@pytest.mark.parametrize("entries", [[], [ENTRY]])
+def test_a_busy_tuner_advises_a_reset_only_if_it_stored_something(entries, capsys, tmp_path):
+    results = SimpleNamespace(outcomes=[], unreached=[], was_busy=True, gain=None, entries=entries)
+    _summarise(results, tmp_path, "")
+    warning = capsys.readouterr().err
+    assert "busy" in warning
+    assert ("db reset" in warning) == bool(entries)
 
 
 def test_bench_writes_ratios_and_a_plot(tmp_path):
@@ -163,6 +192,14 @@ def test_export_writes_into_what_is_not_a_file(database, device, tmp_path, monke
     finally:
         for end in ends:
             os.close(end)
+
+
+def test_show_lists_the_users_entries_first(database, device):
+    # The shipped entries of the first one's family would come between the two.
+    own = [ENTRY, Entry("vector_reduce", "float32", "2", {"unroll": 8})]
+    store_entries(user_file(device.identity, database), device.identity, own)
+    first = run("db", "show").splitlines()[4:6]
+    assert all(" user " in line for line in first)
 
 
 def test_show_lists_an_entry_as_someone_typed_it(database, device):

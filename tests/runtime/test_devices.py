@@ -42,6 +42,12 @@ def test_no_driver(monkeypatch):
         find_device()
 
 
+def test_a_driver_that_the_loader_lists_twice(monkeypatch):
+    devices, platforms = all_devices(), cl.get_platforms()
+    monkeypatch.setattr(cl, "get_platforms", lambda: platforms * 2)
+    assert all_devices() == devices
+
+
 def offered(name, platform, version, vendor="AuthenticAMD", floats=8, kind=cl.device_type.CPU):
     handle = SimpleNamespace(
         name=name,
