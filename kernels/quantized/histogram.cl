@@ -28,8 +28,9 @@ void count(global const x_t *x, long offset, long size, long channels, long inne
             // OpenCL 1.2 has atomics only for 32 bits, so the carry is a second one.
             volatile global uint *words =
                 histograms + 2 * ((2 * channel + (value < 0)) * BINS + key);
-            if (atomic_inc(words) == UINT_MAX) atomic_inc(words + 1);
-            if (key && BINS - key > depths[channel]) atomic_max(depths + channel, BINS - key);
+            const uint before = atomic_inc(words);
+            if (before == UINT_MAX) atomic_inc(words + 1);
+            if (before == 0 && key) atomic_max(depths + channel, BINS - key);
         }
     }
 }
