@@ -60,7 +60,7 @@ def test_empty_operands(array):
     none, nothing = array([]), array(np.ones((0, 0)))
     for routine in clblas.nrm2, clblas.asum, clblas.sum:
         assert_equal(routine(none), 0)
-    assert_equal(clblas.dot(none, none), 0)
+    assert_equal(clblas.dotc(none, none), 0)
     assert_equal(clblas.iamax(none), -1)
     for result in (
         clblas.axpy(none, none), clblas.gemv(1, nothing, none), clblas.trsv(nothing, none),
