@@ -102,8 +102,10 @@ def assert_close(result, expected, element, terms=1):
     """Within the rounding of `element`, and of a sum of `terms` products of numbers below one."""
     got, expected = exact(to_host(result)), exact(expected)
     assert got.shape == expected.shape
-    scale = max(np.abs(expected[np.isfinite(expected)]).max(initial=0), math.sqrt(terms) / 2)
-    allowed = scale * (element.epsilon + element.wide.epsilon * 4 * (1 + math.sqrt(terms)))
+    largest, root = np.abs(expected[np.isfinite(expected)]).max(initial=0), math.sqrt(terms)
+    # Sums are in float32 at least, so their length does not widen a 16-bit type's rounding.
+    summing = max(largest, root / 2) * element.wide.epsilon * 4 * (1 + root)
+    allowed = largest * element.epsilon + summing
     least_step = element.tiny * element.epsilon
     np.testing.assert_allclose(got, expected, rtol=0, atol=max(allowed, least_step), equal_nan=True)
 

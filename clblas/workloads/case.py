@@ -47,6 +47,11 @@ class Expected(NamedTuple):
     values: Any
     terms: int = 1
     where: Any = ...
+    # The products are about this large at most.
+    term_size: float = 1
+    # Sums are in float32 at least, so as a rule a 16-bit type rounds only the result. Where it also
+    # holds what comes between, that may add the error of rounding a number of this size.
+    intermediate_size: float = 0
 
 
 @dataclass

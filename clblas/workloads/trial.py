@@ -70,34 +70,47 @@ class Trial:
         for (name, output), expected in zip(
             (outputs or _fetched(returned)).items(), self._expected, strict=True
         ):
-            if mismatch := self._mismatch(output, expected):
+            if mismatch := self.mismatch(output, expected):
                 return mismatch if len(self._expected) == 1 else f"in {name}, {mismatch}"
         return None
 
-    def mismatch(self, output: NDArray[Any]) -> str | None:
-        """How a first output differs from the right one by more than rounding can explain."""
-        return self._mismatch(output, self._expected[0])
+    def peer_mismatch(self, output: NDArray[Any]) -> str | None:
+        """What is wrong with another library's first output. It may round after every step."""
+        expected = self._expected[0]
+        size = max(expected.intermediate_size, 2 * _largest(expected.values))
+        return self.mismatch(output, expected._replace(intermediate_size=size))
 
-    def _mismatch(self, output: NDArray[Any], expected: Expected) -> str | None:
-        values, terms, where = expected
-        element, got = self.case.element, np.asarray(output)[where]
+    def mismatch(self, output: NDArray[Any], expected: Expected) -> str | None:
+        """How an output differs from the right one by more than rounding can explain."""
+        values, got = expected.values, np.asarray(output)[expected.where]
         if got.dtype.kind in "ib":
             return None if np.array_equal(got, values) else f"it gave {got}, and not {values}"
-        # A sum of random terms grows like a random walk, and so do its rounding errors.
-        scale = max(float(np.max(np.abs(values), initial=0)), math.sqrt(terms) / 4)
-        summing = element.wide.epsilon * 4 * (1 + math.sqrt(terms))
-        looseness = _LOOSENESS.get(self.work.arguments.get("precision", ""), 0) * element.epsilon
-        allowed = scale * (2 * element.epsilon + summing + looseness + self.work.truncation)
-        error = float(np.max(np.abs(got.astype(np.result_type(values)) - values), initial=0))
-        return (
-            None
-            if error <= allowed
-            else f"its error is {error:.3g}, where {allowed:.3g} is allowed"
+        error, allowed = np.broadcast_arrays(
+            np.abs(got.astype(np.result_type(values)) - values), self._allowed_error(expected)
         )
+        if (error <= allowed).all():
+            return None
+        worst = np.argmax(error - allowed)
+        return f"its error is {error.flat[worst]:.3g}, where {allowed.flat[worst]:.3g} is allowed"
+
+    def _allowed_error(self, expected: Expected) -> Any:
+        element, root = self.case.element, math.sqrt(expected.terms)
+        # A sum of random terms grows like a random walk, and so do its rounding errors.
+        scale = max(_largest(expected.values), expected.term_size * root / 4)
+        roundings = 6 + 4 * root + _LOOSENESS.get(self.work.arguments.get("precision", ""), 0)
+        summing = scale * (roundings * element.wide.epsilon + self.work.truncation)
+        if not element.is_narrow:
+            return summing
+        rounded = np.maximum(np.abs(expected.values), element.tiny) + expected.intermediate_size
+        return summing + rounded * element.epsilon
 
     @functools.cached_property
     def _expected(self) -> list[Expected]:
         return self.work.expected()
+
+
+def _largest(values: Any) -> float:
+    return float(np.max(np.abs(values), initial=0))
 
 
 def _fetched(returned: Any) -> dict[str, Any]:

@@ -119,7 +119,7 @@ def time_case(
             if contestant := peer.contestant(case, trial.work):
                 contestant.run()
                 contestant.finish()
-                if contestant.output and (fault := trial.mismatch(contestant.output())):
+                if contestant.output and (fault := trial.peer_mismatch(contestant.output())):
                     raise RuntimeError(fault)
                 contestants[peer.name] = contestant
         except RuntimeError as error:

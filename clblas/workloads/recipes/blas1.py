@@ -54,11 +54,11 @@ def _reduction(names: str, formula: Formula, function: str = "") -> Recipe:
     def make(maker: Maker) -> Work:
         (n,) = maker.size
         # The entries are small enough for their sum to fit a float16.
-        scale = 1 if n < 2**14 or not maker.element.is_narrow else 2**14 / n
-        vectors = {name: maker.array(n, scale=scale if len(names) == 1 else 1) for name in names}
+        scale = min(1, 2**14 / n) if maker.element.is_narrow and len(names) == 1 else 1
+        vectors = {name: maker.array(n, scale=scale) for name in names}
         return Work(
             dict(vectors),
-            lambda: [Expected(formula(*map(maker.exact, vectors.values())), n)],
+            lambda: [Expected(formula(*map(maker.exact, vectors.values())), n, term_size=scale)],
             flops=n * maker.flops_per_term,
             traffic=n * len(names),
             lengths={"n": n},

@@ -156,7 +156,9 @@ def _triangular(storage: _Storage, maker: Maker, *, solves: bool) -> Work:
 
     def expected() -> list[Expected]:
         values = maker.exact(solution[rows]) if solves else _times(maker, a, x, rows)
-        return [Expected(values, a.below + a.above + 1, rows)]
+        terms = a.below + a.above + 1
+        # A solve is given a rounded right side, and reads back its rounded unknowns.
+        return [Expected(values, terms, rows, 1 / terms, intermediate_size=solves)]
 
     flags = {"trans": maker.transposes()[0], "diag": maker.says("unit"), "overwrite_x": 1}
     flops = a.entries * maker.flops_per_term

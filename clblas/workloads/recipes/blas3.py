@@ -60,9 +60,10 @@ def _gemm(maker: Maker, *, is_triangle: bool = False) -> Work:
     if is_new:
         del arguments["c"]
     outputs = () if is_new else ("c",)
-    return Work(
-        arguments, expected, flops, m * k + k * n + m * n, outputs, {"m": m, "n": n, "k": k}
-    )
+    # Tensor cores may round a sum towards zero every 16 terms, and those errors do not cancel.
+    truncation = k / 16 * 2**-24 if maker.element.is_narrow else 0
+    traffic, lengths = m * k + k * n + m * n, {"m": m, "n": n, "k": k}
+    return Work(arguments, expected, flops, traffic, outputs, lengths, truncation=truncation)
 
 
 def _strided_batch(maker: Maker, *, is_scaled: bool = True) -> Work:
@@ -136,7 +137,8 @@ def _sided(structure: Structure, maker: Maker, *, solves: bool = False) -> Work:
         values = values.T if right else values
         if not is_triangular:
             values += beta * maker.exact(arguments["c"][where])
-        return [Expected(values, order, where)]
+        # A solve is given a rounded right side, and keeps what is left of it between its blocks.
+        return [Expected(values, order, where, scale, intermediate_size=2 * solves)]
 
     flops = m * n * order * maker.flops_per_term / (2 if is_triangular else 1)
     output = "b" if is_triangular else "c"

@@ -28,7 +28,9 @@ def _filter(function: str, down: Sequence[float], across: Sequence[float], **giv
                 down, maker.exact(padded[np.add.outer(range(len(down)), rows)]), 1
             )
             values = sum(weight * band[:, i : i + columns] for i, weight in enumerate(across))
-            return [Expected(values, len(down), rows)]
+            # The image is rounded between the two passes, by half a step at most.
+            between = np.abs(band).max() * np.abs(across).sum() / 2
+            return [Expected(values, len(down), rows, intermediate_size=between)]
 
         # Each of the two passes reads and writes the image.
         return Work({"x": x, **given}, expected, 0, 4 * x.size, function=f"image.{function}")

@@ -89,7 +89,9 @@ def _attention(maker: Maker) -> Work:
         scores = maker.exact(q[0, -1, rows]) @ maker.exact(k[0, -1]).T / math.sqrt(width)
         is_seen = np.arange(keys) <= rows[:, None] + (keys - queries if causal else keys)
         weights = softmax(np.where(is_seen, scores, -1e30)) * is_seen
-        return [Expected(weights @ maker.exact(v[0, -1]), 16, (0, -1, rows))]
+        values = weights @ maker.exact(v[0, -1])
+        # Tensor cores take the weights rounded to the element, each by half a step at most.
+        return [Expected(values, 16, (0, -1, rows), intermediate_size=0.5)]
 
     flops = 4 * heads * queries * keys * width / (1 + causal)
     arguments = {"q": q, "k": k, "v": v, "causal": causal}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
@@ -122,7 +123,9 @@ def _linear(maker: Maker, codes: Element, x_codes: Element | None = None) -> Wor
         left = x.exact(rows) if x else maker.exact(dense[rows])  # type: ignore[index]
         sums = left @ weight.exact(columns).T
         values = sums if bias is None else np.maximum(sums + maker.exact(bias[columns]), 0)
-        return [Expected(values, k, np.ix_(rows, columns))]
+        # Decoded weights may be rounded to the element, and their errors add up as the sums do.
+        typical = max(np.abs(sums).max(), math.sqrt(k) / 4)
+        return [Expected(values, k, np.ix_(rows, columns), intermediate_size=typical)]
 
     return Work(
         {

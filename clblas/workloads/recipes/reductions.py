@@ -38,8 +38,8 @@ def _along(function: str, formula: Callable[..., Any], operation: str = "along_a
         def expected() -> list[Expected]:
             values = formula(maker.exact(x.take(some, 1 - axis)), axis)
             where = (..., some) if keeps_shape and axis == 0 else some
-            terms = 0 if function in ("softmax", "var") else int(x.shape[axis])
-            return [Expected(values, terms, where)]
+            terms = 0 if function in ("softmax", "var", "max") else int(x.shape[axis])
+            return [Expected(values, terms, where, scale)]
 
         arguments = {"x": x, "axis": axis, "out": out}
         return Work(
