@@ -41,9 +41,7 @@ def check(device: str | None, routines: Sequence[str], precisions: Sequence[str]
     """
     start = time.monotonic()
     named = [parse_routine(name) for name in routines or RECIPES]
-    packages = ", ".join(
-        f"{name} {importlib.metadata.version(name)}" for name in ("clblas", "pyopencl", "numpy")
-    )
+    packages = ", ".join(f"{name} {_version(name)}" for name in ("clblas", "pyopencl", "numpy"))
     facts = {
         "system": f"{platform.platform()}, Python {platform.python_version()}",
         "packages": packages,
@@ -108,6 +106,14 @@ def _elements(device: Device, routine: str, precisions: Sequence[str], turn: int
     if precisions:
         return [BY_PREFIX[prefix] for prefix in precisions if BY_PREFIX[prefix] in usable]
     return [usable[0], usable[1 + turn % (len(usable) - 1)]]
+
+
+def _version(package: str) -> str:
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        # It runs from a checkout on the path.
+        return "(not installed)"
 
 
 def _cases(routine: str, element: Element) -> list[Case]:

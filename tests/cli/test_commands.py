@@ -60,6 +60,7 @@ def test_a_busy_tuner_advises_a_reset_only_if_it_stored_something(entries, capsy
 
 
 def test_bench_writes_ratios_and_a_plot(tmp_path):
+    pytest.importorskip("matplotlib")
     options = "--size 64 --flags nt --routine sgemm --routine cherk --rounds 1 --peer openblas"
     files = "--json", tmp_path / "out.json", "--plot", tmp_path / "out.png"
     table = run("bench", *options.split(), *files)
@@ -73,6 +74,7 @@ def test_bench_writes_ratios_and_a_plot(tmp_path):
 
 
 def test_random_shapes_are_plotted_by_their_time(tmp_path):
+    pytest.importorskip("matplotlib")
     options = "--random 2 --seed 3 --rounds 1 --peer openblas --plot"
     run("bench", *options.split(), tmp_path / "out.svg")
     assert "float32, OpenBLAS" in (tmp_path / "out.svg").read_text()
@@ -98,6 +100,8 @@ def test_bench_beside_clblast(routine, size):
 def test_bench_tiles(options, words, device):
     if options == "--parts 2" and device.handle.partition_max_sub_devices < 2:
         pytest.skip("the device cannot be parted")
+    if options == "--dask":
+        pytest.importorskip("dask.array")
     assert words in run("bench-tiles", "--size", 400, "--rounds", 1, *options.split())
 
 
@@ -235,6 +239,13 @@ def test_check_passes_and_prints_what_a_report_needs(device):
     output = run("check", "--routine", "axpy", "--routine", "sgemv")
     assert device.driver in output
     assert "3 passed and 0 failed" in output
+
+
+def test_check_runs_from_a_checkout_that_is_not_installed(monkeypatch):
+    monkeypatch.setattr("importlib.metadata.Distribution.discover", lambda **_: iter(()))
+    output = run("check", "--routine", "saxpy")
+    assert "clblas (not installed)" in output
+    assert "1 passed and 0 failed" in output
 
 
 @pytest.mark.slow
