@@ -10,6 +10,9 @@ import pytest
 
 from clblas.quantization import Quantized, dequantize
 
+for package in "huggingface_hub", "safetensors", "tokenizers":
+    pytest.importorskip(package)
+
 EXAMPLE = Path(__file__).parent.parent / "examples" / "generate_text.py"
 CONFIG = {"n_layer": 2, "n_head": 2, "n_embd": 32, "n_positions": 24, "layer_norm_epsilon": 1e-5}
 

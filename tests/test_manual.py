@@ -1,5 +1,6 @@
 """The examples, and the code in the manual, run as they stand."""
 
+import importlib.util
 import inspect
 import re
 import subprocess
@@ -18,10 +19,18 @@ EXAMPLES = [
     for path in sorted((ROOT / "examples").glob("*.py"))
     if "generate_text" not in path.read_text()
 ]
+EXTRAS = {"dask", "gguf", "matplotlib", "skfem"}
+
+
+def missing_extras(code):
+    imported = EXTRAS.intersection(re.findall(r"^(?:import|from) (\w+)", code, re.MULTILINE))
+    return ", ".join(name for name in sorted(imported) if not importlib.util.find_spec(name))
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda p: p.stem)
 def test_example(path):
+    if missing := missing_extras(path.read_text()):
+        pytest.skip(f"it needs {missing}")
     done = subprocess.run([sys.executable, path], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
 
@@ -29,10 +38,14 @@ def test_example(path):
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.stem)
 def test_page(path):
     text = path.read_text(encoding="utf-8")
-    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(code, {})
+    blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    for code in blocks:
+        if not missing_extras(code):
+            exec(code, {})
     links = re.findall(r"\]\(([^)#]+)(?:#[^)]*)?\)", text)
     assert [link for link in links if not (path.parent / link).exists()] == []
+    if missing := missing_extras("".join(blocks)):
+        pytest.skip(f"all else passed, but some of its code needs {missing}")
 
 
 @pytest.mark.parametrize("module", [clblas, clblas.elementwise, clblas.reductions, clblas.nn])

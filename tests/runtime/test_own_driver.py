@@ -29,7 +29,8 @@ def link(tmp_path, monkeypatch, queue):
     (tmp_path / "vendors").mkdir()
     monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path / "vendors"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "däta home"))
-    monkeypatch.delenv("CLBLAS_DEVICE", raising=False)
+    for name in "CLBLAS_DEVICE", "OCL_ICD_FILENAMES":
+        monkeypatch.delenv(name, raising=False)
     prefix_link().parent.mkdir(parents=True)
     return prefix_link()
 
@@ -154,6 +155,7 @@ def test_a_second_install_downloads_nothing_and_remove_removes(installed, link, 
 
 
 def test_offline(link, port):
+    pytest.importorskip("rattler")
     (link.parent / "pocl-left-by-a-kill").mkdir()
     output = finish(start("install", "--channel", port[1]), 1)
     assert "could not be downloaded" in output
@@ -162,6 +164,7 @@ def test_offline(link, port):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_interrupted(link, port, number):
+    pytest.importorskip("rattler")
     server, url = port
     server.listen()
     process = start("install", "--channel", url)

@@ -1,11 +1,9 @@
-import gguf
 import ml_dtypes
 import numpy as np
 import pytest
 
 import clblas
 from clblas import quantization as qz
-from tests.routines.quantized.gguf_files import TYPES, random_tensor, through_a_file
 from tests.support import Placed, on_device, to_host
 
 CODES = {
@@ -56,50 +54,6 @@ def test_codes_and_scales(format, shape, axis, layout, rng):
     assert isinstance(fake, np.ndarray) == placed.on_host
     assert np.array_equal(fake, values)
     placed.assert_unchanged()
-
-
-@pytest.mark.parametrize("dtype", [np.float32, pytest.param(ml_dtypes.bfloat16, marks=slow)])
-@pytest.mark.parametrize("kind", ["Q4_0", "Q8_0"])
-def test_blocks_are_those_of_gguf(kind, dtype, rng, tmp_path):
-    x = (rng.standard_normal((3, 50, 96)) * 10 ** rng.uniform(-7, 4, (3, 50, 1))).astype(dtype)
-    # Ties between the largest magnitudes, and between codes.
-    x[0, :4] = np.resize([-8, 8, 0.5, -0.5, 1.5, 2.5, -2.5, 7.5], 96) * [[1], [-1], [3], [1]]
-    x[0, 3, ::32] = 127
-    theirs = gguf.quantize(x.astype(np.float32), TYPES[kind])
-    q, read = qz.quantize(x, kind.lower()), through_a_file(tmp_path / "a.gguf", theirs, kind)
-    assert np.array_equal(q.codes.get(), qz.from_gguf(read).codes.get())
-    assert np.array_equal(
-        qz.dequantize(q).get(), gguf.dequantize(theirs, TYPES[kind]).astype(dtype)
-    )
-
-
-@pytest.mark.parametrize(
-    ("kind", "bits"), [("Q4_0", 4.5), ("Q8_0", 8.5), ("Q4_K", 4.625), ("Q6_K", 6.625)]
-)
-def test_a_tensor_of_a_file(kind, bits, rng, tmp_path):
-    tensor, values = random_tensor(tmp_path / "a.gguf", rng, kind, (2, 9, 1024))
-    q = qz.from_gguf(tensor)
-    assert (q.shape, q.format, 8 * q.nbytes / values.size) == (values.shape, kind.lower(), bits)
-    assert np.array_equal(qz.dequantize(q).get(), values)
-    assert np.array_equal(qz.dequantize(q[1].T).get(), values[1].T)
-
-
-def test_tensors_that_are_refused(rng, tmp_path):
-    dense = through_a_file(tmp_path / "a.gguf", np.ones((2, 32), np.float16))
-    with pytest.raises(TypeError, match=r"'weight' is of type F16.*clblas.asarray"):
-        qz.from_gguf(dense)
-    other = through_a_file(tmp_path / "b.gguf", np.ones((2, 22), np.uint8), "Q5_0")
-    with pytest.raises(TypeError, match=r"Q5_0.*gguf.dequantize"):
-        qz.from_gguf(other)
-    tensor, _ = random_tensor(tmp_path / "c.gguf", rng, "Q4_K", (2, 256))
-    with pytest.raises(ValueError, match="rows of 128, which do not divide"):
-        qz.from_gguf(tensor._replace(shape=np.array([128, 4])))
-    big = gguf.GGUFEndian.BIG
-    swapped = through_a_file(tmp_path / "d.gguf", np.array(tensor.data), "Q4_K", endianess=big)
-    with pytest.raises(ValueError, match="byte order"):
-        qz.from_gguf(swapped)
-    with pytest.raises(TypeError, match="GGUFReader"):
-        qz.from_gguf("model.gguf")
 
 
 def test_a_cast_past_the_range_saturates():

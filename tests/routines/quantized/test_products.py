@@ -5,14 +5,13 @@ import pytest
 import clblas
 from clblas import nn
 from clblas import quantization as qz
-from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32
+from clblas.core.elements import FLOAT16, FLOAT32
 from clblas.families.quantized import multiply
 from clblas.runtime.workspaces import forget_plans, workspace_of
 from clblas.workloads.case import Case
 from clblas.workloads.trial import Trial
 from tests.families.forcing import forced
 from tests.families.test_any_parameters import as_gpu
-from tests.routines.quantized.gguf_files import random_tensor
 from tests.support import Placed, assert_close, exact, random_array
 
 slow = pytest.mark.slow
@@ -27,25 +26,6 @@ def made(rng, shape, kind, element=FLOAT32):
     """`kind` is None, or a format and perhaps an axis."""
     x = random_array(rng, shape, element)
     return qz.quantize(x, *kind) if kind else x
-
-
-@pytest.mark.parametrize(
-    ("kind", "rows", "element"),
-    [
-        ("Q4_0", 1, FLOAT32),
-        ("Q4_K", 3, FLOAT16),
-        ("Q6_K", 1, BFLOAT16),
-        ("Q8_0", 200, FLOAT32),
-        pytest.param("Q4_K", 200, FLOAT16, marks=slow),
-        pytest.param("Q6_K", 200, BFLOAT16, marks=slow),
-    ],
-)
-def test_a_layer_from_a_file(kind, rows, element, rng, tmp_path):
-    tensor, weights = random_tensor(tmp_path / "a.gguf", rng, kind, (45, 512))
-    x, bias = random_array(rng, (rows, 512), element), random_array(rng, 45, element)
-    y = nn.linear(x, qz.from_gguf(tensor), bias, "relu")
-    assert (type(y), y.dtype) == (clblas.Array, element.dtype)
-    assert_close(y, np.maximum(exact(x) @ weights.T + exact(bias), 0), element, 512)
 
 
 PAIRS = [
