@@ -43,6 +43,7 @@ class Card(NamedTuple):
             "local_bytes": local_bytes,
             "is_cpu": False,
             "vector_bytes": 16,
+            "cache_line_bytes": 128 if self.compute_capability else 64,
         }
 
 
@@ -120,6 +121,8 @@ def planned(case, failing=lambda name: False):
         patch.setattr(Programs, "kernel", lambda *_: None)
         patch.setattr(Plan, "launch", record)
         patch.setattr(Plan, "submit", submit)
+        # A queue on NVIDIA's driver goes this way, whatever its device pretends to be.
+        patch.setattr(Plan, "submit_without_events", submit)
         patch.setattr(Maker, "array", unfilled)
         work = work_for(case)
         routine = ROUTINES[work.function or case.routine]

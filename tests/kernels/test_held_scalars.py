@@ -11,7 +11,9 @@ from clblas.core.views import LOWER, MIRRORED
 from clblas.families.arrays.apply_function import apply_function
 from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.families.gemm.multiply import multiply
+from clblas.families.gemm.pieces import tiles_in
 from clblas.families.gemm.product import Product
+from clblas.families.gemm.rounds import Model
 from clblas.families.gemm.solve_matrix import solve_matrix
 from clblas.families.level1.map import Map, map_vectors
 from clblas.families.level2.matvec import multiply_vector
@@ -60,22 +62,7 @@ def check_update(update, inputs, old, element, formula, terms=1):
     return families
 
 
-@pytest.mark.parametrize(
-    ("family", "element", "size", "launches"),
-    [
-        ("gemm_direct", COMPLEX64, (21, 19, 7), 1),
-        ("gemm_packed", FLOAT32, (70, 50, 40), 1),
-        ("gemm_tiled", FLOAT32, (20, 24, 4100), 2),
-        pytest.param("gemm_tiled", FLOAT16, (150, 140, 40), 1, marks=slow),
-        ("gemm_mma", FLOAT64, (296, 280, 72), 1),
-        ("gemm_mma", FLOAT16, (295, 281, 72), 1),
-        ("gemm_mma", FLOAT16, (40, 72, 20000), 2),
-        ("gemm_hopper", FLOAT16, (296, 280, 328), 1),
-        ("gemm_hopper", FLOAT16, (128, 128, 20000), 2),
-    ],
-    ids=str,
-)
-def test_gemm_whole_and_with_split_k(family, element, size, launches, device, rng):
+def check_gemm(family, element, size, launches, device, rng):
     skip_unless_present(family, device, element)
     m, n, k = size
     a, b, c = (random_array(rng, shape, element) for shape in ((m, k), (k, n), (m, n)))
@@ -86,6 +73,37 @@ def test_gemm_whole_and_with_split_k(family, element, size, launches, device, rn
     with clblas.override_parameters(family, {"split": 8} if family == "gemm_tiled" else {}):
         for families in check_update(update, (a, b), c, element, np.matmul, k):
             assert families == [family] * launches
+
+
+@pytest.mark.parametrize(
+    ("family", "element", "size", "launches"),
+    [
+        ("gemm_direct", COMPLEX64, (21, 19, 7), 1),
+        ("gemm_packed", FLOAT32, (70, 50, 40), 1),
+        ("gemm_tiled", FLOAT32, (20, 24, 4100), 2),
+        pytest.param("gemm_tiled", FLOAT16, (150, 140, 40), 1, marks=slow),
+        ("gemm_mma", FLOAT64, (296, 280, 72), 1),
+        ("gemm_mma", FLOAT16, (295, 281, 72), 1),
+        ("gemm_hopper", FLOAT16, (296, 280, 328), 1),
+    ],
+    ids=str,
+)
+def test_gemm_whole_and_with_split_k(family, element, size, launches, device, rng):
+    check_gemm(family, element, size, launches, device, rng)
+
+
+@pytest.mark.parametrize(
+    ("family", "size"), [("gemm_mma", (40, 72, 20000)), ("gemm_hopper", (128, 128, 20000))], ids=str
+)
+@pytest.mark.parametrize("launches", [1, 2], ids=["joined by the kernel", "by a second launch"])
+def test_both_kinds_of_split_k_on_tensor_cores(family, size, launches, device, rng, monkeypatch):
+    # The cost model's own choice differs from card to card.
+    def one_way(model, paces, *_):
+        tile = next(iter(paces))
+        return [(0, tile, 8, tiles_in(model._m, model._n, tile) if launches == 1 else 0)]
+
+    monkeypatch.setattr(Model, "_ways", one_way)
+    check_gemm(family, FLOAT16, size, launches, device, rng)
 
 
 def test_copy_matrix(rng):

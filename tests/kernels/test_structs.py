@@ -1,13 +1,16 @@
 """Structs that kernels take by value. Drivers disagree about the size of one that has padding."""
 
+import dataclasses
 import re
 import warnings
 
 import numpy as np
 import pyopencl as cl
+import pytest
 
 from clblas.core.elements import FLOAT32
 from clblas.runtime.plan import Plan
+from clblas.runtime.selection import all_devices, why_unusable
 from clblas.runtime.templates import render
 from clblas.workloads.case import Case
 from clblas.workloads.recipes import RECIPES
@@ -35,14 +38,23 @@ def dtype_of(name, code, *, align):
     return np.dtype(fields, align=align)
 
 
-def argument_types(queue, code, name):
+@pytest.fixture
+def cpu_context(device, pretend):
+    """Calls are planned for this context's device, since only a CPU's kernels have every struct."""
+    cpus = (each for each in (device, *all_devices()) if each.is_cpu and not why_unusable(each))
+    cpu = next(cpus, None) or pytest.skip("there is no driver for the CPU")
+    pretend(**{field.name: getattr(cpu, field.name) for field in dataclasses.fields(cpu)})
+    return cl.Context([cpu.handle])
+
+
+def argument_types(context, code, name):
     with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-        program = cl.Program(queue.context, code).build(["-cl-kernel-arg-info"], cache_dir=False)
+        program = cl.Program(context, code).build(["-cl-kernel-arg-info"], cache_dir=False)
     kernel = cl.Kernel(program, name)
     return [kernel.get_arg_info(i, cl.kernel_arg_info.TYPE_NAME) for i in range(kernel.num_args)]
 
 
-def test_each_has_no_padding_and_the_size_that_the_host_sends(queue, monkeypatch):
+def test_each_has_no_padding_and_the_size_that_the_host_sends(cpu_context, monkeypatch):
     launches, launch = {}, Plan.launch
 
     def note(plan, source, name, groups, group_size, *arguments):
@@ -59,7 +71,7 @@ def test_each_has_no_padding_and_the_size_that_the_host_sends(queue, monkeypatch
     seen = set()
     for sizes, (source, name) in launches.items():
         code = render(source)
-        types = argument_types(queue, code, name)
+        types = argument_types(cpu_context, code, name)
         for position, sent in sizes:
             struct = types[position]
             padded, packed = (dtype_of(struct, code, align=a).itemsize for a in (True, False))

@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from clblas.runtime.selection import all_devices
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks by default")
 
 OWN_ARRAY = """
@@ -16,13 +18,18 @@ import clblas
 x = [1, 2]
 {before}
 if child := os.fork():
-    sys.exit(os.waitpid(child, 0)[1] != 0)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    sys.exit(f"the child ended with {{status}}" if status else 0)
 signal.alarm(100)
 try:
     print(clblas.sscal(2, x))
 except clblas.errors.DeviceError as error:
     print(error)
+{after}
 """
+# A child that ends in the ordinary way has pyopencl release its parent's objects, which takes the
+# driver's help. On a GPU it leaves as the workers of multiprocessing do.
+ABRUPT_END = "sys.stdout.flush(); os._exit(0)"
 
 
 @pytest.mark.parametrize(
@@ -36,7 +43,8 @@ except clblas.errors.DeviceError as error:
     ids=["unused", "default queue", "pyopencl alone", "kept plan"],
 )
 def test_a_call_in_a_forked_child(before, expected):
-    command = [sys.executable, "-c", SCRIPT.format(before=before)]
+    after = ABRUPT_END if before and not all(each.is_cpu for each in all_devices()) else ""
+    command = [sys.executable, "-c", SCRIPT.format(before=before, after=after)]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     assert expected in done.stdout

@@ -22,6 +22,9 @@ for owner in cl, tools, _cl, *(each for each in vars(_cl).values() if isinstance
             delattr(owner, name)
 # Kernels have had a query of this name since 1.1, but devices only since 3.0.
 del cl.Device.preferred_work_group_size_multiple, cl.device_info.PREFERRED_WORK_GROUP_SIZE_MULTIPLE
+# No driver there has NVIDIA's extension, whose queries are among the absent names.
+extensions = cl.Device.extensions.fget
+cl.Device.extensions = property(lambda d: extensions(d).replace("cl_nv_device_attribute_query", ""))
 cl.get_cl_header_version = _cl.get_cl_header_version = lambda: (1, 2)
 assert not hasattr(cl, "SVMPointer") and not hasattr(cl.Device, "svm_capabilities")
 """
