@@ -18,7 +18,9 @@ import clblas
 def test_it_has_help_and_can_be_pickled(routine):
     assert pickle.loads(pickle.dumps(routine)) is copy.deepcopy(routine) is routine
     text = pydoc.render_doc(routine, renderer=pydoc.plaintext)
-    assert f"{routine.__name__}({next(iter(inspect.signature(routine).parameters))}" in text
+    first = next(iter(inspect.signature(routine).parameters))
+    # From Python 3.13, a long signature has a line for each parameter.
+    assert f"{routine.__name__}({first}" in text.replace("(\n    ", "(")
     assert routine.__doc__.splitlines()[0] in text
 
 
