@@ -17,7 +17,7 @@ from pyopencl.array import Array
 
 from clblas.core.elements import BY_DTYPE, ELEMENTS, STORED_BY_DTYPE, Element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
-from clblas.core.functions import FUNCTIONS, Function
+from clblas.core.functions import ACTIVATIONS, Function
 from clblas.core.views import LOWER, UNIT, UPPER
 
 Operand: TypeAlias = ArrayLike | Array
@@ -88,11 +88,11 @@ def precision_named(value: Any) -> str:
 
 
 def activation_named(value: Any) -> Function | None:
-    if value is not None and (not isinstance(value, str) or value not in FUNCTIONS):
+    if value is not None and (not isinstance(value, str) or value not in ACTIVATIONS):
         raise ArgumentValueError(
-            f"activation is {describe(value)}, but must be None or one of {', '.join(FUNCTIONS)}"
+            f"activation is {describe(value)}, but must be None or one of {', '.join(ACTIVATIONS)}"
         )
-    return None if value is None else FUNCTIONS[value]
+    return None if value is None else ACTIVATIONS[value]
 
 
 def element_for(dtype: Any, allowed: Sequence[Element] = ELEMENTS) -> Element:

@@ -12,7 +12,7 @@ from pyopencl.array import Array
 from clblas.calls.arguments import Events, Queue
 from clblas.calls.registry import ROUTINES
 from clblas.core.elements import STORED_BY_DTYPE
-from clblas.core.operators import promoted
+from clblas.core.promotion import promoted
 
 _OPERANDS = (Array, float, int, np.ndarray, np.generic, list, tuple, numbers.Number)
 
@@ -62,29 +62,31 @@ class WithOperators(Array):
     __sub__, __rsub__, __isub__ = _binary(np.subtract, "elementwise.subtract")
     __mul__, __rmul__, __imul__ = _binary(np.multiply, "elementwise.multiply")
     __truediv__, __rtruediv__, __itruediv__ = _binary(np.divide, "elementwise.divide")  # type: ignore[assignment]
-    __floordiv__, __rfloordiv__, __ifloordiv__ = _binary(np.floor_divide, "Array.floor_divide")
-    __mod__, __rmod__, __imod__ = _binary(np.remainder, "Array.remainder")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _binary(
+        np.floor_divide, "elementwise.floor_divide"
+    )
+    __mod__, __rmod__, __imod__ = _binary(np.remainder, "elementwise.remainder")
     __pow__, __rpow__, __ipow__ = _binary(np.power, "elementwise.pow")
-    __and__, __rand__, __iand__ = _binary(np.bitwise_and, "Array.bitwise_and")
-    __or__, __ror__, __ior__ = _binary(np.bitwise_or, "Array.bitwise_or")
-    __xor__, __rxor__, __ixor__ = _binary(np.bitwise_xor, "Array.bitwise_xor")
-    __lshift__, __rlshift__, __ilshift__ = _binary(np.left_shift, "Array.left_shift")
-    __rshift__, __rrshift__, __irshift__ = _binary(np.right_shift, "Array.right_shift")
+    __and__, __rand__, __iand__ = _binary(np.bitwise_and, "elementwise.bitwise_and")
+    __or__, __ror__, __ior__ = _binary(np.bitwise_or, "elementwise.bitwise_or")
+    __xor__, __rxor__, __ixor__ = _binary(np.bitwise_xor, "elementwise.bitwise_xor")
+    __lshift__, __rlshift__, __ilshift__ = _binary(np.left_shift, "elementwise.left_shift")
+    __rshift__, __rrshift__, __irshift__ = _binary(np.right_shift, "elementwise.right_shift")
     __eq__ = _binary(np.equal, "elementwise.equal")[0]
     __ne__ = _binary(np.not_equal, "elementwise.not_equal")[0]
     __lt__ = _binary(np.less, "elementwise.less")[0]
     __le__ = _binary(np.less_equal, "elementwise.less_equal")[0]
     __gt__ = _binary(np.greater, "elementwise.greater")[0]
     __ge__ = _binary(np.greater_equal, "elementwise.greater_equal")[0]
-    __neg__ = _unary("Array.negative")
-    __abs__ = _unary("Array.absolute")
-    __invert__ = _unary("Array.invert")
+    __neg__ = _unary("elementwise.neg")
+    __abs__ = _unary("elementwise.abs")
+    __invert__ = _unary("elementwise.invert")
 
     def __pos__(self) -> Any:
         return self.copy()
 
     def conj(self) -> Any:
-        return ROUTINES["Array.conjugate"](self) if self.dtype.kind == "c" else self
+        return ROUTINES["elementwise.conjugate"](self) if self.dtype.kind == "c" else self
 
     conjugate = conj
 

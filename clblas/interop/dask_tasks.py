@@ -17,8 +17,7 @@ from clblas.calls.arguments import element_for
 from clblas.calls.operands import as_host_array
 from clblas.core.errors import Error
 from clblas.interop.devices import default_queues
-from clblas.routines.arrays.elementwise import astype
-from clblas.routines.arrays.operators import add
+from clblas.routines.arrays.elementwise import add, astype
 from clblas.runtime.driver_errors import DRIVER_ERRORS, explained
 from clblas.runtime.workspaces import workspace_of
 from clblas.streaming.problem import HostArray, HostProduct, new_result

@@ -1,4 +1,4 @@
-## Defines the type `operand`, and the helpers that the definitions in core/operators.py use. An
+## Defines the type `operand`, and the helpers that the definitions in core/functions.py use. An
 ## operand is `lanes` values of the element `computed`; only reals come as more than one.
 <%namespace file="/common/exact.cl" import="exact_type"/>
 <%! from clblas.core.elements import Kind %>
@@ -60,6 +60,8 @@ INLINE operand floor_quotient(operand x, operand y)
     return x / y - (x % y && (x < 0) != (y < 0));
 }
 % elif computed.kind is Kind.COMPLEX:
+<%include file="/common/complex_functions.cl"/>
+
 INLINE operand complex_quotient(operand x, operand y)
 {
     return is_zero(y) ? x / fabs(y.x) : divide(x, y);
@@ -76,8 +78,7 @@ INLINE operand power(operand x, operand y)
             if (n & 1) result = times(result, x);
         return y.x < 0 ? complex_quotient(ONE, result) : result;
     }
-    const operand exponent = times(y, (operand)(log(hypot(x.x, x.y)), atan2(x.y, x.x)));
-    return exp(exponent.x) * (operand)(cos(exponent.y), sin(exponent.y));
+    return complex_exp(times(y, complex_log(x)));
 }
 % endif
 </%def>

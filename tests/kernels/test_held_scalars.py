@@ -5,7 +5,7 @@ import pytest
 
 import clblas
 from clblas.core.elements import COMPLEX64, FLOAT16, FLOAT32, FLOAT64
-from clblas.core.functions import NAN_TO_NUM
+from clblas.core.functions import FUNCTIONS
 from clblas.core.lines import Lines
 from clblas.core.views import LOWER, MIRRORED
 from clblas.families.arrays.apply_function import apply_function
@@ -180,7 +180,7 @@ def test_the_arguments_of_a_function():
     bench = Bench()
     x = bench.view(np.array([np.nan, np.inf, -np.inf, 4], "f"))
     given = (bench.scalar(value, FLOAT32, held=value != 2) for value in (1, 2, 3))
-    apply_function(bench.plan, NAN_TO_NUM, x, x, *given)
+    apply_function(bench.plan, FUNCTIONS["nan_to_num"], x, x, *given)
     assert bench.result(x).tolist() == [1, 2, 3, 4]
 
 

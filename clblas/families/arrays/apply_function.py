@@ -33,7 +33,7 @@ _LONE_TILE = 256, 128
 
 
 class Formula(NamedTuple):
-    # It is OpenCL C in x, y, z and w. See `core/functions.py` and `core/operators.py`.
+    # It is OpenCL C in x, y, z and w. See `core/functions.py`.
     definition: str
     # The element that each input is converted to first.
     operands: tuple[Element, ...]
@@ -202,11 +202,13 @@ def _apply(plan: Plan, formula: Formula, inputs: Sequence[Input], views: list[Vi
 
 
 def apply_function(plan: Plan, function: Function, x: View, out: View, *given: Scalar) -> None:
-    """out = f(x), for a function of reals; or with CONVERT, for any elements."""
+    """out = f(x), for a function that is defined for the element of x."""
     if function is CONVERT and x.element is out.element and (bits := BITS.get(x.element.size)):
         # This keeps every bit of a NaN, and lets all elements of one size share a kernel.
         x, out = x._replace(element=bits), out._replace(element=bits)
-    formula = Formula(function.definition, (x.element,) * (1 + len(given)), x.element)
+    definition = function.definition(x.element)
+    assert definition
+    formula = Formula(definition, (x.element,) * (1 + len(given)), x.element)
     apply_formula(plan, formula, (x, *given), out)
 
 

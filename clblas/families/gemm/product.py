@@ -54,7 +54,7 @@ class Epilogue(NamedTuple):
 
     def constants(self) -> dict[str, Hashable]:
         bias = None if self.bias is None else "rows" if self.along_rows else "columns"
-        activation = self.activation.definition if self.activation else None
+        activation = self.activation.real if self.activation else None
         scales = tuple(view and ("each" if view.strides[0] else "one") for view in self.scales)
         return {"epilogue": (bias, activation, bool(self.segments)), "scales": scales}
 

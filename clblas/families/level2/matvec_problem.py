@@ -39,7 +39,7 @@ class Matvec(NamedTuple):
 
     def constants(self) -> dict[str, Hashable]:
         """The constants of `level2/matvec.cl`."""
-        activation = self.activation.definition if self.activation else None
+        activation = self.activation.real if self.activation else None
         return {"operand": self.x.element, "has_bias": bool(self.bias), "activation": activation}
 
     def arguments(self) -> list[Argument]:

@@ -19,10 +19,11 @@ from clblas.core.elements import (
     STORED,
     STORED_BY_DTYPE,
     Element,
+    Kind,
     common_element,
 )
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
-from clblas.core.operators import DEFAULTS, casts_within_kind, promoted
+from clblas.core.promotion import DEFAULTS, casts_within_kind, promoted
 from clblas.core.scalars import Literal
 from clblas.core.views import View
 from clblas.families.arrays.apply_function import Formula, Input, apply_formula, contiguous_copy
@@ -107,7 +108,12 @@ class Operands:
     def input(self, name: str, element: Element, *, saturates: bool = False) -> View | Literal:
         """A number becomes an entry of `element`."""
         if self._call.has(name) or name not in self.numbers:
-            return self._call.array(name, self.computable(self.element(name)))
+            own = self.computable(self.element(name))
+            if name in self.numbers:
+                # The cast of the array that it has become would wrap a large integer round.
+                own = element if element.kind in (Kind.REAL, Kind.COMPLEX) else own
+                Literal(own, name).packed(self.numbers[name])
+            return self._call.array(name, own)
         if saturates and element.dtype.kind in "iu":
             limits = np.iinfo(element.dtype)
             return Literal(element, name, (limits.min, limits.max))

@@ -1,10 +1,11 @@
-"""The functions of one array in `clblas.elementwise`."""
+"""The routines of `clblas.elementwise`, which broadcast and promote as numpy's do."""
 
 from __future__ import annotations
 
 from typing import Any, Protocol
 
 import ml_dtypes
+import numpy as np
 from numpy.typing import DTypeLike
 
 from clblas.calls.arguments import Events, Number, Operand, Queue, describe, element_for
@@ -12,12 +13,12 @@ from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, form
 from clblas.calls.operands import OwnType
 from clblas.calls.results import Result
-from clblas.core.elements import BOOLEAN, REALS, STORED, Element
-from clblas.core.errors import ArgumentValueError
-from clblas.core.functions import CONVERT, FUNCTIONS, NAN_TO_NUM, Function
+from clblas.core.elements import BITS, BOOLEAN, INDEX, STORED, STORED_BY_DTYPE, Element, Kind
+from clblas.core.errors import ArgumentTypeError, ArgumentValueError
+from clblas.core.functions import COMPARISONS, CONVERT, FUNCTIONS, Function
 from clblas.core.scalars import Scalar
-from clblas.families.arrays.apply_function import apply_function, contiguous_copy
-from clblas.routines.arrays.broadcasting import order_of, stored_element
+from clblas.families.arrays.apply_function import Formula, apply_function, contiguous_copy
+from clblas.routines.arrays.broadcasting import Operands, broadcasting, order_of, stored_element
 
 _MODULE = "clblas.elementwise"
 
@@ -33,9 +34,19 @@ class _Unary(Protocol):
     ) -> Any: ...
 
 
-def _unary(name: str) -> _Unary:
-    function = FUNCTIONS[name]
+class _Binary(Protocol):
+    def __call__(
+        self,
+        x1: Operand,
+        x2: Operand,
+        out: Operand | None = None,
+        *,
+        queue: Queue = None,
+        wait_for: Events = None,
+    ) -> Any: ...
 
+
+def _unary(name: str) -> _Unary:
     def definition(
         call: Call,
         x: Operand,
@@ -44,11 +55,99 @@ def _unary(name: str) -> _Unary:
         queue: Queue = None,
         wait_for: Events = None,
     ) -> Outcome:
-        call.begin(queue, wait_for, x=x, out=OwnType(out))
-        return _apply(call, function, BOOLEAN if function.is_predicate else call.element)
+        return _operate(Operands(call, queue, wait_for, out, x=x), FUNCTIONS[name])
 
-    definition.__doc__ = function.meaning
-    return form(definition, name, *REALS, module=_MODULE)
+    definition.__doc__ = FUNCTIONS[name].meaning
+    return broadcasting(definition, name, _MODULE)
+
+
+def _binary(name: str) -> _Binary:
+    def definition(
+        call: Call,
+        x1: Operand,
+        x2: Operand,
+        out: Operand | None = None,
+        *,
+        queue: Queue = None,
+        wait_for: Events = None,
+    ) -> Outcome:
+        operands = Operands(call, queue, wait_for, out, x1=x1, x2=x2)
+        is_whole = all(operands.element(each).kind is Kind.INTEGER for each in operands.names)
+        if is_whole and name in COMPARISONS:
+            return _compare_integers(operands, COMPARISONS[name])
+        return _operate(operands, FUNCTIONS[name])
+
+    definition.__doc__ = FUNCTIONS[name].meaning
+    return broadcasting(definition, name, _MODULE)
+
+
+def _operate(operands: Operands, function: Function, saturating: tuple[str, ...] = ()) -> Outcome:
+    element = operands.computable(function.computed_in(operands.promoted(*operands.names)))
+    if (definition := function.definition(element)) is None:
+        raise ArgumentTypeError(
+            f"the operands are {element}, for which it is not defined; convert them with astype"
+        )
+    result = element.real if function.is_real_valued else element
+    result = BOOLEAN if function.is_predicate else result
+    # A definition for reals works on vectors, and so gives reals even for a predicate.
+    value = element if element.kind is Kind.REAL else result
+    formula = Formula(definition, (element,) * function.inputs, value)
+    return operands.apply(formula, result, saturating)
+
+
+def _compare_integers(operands: Operands, symbol: str) -> Outcome:
+    """They are compared exactly, even where no one type holds both."""
+    first, second = (operands.element(name) for name in operands.names)
+    weak = [name for name in operands.names if operands.is_weak(name)]
+    saturating = []
+    if len(weak) == 1:
+        own = first if weak == ["x2"] else second
+        if own.size < INDEX.size:
+            first = second = STORED_BY_DTYPE[np.dtype(f"i{2 * own.size}")]
+        elif operands.numbers[weak[0]] > np.iinfo(INDEX.dtype).max:
+            first, second = (own, BITS[8]) if weak == ["x2"] else (BITS[8], own)
+        # In a type that reaches past the array's, the nearest number compares as the given one.
+        saturating = [] if first is second is own else weak
+    elif BITS[8] not in (first, second):
+        first = second = operands.promoted(*operands.names)
+    definition = f"x {symbol} y"
+    if first is not second:
+        # Only one of the two can be negative.
+        definition = f"x < 0 || y < 0 ? (x >= 0) {symbol} (y >= 0) : (ulong)x {symbol} (ulong)y"
+    return operands.apply(Formula(definition, (first, second), BOOLEAN), BOOLEAN, saturating)
+
+
+def _where(
+    call: Call,
+    condition: Operand,
+    x1: Operand,
+    x2: Operand,
+    out: Operand | None = None,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    """x1 where the condition is other than zero, and x2 elsewhere."""
+    operands = Operands(call, queue, wait_for, out, condition=condition, x1=x1, x2=x2)
+    element = operands.promoted("x1", "x2")
+    return operands.apply(Formula("x ? y : z", (BOOLEAN, element, element), element), element)
+
+
+def _clip(
+    call: Call,
+    x: Operand,
+    min: Operand | None = None,
+    max: Operand | None = None,
+    out: Operand | None = None,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    """minimum(maximum(x, min), max). A bound of None is no bound."""
+    bounds = {name: each for name, each in (("min", min), ("max", max)) if each is not None}
+    operands = Operands(call, queue, wait_for, out, x=x, **bounds)
+    name = "maximum" if max is None else "minimum" if min is None else "clip"
+    return _operate(operands, FUNCTIONS[name] if bounds else CONVERT, tuple(bounds))
 
 
 def _gelu(
@@ -61,12 +160,12 @@ def _gelu(
     wait_for: Events = None,
 ) -> Outcome:
     """x times the normal distribution function of x; or its tanh form, with "tanh"."""
-    call.begin(queue, wait_for, x=x, out=OwnType(out))
     if approximate not in ("none", "tanh"):
         raise ArgumentValueError(
             f"approximate is {describe(approximate)}, but must be 'none' or 'tanh'"
         )
-    return _apply(call, FUNCTIONS["gelu_tanh" if approximate == "tanh" else "gelu"], call.element)
+    function = FUNCTIONS["gelu_tanh" if approximate == "tanh" else "gelu"]
+    return _operate(Operands(call, queue, wait_for, out, x=x), function)
 
 
 def _nan_to_num(
@@ -81,14 +180,17 @@ def _nan_to_num(
     wait_for: Events = None,
 ) -> Outcome:
     """x, with NaN and the infinities replaced; by default with 0 and the largest numbers."""
-    call.begin(queue, wait_for, x=x, out=OwnType(out))
-    largest = float(ml_dtypes.finfo(call.element.dtype).max)
+    call.begin(queue, wait_for, x=OwnType(x), out=OwnType(out))
+    element = call.element = call.supported(stored_element(call, "x"))
+    if not FUNCTIONS["nan_to_num"].definition(element):
+        return _apply(call, CONVERT, element)
+    largest = float(ml_dtypes.finfo(element.dtype).max)
     given = (
-        call.scalar("nan", nan, 0),
-        call.scalar("posinf", posinf, largest),
-        call.scalar("neginf", neginf, -largest),
+        call.real_scalar("nan", 0 if nan is None else nan),
+        call.real_scalar("posinf", largest if posinf is None else posinf),
+        call.real_scalar("neginf", -largest if neginf is None else neginf),
     )
-    return _apply(call, NAN_TO_NUM, call.element, *given)
+    return _apply(call, FUNCTIONS["nan_to_num"], element, *given)
 
 
 def _astype(
@@ -118,8 +220,10 @@ def _apply(call: Call, function: Function, element: Element, *given: Scalar) -> 
     return result
 
 
-gelu = form(_gelu, "gelu", *REALS, module=_MODULE)
-nan_to_num = form(_nan_to_num, "nan_to_num", *REALS, module=_MODULE)
+where = broadcasting(_where, "where", _MODULE)
+clip = broadcasting(_clip, "clip", _MODULE)
+gelu = broadcasting(_gelu, "gelu", _MODULE)
+nan_to_num = form(_nan_to_num, "nan_to_num", *STORED, module=_MODULE)
 astype = form(_astype, "astype", *STORED, module=_MODULE)
 neg = _unary("neg")
 abs = _unary("abs")
@@ -177,14 +281,42 @@ iszero = _unary("iszero")
 isnonzero = _unary("isnonzero")
 ispositive = _unary("ispositive")
 isnegative = _unary("isnegative")
+conjugate = _unary("conjugate")
+invert = _unary("invert")
+logical_not = _unary("logical_not")
+add = _binary("add")
+subtract = _binary("subtract")
+multiply = _binary("multiply")
+divide = _binary("divide")
+floor_divide = _binary("floor_divide")
+remainder = _binary("remainder")
+pow = _binary("pow")
+maximum = _binary("maximum")
+minimum = _binary("minimum")
+bitwise_and = _binary("bitwise_and")
+bitwise_or = _binary("bitwise_or")
+bitwise_xor = _binary("bitwise_xor")
+left_shift = _binary("left_shift")
+right_shift = _binary("right_shift")
+equal = _binary("equal")
+not_equal = _binary("not_equal")
+less = _binary("less")
+less_equal = _binary("less_equal")
+greater = _binary("greater")
+greater_equal = _binary("greater_equal")
+logical_and = _binary("logical_and")
+logical_or = _binary("logical_or")
 
 # fmt: off
 __all__ = [
-    "gelu", "nan_to_num", "astype", "neg", "abs", "sign", "square", "reciprocal", "frac", "deg2rad",
-    "rad2deg", "sqrt", "rsqrt", "cbrt", "ceil", "floor", "trunc", "exp", "exp2", "expm1", "log",
-    "log2", "log10", "log1p", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh",
-    "asinh", "acosh", "atanh", "relu", "relu6", "sigmoid", "logsigmoid", "hardsigmoid", "silu",
-    "hardswish", "selu", "softplus", "softsign", "mish", "tanhshrink", "isnan", "isinf", "isposinf",
-    "isneginf", "isfinite", "isnormal", "issubnormal", "iszero", "isnonzero", "ispositive",
-    "isnegative",
+    "where", "clip", "gelu", "nan_to_num", "astype", "neg", "abs", "sign", "square", "reciprocal",
+    "frac", "deg2rad", "rad2deg", "sqrt", "rsqrt", "cbrt", "ceil", "floor", "trunc", "exp", "exp2",
+    "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "asin", "acos", "atan", "sinh",
+    "cosh", "tanh", "asinh", "acosh", "atanh", "relu", "relu6", "sigmoid", "logsigmoid",
+    "hardsigmoid", "silu", "hardswish", "selu", "softplus", "softsign", "mish", "tanhshrink",
+    "isnan", "isinf", "isposinf", "isneginf", "isfinite", "isnormal", "issubnormal", "iszero",
+    "isnonzero", "ispositive", "isnegative", "conjugate", "invert", "logical_not", "add",
+    "subtract", "multiply", "divide", "floor_divide", "remainder", "pow", "maximum", "minimum",
+    "bitwise_and", "bitwise_or", "bitwise_xor", "left_shift", "right_shift", "equal", "not_equal",
+    "less", "less_equal", "greater", "greater_equal", "logical_and", "logical_or",
 ]

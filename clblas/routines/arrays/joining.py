@@ -12,7 +12,7 @@ from clblas.calls.operands import OwnType
 from clblas.calls.results import Result
 from clblas.core.elements import STORED
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
-from clblas.core.operators import promoted
+from clblas.core.promotion import promoted
 from clblas.families.arrays.apply_function import copy_array
 from clblas.routines.arrays.axes import one_axis, unflattened
 from clblas.routines.arrays.indexing import MODULE

@@ -6,7 +6,7 @@ from scipy import special
 import clblas
 from clblas import elementwise
 from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, REALS
-from clblas.core.functions import FUNCTIONS
+from clblas.core.functions import ACTIVATIONS
 from tests.support import (
     LAYOUTS,
     Placed,
@@ -60,6 +60,7 @@ def tiny(element):
 # are OpenCL's own bounds for its functions, and what follows from them for the others.
 EXACT = {
     **{name: (getattr(np, name), 0) for name in ("abs", "sign", "ceil", "floor", "trunc")},
+    "conjugate": (np.conjugate, 0),
     **{
         name: (getattr(np, name), 3)
         for name in ("sqrt", "cbrt", "reciprocal", "exp", "exp2", "expm1")
@@ -114,7 +115,7 @@ PREDICATES = {
 # Building a kernel takes longer than running it, so the narrow types share the functions out.
 CASES = [
     (name, element)
-    for turn, name in enumerate(FUNCTIONS)
+    for turn, name in enumerate(ACTIVATIONS)
     for element in (FLOAT32, FLOAT64, FLOAT16, BFLOAT16)
     if not element.is_narrow
     or "gelu" in name
@@ -282,12 +283,13 @@ def test_the_bias_follows_the_last_axis(first, second, rng):
             "complex64, but an activation needs float32",
         ),
         (
-            lambda x: elementwise.exp(1j * x),
-            "complex64, but must be float32 or float64 or float16 or bfloat16",
+            lambda x: elementwise.relu(1j * x),
+            "complex64, for which it is not defined",
         ),
         (lambda x: elementwise.astype(x, str), "must be one of float32, float64"),
         (lambda x: elementwise.gelu(x, approximate=True), "'none' or 'tanh'"),
-        (lambda x: elementwise.isnan(x, x), "must be an array of bool"),
+        (lambda x: elementwise.exp(x, x > 0), "cannot be written to an array of bool"),
+        (lambda x: clblas.matmul(x, x, activation="add"), "'add', but must be None or one of"),
     ],
 )
 def test_errors_list_what_is_accepted(call, message):

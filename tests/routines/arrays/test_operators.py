@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 import clblas
 from clblas import elementwise
-from clblas.calls.forms import ROUTINES, DeviceRoutine
+from clblas.calls.forms import DeviceRoutine
 from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32, STORED, STORED_BY_DTYPE, element_named
-from clblas.core.operators import COMPARISONS, DEFAULTS, OPERATORS, promoted
+from clblas.core.functions import FUNCTIONS
+from clblas.core.promotion import DEFAULTS, promoted
 from clblas.families.arrays import map_layout
 from tests.families.test_any_parameters import as_gpu
 from tests.support import (
@@ -28,16 +29,22 @@ from tests.support import (
 
 slow = pytest.mark.slow
 NUMPYS = [element for element in STORED if element is FLOAT16 or not element.is_narrow]
-UNARY = "negative", "absolute", "conjugate", "invert", "logical_not"
-BINARY = [
-    name
-    for name in (*OPERATORS, *COMPARISONS, "logical_and", "logical_or")
-    if name not in (*UNARY, "clip")
-]
+BINARY = [name for name, function in FUNCTIONS.items() if function.inputs == 2]
+IN_NUMPY = {
+    **{name: getattr(np, name) for name in FUNCTIONS if hasattr(np, name)},
+    "neg": np.negative,
+    "frac": lambda x: np.modf(x)[0],
+    # Before numpy 2.1, these made floats of integers.
+    **{
+        name: lambda x, name=name: x if x.dtype.kind in "biu" else getattr(np, name)(x)
+        for name in ("ceil", "floor", "trunc")
+    },
+}
+UNARY = [name for name in IN_NUMPY if FUNCTIONS[name].inputs == 1]
 
 
 def routine(name):
-    return ROUTINES.get(f"elementwise.{name}") or ROUTINES[f"Array.{name}"]
+    return getattr(elementwise, name)
 
 
 def skip_unless_computable(dtype):
@@ -75,11 +82,9 @@ def check_binary(name, first, second):
     if name == "pow" and np.result_type(x, y).kind == "i":
         y = y[y >= 0]
     x, y = map(np.ascontiguousarray, np.broadcast_arrays(x, y))
-    is_complex = np.result_type(x, y).kind == "c"
-    is_ordering = name in ("maximum", "minimum") or name.startswith(("less", "greater"))
     with np.errstate(all="ignore"):
         try:
-            expected = None if is_complex and is_ordering else getattr(np, name)(x, y)
+            expected = getattr(np, name)(x, y)
         except TypeError:
             expected = None
     if expected is None:
@@ -125,18 +130,77 @@ def test_every_binary_function(name, dtype):
     check_binary(name, dtype, dtype)
 
 
+def check_unary(name, dtype):
+    x = awkward_values(dtype)
+    if name == "reciprocal" and x.dtype.kind in "biu":
+        # numpy leaves that of zero undefined.
+        x = x[x != 0]
+    with np.errstate(all="ignore"):
+        try:
+            expected = IN_NUMPY[name](x)
+        except TypeError:
+            with pytest.raises(TypeError, match="not defined"):
+                routine(name)(on_device(x))
+        else:
+            skip_unless_computable(expected.dtype)
+            assert_same(routine(name)(on_device(x)), expected, 5)
+
+
+@pytest.mark.parametrize(
+    "case",
+    ["abs int64", "sign uint8", "square bool", "reciprocal int8", "sqrt int16", "isfinite int32"],
+)
+def test_functions_of_integers(case):
+    check_unary(*case.split())
+
+
 @slow
 @pytest.mark.parametrize("name", UNARY)
-@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float32", "complex64"])
-def test_every_unary_operator(name, dtype):
-    x = awkward_values(dtype)
-    try:
-        expected = x.conj() if name == "conjugate" else getattr(np, name)(x)
-    except TypeError:
-        with pytest.raises(TypeError, match="not defined"):
-            routine(name)(x)
-    else:
-        assert_same(routine(name)(x), expected, 4 * (dtype == "complex64"))
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64"])
+def test_every_function_of_integers(name, dtype):
+    check_unary(name, dtype)
+
+
+@pytest.mark.parametrize("element", NUMPYS, ids=str)
+def test_the_dtypes_of_all_results_and_refusals_are_numpys(element):
+    skip_unless_computable(element.dtype)
+    # With no entries, no kernel is built.
+    empty = np.zeros(0, element.dtype)
+    for name in *UNARY, *BINARY, "nan_to_num", "clip":
+        operands = [empty] * (1 if name == "nan_to_num" else FUNCTIONS[name].inputs)
+        try:
+            expected = IN_NUMPY[name](*operands).dtype
+        except TypeError:
+            with pytest.raises(clblas.Error, match="not defined"):
+                routine(name)(*operands)
+        else:
+            if expected != np.float64 or clblas.default_queue().device.double_fp_config:
+                assert (name, routine(name)(*operands).dtype) == (name, expected)
+
+
+def test_functions_that_numpy_lacks_take_integers_too():
+    x = np.array([-128, 0, 3], np.int8)
+    assert_same(elementwise.relu(x), np.array([0, 0, 3], "f"))
+    assert_same(elementwise.isnegative(x), x < 0)
+    assert_same(elementwise.nan_to_num(x, nan=0.5), x)
+
+
+@pytest.mark.parametrize(
+    "name", ["less_equal", "maximum", *(pytest.param(n, marks=slow) for n in ("greater", "equal"))]
+)
+def test_complex_numbers_are_ordered_by_real_part_first(name):
+    parts = -1, 0, 2, np.inf, np.nan
+    z = np.array([complex(*pair) for pair in itertools.product(parts, repeat=2)], "F")
+    with np.errstate(invalid="ignore"):
+        expected = getattr(np, name)(z[:, None], z)
+    assert routine(name)(z[:, None], z).tobytes() == expected.tobytes()
+
+
+def test_a_large_integer_with_no_array_beside_it():
+    assert elementwise.sqrt(2**70) == 2**35
+    assert elementwise.add(2**63, 0.0) == 2**63
+    with pytest.raises(clblas.Error, match="which int64 cannot hold"):
+        elementwise.add(2**70, 1)
 
 
 def test_promotion_is_numpys():
@@ -270,7 +334,8 @@ def test_numbers_that_an_integer_type_cannot_hold():
     for number in -(2**70), -1, 7, 255, 256, 2**40:
         assert_same(elementwise.less(x, number), x < number)
     assert_same(elementwise.clip(x, -5, 300), x)
-    assert_same(elementwise.less(np.array([-1, 2**63 - 1]), 2**63), [True, True])
+    for number in 2**63, 2**64:
+        assert_same(elementwise.less(np.array([-1, 2**63 - 1]), number), [True, True])
     with pytest.raises(clblas.Error, match="add: x2 is 256, which uint8 cannot hold"):
         elementwise.add(x, 256)
 
@@ -288,6 +353,8 @@ def test_where_and_clip():
     assert_same(elementwise.clip(x, low, 5), np.clip(x, low, 5))
     assert_same(elementwise.clip(x, max=5), np.clip(x, max=5))
     assert_same(elementwise.clip(x), x)
+    z = awkward_values("F")
+    assert_same(elementwise.clip(z, 0.5j, 1), np.clip(z, 0.5j, 1))
 
 
 def test_out_may_overlap_the_inputs_or_be_larger():
