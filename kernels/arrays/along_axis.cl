@@ -1,8 +1,9 @@
 // Reduces an array of shape (outer, n, inner) along n. The work is divided as in lines.cl.
 //
 // A `State` sums up some entries of a line. If a line is cut into slices, each leaves its state
-// where that position along n would be, in an array for each field. A launch with MERGES reads
-// those. The index of an extreme counts from the slice's start until it is written.
+// where that position along n would be, in an array for each field. A second launch reads
+// those, with MERGES if there are several. The index of an extreme counts from the slice's start
+// until it is written.
 //
 // A variance is from Welford's updates, joined by Chan's formula. The line's first entry is taken
 // off all of them, so that a large mean costs no digits.

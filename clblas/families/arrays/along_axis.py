@@ -139,8 +139,9 @@ def _reduce(
         fields=problem.fields(INDEX if merges else index_beside(work)),
         inputs=tuple(view.element for view in inputs),
         outputs=tuple(view.element for view in outputs),
-        merges=merges,
-        sliced=division.slices > 1,
+        # A slice's sum or extreme is an entry like any other, and needs no kernel of its own.
+        merges=merges and len(inputs) > 1,
+        sliced=division.slices > 1 and (len(outputs) > 1 or problem.kind == "mean"),
     )
     count = problem.original_length or x.shape[1]
     plan.launch(

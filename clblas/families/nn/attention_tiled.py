@@ -76,12 +76,16 @@ class TiledAttention(Family[Attention]):
         return p.threads_k >= 8 and 32 <= p.threads_q * p.threads_k <= 256
 
     def run(self, plan: Plan, problem: Attention, p: Parameters) -> None:
-        device, (queries, _, _) = plan.device, problem.size
+        device, (queries, keys, width) = plan.device, problem.size
         key_room = round_up(max(1, problem.q.columns), 32)
         p = Parameters(p)
+        # Short sentences take so little time that a smaller tile is not worth a kernel of its own.
+        padded_work = problem.all_heads * _queries(p) * keys * width
+        is_brief = queries >= keys and padded_work <= 8 * device.profile.waking_multiplications
+        needed = _queries(p) if is_brief else queries
         for name in "vectors_q", "threads_q", "vector_width":
             while p[name] > 1 and (
-                _queries(p) >= 2 * queries or _local_bytes(p, key_room) > device.local_bytes
+                _queries(p) >= 2 * needed or _local_bytes(p, key_room) > device.local_bytes
             ):
                 p[name] //= 2
         plan.report_fitted(p)
