@@ -31,6 +31,9 @@ INLINE real larger_part(number z) { return fmax(fabs(z.x), fabs(z.y)); }
 // An even power of two, by which z gets a modulus that is neither subnormal nor near overflow.
 INLINE int safe_exponent(number z) { return larger_part(z) > 1 ? -2 : 64; }
 
+// Oclgrind's `ldexp` is wrong for a vector with one exponent.
+INLINE number times_power_of_two(number z, int exponent) { return ldexp(z, (int2)exponent); }
+
 INLINE number with_real_part(number z, real part) { return (number)(part, z.y); }
 INLINE number cis(real angle) { return (number)(cos(angle), sin(angle)); }
 
@@ -52,7 +55,7 @@ INLINE number complex_sign(number z)
 {
     if (is_zero(z)) return ZERO;
     if (isinf(z.x) != isinf(z.y)) return isinf(z) ? copysign((number)1, z) : ZERO;
-    z = ldexp(z, safe_exponent(z));
+    z = times_power_of_two(z, safe_exponent(z));
     return z / hypot(z.x, z.y);
 }
 
@@ -61,7 +64,7 @@ CALLED number complex_sqrt(number z)
     if (isinf(z.y)) return with_real_part(z, INFINITY);
     if (is_zero(z)) return with_real_part(z, 0);
     const int exponent = safe_exponent(z);
-    const number scaled = ldexp(z, exponent);
+    const number scaled = times_power_of_two(z, exponent);
     const real root = sqrt((fabs(scaled.x) + hypot(scaled.x, scaled.y)) / 2);
     const real larger = ldexp(root, -exponent / 2), smaller = z.y / (2 * larger);
     return z.x < 0 ? (number)(fabs(smaller), copysign(larger, z.y)) : (number)(larger, smaller);
@@ -88,7 +91,7 @@ CALLED number complex_exp2(number z)
     if (!isfinite(z.x) || !isfinite(z.y)) return complex_exp(z * LN2);
     // Scaling by the whole part is exact. Past this bound, every result is zero or infinite.
     const real x = clamp(z.x, (real)-4096, (real)4096), whole = floor(fmax(x, (real)0));
-    return ldexp(cis(z.y * LN2), (int)whole) * exp2(x - whole);
+    return times_power_of_two(cis(z.y * LN2), (int)whole) * exp2(x - whole);
 }
 
 CALLED number complex_expm1(number z)
