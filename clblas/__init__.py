@@ -11,13 +11,13 @@ from clblas import (
     reductions,
     sparse,
 )
+from clblas.array.array import Array, asarray, empty, zeros
+from clblas.array.transfers import pinned_empty
 from clblas.caches import clear_cache, precompile
-from clblas.calls.array import Array
 from clblas.calls.recording import Recording, record
 from clblas.core.errors import Error
 from clblas.parameters import override_parameters, retrieve_parameters
 from clblas.routines import blas as _blas
-from clblas.routines.arrays.creation import asarray, empty, zeros
 from clblas.routines.arrays.matmul import matmul
 from clblas.routines.blas.batched import *
 from clblas.routines.blas.lookup import find_best_blas_type, get_blas_funcs
@@ -52,6 +52,7 @@ __all__ = [
     "matmul",
     "nn",
     "override_parameters",
+    "pinned_empty",
     "precompile",
     "quantization",
     "record",

@@ -1,9 +1,9 @@
 """Quantised arrays, which `nn.linear` and `matmul` take as factors."""
 
-from clblas.routines.quantized.array import Quantized
-from clblas.routines.quantized.calibration import Calibrator
-from clblas.routines.quantized.functions import dequantize, fake_quantize, from_codes, quantize
-from clblas.routines.quantized.gguf import from_gguf
+from clblas.array.quantized.array import Quantized
+from clblas.array.quantized.calibrator import Calibrator
+from clblas.array.quantized.functions import dequantize, fake_quantize, from_codes, quantize
+from clblas.array.quantized.gguf import from_gguf
 
 __all__ = [
     "Calibrator",

@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 from clblas.cli.benchmark import summary
+from clblas.cli.benchmark.arrays import arrays_table
 from clblas.cli.benchmark.growth import growth_table
 from clblas.cli.benchmark.latency import latency_rows
 from clblas.cli.benchmark.matrix_file import products_of
@@ -58,6 +59,7 @@ _PLOT_FORMATS = (".png", ".svg", ".pdf")
 @click.option(
     "--latency", is_flag=True, help="Time a first call with empty caches, and tiny calls."
 )
+@click.option("--arrays", is_flag=True, help="Time new shapes and transfers, beside CuPy or numpy.")
 @click.option("--growth", is_flag=True, help="Show how some costs grow at ten times the size.")
 @click.option("--host", is_flag=True, help="Pass numpy arrays, so that transfers are timed too.")
 @click.option(
@@ -93,6 +95,7 @@ def bench(
     matrices: Sequence[Path],
     suite: bool,
     latency: bool,
+    arrays: bool,
     growth: bool,
     host: bool,
     shapes: int | None,
@@ -104,21 +107,23 @@ def bench(
 ) -> None:
     """Time routines beside other libraries. Above 1, clblas is the faster."""
     has_own_cases = bool(routines or sizes or flags or (precisions and not (shapes or matrices)))
-    if suite + latency + growth + bool(shapes) + bool(matrices) + has_own_cases > 1:
+    if suite + latency + arrays + growth + bool(shapes) + bool(matrices) + has_own_cases > 1:
         raise click.UsageError(
-            "choose one of --suite, --latency, --growth, --random, --matrix, and cases of your own"
+            "choose one of --suite, --latency, --arrays, --growth, --random, --matrix, and cases "
+            "of your own"
         )
     if host and latency:
         raise click.UsageError("--latency has a row for host arrays already; leave out --host")
-    if growth and (host or json_path or plot):
+    if (arrays or growth) and (host or json_path or plot):
         raise click.UsageError(
-            "--growth only prints a table, and takes no --host, --json or --plot"
+            "--arrays and --growth only print a table, and take no --host, --json or --plot"
         )
     if plot and plot.suffix.lower() not in _PLOT_FORMATS:
         raise click.UsageError(f"the name of a plot must end in one of {', '.join(_PLOT_FORMATS)}")
     chosen = find_device(device)
-    if growth:
-        click.echo(growth_table(new_queue(chosen)))
+    if arrays or growth:
+        queue = new_queue(chosen)
+        click.echo(arrays_table(queue, rounds) if arrays else growth_table(queue))
         return
     if shapes:
         elements = [BY_PREFIX[prefix] for prefix in precisions or "s"]

@@ -97,8 +97,11 @@ def key_of(fields: dict[str, Any]) -> tuple[str, ...]:
 
 
 def shape_class_of(size: Sequence[int]) -> str:
-    """Each length rounded to the nearest power of two."""
-    return "x".join([str(1 << (int(length) ** 2 or 1).bit_length() // 2) for length in size])
+    return "x".join([str(nearest_power_of_two(length)) for length in size])
+
+
+def nearest_power_of_two(length: int) -> int:
+    return 1 << (int(length) ** 2 or 1).bit_length() // 2
 
 
 def size_of_class(shape_class: str) -> tuple[int, ...]:

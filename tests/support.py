@@ -3,12 +3,13 @@
 import math
 
 import numpy as np
-import pyopencl as cl
 import pytest
-from pyopencl.array import Array
 
 import clblas
-from clblas.core.elements import BY_DTYPE, ELEMENTS
+from clblas import Array
+from clblas.calls.plain_arrays import is_on_device
+from clblas.core.elements import BY_DTYPE, ELEMENTS, STORED_BY_DTYPE
+from clblas.core.layouts import Layout
 from clblas.runtime.devices import describe
 
 DEVICE_LAYOUTS = ("C", "F", "padded C", "padded F", "strided", "reversed")
@@ -58,21 +59,15 @@ class Placed:
         if self.on_host:
             self.array = inner
         else:
-            flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-            self.array = Array(
-                self.queue,
-                inner.shape,
-                inner.dtype,
-                data=cl.Buffer(self.queue.context, flags, hostbuf=self._raw),
-                offset=inner.ctypes.data - self._raw.ctypes.data if inner.size else 0,
-                strides=inner.strides,
-            )
+            self._block, size = clblas.asarray(self._raw, queue=self.queue), values.itemsize
+            offset = inner.ctypes.data - self._raw.ctypes.data if inner.size else 0
+            strides = tuple(stride // size for stride in inner.strides)
+            layout = Layout(STORED_BY_DTYPE[values.dtype], inner.shape, strides, offset // size)
+            self.array = Array(layout, self._block.storage, self.queue)
 
     def values(self):
         """The array's entries now, after checking that no canary has changed."""
-        raw = self._raw.copy()
-        if not self.on_host:
-            cl.enqueue_copy(self.queue, raw, self.array.base_data, wait_for=self.array.events)
+        raw = self._raw.copy() if self.on_host else self._block.get()
         inner = self._shape_block(raw)
         values = inner.copy()
         inner[..., None].view(np.uint8)[...] = 0xFF
@@ -89,13 +84,7 @@ def on_device(values, dtype=None, layout="C", queue=None):
 
 def to_host(result):
     """Any result as a numpy array, whatever its strides."""
-    if not isinstance(result, Array):
-        return np.asarray(result)
-    if result.size == 0:
-        return np.empty(result.shape, result.dtype)
-    raw = np.empty(result.base_data.size, np.uint8)
-    cl.enqueue_copy(result.queue, raw, result.base_data, wait_for=result.events)
-    return np.ndarray(result.shape, result.dtype, raw, result.offset, result.strides).copy()
+    return clblas.asarray(result).get() if is_on_device(result) else np.asarray(result)
 
 
 def assert_close(result, expected, element, terms=1):

@@ -1,7 +1,7 @@
 """Describes the public surface. Run it with a release on the path to print that release's file."""
 
 import dataclasses
-import importlib
+import importlib.util
 import inspect
 import json
 from collections import defaultdict
@@ -17,8 +17,9 @@ SUBMODULES = (
 )
 MODULES = ["clblas", *(f"clblas.{name}" for name in SUBMODULES.split())]
 # Users get these from functions, so their constructors are internal.
-MADE_BY_FUNCTIONS = {"quantization.Quantized", "sparse.SparseMatrix"}
-INTERNAL_ATTRIBUTES = {"parts", "context"}
+MADE_BY_FUNCTIONS = {"Array", "quantization.Quantized", "sparse.SparseMatrix"}
+INTERNAL_ATTRIBUTES = {"parts", "context", "layout", "storage", "public"}
+HAS_DASK = importlib.util.find_spec("distributed") is not None
 
 
 def signatures():
@@ -48,10 +49,14 @@ def _everything():
     found = {}
     for module in map(importlib.import_module, MODULES):
         names = getattr(module, "__all__", None) or _defined_in(module)
-        found |= {f"{module.__name__}.{name}": getattr(module, name) for name in names}
+        found |= {
+            f"{module.__name__}.{name}": getattr(module, name)
+            for name in names
+            if HAS_DASK or name != "DevicePlugin"
+        }
     for name, value in list(found.items()):
         if inspect.isclass(value):
-            # Methods that come from pyopencl or Dask change with their versions.
+            # Methods that come from Dask change with its versions.
             found |= {
                 f"{name}.{key}": method
                 for key, method in inspect.getmembers(value, inspect.isfunction)
@@ -75,7 +80,9 @@ def _is_exception(value):
 
 def _members(kind):
     fields = [f.name for f in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
-    return sorted(name for name in {*vars(kind), *fields} - INTERNAL_ATTRIBUTES if name[0] != "_")
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("clblas")]
+    names = {name for base in ours for name in vars(base)}
+    return sorted(name for name in {*names, *fields} - INTERNAL_ATTRIBUTES if name[0] != "_")
 
 
 def _parameters(function):

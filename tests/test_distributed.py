@@ -25,7 +25,7 @@ from clblas import distributed
 from clblas.core import file_maps
 from clblas.core.elements import FLOAT32
 from clblas.errors import BuildError, DeviceError
-from clblas.runtime import blocks
+from clblas.runtime import staging
 from clblas.runtime.driver_errors import StatusError
 from clblas.runtime.plan import Plan
 from clblas.runtime.selection import all_devices, new_queue, why_unusable
@@ -211,7 +211,7 @@ def test_the_others_finish_the_tiles_of_a_device_that_fails(
 
 def test_a_tile_whose_download_fails_is_computed_again(halves, monkeypatch, caplog, rng):
     a, b, expected = integers(rng, 700, 700, 300)
-    download, faults = blocks._HostLane.download, [StatusError("clEnqueueReadBuffer", -5)]
+    download, faults = staging.HostLane.download, [StatusError("clEnqueueReadBuffer", -5)]
 
     def fail_once(lane, chunk):
         download(lane, chunk)
@@ -219,7 +219,7 @@ def test_a_tile_whose_download_fails_is_computed_again(halves, monkeypatch, capl
             chunk.entries[...] = np.nan
             raise faults.pop()
 
-    monkeypatch.setattr(blocks._HostLane, "download", fail_once)
+    monkeypatch.setattr(staging.HostLane, "download", fail_once)
     np.testing.assert_array_equal(distributed.matmul(a, b, None, halves, MIB), expected)
     assert len(caplog.messages) == 1
 
@@ -286,6 +286,9 @@ def test_ctrl_c_stops_within_a_few_steps_and_leaves_nothing_running(caller_is, m
     others = set(threading.enumerate())
     with monkeypatch.context() as patch:
         patch.setattr(threading.Thread, "start", start)
+        if caller_is != "waiting":
+            # No executor takes work while another is starting a thread.
+            patch.setattr("clblas.streaming.worker.MOST_LANES", 1)
         patch.setattr(team, "wait", wait)
         patch.setattr(Dealer, "stop", stop)
         patch.setattr(Worker, "run", run)
@@ -294,8 +297,10 @@ def test_ctrl_c_stops_within_a_few_steps_and_leaves_nothing_running(caller_is, m
             distributed.matmul(a, b, memory_limit=MIB)
         assert (counts.total(), has_ended.is_set()) == (3, True)
     for idle in set(threading.enumerate()) - others:
-        idle.join(60)
-        assert not idle.is_alive()
+        # The threads that move data belong to the context, and wait for its next transfer.
+        if not idle.name.startswith("clblas-transfer"):
+            idle.join(60)
+            assert not idle.is_alive()
     np.testing.assert_array_equal(distributed.matmul(a[:9], b), expected[:9])
 
 

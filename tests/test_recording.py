@@ -59,7 +59,7 @@ def test_it_owns_its_memory(queue):
         y, buffers = clblas.elementwise.neg(clblas.elementwise.neg(x)), set()
         for _ in range(20):
             y = clblas.shad(2, y, x)
-            buffers.add(y.base_data.int_ptr)
+            buffers.add(y.storage.root)
     assert len(buffers) == 2
     del x
     clblas.clear_cache()
@@ -93,11 +93,10 @@ def test_it_waits_for_events_and_leaves_its_own(where, queue):
     ("misuse", "message"),
     [
         (lambda x, y: clblas.saxpy(np.ones(4, "f"), y), "saxpy: x is on the host"),
-        (lambda x, y: clblas.sasum([1]), "x is on the host"),
+        (lambda x, y: clblas.sasum([1], queue=x.queue), "x is on the host"),
         (lambda x, y: y.get(), "have not run yet"),
         (lambda x, y: y[1:].get(), "have not run yet"),
-        (lambda x, y: y.reverse(), "have not run yet"),
-        (lambda x, y: x.fill(0), "have not run yet"),
+        (lambda x, y: x.fill(1), "pyopencl has made or changed an operand"),
         (lambda x, y: clblas.sscal(zeros(x.queue, (), "F"), y), "a would have to be fetched"),
         (lambda x, y: clblas.sasum(y, queue=cl.CommandQueue(x.context)), "one queue"),
         (lambda x, y: clblas.record().__enter__(), "do not nest"),
@@ -113,17 +112,20 @@ def test_what_cannot_be_recorded(misuse, message, queue):
     assert clblas.sasum(x).get() == x.get().sum() == 4
 
 
-def test_an_earlier_view_cannot_be_fetched_either(queue):
-    x = to_device(queue, np.ones(4, "f"))
+def test_numbers_from_the_host_are_recorded(rng):
+    q, k, v = (clblas.asarray(random_array(rng, (1, 1, 4, 8), FLOAT32)) for _ in range(3))
 
-    def fetch_too_early():
-        with clblas.record():
-            clblas.sscal(2, x[:2])
-            x.get()
+    def calls():
+        attended = clblas.nn.attention(q, k, v, lengths=3)
+        rounded = clblas.quantization.fake_quantize(attended, "uint8", scale=0.1, zero_point=9)
+        return clblas.arrays.put(clblas.arrays.take(rounded, 2, axis=2), 1, 0.5)
 
-    with pytest.raises(RuntimeError, match="only clblas's calls can be recorded"):
-        fetch_too_early()
-    assert x.get().tolist() == [1] * 4
+    with clblas.record() as step:
+        recorded = calls()
+    for _ in range(2):
+        q *= 2
+        step.run()
+        np.testing.assert_array_equal(recorded.get(), calls().get())
 
 
 def test_recordings_with_no_launches(queue):

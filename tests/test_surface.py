@@ -16,11 +16,22 @@ RELEASED = [
     for line in path.read_text().splitlines()
 ]
 # The changelog gives the upgrade step for each of these.
-CHANGED_SIGNATURES = {"sum"}
+CHANGED_SIGNATURES = {
+    "sum",
+    "Array",
+    *(f"Array.{name}" for name in ["all", "any", "copy", "get_async", "mul_add", "set", "setitem"]),
+}
+REMOVED_ATTRIBUTES = {"Array": {"get_async", "setitem"}}
+# Release 0.2.0's manual shows these on an array, which then had most of them from pyopencl.
+SHOWN_ON_AN_ARRAY = """
+    T add_event all any astype base_data copy data dtype events fill finish flags get imag item
+    nbytes ndim offset queue ravel real reshape set shape size squeeze strides tolist transpose view
+"""
 
 
 def released(kind):
     found = [(name, words) for each, name, words in RELEASED if each == kind]
+    found = [(name, words) for name, words in found if surface.HAS_DASK or "Plugin" not in name]
     assert found
     return found
 
@@ -71,7 +82,12 @@ def test_nothing_is_taken_away(kind):
         # An option or an argument may cease to be required, but none may become so.
         lost = {word for word in {*words} - {*now[name]} if not word.endswith(" required")}
         demanded = {word for word in {*now[name]} - {*words} if word.endswith(" required")}
-        assert (name, lost, demanded) == (name, set(), set())
+        assert (name, lost, demanded) == (name, REMOVED_ATTRIBUTES.get(name, set()), set())
+
+
+def test_an_array_has_what_the_manual_shows():
+    x = clblas.zeros((2, 2), "f")
+    assert [name for name in SHOWN_ON_AN_ARRAY.split() if not hasattr(x, name)] == []
 
 
 def test_a_record_of_a_launch_keeps_its_attributes():
@@ -85,5 +101,5 @@ def test_all_lists_what_a_module_offers(name):
     module = importlib.import_module(name)
     offered = {key for key, value in vars(module).items() if not inspect.ismodule(value)}
     offered |= {"DevicePlugin"} if name == "clblas.distributed" else set()
-    listed = {key for key in module.__all__ if not inspect.ismodule(getattr(module, key))}
+    listed = {key for key in module.__all__ if not inspect.ismodule(vars(module).get(key))}
     assert listed == {key for key in offered - {"annotations"} if key[0] != "_"}

@@ -29,12 +29,12 @@ from clblas.workloads.case import Case
 from clblas.workloads.recipes import check_size, parse_routine
 
 
-class Recording(NamedTuple):
+class Timings(NamedTuple):
     space: SearchSpace
     seconds: dict[Point, float]
 
     @classmethod
-    def load(cls, path: Path) -> Recording:
+    def load(cls, path: Path) -> Timings:
         stored = json.loads(path.read_bytes())
         seconds = {
             tuple(map(int, key)): time or math.inf for key, time in stored["seconds"].items()
@@ -97,7 +97,7 @@ def main(action: str, file: str, *words: str) -> None:
             Case(routine, element or FLOAT32, check_size(routine, (int(side),))),
             narrowed,
         )
-    recording = Recording.load(Path(file))
+    recording = Timings.load(Path(file))
     print(f"{len(recording.seconds)} points; excess over the optimum, in 200 seeds")
     for budget in 25, 50, 100:
         for name in "pso", "random":

@@ -8,20 +8,26 @@ import numbers
 import operator
 import reprlib
 from collections.abc import Iterable, Sequence
-from typing import Any, SupportsComplex, SupportsFloat, TypeAlias
+from typing import TYPE_CHECKING, Any, SupportsComplex, SupportsFloat, TypeAlias, Union
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import ArrayLike
-from pyopencl.array import Array
 
+from clblas.calls.device_array import DeviceArray
+from clblas.calls.plain_arrays import is_on_device
 from clblas.core.elements import BY_DTYPE, ELEMENTS, STORED_BY_DTYPE, Element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.functions import ACTIVATIONS, Function
+from clblas.core.symbols import Symbol, concrete
 from clblas.core.views import LOWER, UNIT, UPPER
 
-Operand: TypeAlias = ArrayLike | Array
-Number: TypeAlias = complex | SupportsFloat | SupportsComplex | Array
+if TYPE_CHECKING:
+    import pyopencl.array
+
+OnDevice: TypeAlias = Union[DeviceArray, "pyopencl.array.Array"]
+Operand: TypeAlias = ArrayLike | OnDevice
+Number: TypeAlias = complex | SupportsFloat | SupportsComplex | OnDevice
 Queue: TypeAlias = cl.CommandQueue | None
 Events: TypeAlias = Iterable[cl.Event] | None
 
@@ -30,17 +36,17 @@ PRECISIONS = ("strict", "tf32", "tf32x3")
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 
 
-def describe(value: object) -> str:
+def describe(value: Any) -> str:
     """A value for an error message, however large it is."""
-    if isinstance(value, np.ndarray | Array):
+    if isinstance(value, np.ndarray) or is_on_device(value):
         return f"an array of shape {value.shape} and dtype {value.dtype}"
     return reprlib.repr(value)
 
 
 def integer(name: str, value: Any, default: int | None = None) -> int:
     """An integer argument. As in SciPy, None means the default, and 2.0 is 2."""
-    if type(value) is int:
-        return value
+    if type(value) is int or type(value) is Symbol:
+        return value  # type: ignore[return-value]
     if value is None and default is not None:
         return default
     if isinstance(value, float | np.floating) and float(value).is_integer():
@@ -60,6 +66,7 @@ def count(name: str, value: Any, default: int | None = None) -> int:
 
 def choice(name: str, value: Any, meanings: Sequence[str]) -> int:
     """A flag whose values 0, 1, ... have these meanings."""
+    value = concrete(value)
     if type(value) is int and 0 <= value < len(meanings):
         return value
     allowed = " or ".join(f"{number} ({meaning})" for number, meaning in enumerate(meanings))
@@ -87,6 +94,12 @@ def precision_named(value: Any) -> str:
     return value
 
 
+def checked_order(order: Any) -> str:
+    if order not in ("C", "F"):
+        raise ArgumentValueError(f"order is {order!r}, but must be 'C' or 'F'")
+    return str(order)
+
+
 def activation_named(value: Any) -> Function | None:
     if value is not None and (not isinstance(value, str) or value not in ACTIVATIONS):
         raise ArgumentValueError(
@@ -112,9 +125,10 @@ def triangle(lower: Any, diag: Any = 0) -> int:
 
 def number(name: str, value: Any, element: Element) -> complex:
     """A scalar, rounded to the type that `element` is computed in."""
+    value = concrete(value)
     if type(value) in (float, int) and abs(value) < _LARGEST_SINGLE:
         return complex(value if element.is_double else np.float32(value))
-    if isinstance(value, Array) and value.size == 1:
+    if is_on_device(value) and value.size == 1:
         value = value.get()
     if isinstance(value, list | tuple) or hasattr(value, "__array__"):
         with contextlib.suppress(TypeError, ValueError, RuntimeError):

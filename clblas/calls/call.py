@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
-from pyopencl.array import Array
 
 from clblas.calls import arguments, device_scalars, operands
 from clblas.calls.aliasing import Aliasing
+from clblas.calls.device_array import DeviceArray
 from clblas.calls.host_operands import HostOperands
 from clblas.calls.operands import OwnType, as_matrix, matrix_shape
 from clblas.calls.results import Result
 from clblas.core.elements import FLOAT32, FLOAT64, STORED_BY_DTYPE, Element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError, DeviceError, RecordingError
 from clblas.core.scalars import Scalar
-from clblas.core.views import View, dense_strides
+from clblas.core.views import Entries, View, dense_strides
 from clblas.families.arrays.apply_function import copy_array
 from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.runtime.plan import Plan
@@ -38,15 +38,16 @@ class Call:
     # A definition may set this. It gives the results for host operands that the device cannot hold.
     in_tiles: Callable[[Call], Any] | None = None
 
-    def __init__(self, elements: Sequence[Element]) -> None:
-        self._elements = elements
-        self.device_arrays: dict[str, Array] = {}
+    def __init__(self, elements: Sequence[Element], *, defers_builds: bool = False) -> None:
+        self._elements, self._defers_builds = elements, defers_builds
+        self.device_arrays: dict[str, DeviceArray] = {}
         self.host_arrays: dict[str, NDArray[Any]] = {}
         self.device_views: dict[str, View] = {}
-        self.device_results: list[View] = []
         # The arguments whose numbers a kept plan takes afresh at each run, or has in its key.
         self.scalar_names: set[str] = set()
-        self._arrays: dict[str, Array | NDArray[Any]] = {}
+        self._arrays: dict[str, DeviceArray | NDArray[Any]] = {}
+        # By an operand's name, what each run must check of its values, if it is on the host.
+        self.checks: dict[str, Callable[[NDArray[Any]], None]] = {}
         self._write_backs: list[tuple[View, View]] = []
 
     def begin(self, queue: Any, wait_for: Any, /, **given: Any) -> None:
@@ -56,7 +57,7 @@ class Call:
             value = self._given[name] = marked.operand if type(marked) is OwnType else marked
             if value is None:
                 continue
-            if isinstance(value, Array):
+            if isinstance(value, DeviceArray):
                 self._arrays[name] = self.device_arrays[name] = value
             else:
                 self._arrays[name] = self.host_arrays[name] = operands.as_host_array(name, value)
@@ -66,7 +67,7 @@ class Call:
         self.element = operands.element_of(deciding, self._elements) if deciding else FLOAT32
         self.wait_for = arguments.events(wait_for)
         self.queue = operands.queue_for(queue, self.device_arrays)
-        self.plan = Plan(workspace_of(self.queue))
+        self.plan = Plan(workspace_of(self.queue), defers_builds=self._defers_builds)
         self.supported(self.element)
         self._aliasing = Aliasing(self.plan)
         self.is_on_host = not self.device_arrays
@@ -112,7 +113,7 @@ class Call:
     def shape(self, name: str) -> tuple[int, ...]:
         if name not in self._arrays:
             raise ArgumentTypeError(f"{name} is None, but must be an array")
-        return tuple(map(int, self._arrays[name].shape))
+        return self._arrays[name].shape
 
     def scalar(self, name: str, value: Any, default: complex | None = None) -> Scalar:
         return self._scalar(name, default if value is None else value, self.element)
@@ -143,10 +144,16 @@ class Call:
             self.device_views[name] = operands.device_view(self.plan, name, array, element)
         return self.device_views[name]
 
+    def convert_lists(self, name: str, element: Element) -> None:
+        """An operand of Python's numbers becomes `element` by numpy's rules for assignment."""
+        if name in self.host_arrays and isinstance(given := self._given[name], list | tuple | int):
+            self.host.replace(name, array := operands.exactly_as(name, given, element.dtype))
+            self._arrays[name] = self.host_arrays[name] = array
+
     def matrix(self, name: str) -> View:
         return as_matrix(name, self.array(name))
 
-    def vector(self, name: str, entries: range) -> View:
+    def vector(self, name: str, entries: Entries) -> View:
         """Some entries of an input, counted in Fortran order, and apart from the outputs."""
         if name in self.host_arrays:
             return self.apart(self.host.vector(name, self.element, entries))
@@ -160,14 +167,12 @@ class Call:
         return self._aliasing.is_written(view, unless_in_place=unless_in_place)
 
     def new(self, shape: tuple[int, ...], order: str = "F", element: Element | None = None) -> View:
-        """A new array to return, with nothing in it yet."""
+        """A new array, which must be returned, with nothing in it yet."""
         element = element or self.element
         if self.is_on_host:
             return self.host.new(shape, order, element)
         memory = operands.result_memory(self.plan, self.device_arrays, shape)
-        view = View(memory, element, 0, shape, dense_strides(shape, order))
-        self.device_results.append(view)
-        return view
+        return View(memory, element, 0, shape, dense_strides(shape, order))
 
     def zeros(self, shape: tuple[int, ...]) -> View:
         view = self.new(shape)
@@ -199,7 +204,7 @@ class Call:
         return as_matrix(name, result.view), result
 
     def output_vector(
-        self, name: str, entries: range, overwrite: Any, *, keep: bool, may_repeat: bool
+        self, name: str, entries: Entries, overwrite: Any, *, keep: bool, may_repeat: bool
     ) -> tuple[View, Result]:
         """Some entries of an output. `may_repeat` lets them be exactly those of another."""
         in_place, host_view = self.is_in_place(name, overwrite), None
@@ -211,7 +216,7 @@ class Call:
         if host_view and self.is_on_host:
             view, result = host_view, Result(host_view, name)
         else:
-            keep = keep or len(entries) < math.prod(self.shape(name))
+            keep = keep or entries.length < math.prod(self.shape(name))
             is_own = in_place and not host_view
             result = (
                 Result(self.array(name), name) if is_own else Result(self._new_like(name, keep))
@@ -271,7 +276,7 @@ class Call:
     def _scalar(self, name: str, value: Any, element: Element) -> Scalar:
         """`element` is the call's, or its real part."""
         self.scalar_names.add(name)
-        if isinstance(value, Array):
+        if isinstance(value, DeviceArray):
             stored = device_scalars.readable_element(self.plan, value, element)
             if stored and not self.is_on_host:
                 others = [array for other, array in self.device_arrays.items() if other != name]

@@ -5,33 +5,33 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from pyopencl.array import Array
-
-from clblas.calls.operands import origin_of
-from clblas.core.elements import STORED_BY_DTYPE, Element
+from clblas.calls.device_array import DeviceArray
+from clblas.core.elements import Element
 from clblas.core.scalars import Scalar
 from clblas.core.views import View
 from clblas.families.arrays.copy_matrix import copy_matrix, dense_copy
 from clblas.runtime.plan import Plan
 
 
-def readable_element(plan: Plan, array: Array, wanted: Element) -> Element | None:
+def readable_element(plan: Plan, array: DeviceArray, wanted: Element) -> Element | None:
     """The element of `array`, if a kernel can take it for a scalar of `wanted`.
 
     Only the host can refuse a complex number whose imaginary part should have been zero.
     """
-    stored = STORED_BY_DTYPE.get(array.dtype)
-    if stored is None or array.size != 1 or array.context != plan.workspace.context:
+    stored = array.layout.element
+    if array.size != 1 or array.context != plan.workspace.context:
         return None
     is_computable = plan.device.has_float64 or not stored.is_double
     return stored if is_computable and (wanted.is_complex or not stored.is_complex) else None
 
 
-def held(plan: Plan, array: Array, view: View, element: Element, others: Sequence[Array]) -> Scalar:
+def held(
+    plan: Plan, array: DeviceArray, view: View, element: Element, others: Sequence[DeviceArray]
+) -> Scalar:
     """The scalar in `array`, which `view` shows. The call may write to any of the `others`."""
-    wide, root = element.wide, origin_of(array.base_data)[0]
+    wide, root = element.wide, array.storage.root
     place = View(view.memory, view.element, view.offset, (1,), (1,))
-    if place.element is not wide or any(origin_of(o.base_data)[0] == root for o in others):
+    if place.element is not wide or any(o.storage.root == root for o in others):
         copy = plan.scratch(wide, (1,))
         # The load seam gives zeros outside a matrix, and so a real number its imaginary part.
         parts = (
@@ -47,4 +47,4 @@ def held(plan: Plan, array: Array, view: View, element: Element, others: Sequenc
 def conjugated(plan: Plan, scalar: Scalar) -> Scalar:
     if scalar.held:
         return scalar._replace(held=dense_copy(plan, scalar.held.conjugated()))
-    return scalar._replace(value=scalar.value.conjugate(), is_conjugated=not scalar.is_conjugated)
+    return scalar._replace(is_conjugated=not scalar.is_conjugated)

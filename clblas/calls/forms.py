@@ -4,28 +4,26 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeAlias
 
+from clblas.calls import arguments
 from clblas.calls.call import Call
-from clblas.calls.keys import describe_call
-from clblas.calls.operands import is_plain_array
+from clblas.calls.keeping import for_new_sizes, is_cacheable, keep
+from clblas.calls.keys import FLAG_TYPES, describe_argument, describe_call
+from clblas.calls.operands import is_number_array
+from clblas.calls.plain_arrays import adopt_all
 from clblas.calls.prepared import Prepared
-from clblas.calls.registry import ROUTINES as ROUTINES
+from clblas.calls.registry import ROUTINES
 from clblas.calls.results import Outcome as Outcome
-from clblas.calls.shortcuts import Shortcuts, signature_of
 from clblas.core.elements import BY_PREFIX, ELEMENTS, Element
-from clblas.core.errors import ArgumentTypeError, Error, OutOfMemoryError
+from clblas.core.errors import ArgumentTypeError, OutOfMemoryError
 from clblas.dispatch.operation import active_overrides
-from clblas.runtime.driver_errors import DRIVER_ERRORS, explained
+from clblas.runtime.driver_errors import FAILURES, explained
 from clblas.runtime.workspaces import workspace_of
 
 P = ParamSpec("P")
 Definition: TypeAlias = Callable[Concatenate[Call, P], Outcome]
-
-# Making a shortcut takes as long as a hundred calls save by it. A plan that goes on being repeated
-# the general way has had other numbers since, or another plan has taken its shortcut's place.
-_SHORTCUT_AFTER = frozenset((2**6, 2**11, 2**16))
 
 
 class Routine(Generic[P]):
@@ -42,7 +40,6 @@ class Routine(Generic[P]):
         module: str = "clblas",
     ) -> None:
         self._definition, self._elements = definition, elements
-        self._shortcuts = Shortcuts()
         self.__name__ = self.__qualname__ = name
         self.__module__ = module
         self.__doc__ = f"{inspect.getdoc(definition)}\n\n{_about_elements(elements)}"
@@ -72,74 +69,82 @@ class Routine(Generic[P]):
 
 
 class DeviceRoutine(Routine[P]):
-    _describe_call = staticmethod(describe_call)
+    _flags, _describe = FLAG_TYPES, staticmethod(describe_argument)
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Any:
         given = (*args, *kwargs.values()) if kwargs else args
-        if self._shortcuts and (found := self._shortcuts.get(signature_of(kwargs, given))):
-            try:
-                if (shortcut := found()) and (returned := shortcut(*given)) is not None:
-                    return returned
-            except OutOfMemoryError:
-                # Nothing has been written, and the general way says what to do about it.
-                pass
-            except DRIVER_ERRORS as error:
-                raise explained(self.__name__, error) from error
-        return self._call(args, kwargs, given)
-
-    def _call(self, args: Any, kwargs: dict[str, Any], given: Sequence[Any]) -> Any:
-        description: list[Any] = [self, active_overrides.get(), *kwargs, len(args)]
+        entries: list[Any] = []
+        key: Any = None
         try:
-            queue, key = self._describe_call(given, description), None
-            if queue is not None:
-                key = tuple(description)
-                if (prepared := workspace_of(queue).plans.get(key)) is not None:
-                    prepared.repeats += 1
-                    if prepared.repeats in _SHORTCUT_AFTER and not active_overrides.get():
-                        self._add_shortcut(prepared, kwargs, given)
-                    try:
-                        return prepared.run(queue, given)
-                    except OutOfMemoryError:
-                        # Nothing has been written, and the definition may know another way.
-                        pass
-            call = Call(self._elements)
-            try:
-                return self._plan_and_run(call, args, kwargs, given, key)
-            except OutOfMemoryError:
-                if not (call.in_tiles and call.is_on_host):
-                    raise
-            return call.in_tiles(call)
-        except Error as error:
-            raise type(error)(f"{self.__name__}: {error}") from None
-        except DRIVER_ERRORS as error:
-            raise explained(self.__name__, error) from error
+            if (queue := describe_call(given, entries, self._flags, self._describe)) is not None:
+                entries += self, active_overrides.get()
+                key = (*entries, *kwargs) if kwargs else tuple(entries)
+                plans = workspace_of(queue).plans
+                if bound := plans.get(key) or for_new_sizes(plans, key, len(given)):
+                    bound.was_used = True
+                    return bound.prepared.run(queue, given, bound.values)
+        except OutOfMemoryError:
+            # Nothing has been written, and the definition may know another way.
+            pass
+        except FAILURES as error:
+            raise explained(self.__name__, error) from None
+        return self._call(args, kwargs, key)
 
-    def _add_shortcut(self, prepared: Prepared, kwargs: Any, given: Sequence[Any]) -> None:
-        if shortcut := prepared.make_shortcut(given):
-            self._shortcuts.add(signature_of(kwargs, given), shortcut)
-
-    def _plan_and_run(
-        self, call: Call, args: Any, kwargs: dict[str, Any], given: Sequence[Any], key: Hashable
-    ) -> Any:
+    def _call(self, args: Any, kwargs: dict[str, Any], key: Any) -> Any:
+        """A call that has no kept plan."""
+        given, names = [*args, *kwargs.values()], [*self._names[: len(args)], *kwargs]
         try:
-            outcome = self._definition(call, *args, **kwargs)
-        except TypeError:
-            self._check_arguments(args, kwargs)
-            raise
-        call.finish()
-        names = [*self._names[: len(args)], *kwargs]
-        prepared = Prepared(call, outcome, names, given, has_key=key is not None)
-        if call.host_arrays or call.wait_for:
-            # Lists have become arrays, and an iterator of events has been used up.
-            converted = {**call.host_arrays, "wait_for": call.wait_for}
-            given = [
-                value if is_plain_array(value) else converted.get(name, value)
+            if len(names) != len(given):
+                self._check_arguments(args, kwargs)
+            if not (originals := adopt_all(names, given)):
+                return self._plan_and_run(names, given, len(args), key)
+        except FAILURES as error:
+            raise explained(self.__name__, error) from None
+        named: Any = dict(zip(kwargs, given[len(args) :], strict=True))
+        returned = self(*given[: len(args)], **named)
+        if type(returned) is tuple:
+            return tuple([originals.get(id(each), each) for each in returned])
+        return originals.get(id(returned), returned)
+
+    def _plan_and_run(self, names: list[str], given: list[Any], count: int, key: Any) -> Any:
+        """The first `count` arguments were given by position."""
+        if "wait_for" in names:
+            # The definition may run twice, which would use up an iterator.
+            at = names.index("wait_for")
+            given[at] = None if given[at] is None else arguments.events(given[at])
+
+        def prepare(given: Sequence[Any], call: Call | None = None) -> Prepared:
+            call = call or Call(self._elements)
+            args, kwargs = given[:count], dict(zip(names[count:], given[count:], strict=True))
+            try:
+                outcome = self._definition(call, *args, **kwargs)
+            except TypeError:
+                self._check_arguments(tuple(args), kwargs)
+                raise
+            call.finish()
+            is_kept = key is not None and is_cacheable(call, names, given)
+            return Prepared(call, outcome, names, given, is_kept)
+
+        call = Call(self._elements, defers_builds=True)
+        try:
+            prepared = prepare(given, call)
+            if call.plan.unbuilt:
+                call.plan.workspace.programs.build(call.plan.unbuilt)
+                prepared = prepare(given, call := Call(self._elements))
+            # Lists and numbers have become arrays.
+            converted = [
+                value if is_number_array(value) else call.host_arrays.get(name, value)
                 for name, value in zip(names, given, strict=True)
             ]
-        returned = prepared.run(call.queue, given)
-        if prepared.can_be_kept:
-            call.plan.workspace.plans.keep(key, prepared)
-        return returned
+            returned = prepared.run(call.queue, converted, call.plan.values)
+        except OutOfMemoryError:
+            if not (call.in_tiles and call.is_on_host):
+                raise
+        else:
+            if prepared.is_cacheable:
+                keep(prepared, key, given, None if call.host_arrays else prepare)
+            return returned
+        return call.in_tiles(call)
 
     @functools.cached_property
     def _names(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -26,12 +27,12 @@ class Place(NamedTuple):
 
 
 def places_of(arrays: Sequence[NDArray[Any]], alignment: int) -> list[Place]:
-    """Each range starts at a multiple of `alignment`."""
+    """Each range starts and ends at a multiple of `alignment`."""
     places, spans = [], []
     for index, array in enumerate(arrays):
         address = address_of(array)
         low, high = (address, address + array.nbytes) if array.flags.forc else byte_bounds(array)
-        low -= low % alignment
+        low, high = low - low % alignment, high + -high % alignment
         places.append(Place(index, address - low, high - low, address % (array.itemsize or 1) == 0))
         spans.append((low, high, index))
     spans.sort()
@@ -46,6 +47,11 @@ def places_of(arrays: Sequence[NDArray[Any]], alignment: int) -> list[Place]:
             lead = address_of(arrays[index]) - start
             places[index] = Place(owner, lead, end - start, places[index].is_aligned)
     return places
+
+
+def mapped_arrays(arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    """Those that lie in memory maps, which may share their bytes at different addresses."""
+    return [array for array in arrays if isinstance(array.base, np.memmap | mmap.mmap)]
 
 
 def parts_overlap(first: Part, second: Part, arrays: HostArrays) -> bool:

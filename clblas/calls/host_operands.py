@@ -7,17 +7,20 @@ work as they would for the original. That keeps the bits of a result the same.
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from clblas.calls import aliasing
-from clblas.calls.host_memory import parts_coincide, parts_overlap, places_of
+from clblas.calls.host_memory import mapped_arrays, parts_coincide, parts_overlap, places_of
 from clblas.core.elements import BOOLEAN, Element
+from clblas.core.file_maps import overlap_in_a_file
 from clblas.core.overlap import overlaps_itself
-from clblas.core.views import Memory, View, dense_strides, merge_axes
+from clblas.core.views import Entries, Memory, View, dense_strides, merge_axes
 from clblas.families.common.simd import WIDTHS
 from clblas.runtime.allocation import check_fits
 from clblas.runtime.in_place import window_alignment
@@ -34,11 +37,23 @@ class HostOperands:
         self.names, self._arrays = list(arrays), list(arrays.values())
         # A run has the operands in a list, and after them a new array for each of these.
         self.results: list[View] = []
-        self._has_windows = waits and plan.device.shares_host_memory
+        pairs = itertools.combinations(mapped_arrays(self._arrays), 2)
+        self._has_windows = (
+            waits
+            and plan.device.shares_host_memory
+            and not any(
+                overlap_in_a_file(*pair) and not np.may_share_memory(*pair) for pair in pairs
+            )
+        )
         self._places = places_of(self._arrays, window_alignment(plan.device))
         self._windows: dict[int, int] = {}
         self._copies: dict[Hashable, int] = {}
         self._written: list[tuple[str, Part]] = []
+
+    def replace(self, name: str, array: NDArray[Any]) -> None:
+        """Put a new array in the place of one that has not been used yet."""
+        self._arrays[self.names.index(name)] = array
+        self._places = places_of(self._arrays, window_alignment(self._plan.device))
 
     def whole(
         self, name: str, element: Element, *, reads: bool = True, writes: bool = False
@@ -49,8 +64,9 @@ class HostOperands:
             return self._empty(element, array.shape)
         if writes:
             check_strides(name, array)
-        if view := self._in_window(index, element):
-            return self._written_in_window(index, view) if writes else view
+        view = self._in_window(index, element)
+        if view and (not writes or self._is_written_in_window(index, view)):
+            return view
 
         steps = [s if n > 1 else 0 for n, s in zip(array.shape, array.strides, strict=True)]
         axes = sorted(range(array.ndim), key=lambda axis: -abs(steps[axis]))
@@ -71,14 +87,15 @@ class HostOperands:
         self,
         name: str,
         element: Element,
-        entries: range,
+        wanted: Entries,
         *,
         reads: bool = True,
         writes: bool = False,
         may_repeat: bool = False,
     ) -> View:
         """Some entries of an array, which are counted in Fortran order."""
-        index, n = self.names.index(name), len(entries)
+        index, (start, n, step) = self.names.index(name), wanted
+        entries = range(start, start + n * step, step)
         array = self._arrays[index]
         if n == 0:
             return self._empty(element, (0,))
@@ -89,8 +106,9 @@ class HostOperands:
             self._claim(name, Part(index, axes, _as_slice(entries), is_view), may_repeat)
         if is_view and (whole := self._in_window(index, element)):
             stride = steps[0] // element.size if steps else 1
-            view = View(whole.memory, element, whole.offset, (array.size,), (stride,)).at(entries)
-            return self._written_in_window(index, view) if writes else view
+            view = View(whole.memory, element, whole.offset, (array.size,), (stride,)).at(wanted)
+            if not writes or self._is_written_in_window(index, view):
+                return view
 
         step = steps[0] if is_view and steps else array.itemsize
         if n == 1 or step * entries.step == array.itemsize:
@@ -131,6 +149,9 @@ class HostOperands:
         owner, lead, extent, is_aligned = self._places[index]
         if not (self._has_windows and is_aligned and array.dtype == element.dtype):
             return None
+        if not (array.flags.writeable or plan.device.is_cpu):
+            # A GPU's driver may refuse to map pages that it cannot write.
+            return None
         steps = [s if n > 1 else 0 for n, s in zip(array.shape, array.strides, strict=True)]
         if math.gcd(lead, *steps) % size or extent > plan.device.max_buffer_bytes:
             return None
@@ -140,13 +161,15 @@ class HostOperands:
         memory = _own_memory(plan.windows[self._windows[owner]].slot)
         return View(memory, element, lead // size, array.shape, tuple(s // size for s in steps))
 
-    def _written_in_window(self, index: int, view: View) -> View:
+    def _is_written_in_window(self, index: int, view: View) -> bool:
+        """Its span is read back whole, so a driver's copy would fill gaps with stale bytes."""
+        written = range(*view.byte_bounds())
+        has_gaps = len(written) > view.size * view.element.size
+        if has_gaps and not self._plan.device.never_copies_host_memory:
+            return False
         windows, place = self._plan.windows, self._windows[self._places[index].owner]
-        before, (start, end) = windows[place].written, view.byte_bounds()
-        if before:
-            start, end = min(start, before.start), max(end, before.stop)
-        windows[place] = windows[place]._replace(written=range(start, end))
-        return view
+        windows[place] = windows[place]._replace(written=(*windows[place].written, written))
+        return True
 
     def _copy(
         self, part: Part, element: Element, count: int, offset: int, reads: bool, writes: bool

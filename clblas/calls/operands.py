@@ -7,19 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
-from numpy.typing import NDArray
-from pyopencl.array import Array
+from numpy.typing import DTypeLike, NDArray
 
 from clblas.calls.arguments import describe
+from clblas.calls.device_array import DeviceArray
 from clblas.core.elements import BY_DTYPE, STORED_BY_DTYPE, Element, common_element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.views import Memory, View
 from clblas.runtime.plan import Plan
 from clblas.runtime.selection import default_queue
-
-PARENT, SIZE = cl.mem_info.ASSOCIATED_MEMOBJECT, cl.mem_info.SIZE
-# The root of all shared virtual memory, in which a block's start is its address.
-_VIRTUAL = "shared virtual memory"
 
 
 class OwnType(NamedTuple):
@@ -30,6 +26,7 @@ class OwnType(NamedTuple):
 
 def as_host_array(name: str, value: Any) -> NDArray[Any]:
     """A numpy array of numbers, which shares its memory with `value` if it can."""
+    refuse_masked(name, value)
     try:
         array = np.asarray(value)
         if array.dtype.kind == "O" and hasattr(value, "toarray"):
@@ -46,17 +43,41 @@ def as_host_array(name: str, value: Any) -> NDArray[Any]:
     return array
 
 
-def is_plain_array(value: Any) -> bool:
+def exactly_as(name: str, value: Any, dtype: DTypeLike) -> NDArray[Any]:
+    """Python's numbers go straight to the dtype, which keeps them exact or refuses them."""
+    try:
+        return np.asarray(value, dtype)
+    except (OverflowError, TypeError, ValueError) as error:
+        raise ArgumentValueError(
+            f"{name} is {describe(value)}, but must fit {dtype}: {error}"
+        ) from None
+
+
+def refuse_masked(name: str, value: Any) -> None:
+    if isinstance(value, list | tuple) and value and not np.isscalar(value[0]):
+        for entry in value:
+            refuse_masked(name, entry)
+    # Importing numpy.ma takes time, so a plain array does not ask it.
+    elif isinstance(value, np.ndarray) and type(value) is not np.ndarray and np.ma.is_masked(value):
+        raise ArgumentTypeError(
+            f"{name} has masked entries, which would count as their hidden values; "
+            "replace them first, as with .filled(0)"
+        )
+
+
+def is_number_array(value: Any) -> bool:
     """Whether it is a numpy array whose bytes are its numbers, as an array of objects' are not."""
     return isinstance(value, np.ndarray) and value.dtype.kind != "O"
 
 
-def check_output(name: str, given: Any, array: Array | NDArray[Any], element: Element) -> None:
+def check_output(
+    name: str, given: Any, array: DeviceArray | NDArray[Any], element: Element
+) -> None:
     """An `out` must take the result as it is. `array` is what became of the value `given`."""
-    is_on_host = isinstance(array, np.ndarray)
-    if array.dtype != element.dtype or (is_on_host and array is not given and array.base is None):  # type: ignore[union-attr]
+    is_copy = isinstance(array, np.ndarray) and array is not given and array.base is None
+    if array.dtype != element.dtype or is_copy:
         raise ArgumentTypeError(f"{name} is {describe(given)}, but must be an array of {element}")
-    if is_on_host and not array.flags.writeable:
+    if isinstance(array, np.ndarray) and not array.flags.writeable:
         raise ArgumentValueError(f"{name} is read-only, but the result must be written to it")
 
 
@@ -73,12 +94,14 @@ def as_matrix(name: str, view: View) -> View:
     return view._replace(shape=matrix_shape(name, view.shape), strides=(*view.strides, 0, 0)[:2])
 
 
-def element_of(arrays: Mapping[str, Array | NDArray[Any]], allowed: Sequence[Element]) -> Element:
+def element_of(
+    arrays: Mapping[str, DeviceArray | NDArray[Any]], allowed: Sequence[Element]
+) -> Element:
     """The element that a call computes in. Device arrays must have it already."""
     dtypes = {array.dtype for array in arrays.values()}
     if len(dtypes) == 1 and (only := BY_DTYPE.get(dtypes.pop())) in allowed and only:
         return only
-    on_device = {name: array for name, array in arrays.items() if isinstance(array, Array)}
+    on_device = {name: array for name, array in arrays.items() if isinstance(array, DeviceArray)}
     if len(allowed) == 1:
         element = allowed[0]
     elif on_device:
@@ -108,7 +131,7 @@ def _either(elements: Sequence[Element]) -> str:
     return " or ".join(element.name for element in elements)
 
 
-def queue_for(queue: Any, arrays: Mapping[str, Array]) -> cl.CommandQueue:
+def queue_for(queue: Any, arrays: Mapping[str, DeviceArray]) -> cl.CommandQueue:
     """`queue`, else the first operand's, else the default; all must share a context."""
     if queue is not None and not isinstance(queue, cl.CommandQueue):
         raise ArgumentTypeError(f"queue is {describe(queue)}, but must be a pyopencl.CommandQueue")
@@ -129,54 +152,23 @@ def queue_for(queue: Any, arrays: Mapping[str, Array]) -> cl.CommandQueue:
     return chosen
 
 
-def origin_of(buffer: Any) -> tuple[object, int, int | None]:
-    """What a buffer is part of, how many bytes into that it starts, and its size if known."""
-    if isinstance(buffer, cl.MemoryObjectHolder):
-        parent: Any = buffer.get_info(PARENT)
-        size: Any = buffer.get_info(SIZE)
-        return (
-            (buffer.int_ptr, 0, size) if parent is None else (parent.int_ptr, buffer.offset, size)
-        )
-    return (None, 0, 0) if buffer is None else (_VIRTUAL, buffer.svm_ptr, buffer.size)
-
-
-def device_view(plan: Plan, name: str, array: Array, element: Element) -> View:
+def device_view(plan: Plan, name: str, array: DeviceArray, element: Element) -> View:
     """Its slot is left empty, for each run to fill."""
-    size, offset, shape = element.size, int(array.offset), tuple(map(int, array.shape))
-    if array.dtype.itemsize != size:
-        raise ArgumentTypeError(f"{name} is a device array of {array.dtype}, but must be {element}")
-    strides, first, last, remainders = [], offset, offset, offset % size
-    for axis, length in enumerate(shape):
-        # The stride of an axis of length 1 may be anything.
-        step = int(array.strides[axis]) if length > 1 else 0
-        strides.append(step // size)
-        remainders += step % size
-        if step < 0:
-            first += (length - 1) * step
-        else:
-            last += (length - 1) * step
-    if not array.size:
-        # An empty array has no buffer. Any will do, since no kernel touches it.
-        return View(plan.counter(), element, 0, shape, tuple(strides))
-    if remainders:
-        raise ArgumentValueError(
-            f"{name} has offset {offset} and strides {array.strides}, but these must be "
-            f"multiples of its item size, {size}; copy it first"
-        )
-    root, start, extent = origin_of(array.base_data)
-    if first < 0 or (extent is not None and last + size > extent):
-        raise ArgumentValueError(
-            f"{name} reaches bytes {first} to {last + size}, outside its buffer; "
-            "check its shape, strides and offset"
-        )
-    memory = plan.attach(None, root, start, root is _VIRTUAL)
-    return View(memory, element, offset // size, shape, tuple(strides))
+    (own, shape, strides, offset), storage = array.layout, array.storage
+    if own.size != element.size:
+        raise ArgumentTypeError(f"{name} is a device array of {own}, but must be {element}")
+    strides = tuple([step if n > 1 else 0 for n, step in zip(shape, strides, strict=True)])
+    if 0 in shape:
+        # An empty array may have no buffer. Any will do, since no kernel touches it.
+        return View(plan.counter(), element, 0, shape, strides)
+    memory = plan.attach(None, storage.root, storage.start, storage.is_virtual)
+    return View(memory, element, offset, shape, strides)
 
 
-def result_memory(plan: Plan, operands: Mapping[str, Array], shape: tuple[int, ...]) -> Memory:
-    """Like pyopencl's own operations, a call takes it from its first operand's allocator."""
+def result_memory(
+    plan: Plan, operands: Mapping[str, DeviceArray], shape: tuple[int, ...]
+) -> Memory:
     if 0 in shape:
         return plan.counter()
-    first = next(iter(operands.values()))
-    is_virtual = first.allocator is not None and origin_of(first.base_data)[0] is _VIRTUAL
-    return plan.attach(None, is_virtual=is_virtual)
+    first = next(iter(operands.values())).storage
+    return plan.attach(None, is_virtual=first.allocator is not None and first.is_virtual)

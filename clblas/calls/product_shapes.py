@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from clblas.core.errors import ArgumentValueError
+from clblas.core.views import broadcast_shapes
 
 Shape = tuple[int, ...]
 
@@ -23,10 +22,8 @@ def matmul_shapes(a: Shape, b: Shape) -> tuple[Shape, Shape]:
         fault = "but neither may be a scalar"
     elif a[-1:] != terms:
         fault = f"but {a[-1]} and {terms[0]} must be equal"
+    elif (stack := broadcast_shapes(a[:-2], b[:-2])) is None:
+        fault = "whose leading axes do not broadcast"
     else:
-        try:
-            stack = np.broadcast_shapes(a[:-2], b[:-2]) if a[:-2] or b[:-2] else ()
-            return stack, (*stack, *a[-2:-1], *b[1:][-1:])
-        except ValueError:
-            fault = "whose leading axes do not broadcast"
+        return stack, (*stack, *a[-2:-1], *b[1:][-1:])
     raise ArgumentValueError(f"a has shape {a} and b has shape {b}, {fault}")

@@ -6,10 +6,9 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from clblas.calls.arguments import Events, events
-from clblas.core.errors import Error, RecordingError
-from clblas.runtime.bound_launches import BoundLaunches
-from clblas.runtime.driver_errors import DRIVER_ERRORS, explained
-from clblas.runtime.event_guard import ADVICE
+from clblas.calls.plain_arrays import events_of_plain_arrays
+from clblas.core.errors import RecordingError
+from clblas.runtime.driver_errors import DRIVER_ERRORS, errors_of, explained
 from clblas.runtime.recorder import Recorder, active_recorder
 
 __all__ = ["Recording", "record"]
@@ -19,19 +18,17 @@ class Recording:
     """The calls that a `record` block has gathered."""
 
     def __init__(self) -> None:
-        self._is_whole = False
-        self._launches: BoundLaunches | None = None
+        self._recorder: Recorder | None = None
 
     def run(self, *, wait_for: Events = None) -> None:
         """Run all the calls, on the same arrays. Like each of them, it does not wait."""
-        if not self._is_whole or active_recorder.get():
+        if not self._recorder or active_recorder.get():
             raise RecordingError(
                 "run: a recording can run once its block has ended without an error, "
                 "and not inside another's block"
             )
         try:
-            if self._launches:
-                self._launches.enqueue(events(wait_for))
+            self._recorder.run(events(wait_for))
         except DRIVER_ERRORS as error:
             raise explained("run", error) from error
 
@@ -45,35 +42,31 @@ def record() -> Iterator[Recording]:
     """
     if active_recorder.get():
         raise RecordingError("record: a recording is under way already, and they do not nest")
-    recording, recorder = Recording(), Recorder()
-    token = active_recorder.set(recorder)
-    try:
+    recording, earlier = Recording(), events_of_plain_arrays()
+    with _gathering() as recorder:
         yield recording
-        recording._launches = recorder.finish()
-    except DRIVER_ERRORS as error:
-        raise explained("record", error) from error
-    except RuntimeError as error:
-        # This is all that pyopencl says of a view whose events are blocked.
-        if not isinstance(error, Error):
-            error.add_note(f"This was inside clblas.record(), where {ADVICE}.")
-        raise
-    finally:
-        active_recorder.reset(token)
-        recorder.guard.lift()
-    recording._is_whole = True
+    if any(e not in earlier for s in recorder.operands if s.is_adopted for e in s.shared_events()):
+        raise RecordingError(
+            "record: pyopencl has made or changed an operand inside the block, which happens once "
+            "and not at each run; wrap it with clblas.asarray, and use that array's operators"
+        )
+    with errors_of("record"):
+        recorder.finish()
+    recording._recorder = recorder
 
 
 def repeatable(calls: Callable[[], None]) -> Callable[[int], None]:
-    """A function that runs the library's own `calls` a number of times, from a recording.
-
-    Unlike `record` it blocks no array, so other threads may go on reading the operands.
-    """
-    recorder = Recorder(blocks_arrays=False)
-    token = active_recorder.set(recorder)
-    try:
+    """A function that runs the library's own `calls` a number of times, from a recording."""
+    with _gathering() as recorder:
         calls()
+    recorder.finish()
+    return lambda times: recorder.run((), times)
+
+
+@contextlib.contextmanager
+def _gathering() -> Iterator[Recorder]:
+    token = active_recorder.set(recorder := Recorder())
+    try:
+        yield recorder
     finally:
         active_recorder.reset(token)
-    launches = recorder.finish()
-    assert launches
-    return lambda times: launches.enqueue([], times)

@@ -1,4 +1,4 @@
-"""Every routine by name, which is also how the layers below the routines reach them."""
+"""Every routine by name, for the look-ups of `get_blas_funcs`, the recipes and the C library."""
 
 from __future__ import annotations
 

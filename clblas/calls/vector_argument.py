@@ -9,7 +9,8 @@ from clblas.calls.arguments import count, integer
 from clblas.calls.call import Call
 from clblas.calls.results import Result
 from clblas.core.errors import ArgumentValueError
-from clblas.core.views import View
+from clblas.core.symbols import most
+from clblas.core.views import Entries, View
 
 
 class VectorArgument:
@@ -28,7 +29,7 @@ class VectorArgument:
     @property
     def length(self) -> int:
         length = math.prod(self._call.shape(self._name))
-        if self.offset >= max(length, 1):
+        if self.offset >= most(length, 1):
             raise ArgumentValueError(
                 f"off{self._name} is {self.offset}, but {self._name} has only {length} entries"
             )
@@ -68,6 +69,6 @@ class VectorArgument:
                 f"off{name} = {self.offset} and inc{name} = {self.increment}"
             )
 
-    def _entries(self, n: int) -> range:
-        first = self.offset + max(0, n - 1) * max(0, -self.increment)
-        return range(first, first + n * self.increment, self.increment)
+    def _entries(self, n: int) -> Entries:
+        first = self.offset + most(0, n - 1) * max(0, -self.increment)
+        return Entries(first, n, self.increment)

@@ -7,13 +7,12 @@ import os
 import sys
 from collections.abc import Hashable
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clblas.core.overlap import arrays_overlap
+from clblas.core.overlap import arrays_overlap, outline
 
 
 class FilePlace(NamedTuple):
@@ -63,7 +62,4 @@ def _place_in_memmap(array: NDArray[Any], whole: np.memmap[Any, Any]) -> FilePla
 
 
 def _at_offset(array: NDArray[Any], offset: int) -> NDArray[Any]:
-    """An array whose addresses follow the file's offsets. Nothing is ever read from it."""
-    # numpy refuses a null address.
-    interface = array.__array_interface__ | {"data": (mmap.PAGESIZE + offset, True)}
-    return np.asarray(SimpleNamespace(__array_interface__=interface))
+    return outline(f"|V{array.itemsize}", offset, array.shape, array.strides)

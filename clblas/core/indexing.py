@@ -10,17 +10,18 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from clblas.core.elements import Element
 from clblas.core.errors import ArgumentIndexError, ArgumentTypeError, ArgumentValueError
+from clblas.core.layouts import Layout
 from clblas.core.views import dense_strides, merge_axes
 
 Lengths: TypeAlias = tuple[int, ...]
 
 
-def indexed(
-    shape: Lengths, strides: Lengths, index: tuple[Any, ...]
-) -> tuple[Lengths, Lengths, int] | None:
-    """The shape, strides and added offset of a view; or None if the index is not a basic one."""
-    lengths, steps, offset, axis = [], [], 0, 0
+def indexed(layout: Layout, index: tuple[Any, ...]) -> Layout | None:
+    """The layout of a view; or None if the index is not a basic one."""
+    element, shape, strides, offset = layout
+    lengths, steps, axis = [], [], 0
     for entry in index:
         if entry is None:
             lengths.append(1)
@@ -51,7 +52,38 @@ def indexed(
         else:
             return None
         axis += 1
-    return (*lengths, *shape[axis:]), (*steps, *strides[axis:]), offset
+    # This takes half the time of the class's own constructor.
+    fields = element, (*lengths, *shape[axis:]), (*steps, *strides[axis:]), offset
+    return tuple.__new__(Layout, fields)
+
+
+def permuted(layout: Layout, axes: Lengths) -> Layout:
+    element, shape, strides, offset = layout
+    if sorted([axis + len(shape) if axis < 0 else axis for axis in axes]) != [*range(len(shape))]:
+        raise ArgumentValueError(f"axes is {axes}, but must name each of {len(shape)} axes once")
+    return Layout(
+        element, tuple([shape[a] for a in axes]), tuple([strides[a] for a in axes]), offset
+    )
+
+
+def reinterpreted(layout: Layout, element: Element) -> Layout:
+    """The same bytes as entries of `element`."""
+    old, new, rank = layout.element.size, element.size, len(layout.shape)
+    if old == new:
+        return layout._replace(element=element)
+    for axis in (rank - 1, 0)[: rank if layout.is_dense("F") else 1]:
+        shape = list(layout.shape)
+        steps = [s * old if n > 1 else 0 for n, s in zip(shape, layout.strides, strict=True)]
+        is_dense = steps[axis] == old or (axis == rank - 1 and shape[axis] <= 1)
+        steps[axis] = new
+        if is_dense and math.gcd(shape[axis] * old, layout.offset * old, *steps) == new:
+            shape[axis] = shape[axis] * old // new
+            strides = tuple([step // new for step in steps])
+            return Layout(element, tuple(shape), strides, layout.offset * old // new)
+    raise ArgumentValueError(
+        f"an array of {layout.element} and shape {layout.shape} has no contiguous last axis that "
+        f"divides into aligned entries of {element}"
+    )
 
 
 def is_integer(entry: object) -> bool:
@@ -85,9 +117,15 @@ def integers(name: str, given: Any) -> Lengths:
         raise ArgumentTypeError(f"{name} is {reprlib.repr(given)}, but must be integers") from None
 
 
+def lengths(shape: Any) -> Lengths:
+    if min(found := integers("shape", shape), default=0) < 0:
+        raise ArgumentValueError(f"shape is {found}, but no length may be negative")
+    return found
+
+
 @functools.lru_cache(maxsize=1024)
 def reshaped(
-    shape: Lengths, strides: Lengths, item_size: int, wanted: Lengths, order: str
+    shape: Lengths, strides: Lengths, wanted: Lengths, order: str
 ) -> tuple[Lengths, Lengths | None]:
     """`wanted` with its -1 filled in, and its strides if a view can have it."""
     size, known = math.prod(shape), math.prod(length for length in wanted if length != -1)
@@ -97,11 +135,11 @@ def reshaped(
     if math.prod(new) != size or min(new, default=0) < 0:
         raise ArgumentValueError(f"an array of shape {shape} cannot take the shape {wanted}")
     if size == 0:
-        return new, tuple(stride * item_size for stride in dense_strides(new, order))
+        return new, dense_strides(new, order)
     way = -1 if order == "F" else 1
     lengths, (steps,) = merge_axes(shape[::way], [strides[::way]])
     # Each new axis must lie within one run of evenly spaced entries.
-    runs, found, left, stride = list(zip(lengths, steps, strict=True)), [], 1, item_size
+    runs, found, left, stride = list(zip(lengths, steps, strict=True)), [], 1, 1
     for length in new[::-way]:
         if left == 1 and length > 1:
             left, stride = runs.pop()

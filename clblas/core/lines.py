@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import math
-import struct
 from typing import NamedTuple
 
+from clblas.core import symbols
 from clblas.core.elements import Element
 from clblas.core.views import CONJUGATE, LOWER, MIRRORED, TRIANGLE, UNIT, UPPER, Memory, View
-
-_LAYOUT = struct.Struct("10q")
 
 
 class Lines(NamedTuple):
@@ -72,7 +69,7 @@ class Lines(NamedTuple):
 
     @property
     def longest_line(self) -> int:
-        return max(0, min(self.length, self.before + self.after + 1))
+        return symbols.most(0, symbols.least(self.length, self.before + self.after + 1))
 
     @property
     def are_whole(self) -> bool:
@@ -119,8 +116,8 @@ class Lines(NamedTuple):
     def are_aligned(self, width: int) -> bool:
         """Whether lines are dense, with every `width`th position at such a multiple in memory."""
         start = self.memory.start // self.element.size + self.offset
-        return self.stride == 1 and math.gcd(start, self.step, self.curve) % width == 0
+        return self.stride == 1 and symbols.gcd(start, self.step, self.curve) % width == 0
 
     def layout(self) -> bytes:
         """The kernels' `Lines` struct."""
-        return _LAYOUT.pack(*self[2:])
+        return symbols.packed("10q", *self[2:])

@@ -8,19 +8,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clblas.core.symbols import of_sizes
 from clblas.core.views import View
 
 # The exact problem is NP-hard. Past this effort the answer is "they may".
 _MAX_WORK = 10_000
 # numpy refuses a null address, and nothing is ever read from this one.
-_BASE_ADDRESS = 1 << 12
+BASE_ADDRESS = 1 << 12
 
 
 def overlap(first: View, second: View) -> bool:
     """Whether the views have a byte in common. Interleaved rows or blocks do not."""
     if first.memory.root != second.memory.root or first.size == 0 or second.size == 0:
         return False
-    return arrays_overlap(_outline(first), _outline(second))
+    return bool(_outlines_overlap(*_numbers(first), *_numbers(second)))
+
+
+@of_sizes
+def _outlines_overlap(*numbers: int) -> bool:
+    """The arguments are the `_numbers` of two views. Those of a new shape come here each time."""
+    split = 3 + 2 * numbers[0]
+    return arrays_overlap(_outline(*numbers[:split]), _outline(*numbers[split:]))
 
 
 def arrays_overlap(first: NDArray[Any], second: NDArray[Any]) -> bool:
@@ -32,7 +40,7 @@ def arrays_overlap(first: NDArray[Any], second: NDArray[Any]) -> bool:
 
 def same_elements(first: View, second: View) -> bool:
     """Whether each index leads to the same element in both."""
-    return first.memory.root == second.memory.root and _interface(first) == _interface(second)
+    return first.memory.root == second.memory.root and _numbers(first) == _numbers(second)
 
 
 def overlaps_itself(view: View) -> bool:
@@ -56,17 +64,20 @@ def _axes_collide(view: View) -> bool:
     return False
 
 
-def _outline(view: View) -> NDArray[Any]:
-    """A numpy array with the view's addresses and no memory behind it."""
-    return np.asarray(SimpleNamespace(__array_interface__=_interface(view)))
-
-
-def _interface(view: View) -> dict[str, Any]:
+def _numbers(view: View) -> tuple[int, ...]:
     size = view.element.size
-    return {
-        "version": 3,
-        "typestr": f"|V{size}",
-        "data": (_BASE_ADDRESS + view.memory.start + view.offset * size, True),
-        "shape": view.shape,
-        "strides": view.byte_strides,
-    }
+    start = view.memory.start + view.offset * size
+    return len(view.shape), size, start, *view.shape, *view.byte_strides
+
+
+def _outline(rank: int, size: int, start: int, *axes: int) -> NDArray[Any]:
+    return outline(f"|V{size}", start, axes[:rank], axes[rank:])
+
+
+def outline(
+    typestr: str, start: int, shape: tuple[int, ...], strides: tuple[int, ...]
+) -> NDArray[Any]:
+    """A numpy array whose addresses count from `start`, with no memory behind them."""
+    place = {"data": (BASE_ADDRESS + start, True), "shape": shape, "strides": strides}
+    interface = {"version": 3, "typestr": typestr, **place}
+    return np.asarray(SimpleNamespace(__array_interface__=interface))

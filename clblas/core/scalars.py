@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import reprlib
+import struct
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from clblas.core.elements import Element
+from clblas.core.elements import Element, Kind
 from clblas.core.errors import ArgumentValueError
 from clblas.core.views import View
 
@@ -22,6 +24,7 @@ class Scalar(NamedTuple):
     value: complex
     element: Element
     argument: str | None = None
+    # Whether the kernel gets the conjugate of `value`.
     is_conjugated: bool = False
     # Where it lies, as `element.wide`, if it is on the device. `value` is then NaN, and only the
     # kernel can tell whether it is zero.
@@ -34,6 +37,15 @@ class Scalar(NamedTuple):
     @property
     def is_one(self) -> bool:
         return self.value == 1
+
+    @property
+    def packed(self) -> Callable[[Any], bytes]:
+        """What turns a value for this argument into the bytes that the kernel takes."""
+        wide, sign = self.element.wide, -1 if self.is_conjugated else 1
+        pack = struct.Struct(wide.parts * ("d" if wide.is_double else "f")).pack
+        if wide.is_complex:
+            return lambda value: pack(value.real, sign * value.imag)
+        return lambda value: pack(value.real)
 
 
 class Literal(NamedTuple):
@@ -48,6 +60,9 @@ class Literal(NamedTuple):
     bounds: tuple[int, int] | None = None
 
     def packed(self, value: Any) -> bytes:
+        if isinstance(value, np.integer | np.floating) and self.element.kind is Kind.INTEGER:
+            # Only Python's own numbers are refused if they do not fit.
+            value = value.item()
         if self.bounds:
             value = min(max(value, self.bounds[0]), self.bounds[1])
         try:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-import struct
 from typing import NamedTuple
 
 from clblas.core.elements import Element
+from clblas.core.symbols import packed
 
 # What a view's flags say. Kernels see the same names and values.
 CONJUGATE = 1  # entries are conjugated as they are read
@@ -33,7 +33,13 @@ FLAGS = {
     "WINDOW_COLUMNS": WINDOW_COLUMNS,
 }
 
-_LAYOUT = struct.Struct("7q")
+
+class Entries(NamedTuple):
+    """Some entries of a vector: `length` of them, from `start` on and `step` apart."""
+
+    start: int
+    length: int
+    step: int = 1
 
 
 class Memory(NamedTuple):
@@ -103,11 +109,11 @@ class View(NamedTuple):
                 last += (length - 1) * stride
         return first * self.element.size, (last + 1) * self.element.size
 
-    def at(self, entries: range) -> View:
+    def at(self, entries: Entries) -> View:
         """These entries of a vector."""
-        (stride,), n = self.strides, len(entries)
-        offset, step = self.offset + entries.start * stride, entries.step * stride if n > 1 else 1
-        return View(self.memory, self.element, offset, (n,), (step,))
+        (stride,), (start, n, step) = self.strides, entries
+        strides = (step * stride if n > 1 else 1,)
+        return View(self.memory, self.element, self.offset + start * stride, (n,), strides)
 
     def transposed(self) -> View:
         """The last two axes swapped."""
@@ -192,8 +198,8 @@ class View(NamedTuple):
         """A matrix or a batch of matrices as the kernels' `Layout` struct."""
         _, _, offset, shape, strides, flags, _ = self
         batch_stride = strides[0] if len(shape) == 3 else 0
-        return _LAYOUT.pack(
-            offset, batch_stride, strides[-2], strides[-1], shape[-2], shape[-1], flags
+        return packed(
+            "7q", offset, batch_stride, strides[-2], strides[-1], shape[-2], shape[-1], flags
         )
 
 
@@ -204,6 +210,18 @@ def dense_strides(shape: tuple[int, ...], order: str = "C") -> tuple[int, ...]:
         strides.append(stride)
         stride *= length or 1
     return tuple(strides if order == "F" else reversed(strides))
+
+
+def broadcast_shapes(*shapes: tuple[int, ...]) -> tuple[int, ...] | None:
+    """The shape that all broadcast to, if there is one."""
+    lengths = [1] * max(map(len, shapes), default=0)
+    for shape in shapes:
+        for axis in range(-len(shape), 0):
+            if lengths[axis] == 1:
+                lengths[axis] = shape[axis]
+            elif shape[axis] not in (1, lengths[axis]):
+                return None
+    return tuple(lengths)
 
 
 def merge_axes(

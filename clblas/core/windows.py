@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-import struct
 from typing import NamedTuple
+
+from clblas.core.symbols import packed
 
 # Kernels count a padded image's rows and columns in 32 bits.
 MAX_LENGTH = 2**30
@@ -36,7 +37,7 @@ class Windows(NamedTuple):
     def geometry(self, image_strides: tuple[int, ...], channels: int) -> bytes:
         """The kernels' `Geometry` struct, for images with these strides in NCHW order."""
         divisors = self.per_image, self.counts[1], channels, self.kernel[1]
-        return struct.pack(
+        return packed(
             "4q12i12I",
             *image_strides,
             *(number for pair in self for number in pair),

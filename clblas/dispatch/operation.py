@@ -10,7 +10,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from clblas.core.elements import Element
 from clblas.core.errors import BuildError, DeviceError
-from clblas.database.entries import shape_class_of
+from clblas.core.symbols import decided, of_sizes
+from clblas.database.entries import nearest_power_of_two, shape_class_of
 from clblas.database.lookup import Catalogue
 from clblas.dispatch.family import Family, Parameters, Problem, Size
 from clblas.dispatch.settings import Forced, Settings
@@ -62,7 +63,7 @@ class _Choices:
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
         # The keys are an operation's name, an element and a shape class.
-        self.rankings: dict[tuple[str, Element, str], list[_Rank]] = {}
+        self.rankings: dict[tuple[str, Element, Size], list[_Rank]] = {}
         # The keys are a family's name and an element.
         self.settings: dict[tuple[str, Element], Settings] = {}
 
@@ -115,12 +116,12 @@ class Operation(Generic[P]):
     def __call__(self, plan: Plan, problem: P) -> None:
         """Add the launches of the best family whose kernels the driver takes."""
         device, size = plan.workspace.device, problem.size
-        choices, shape_class = _choices_for(device), shape_class_of(size)
+        choices, classes = _choices_for(device), size_class_of(size)
         refusals: dict[str, RefusedKernelError] = {}
-        for family in self._serving(problem, device, choices, size, shape_class):
+        for family in self._serving(problem, device, size, classes):
             if family.name not in refusals:
                 try:
-                    return self._run(plan, problem, family, choices, shape_class)
+                    return self._run(plan, problem, family, choices, classes)
                 except RefusedKernelError as refusal:
                     refusals[family.name] = refusal
         if self.otherwise:
@@ -134,9 +135,7 @@ class Operation(Generic[P]):
     def family_for(self, problem: P, device: Device) -> Family[P]:
         """The family that serves a problem, unless the driver then refuses its kernels."""
         size = problem.size
-        return next(
-            self._serving(problem, device, _choices_for(device), size, shape_class_of(size))
-        )
+        return next(self._serving(problem, device, size, size_class_of(size)))
 
     def parameters(
         self, family: Family[P], device: Device, element: Element, size: Size
@@ -144,17 +143,17 @@ class Operation(Generic[P]):
         """The parameters that `family` is given for this size, and their origin."""
         settings = self._settings(family, device, element, _choices_for(device))
         forced = _forced_on(family, element)
-        return settings.substitute(settings.wanted(shape_class_of(size), forced), forced)[:2]
+        return settings.substitute(settings.wanted(size_class_of(size), forced), forced)[:2]
 
     def stored_parameters(
         self, family: Family[P], device: Device, element: Element, size: Size, catalogue: Catalogue
     ) -> tuple[Parameters, str]:
         """As `parameters`, from this catalogue and with no override."""
         settings = Settings(family, element, device, catalogue, self.weights)
-        return settings.wanted(shape_class_of(size))[:2]
+        return settings.wanted(size_class_of(size))[:2]
 
     def _serving(
-        self, problem: P, device: Device, choices: _Choices, size: Size, shape_class: str
+        self, problem: P, device: Device, size: Size, classes: Size
     ) -> Iterator[Family[P]]:
         """The families that can compute a problem, the best guess first, with repeats."""
         element = problem.element
@@ -165,11 +164,7 @@ class Operation(Generic[P]):
                     raise DeviceError(f"{family.name} is forced, but it needs {missing}")
                 if family.takes(problem, device, must_be_quick=override.acts_as_entry):
                     yield family
-        key = self.name, element, shape_class
-        if (ranking := choices.rankings.get(key)) is None:
-            ranking = self._ranking(device, element, choices.catalogue, shape_class)
-            choices.rankings[key] = ranking
-        for family, must_suit, must_be_quick in ranking:
+        for family, must_suit, must_be_quick in decided(self._ranks, device, element, classes):
             if (
                 (not must_suit or family.suits(device, element, size))
                 and family.takes(problem, device, must_be_quick=must_be_quick)
@@ -177,6 +172,13 @@ class Operation(Generic[P]):
                 and not family.failed_check(device, element)
             ):
                 yield family
+
+    def _ranks(self, device: Device, element: Element, classes: Size) -> list[_Rank]:
+        choices, key = _choices_for(device), (self.name, element, classes)
+        if (ranking := choices.rankings.get(key)) is None:
+            ranking = self._ranking(device, element, choices.catalogue, shape_class_of(classes))
+            choices.rankings[key] = ranking
+        return ranking
 
     def _ranking(
         self, device: Device, element: Element, catalogue: Catalogue, shape_class: str
@@ -200,22 +202,22 @@ class Operation(Generic[P]):
         return list(dict.fromkeys(ranks))
 
     def _run(
-        self, plan: Plan, problem: P, family: Family[P], choices: _Choices, shape_class: str
+        self, plan: Plan, problem: P, family: Family[P], choices: _Choices, classes: Size
     ) -> None:
         """Add a family's launches, with smaller parameters if the driver refuses the first."""
         element, outer = problem.element, plan.device
         settings = self._settings(family, plan.workspace.device, element, choices)
         forced = _forced_on(family, element)
-        wanted = settings.wanted(shape_class, forced)
+        wanted = decided(settings.wanted, classes, forced)
         setting = settings.substitute(wanted, forced)
         while True:
             parameters, origin, plan.device = setting
             try:
-                with plan.scope(Launch(family.name, parameters, origin, shape_class)):
+                with plan.scope(Launch(family.name, parameters, origin), classes):
                     family.run(plan, problem, parameters)
                 break
             except RefusedKernelError as refusal:
-                setting = settings.after(refusal, setting, shape_class, forced)
+                setting = settings.after(refusal, setting, classes, forced)
             finally:
                 plan.device = outer
         if setting is not wanted:
@@ -230,6 +232,13 @@ class Operation(Generic[P]):
                 family, element, device, choices.catalogue, self.weights
             )
         return choices.settings[key]
+
+
+def size_class_of(size: Size) -> Size:
+    return tuple(map(_class_of, size))
+
+
+_class_of = of_sizes(nearest_power_of_two)
 
 
 def is_forced(family: str, *parameters: str) -> bool:

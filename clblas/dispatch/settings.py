@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from clblas.core.elements import Element
 from clblas.core.errors import ArgumentValueError, BuildError
+from clblas.database.entries import shape_class_of
 from clblas.database.lookup import Catalogue
-from clblas.dispatch.family import Family, Parameters
+from clblas.dispatch.family import Family, Parameters, Size
 from clblas.runtime.devices import Device
 from clblas.runtime.programs import RefusedKernelError
 
@@ -49,14 +50,14 @@ class Settings:
     ) -> None:
         self._family, self._element, self._device = family, element, device
         self._catalogue, self._weights = catalogue, weights
-        self._by_shape_class: dict[str, Setting] = {}
+        self._by_shape_class: dict[Size, Setting] = {}
         self._substitutes: dict[Hashable, Setting] = {}
         self._levels_logged: set[int] = set()
 
-    def wanted(self, shape_class: str, forced: Forced = None) -> Setting:
+    def wanted(self, classes: Size, forced: Forced = None) -> Setting:
         """The nearest valid entry, or else the defaults, with an override's values on top."""
-        if (stored := self._by_shape_class.get(shape_class)) is None:
-            stored = self._by_shape_class[shape_class] = self._stored(shape_class, self._device)
+        if (stored := self._by_shape_class.get(classes)) is None:
+            stored = self._by_shape_class[classes] = self._stored(classes, self._device)
         if forced is None:
             return stored
         setting = stored.overridden(forced)
@@ -74,13 +75,13 @@ class Settings:
         self._substitutes[forced, *wanted.parameters.items()] = substitute
 
     def after(
-        self, refusal: RefusedKernelError, refused: Setting, shape_class: str, forced: Forced
+        self, refusal: RefusedKernelError, refused: Setting, classes: Size, forced: Forced
     ) -> Setting:
         """The next setting to try. With none left this raises, for good if there is an override."""
         limit = refusal.group_limit
         if limit and limit < refused.device.max_group_size:
             lower = dataclasses.replace(refused.device, max_group_size=limit)
-            setting: Setting | None = self._stored(shape_class, lower)
+            setting: Setting | None = self._stored(classes, lower)
         else:
             setting = None if forced else self._more_modest(refused)
         setting = setting and setting.overridden(forced)
@@ -92,8 +93,8 @@ class Settings:
         self._log(refusal)
         raise refusal
 
-    def _stored(self, shape_class: str, device: Device) -> Setting:
-        family, element = self._family, self._element
+    def _stored(self, classes: Size, device: Device) -> Setting:
+        family, element, shape_class = self._family, self._element, shape_class_of(classes)
         defaults = family.defaults(device, element)
         for found in self._catalogue.ranked(family.name, element.name, shape_class, self._weights):
             merged = {**defaults, **found.entry.parameters}

@@ -9,9 +9,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from pyopencl.array import Array
 
-from clblas.calls.operands import as_host_array
+from clblas.calls.operands import as_host_array, refuse_masked
+from clblas.calls.plain_arrays import is_on_device
 from clblas.core.errors import ArgumentTypeError
 from clblas.database.crossovers import Crossover
 from clblas.interop.forms import Form
@@ -79,8 +79,10 @@ class _Chooser:
     def call(self, given: dict[str, Any]) -> Any:
         form = self._form
         has_queue = given.get("queue") is not None or given.get("wait_for") is not None
-        if has_queue or any(isinstance(given[name], Array) for name in self._operands):
+        if has_queue or any(is_on_device(given[name]) for name in self._operands):
             return form.routine(**given)
+        for name in self._operands:
+            refuse_masked(f"{form.name}: {name}", given[name])
         choice = self._choose(given)
         if choice.is_device:
             logger.debug("%s runs on the device (%s)", form.name, choice.origin)
@@ -90,7 +92,7 @@ class _Chooser:
         logger.debug("%s runs on the host (%s)", form.name, choice.origin)
         if active_traces.get():
             parameters = choice.crossover.parameters if choice.crossover else {}
-            report([Launch("host", parameters, choice.origin, "")])
+            report([(Launch("host", parameters, choice.origin), ())])
         return self._on_host(*[given[name] for name in self._scipys])
 
     def _choose(self, given: dict[str, Any]) -> _Choice:

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import pyopencl as cl
-import pyopencl.array
 
 from clblas.calls.arguments import describe, integer, precision_named
 from clblas.calls.operands import as_host_array
+from clblas.calls.plain_arrays import is_on_device
 from clblas.core.elements import common_element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError, Error
 from clblas.interop.devices import default_queues
@@ -44,7 +44,7 @@ def matmul(
     try:
         limit, precision = _checked_limit(memory_limit), precision_named(precision)
         for name, operand in ("a", a), ("b", b), ("out", out):
-            if isinstance(operand, pyopencl.array.Array):
+            if is_on_device(operand):
                 raise ArgumentTypeError(
                     f"{name} is on a device, but must be on the host; use clblas.matmul"
                 )

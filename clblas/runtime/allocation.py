@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import pyopencl as cl
 from numpy.typing import NDArray
@@ -13,8 +13,6 @@ from numpy.typing import NDArray
 from clblas.core.errors import OutOfMemoryError
 from clblas.runtime.devices import Device
 from clblas.runtime.transfers import raw_bytes
-
-B = TypeVar("B", bound=cl.Buffer)
 
 _NO_MEMORY = (
     cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE,
@@ -38,7 +36,7 @@ def free_on_demand(keeper: Keeper) -> None:
         _keepers.add(keeper)
 
 
-def allocated(size: int, make: Callable[[], B], *, is_last_try: bool = False) -> B:
+def allocated(size: int, make: Callable[[], cl.Buffer], *, is_last_try: bool = False) -> cl.Buffer:
     """The buffer of `size` bytes that `make` gives, at its first try or at its second."""
     try:
         return make()
@@ -57,13 +55,11 @@ def allocated(size: int, make: Callable[[], B], *, is_last_try: bool = False) ->
     return allocated(size, make, is_last_try=True)
 
 
-def new_buffer(
-    context: cl.Context, size: int, queue: cl.CommandQueue | None, kind: Callable[..., B]
-) -> B:
-    """A buffer of the class `kind`, which is committed on `queue` if there is one."""
+def new_buffer(context: cl.Context, size: int, queue: cl.CommandQueue | None) -> cl.Buffer:
+    """A buffer, which is committed on `queue` if there is one."""
 
-    def make() -> B:
-        buffer = kind(context, cl.mem_flags.READ_WRITE, max(size, 1))
+    def make() -> cl.Buffer:
+        buffer = cl.Buffer(context, cl.mem_flags.READ_WRITE, max(size, 1))
         if queue is not None:
             commit(queue, buffer)
         return buffer
@@ -74,7 +70,7 @@ def new_buffer(
 def buffer_with(context: cl.Context, array: NDArray[Any]) -> cl.Buffer:
     """A buffer with the bytes of a contiguous array."""
     if array.size == 0:
-        return new_buffer(context, 0, None, cl.Buffer)
+        return new_buffer(context, 0, None)
     flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
     return allocated(array.nbytes, lambda: cl.Buffer(context, flags, hostbuf=raw_bytes(array)))
 

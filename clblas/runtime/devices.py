@@ -49,6 +49,11 @@ class Device:
         # A device is a key at every call, and hashing all of its fields would be slow.
         return hash(self.name)
 
+    @property
+    def never_copies_host_memory(self) -> bool:
+        """The specification lets a driver work on a copy of memory that a buffer wraps."""
+        return self.is_cpu and self.driver.startswith("Portable Computing Language")
+
     @functools.cached_property
     def profile(self) -> Profile:
         if self.is_cpu:

@@ -10,16 +10,25 @@ import functools
 import sys
 from collections.abc import Callable
 from ctypes import byref, c_size_t, c_uint, c_void_p
+from pathlib import Path
 
 import pyopencl as cl
 
 from clblas.runtime.driver_errors import StatusError
 
 
+def _loader_path() -> str:
+    """The ICD loader that pyopencl uses. Another one may not know the same drivers' objects."""
+    if sys.platform != "win32":
+        # A symbol is also looked up in what a library links to.
+        return str(cl._cl.__file__)
+    bundled = Path(cl.__file__).parent.with_name("pyopencl.libs").glob("opencl-*.dll")
+    return str(next(bundled, "OpenCL"))
+
+
 @functools.cache
 def _library() -> ctypes.CDLL:
-    """The ICD loader that pyopencl uses. A symbol is also looked up in what a library links to."""
-    library = ctypes.CDLL("OpenCL" if sys.platform == "win32" else cl._cl.__file__)
+    library = ctypes.CDLL(_loader_path())
     transfer = c_void_p, c_void_p, c_uint, c_size_t, c_size_t, c_void_p, c_uint, c_void_p, c_void_p
     library.clEnqueueReadBuffer.argtypes = library.clEnqueueWriteBuffer.argtypes = transfer
     return library
@@ -44,11 +53,14 @@ def read_buffer(
 
 
 def eventless_launch(
-    queue: cl.CommandQueue, kernel: cl.Kernel, size: int, group_size: int
-) -> Callable[[], int]:
-    """A function that enqueues the kernel and returns the status. It keeps neither alive."""
-    handles = c_void_p(queue.int_ptr), c_void_p(kernel.int_ptr)
-    sizes = byref(c_size_t(size)), byref(c_size_t(group_size))
-    return functools.partial(
+    queue: cl.CommandQueue, kernel: cl.Kernel, group_size: int
+) -> tuple[c_size_t, Callable[[], int]]:
+    """A place for the number of work-items, and a function that enqueues so many of the kernel.
+
+    That returns the status. It keeps neither the queue nor the kernel alive.
+    """
+    items, handles = c_size_t(), (c_void_p(queue.int_ptr), c_void_p(kernel.int_ptr))
+    sizes = byref(items), byref(c_size_t(group_size))
+    return items, functools.partial(
         _library().clEnqueueNDRangeKernel, *handles, 1, None, *sizes, 0, None, None
     )

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
+
 import pyopencl as cl
 
-from clblas.core.errors import DeviceError, OutOfMemoryError
+from clblas.core.errors import DeviceError, Error, OutOfMemoryError
 
 _NO_MEMORY = (
     cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE,
@@ -22,9 +25,21 @@ class StatusError(Exception):
 
 
 DRIVER_ERRORS = cl.Error, StatusError
+FAILURES = Error, cl.Error, StatusError
 
 
-def explained(routine: str, error: cl.Error | StatusError) -> DeviceError:
+@contextlib.contextmanager
+def errors_of(routine: str) -> Iterator[None]:
+    """Errors inside are ours, and begin with the name of what the user called."""
+    try:
+        yield
+    except FAILURES as error:
+        raise explained(routine, error) from None
+
+
+def explained(routine: str, error: Error | cl.Error | StatusError) -> Error:
+    if isinstance(error, Error):
+        return type(error)(f"{routine}: {error}")
     if error.code in _NO_MEMORY:
         return OutOfMemoryError(
             f"{routine}: the device is out of memory ({error}); free some arrays, call "

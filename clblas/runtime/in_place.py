@@ -25,6 +25,7 @@ _WRITE = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
 _COPY = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
 
 # The size of OpenCL C's largest vector, at a multiple of which a driver's own buffers start.
+# Intel's integrated GPUs work on a copy unless a buffer's size is such a multiple too.
 BUFFER_ALIGNMENT = 128
 
 # By the id of a run, the addresses that its buffers wrap. Two buffers over the same memory give
@@ -42,7 +43,7 @@ def window_alignment(device: Device) -> int:
 
 def run_in_place(
     plan: Plan, values: list[Any], arrays: HostArrays, wait_for: Sequence[cl.Event]
-) -> cl.Event:
+) -> Any:
     """Run the plan, and wait for it."""
     context, queue = plan.workspace.context, plan.workspace.queue
     copies = [_dense_copy(transfer, arrays) for transfer in plan.transfers]
@@ -56,13 +57,14 @@ def run_in_place(
         for (slot, _, _, size, changed), span in zip(plan.windows, spans, strict=True):
             memory = _bytes_type(size).from_address(span.start)
             values[slot] = cl.Buffer(context, _WRITE if changed else _READ, 0, memory)
-            if changed:
-                written.append((slot, changed.start, span.start + changed.start, len(changed)))
+            written += [(slot, part.start, span.start + part.start, len(part)) for part in changed]
         for transfer, copy in zip(plan.transfers, copies, strict=True):
-            values[transfer.slot] = cl.Buffer(context, _WRITE, 0, copy)
+            size = -(-copy.nbytes // BUFFER_ALIGNMENT) * BUFFER_ALIGNMENT
+            memory = _bytes_type(size).from_address(address_of(copy))
+            values[transfer.slot] = cl.Buffer(context, _WRITE, 0, memory)
             if transfer.target:
                 written.append((transfer.slot, 0, address_of(copy), copy.nbytes))
-        _in_flight[run] = values, arrays
+        _in_flight[run] = values, arrays, copies
         try:
             event = plan.submit(values, wait_for)
             if not plan.workspace.in_order:
@@ -90,8 +92,13 @@ def run_in_place(
 
 def submit_with_copies(
     plan: Plan, values: list[Any], arrays: HostArrays, wait_for: Sequence[cl.Event]
-) -> cl.Event:
+) -> Any:
     """Submit a plan that only reads from the host. Its caller may change those arrays at once."""
+    copy_to_buffers(plan, values, arrays)
+    return plan.submit(values, wait_for)
+
+
+def copy_to_buffers(plan: Plan, values: list[Any], arrays: HostArrays) -> None:
     for transfer in plan.transfers:
         assert transfer.source
         source = transfer.source.of(arrays)
@@ -99,7 +106,6 @@ def submit_with_copies(
         copy = raw_bytes(source) if is_ready and source.flags.c_contiguous else None
         copy = _dense_copy(transfer, arrays) if copy is None else copy
         values[transfer.slot] = cl.Buffer(plan.workspace.context, _COPY, 0, copy)
-    return plan.submit(values, wait_for)
 
 
 def _dense_copy(transfer: Transfer, arrays: HostArrays) -> Any:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Hashable
-from typing import Any, Protocol
+from typing import Any
 
 MOST_BYTES = 2**25
 
 
-class Kept(Protocol):
-    size: int
-    # Set by each repeat, and cleared each time that eviction passes the plan by.
-    was_used: bool
+class Kept:
+    # About how many bytes it takes.
+    size = 0
+    # Set by each use, and cleared each time that eviction passes it by.
+    was_used = False
 
 
 class KeptPlans(dict[Hashable, Any]):
@@ -23,21 +24,20 @@ class KeptPlans(dict[Hashable, Any]):
         self.size = 0
         self._lock = threading.Lock()
 
-    def keep(self, key: Hashable, plan: Kept) -> None:
-        # One large plan must not push out hundreds of small ones.
-        if plan.size > MOST_BYTES // 4:
-            return
-        plan.was_used = False
+    def keep(self, key: Hashable, plan: Kept, size: int) -> None:
+        """Keep it under this key, in place of any other, with `size` bytes to its account."""
         with self._lock:
-            while self.size + plan.size > MOST_BYTES:
+            if (earlier := self.pop(key, None)) is not None:
+                self.size -= earlier.size
+            while self and self.size + size > MOST_BYTES:
                 oldest = self.pop(its_key := next(iter(self)))
                 if oldest.was_used:
                     oldest.was_used = False
                     self[its_key] = oldest
                 else:
                     self.size -= oldest.size
-            if self.setdefault(key, plan) is plan:
-                self.size += plan.size
+            self[key], plan.size = plan, size
+            self.size += size
 
     def clear(self) -> None:
         with self._lock:

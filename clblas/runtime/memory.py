@@ -5,82 +5,77 @@ Making a buffer, or on a CPU touching its new pages, takes longer than many kern
 
 from __future__ import annotations
 
-import sys
 from collections import defaultdict
-from typing import Any
 
 import pyopencl as cl
 
+from clblas.core.symbols import of_sizes
 from clblas.runtime.allocation import check_fits, free_on_demand, new_buffer
 from clblas.runtime.devices import Device
-from clblas.runtime.timeline import ArrayEvents
+from clblas.runtime.storage import Storage, Timeline
 
 # A pool's idle buffers may hold one part in this many of the device's memory.
 _IDLE_SHARE = 16
-# Sizes are rounded up to this many leading bits, so that similar ones share buffers.
-_SIZE_BITS = 5
+# Sizes are rounded up so that similar ones share buffers: small ones to a power of two, and the
+# others to this many leading bits.
+_LEAST_BYTES, _SMALL_BYTES, _SIZE_BITS = 2**9, 2**20, 5
+_NONE: list[cl.Buffer] = []
 
 
-class PooledBuffer(cl.Buffer):
-    """A buffer that notes when its user takes over its lifetime, which bars it from reuse."""
-
-    capacity = 0
-    has_escaped = False
-
-    def get_sub_region(self, *args: Any, **kwargs: Any) -> cl.Buffer:
-        self.has_escaped = True
-        return super().get_sub_region(*args, **kwargs)
-
-    def __getitem__(self, part: slice) -> cl.Buffer:
-        self.has_escaped = True
-        return super().__getitem__(part)
-
-    def release(self) -> None:
-        self.has_escaped = True
-        super().release()
+@of_sizes
+def _rounded(size: int, largest: int) -> int:
+    if size <= _SMALL_BYTES:
+        return min(1 << (size - 1).bit_length() if size > _LEAST_BYTES else _LEAST_BYTES, largest)
+    step = 1 << size.bit_length() - _SIZE_BITS
+    return min(-(-size // step) * step, largest)
 
 
 class BufferPool:
-    """Buffers that are given back serve again. Their users must be ordered by other means."""
+    """The buffer of a storage that is dropped serves again. Its users must run in order."""
 
-    def __init__(self, context: cl.Context, device: Device, queue: cl.CommandQueue | None) -> None:
-        """New buffers are committed on `queue`, if there is one."""
+    def __init__(
+        self,
+        context: cl.Context,
+        device: Device,
+        commit_queue: cl.CommandQueue | None,
+        timeline: Timeline,
+    ) -> None:
         self._context, self._device = context, device
-        self._queue = queue
-        self._idle: dict[int, list[PooledBuffer]] = defaultdict(list)
+        self._commit_queue, self._timeline = commit_queue, timeline
+        self._idle: dict[int, list[cl.Buffer]] = defaultdict(list)
         self._idle_bytes = 0
         self._idle_limit = device.memory_bytes // _IDLE_SHARE
         free_on_demand(self)
 
     def capacity_for(self, size: int) -> int:
         check_fits(self._device, size)
-        if not self._idle_limit:
-            return size
-        step = 1 << max(0, size.bit_length() - _SIZE_BITS)
-        return min(-(-size // step) * step, self._device.max_buffer_bytes)
+        return _rounded(size, self._device.max_buffer_bytes) if self._idle_limit and size else size
 
-    def take(self, capacity: int) -> PooledBuffer:
-        """A buffer that nothing else refers to. `capacity` comes from `capacity_for`."""
-        idle = self._idle.get(capacity)
-        while idle:
-            try:
-                found = [idle.pop()]
-            except IndexError:
-                break
+    def take(self, capacity: int) -> Storage:
+        """`capacity` comes from `capacity_for`."""
+        timeline = self._timeline
+        if not capacity:
+            storage = Storage(None, 0, None, self._context)
+            storage.timeline = timeline
+            return storage
+        try:
+            buffer = self._idle.get(capacity, _NONE).pop()
+        except IndexError:
+            buffer, span = new_buffer(self._context, capacity, self._commit_queue), None
+        else:
             self._idle_bytes -= capacity
-            # Its last user may have kept the buffer itself, or a mapping of it.
-            if _references(found) == _NO_OTHER_REFERENCE:
-                buffer = found[0]
-                if not (buffer.has_escaped or buffer.get_info(_MAP_COUNT)):
-                    return buffer
-        return self._new(capacity)
+            # Another queue must not overtake the buffer's last user.
+            span = timeline.span
+        storage = Storage(buffer, capacity, buffer.int_ptr, self._context)
+        storage.pool, storage.timeline, storage.span = self, timeline, span
+        return storage
 
-    def give_back(self, buffer: PooledBuffer) -> None:
-        if self._idle_bytes + buffer.capacity > self._idle_limit:
+    def give_back(self, buffer: cl.Buffer, capacity: int) -> None:
+        if self._idle_bytes + capacity > self._idle_limit:
             self.free_idle()
-        if buffer.capacity <= self._idle_limit:
-            self._idle[buffer.capacity].append(buffer)
-            self._idle_bytes += buffer.capacity
+        if capacity <= self._idle_limit:
+            self._idle[capacity].append(buffer)
+            self._idle_bytes += capacity
 
     def free_idle(self) -> None:
         self._idle, self._idle_bytes = defaultdict(list), 0
@@ -89,28 +84,3 @@ class BufferPool:
         """Keep no buffer from now on."""
         self._idle_limit = 0
         self.free_idle()
-
-    def _new(self, capacity: int) -> PooledBuffer:
-        buffer = new_buffer(self._context, capacity, self._queue, PooledBuffer)
-        buffer.capacity = capacity
-        return buffer
-
-
-class Lease(ArrayEvents):
-    """The `events` of an array from a pool. All views of the array share this list, so the
-    buffer goes back when the last of them is dropped."""
-
-    __slots__ = ("buffer", "pool")
-    buffer: PooledBuffer
-    pool: BufferPool
-
-    def __del__(self) -> None:
-        self.pool.give_back(self.buffer)
-
-
-def _references(box: list[Any]) -> int:
-    return sys.getrefcount(box[0])
-
-
-_NO_OTHER_REFERENCE = _references([object()])
-_MAP_COUNT = cl.mem_info.MAP_COUNT

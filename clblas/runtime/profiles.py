@@ -89,8 +89,6 @@ class Profile:
     has_fast_float64: bool = False
     # Whether kernels can use PTX's `shfl.sync`, and warps make progress independently.
     has_ptx_shuffles: bool = False
-    # Whether a launch takes much longer with an event than without.
-    has_costly_events: bool = False
     # Whether a built kernel's limit on work-groups, and the device's on local memory, are true.
     reports_kernel_limits: bool = True
     tensor_cores: TensorCores | None = None
@@ -203,7 +201,6 @@ def nvidia_profile(capability: int, cache_line_bytes: int) -> Profile:
         unit_registers=65536,
         has_fast_float64=capability in _FAST_FLOAT64,
         has_ptx_shuffles=capability >= 70,
-        has_costly_events=True,
         # The driver answers 256 work-items and 48 KiB, and runs larger kernels all the same.
         reports_kernel_limits=False,
         tensor_cores=tensor_cores if capability >= 80 else None,

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
+import os
 import threading
 import warnings
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
+from pyopencl.characterize import has_src_build_cache
 
 from clblas.core.errors import BuildError
 from clblas.runtime.devices import Device
@@ -20,7 +24,7 @@ logger = logging.getLogger("clblas")
 
 # Compilers chatter even about trivial kernels. The log gets their words instead.
 _QUIET = ("-w",)
-# One build at a time: neither warning filters nor pyopencl's disk cache are safe from threads.
+# One batch of builds at a time, since warning filters and pyopencl's disk cache need a lock.
 _building = threading.Lock()
 
 
@@ -33,6 +37,29 @@ class RefusedKernelError(BuildError):
         self.group_limit = group_limit
 
 
+class Kernel:
+    """A kernel, and what it was last launched with."""
+
+    def __init__(self, program: cl.Program, name: str, types: list[np.dtype[Any] | None]) -> None:
+        self._declaration = program, name, types
+        self.handle = cl.Kernel(program, name)
+        # Undeclared scalars make a launch twenty times as slow.
+        self.handle.set_scalar_arg_dtypes(types)
+        self.set_buffer = self.handle.set_arg
+        # Each step has a list of slots of its own, which stands for it here.
+        self.last_slots: object = None
+        self.last_numbers: object = None
+        # The copies that dropped recordings have left. A new one takes as long as fifty launches
+        # do, and a solver makes a recording at every call.
+        self.spares: list[Kernel] = []
+
+    def copy(self) -> Kernel:
+        try:
+            return self.spares.pop()
+        except IndexError:
+            return Kernel(*self._declaration)
+
+
 class Programs:
     """The kernels built so far. `lock` must be held to launch one: its arguments are shared."""
 
@@ -40,15 +67,23 @@ class Programs:
         self.context = context
         self.device = device
         self.lock = threading.Lock()
-        # By the id of a kernel, the step's buffers and the scalars that it was last launched with.
-        self.last_arguments: dict[int, list[Any]] = {}
-        # By the id of a kernel, the copies of it that dropped recordings have left. A new one
-        # takes as long as fifty launches do, and a solver makes a recording at every call.
-        self.spare_kernels: dict[int, list[cl.Kernel]] = {}
-        self._programs: dict[Source, cl.Program] = {}
-        # Why the driver refused a source. It is not asked twice.
-        self._refusals: dict[Source, str] = {}
-        self._kernels: dict[tuple[Source, str, tuple[int, ...]], tuple[cl.Kernel, int]] = {}
+        # Each source's program, or why the driver refused it. It is not asked twice.
+        self._programs: dict[Source, cl.Program | str] = {}
+        self._kernels: dict[tuple[Source, str, tuple[int, ...]], tuple[Kernel, int] | str] = {}
+
+    def lacks(self, source: Source) -> bool:
+        return source not in self._programs
+
+    def build(self, sources: Iterable[Source]) -> None:
+        """Build those that are lacking, side by side unless pyopencl's disk cache is in use."""
+        with _building, warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+            codes = {source: render(source) for source in sources if source not in self._programs}
+            if len(codes) > 1 and has_src_build_cache(self.device.handle):
+                # Once the main thread has ended, executors refuse work.
+                with contextlib.suppress(RuntimeError), ThreadPoolExecutor(os.cpu_count()) as pool:
+                    list(pool.map(self._build, codes, codes.values()))
+            for source in codes.keys() - self._programs.keys():
+                self._build(source, codes[source])
 
     def kernel(
         self,
@@ -57,7 +92,7 @@ class Programs:
         types: Iterable[np.dtype[Any] | None],
         group_size: int,
         virtual: tuple[int, ...],
-    ) -> cl.Kernel:
+    ) -> Kernel:
         """The kernel `name`, with these argument types, fit for groups of this size.
 
         `virtual` has the positions of the arguments in shared virtual memory. Each such pattern
@@ -65,15 +100,11 @@ class Programs:
         """
         key = source, name, virtual
         if (found := self._kernels.get(key)) is None:
+            self.build([source])
             with _building:
-                if key not in self._kernels and source not in self._refusals:
-                    try:
-                        self._kernels[key] = self._new_kernel(source, name, list(types))
-                    except RefusedKernelError as refusal:
-                        self._refusals[source] = str(refusal)
-                if key not in self._kernels:
-                    raise RefusedKernelError(self._refusals[source])
-            found = self._kernels[key]
+                found = self._kernels.setdefault(key, self._new_kernel(source, name, list(types)))
+        if isinstance(found, str):
+            raise RefusedKernelError(found)
         kernel, limit = found
         if group_size > limit:
             raise RefusedKernelError(
@@ -85,26 +116,21 @@ class Programs:
 
     def _new_kernel(
         self, source: Source, name: str, types: list[np.dtype[Any] | None]
-    ) -> tuple[cl.Kernel, int]:
-        """A kernel, and the largest work-group that it allows."""
-        device = self.device
+    ) -> tuple[Kernel, int] | str:
+        """A kernel and the largest work-group that it allows, or why there is none."""
+        device, program = self.device, self._programs[source]
+        if isinstance(program, str):
+            return program
         try:
-            if source not in self._programs:
-                self._programs[source] = self._build(source)
-            kernel = cl.Kernel(self._programs[source], name)
+            kernel = Kernel(program, name, types)
         except cl.RuntimeError as error:
-            raise RefusedKernelError(
-                f"{device.driver} failed to build {source.template} for {device.name}. "
-                f"The compiler said:\n{error}"
-            ) from None
-        # Undeclared scalars make a launch twenty times as slow.
-        kernel.set_scalar_arg_dtypes(types)
+            return self._refusal(source, error)
         if not device.profile.reports_kernel_limits:
             return kernel, device.max_group_size
-        local_bytes, group_limit = self._resources(kernel)
+        local_bytes, group_limit = self._resources(kernel.handle)
         # Some drivers build such a kernel, and fail only at its launch.
         if local_bytes > device.local_bytes:
-            raise RefusedKernelError(
+            return (
                 f"{source.template} needs {local_bytes:,} bytes of local memory, and "
                 f"{device.name} has {device.local_bytes:,}"
             )
@@ -116,18 +142,26 @@ class Programs:
         local_bytes = kernel.get_work_group_info(info.LOCAL_MEM_SIZE, handle)
         return local_bytes, kernel.get_work_group_info(info.WORK_GROUP_SIZE, handle)
 
-    def _build(self, source: Source) -> cl.Program:
+    def _build(self, source: Source, code: str) -> None:
         logger.debug("building %s with %s", source.template, dict(source.constants))
-        code, handle = render(source), self.device.handle
-        program = self._compile(cl.Program(self.context, code), source.options)
-        if not needs_retargeting(code):
-            return program
-        ptx = retargeted(program.binaries[program.devices.index(handle)])
-        return self._compile(cl.Program(self.context, [handle], [ptx]), source.options)
+        handle = self.device.handle
+        try:
+            program = self._compile(cl.Program(self.context, code), source.options)
+            if needs_retargeting(code):
+                ptx = retargeted(program.binaries[program.devices.index(handle)])
+                program = self._compile(cl.Program(self.context, [handle], [ptx]), source.options)
+            self._programs[source] = program
+        except cl.RuntimeError as error:
+            self._programs[source] = self._refusal(source, error)
+
+    def _refusal(self, source: Source, error: cl.Error) -> str:
+        return (
+            f"{self.device.driver} failed to build {source.template} for {self.device.name}. "
+            f"The compiler said:\n{error}"
+        )
 
     def _compile(self, program: cl.Program, options: tuple[str, ...]) -> cl.Program:
-        with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-            program.build([*_QUIET, *options], devices=[self.device.handle])
+        program.build([*_QUIET, *options], devices=[self.device.handle])
         if words := program.get_build_info(self.device.handle, cl.program_build_info.LOG).strip():
             logger.debug("the compiler said: %s", words)
         return program

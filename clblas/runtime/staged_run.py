@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 
 from clblas.core.errors import OutOfMemoryError
-from clblas.runtime.pipeline import Pipeline
+from clblas.runtime.executor import Step
+from clblas.runtime.mover import DOWNLOAD, UPLOAD, Move, Mover
 from clblas.runtime.plan import Plan
-from clblas.runtime.staging import LANES, STAGE_BYTES, Lane
+from clblas.runtime.staging import LANES, STAGE_BYTES, Chunk, lanes_for
 from clblas.runtime.transfers import HostArrays
 
-# With less than this for each, waking a lane's thread takes longer than the copies that it saves.
-_LEAST_BYTES_FOR_A_LANE = 3 * 2**20
 # Each copy in a stage starts on a cache line.
 _STAGE_ALIGNMENT = 64
 
@@ -35,43 +36,41 @@ class StagedRun:
                 f"{device.memory_bytes:,}; split the problem into blocks"
             )
         # If all the copies fit in one stage, these are the transfers with their places there.
-        self._ups, self._downs, total = [], [], 0
+        self._ups, self._downs, self._total = [], [], 0
         for transfer in plan.transfers:
             if transfer.source:
-                self._ups.append((total, *transfer[:4], transfer.source))
+                self._ups.append((self._total, *transfer[:4], transfer.source))
             if transfer.target:
-                self._downs.append((total, *transfer[:4], transfer.target))
-            total += -(-transfer.size // _STAGE_ALIGNMENT) * _STAGE_ALIGNMENT
-        self._lanes = 0 if total <= STAGE_BYTES else max(1, total // _LEAST_BYTES_FOR_A_LANE)
+                self._downs.append((self._total, *transfer[:4], transfer.target))
+            self._total += -(-transfer.size // _STAGE_ALIGNMENT) * _STAGE_ALIGNMENT
 
-    def __call__(
-        self, values: list[Any], arrays: HostArrays, wait_for: Sequence[cl.Event]
-    ) -> cl.Event:
-        staging, pool = self._staging, self._staging.buffers
+    def __call__(self, values: list[Any], arrays: HostArrays, wait_for: Sequence[cl.Event]) -> Any:
+        staging, storages = self._staging, []
         for slot, capacity in self._capacities:
-            values[slot] = pool.take(capacity)
-        lanes = staging.take_lanes(min(LANES, self._lanes or 1))
+            storages.append(staging.buffers.take(capacity))
+            values[slot] = storages[-1].buffer
         try:
-            if self._lanes:
-                event = Pipeline(self._plan, values, arrays).run(lanes, wait_for)
+            if self._total <= STAGE_BYTES:
+                event = self._run_in_one_stage(values, arrays, wait_for)
             else:
-                event = self._run_in_one_stage(lanes[0], values, arrays, wait_for)
-        finally:
-            staging.give_back_lanes(lanes)
-        if self._waits:
-            # Not every driver fails a read because the kernel before it has failed.
-            if event.command_execution_status:
+                event = _Pipeline(self._plan, values, self._total).run(arrays, wait_for)
+            if not self._waits:
+                staging.hold_until(event, storages)
+            elif event.command_execution_status:
+                # Not every driver fails a read because the kernel before it has failed.
                 event.wait()
-            for slot, _ in self._capacities:
-                pool.give_back(values[slot])
-        else:
-            staging.give_back_after(event, [values[slot] for slot, _ in self._capacities])
+        except BaseException:
+            # Launches may still be using the buffers.
+            for storage in storages:
+                storage.pool = None
+            raise
         return event
 
     def _run_in_one_stage(
-        self, lane: Lane, values: list[Any], arrays: HostArrays, wait_for: Sequence[cl.Event]
-    ) -> cl.Event:
-        workspace = self._plan.workspace
+        self, values: list[Any], arrays: HostArrays, wait_for: Sequence[cl.Event]
+    ) -> Any:
+        workspace, lanes = self._plan.workspace, self._staging.take_lanes(1)
+        lane = lanes[0]
         # Transfers need no events where they share the queue's order. But the stage must not sit
         # behind the earlier work of a queue that the call will not wait for.
         is_ordered = self._waits and workspace.in_order
@@ -90,4 +89,69 @@ class StagedRun:
             # The driver may still be reading the stage.
             queue.finish()
             raise
+        finally:
+            self._staging.give_back_lanes(lanes)
         return event
+
+
+class _Pipeline:
+    """Each launch waits only for the chunks that it uses, and each chunk starts back after the
+    last launch that uses it. So a plan in several parts computes on one while others travel."""
+
+    def __init__(self, plan: Plan, values: list[Any], total: int) -> None:
+        self._plan, self._values = plan, values
+        self._chunk_bytes = _chunk_bytes(total)
+        self._uploads: dict[int, list[Move]] = defaultdict(list)
+        self._events: list[cl.Event] = []
+
+    def run(self, arrays: HostArrays, wait_for: Sequence[cl.Event]) -> Any:
+        ups: list[tuple[int, Chunk]] = []
+        downs: list[tuple[int, Chunk]] = []
+        scattered = []
+        for slot, dtype, start, size, source, target, _ in self._plan.transfers:
+            if source:
+                ups += self._chunks(slot, source.of(arrays), dtype, start, 0)
+            if target:
+                if not target.is_view:
+                    scattered.append((target, np.empty(size // dtype.itemsize, dtype)))
+                room = target.of(arrays) if target.is_view else scattered[-1][1]
+                downs += self._chunks(slot, room, dtype, start, -1)
+        self._mover = mover = Mover(self._plan.workspace, lanes_for(c for _, c in ups + downs))
+        with mover:
+            for step, chunk in sorted(ups, key=lambda each: each[0]):
+                self._uploads[step] += mover.start(UPLOAD, chunk)
+            # The first wait is the long one, so it must not hold the lock that launches take.
+            mover.wait(self._uploads.pop(0, []))
+            event = self._plan.submit(self._values, wait_for, transit=self)
+            # All inputs have left by now, so an output may share its memory with one.
+            events, moves = self._events or [event], []
+            for step, chunk in sorted(downs, key=lambda each: each[0]):
+                moves += mover.start(DOWNLOAD, chunk, events[step])
+            mover.wait(moves)
+        for target, room in scattered:
+            target.assign(arrays, room)
+        return event
+
+    def in_turn(self, steps: Sequence[Step]) -> Iterator[Step]:
+        for index, step in enumerate(steps):
+            self._mover.wait(self._uploads[index])
+            yield step
+
+    def launched(self, event: cl.Event) -> None:
+        self._plan.workspace.queue.flush()
+        self._events.append(event)
+
+    def _chunks(
+        self, slot: int, entries: Any, dtype: np.dtype[Any], start: int, which: int
+    ) -> Iterator[tuple[int, Chunk]]:
+        """Each with the first or the last launch that uses it. If none does, that is the first."""
+        uses = self._plan.uses_of(slot)
+        for chunk in Chunk(entries, dtype, self._values[slot], start).split(self._chunk_bytes):
+            end = chunk.start + chunk.size
+            users = [step for step, used in uses if chunk.start < used.stop and used.start < end]
+            yield (users or [0])[which], chunk
+
+
+def _chunk_bytes(total: int) -> int:
+    """Each lane should get a few chunks, or one that starts late holds up the rest."""
+    return STAGE_BYTES if total >= 2 * LANES * STAGE_BYTES else STAGE_BYTES // 2

@@ -11,7 +11,7 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -23,14 +23,29 @@ from numpy.typing import NDArray
 from clblas.runtime.allocation import free_on_demand
 from clblas.runtime.devices import Device
 from clblas.runtime.direct_api import read_buffer, write_buffer
-from clblas.runtime.memory import BufferPool, PooledBuffer
+from clblas.runtime.memory import BufferPool
+from clblas.runtime.storage import Storage, Timeline
 from clblas.runtime.transfers import address_of
 
-STAGE_BYTES = 2**22
+STAGE_BYTES, PINNED_CHUNK_BYTES = 2**22, 2**23
 LANES = min(8, os.cpu_count() or 1)
 # A product in tiles keeps the link busy for seconds. Further lanes feed it while some wait for the
 # new pages of the result.
 MOST_LANES = max(LANES, min(14, (os.cpu_count() or 1) - 2))
+
+
+def lanes_for(chunks: Iterable[Chunk]) -> int:
+    """With under 3 MiB to copy for each, waking a lane's thread takes longer than it saves."""
+    copied = sum(chunk.size for chunk in chunks if not chunk.is_pinned)
+    return max(1, min(LANES, copied // (3 * 2**20)))
+
+
+def pinned_bytes(queue: cl.CommandQueue, size: int) -> NDArray[np.uint8]:
+    """Host memory that the driver has locked in place. It is freed with the array."""
+    buffer = cl.Buffer(queue.context, cl.mem_flags.ALLOC_HOST_PTR, size)
+    access: Any = cl.map_flags.READ | cl.map_flags.WRITE
+    mapping: Any = cl.enqueue_map_buffer(queue, buffer, access, 0, (size,), np.dtype(np.uint8))
+    return np.asarray(mapping[0])
 
 
 class Chunk(NamedTuple):
@@ -38,18 +53,27 @@ class Chunk(NamedTuple):
 
     entries: NDArray[Any]
     dtype: np.dtype[Any]
-    buffer: cl.Buffer
+    buffer: Any
     start: int
 
     @property
     def size(self) -> int:
         return self.entries.size * self.dtype.itemsize
 
+    @property
+    def is_pinned(self) -> bool:
+        """Whether the entries can travel as they lie, with no stage."""
+        entries = self.entries
+        is_mapped = isinstance(getattr(entries.base, "base", entries.base), cl.MemoryMap)
+        return is_mapped and entries.flags.c_contiguous and entries.dtype == self.dtype
+
     def split(self, limit: int) -> Iterator[Chunk]:
-        """The same entries, in chunks of at most `limit` bytes."""
+        """The same entries, in chunks of at most `limit` bytes unless they need no stage."""
         entries, dtype, buffer, start = self
+        if self.is_pinned:
+            limit = PINNED_CHUNK_BYTES
         if self.size <= limit:
-            yield self
+            yield from [self] * bool(self.size)
             return
         if entries.flags.c_contiguous:
             entries = entries.reshape(-1)
@@ -65,16 +89,9 @@ class Lane:
 
     def __init__(self, context: cl.Context, device: Device, *, is_pinned: bool) -> None:
         self.queue, self.is_pinned = cl.CommandQueue(context, device.handle), is_pinned
-        self.stage: NDArray[np.uint8]
-        if is_pinned:
-            self._buffer = cl.Buffer(context, cl.mem_flags.ALLOC_HOST_PTR, STAGE_BYTES)
-            access: Any = cl.map_flags.READ | cl.map_flags.WRITE
-            mapping: Any = cl.enqueue_map_buffer(
-                self.queue, self._buffer, access, 0, (STAGE_BYTES,), np.dtype(np.uint8)
-            )
-            self.stage = mapping[0]
-        else:
-            self.stage = np.empty(STAGE_BYTES, np.uint8)
+        self.stage = (
+            pinned_bytes(self.queue, STAGE_BYTES) if is_pinned else np.empty(STAGE_BYTES, np.uint8)
+        )
         self._address = address_of(self.stage)
 
     def put(self, place: int, dtype: np.dtype[Any], entries: NDArray[Any]) -> None:
@@ -97,12 +114,27 @@ class Lane:
         read_buffer(queue, buffer, start, self._address + place, size)
 
     def upload(self, chunk: Chunk) -> None:
-        self.put(0, chunk.dtype, chunk.entries)
-        self.write(self.queue, 0, chunk.buffer, chunk.start, chunk.size, blocks=True)
+        address = address_of(chunk.entries)
+        if not chunk.is_pinned:
+            self.put(0, chunk.dtype, chunk.entries)
+            address = self._address
+        write_buffer(self.queue, chunk.buffer, chunk.start, address, chunk.size, blocks=True)
 
     def download(self, chunk: Chunk) -> None:
-        self.read(self.queue, 0, chunk.buffer, chunk.start, chunk.size)
-        chunk.entries[...] = np.ndarray(chunk.entries.shape, chunk.dtype, self.stage)
+        address = address_of(chunk.entries) if chunk.is_pinned else self._address
+        read_buffer(self.queue, chunk.buffer, chunk.start, address, chunk.size)
+        if address == self._address:
+            chunk.entries[...] = np.ndarray(chunk.entries.shape, chunk.dtype, self.stage)
+
+
+class HostLane:
+    """On a device that shares the host's memory, a chunk's buffer is an array of bytes."""
+
+    def upload(self, chunk: Chunk) -> None:
+        np.ndarray(chunk.entries.shape, chunk.dtype, chunk.buffer, chunk.start)[...] = chunk.entries
+
+    def download(self, chunk: Chunk) -> None:
+        chunk.entries[...] = np.ndarray(chunk.entries.shape, chunk.dtype, chunk.buffer, chunk.start)
 
 
 class Staging:
@@ -114,9 +146,10 @@ class Staging:
         self.commit_queue = (
             None if device.shares_host_memory else cl.CommandQueue(context, device.handle)
         )
-        self.buffers = BufferPool(context, device, self.commit_queue)
-        # Buffers that go back to the pool once their event is complete.
-        self._busy: deque[tuple[cl.Event, list[PooledBuffer]]] = deque()
+        # Nothing asks the storages of this pool for their events.
+        self.buffers = BufferPool(context, device, self.commit_queue, Timeline(self.commit_queue))
+        # Storages that are held until their event is complete.
+        self._busy: deque[tuple[cl.Event, list[Storage]]] = deque()
         self._idle_lanes: list[Lane] = []
         self._lanes_made = 0
         self._lock = threading.Lock()
@@ -124,7 +157,7 @@ class Staging:
 
     @cached_property
     def threads(self) -> ThreadPoolExecutor:
-        return ThreadPoolExecutor(LANES, "clblas-transfer")
+        return ThreadPoolExecutor(MOST_LANES, "clblas-transfer")
 
     def take_lanes(self, wanted: int) -> list[Lane]:
         """At least one. If other threads have all the pinned ones, it is an ordinary one."""
@@ -142,17 +175,18 @@ class Staging:
             with self._lock:
                 self._idle_lanes += lanes
 
-    def give_back_after(self, event: cl.Event, buffers: list[PooledBuffer]) -> None:
+    def hold_until(self, event: cl.Event, storages: list[Storage]) -> None:
         with self._lock:
-            self._busy.append((event, buffers))
+            self._busy.append((event, storages))
             while self._busy and _is_over(self._busy[0][0]):
-                for buffer in self._busy.popleft()[1]:
-                    self.buffers.give_back(buffer)
+                self._busy.popleft()
 
     def free_idle(self) -> None:
         """The driver keeps a buffer for as long as a launch still needs it."""
         with self._lock:
-            self._busy.clear()
+            while self._busy:
+                for storage in self._busy.pop()[1]:
+                    storage.pool = None
 
 
 def _is_over(event: cl.Event) -> bool:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from clblas.database.entries import shape_class_of
 
 
 @dataclass(frozen=True)
@@ -15,17 +17,20 @@ class Launch:
     family: str
     parameters: dict[str, int]
     origin: str
-    shape_class: str
+    shape_class: str = ""
 
 
 active_traces: ContextVar[tuple[list[Launch], ...]] = ContextVar("clblas_traces", default=())
 
 
-def report(records: Iterable[Launch]) -> None:
-    """Add launches to the active traces, each of which gets its own copies."""
-    for record in records:
+def report(records: Iterable[tuple[Launch, Sequence[int]]]) -> None:
+    """Add launches, each with its problem's size, to the active traces. Each gets its own copy."""
+    for record, size in records:
         for launches in active_traces.get():
-            launches.append(replace(record, parameters=dict(record.parameters)))
+            shape_class = shape_class_of(size) if size else record.shape_class
+            launches.append(
+                Launch(record.family, dict(record.parameters), record.origin, shape_class)
+            )
 
 
 @contextlib.contextmanager

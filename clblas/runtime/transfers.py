@@ -66,7 +66,7 @@ class Window(NamedTuple):
     lead: int
     size: int
     # The bytes that the launches may write.
-    written: range = range(0)
+    written: tuple[range, ...] = ()
 
 
 def address_of(array: NDArray[Any]) -> int:
@@ -76,7 +76,8 @@ def address_of(array: NDArray[Any]) -> int:
 
 
 def aligned_bytes(size: int, alignment: int) -> NDArray[np.uint8]:
-    spare = np.empty(size + alignment, np.uint8)
+    """The memory goes on to the next multiple of `alignment`."""
+    spare = np.empty(size + 2 * alignment, np.uint8)
     start = -address_of(spare) % alignment
     return spare[start : start + size]
 

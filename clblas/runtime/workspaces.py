@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import itertools
 import os
 import sys
 import threading
-from typing import Any, TypeVar
+import weakref
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -15,12 +17,13 @@ from numpy.typing import NDArray
 from clblas.runtime.allocation import buffer_with, check_fits, free_on_demand, new_buffer
 from clblas.runtime.defects import warn_of_defect
 from clblas.runtime.devices import Device, describe
+from clblas.runtime.exits import await_busy_queues, finish_before_exit
 from clblas.runtime.forks import claim_opencl
 from clblas.runtime.kept_plans import KeptPlans
 from clblas.runtime.memory import BufferPool
 from clblas.runtime.programs import Programs
 from clblas.runtime.staging import Staging
-from clblas.runtime.timeline import ArrayEvents, Timeline
+from clblas.runtime.storage import Timeline
 
 # OpenCL does not say when its user drops a context or a queue, and what is cached here keeps
 # them alive. So only the most recently used are kept.
@@ -28,10 +31,9 @@ CONTEXTS_KEPT_PER_DEVICE = 4
 QUEUES_KEPT_PER_CONTEXT = 16
 COUNTERS = 2**13
 
-Events = TypeVar("Events", bound=ArrayEvents)
-
 _clock = itertools.count()
 _workspaces: dict[int, Workspace] = {}
+_timelines: weakref.WeakValueDictionary[int, Timeline] = weakref.WeakValueDictionary()
 _workspaces_lock = threading.Lock()
 # A forked child keeps its parent's workspaces here, since releasing them would call the driver.
 _inherited: list[Workspace] = []
@@ -54,7 +56,7 @@ class Scratch:
             # The smaller one makes room first.
             del buffer
             self.buffers.pop(level, None)
-            buffer = new_buffer(self._context, size, self._commit_queue, cl.Buffer)
+            buffer = new_buffer(self._context, size, self._commit_queue)
             self.buffers[level], self._sizes[level] = buffer, size
         return buffer
 
@@ -74,34 +76,28 @@ class Workspace:
         self.in_order = not (
             queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
         )
-        # A profiler wants each call's own event.
-        self.skips_events = self.device.profile.has_costly_events and not queue.properties
-        self.timeline = Timeline(queue)
+        self.timeline = _timelines.setdefault(queue.int_ptr, Timeline(queue))
+        # Storages of this timeline need no events here. A profiler wants each call's own.
+        self.private_timeline = False if queue.properties else self.timeline
+        self.faults = self.timeline.faults
         self.last_used = next(_clock)
         self.last_event: cl.Event | None = None
         self.last_scratch_user: cl.Event | None = None
         self.scratch = Scratch(self.context, staging.commit_queue)
         self.plans = KeptPlans()
-        self.results = BufferPool(self.context, self.device, staging.commit_queue)
-        # Reuse is safe only while one queue runs everything in order.
+        self.results = BufferPool(self.context, self.device, staging.commit_queue, self.timeline)
         if not self.in_order:
-            self.stop_reusing_results()
-
-    def start_events(self, events: Events) -> Events:
-        """Make this the `events` of a new array, which is private if the queue runs in order."""
-        events.timeline, events.span = self.timeline if self.in_order else None, None
-        return events
-
-    def stop_reusing_results(self) -> None:
-        self.results.close()
+            self.results.close()
 
     def upload(self, array: NDArray[Any]) -> cl.Buffer:
         check_fits(self.device, array.nbytes)
         return buffer_with(self.context, array)
 
-    def allocate(self, size: int) -> cl.Buffer:
-        check_fits(self.device, size)
-        return new_buffer(self.context, size, None, cl.Buffer)
+    def close(self) -> None:
+        # Its plans point back at it, which would leave its memory to the garbage collector.
+        self.plans.clear()
+        self.results.close()
+        finish_before_exit(self.queue, self.device)
 
 
 def workspace_of(queue: cl.CommandQueue) -> Workspace:
@@ -115,15 +111,21 @@ def workspace_of(queue: cl.CommandQueue) -> Workspace:
 
 def forget_workspaces() -> None:
     with _workspaces_lock:
-        forget_plans()
         for workspace in _workspaces.values():
-            workspace.stop_reusing_results()
+            workspace.close()
         _workspaces.clear()
 
 
 def forget_plans() -> None:
     for workspace in list(_workspaces.values()):
         workspace.plans.clear()
+
+
+@atexit.register
+def _at_exit() -> None:
+    for workspace in list(_workspaces.values()):
+        finish_before_exit(workspace.queue, workspace.device)
+    await_busy_queues()
 
 
 def _after_fork() -> None:
@@ -156,14 +158,10 @@ def _admit(queue: cl.CommandQueue) -> Workspace:
     recent = list(dict.fromkeys([programs, *(workspace.programs for workspace in newest_first)]))
     dropped = [s for s in newest_first if s.programs in recent[CONTEXTS_KEPT_PER_DEVICE:]]
     for workspace in dropped + siblings[QUEUES_KEPT_PER_CONTEXT - 1 :]:
-        # Its plans point back at it, which would leave its memory to the garbage collector.
-        _workspaces.pop(workspace.queue.int_ptr).plans.clear()
+        _workspaces.pop(workspace.queue.int_ptr).close()
     # A wrapper of our own: the caller's is finalised when its `with` block ends.
     workspace = Workspace(cl.CommandQueue.from_int_ptr(queue.int_ptr), programs, staging)
     # The scratch memory of a recording, or of a product in tiles, is never idle.
     free_on_demand(workspace.scratch)
-    if siblings:
-        for each in workspace, *siblings:
-            each.stop_reusing_results()
     _workspaces[queue.int_ptr] = workspace
     return workspace

@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from clblas.array.array import empty
 from clblas.calls.arguments import Events, Operand, Queue, describe, integer
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.families.sparse.krylov import Status
-from clblas.routines.arrays.creation import empty
-from clblas.routines.sparse.matrix import errors_of
+from clblas.runtime.driver_errors import errors_of
 from clblas.solvers.restarts import Restarts
 from clblas.solvers.run import Run
 from clblas.solvers.scaling import balanced

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from clblas.calls.array import Array
+from clblas.array import array as dense_arrays
+from clblas.array.array import Array
+from clblas.array.sparse import matrix as sparse
+from clblas.array.sparse.matrix import SparseMatrix, dense_operand
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
-from clblas.routines.arrays import creation
 from clblas.routines.arrays.matmul import matmul as dense_matmul
-from clblas.routines.sparse import matrix as sparse
-from clblas.routines.sparse.matrix import SparseMatrix, dense_operand
 from clblas.solvers.preconditioners import Jacobi, Preconditioner
 
 
@@ -44,7 +44,7 @@ def operator_for(name: str, given: Any, dtype: np.dtype[Any], queue: cl.CommandQ
         diagonal = own.values if isinstance(own, Jacobi) else None
         return Operator(own.apply, diagonal=diagonal)
     if isinstance(given, np.ndarray | Array):
-        dense = creation.asarray(given, dtype, queue)
+        dense = dense_arrays.asarray(given, dtype, queue)
         return Operator(lambda x, out: dense_matmul(dense, x, out))
     if isinstance(given, SparseMatrix) or not hasattr(given, "matvec"):
         matrix = sparse.to_device(given, dtype, None if isinstance(given, SparseMatrix) else queue)

@@ -10,25 +10,25 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from clblas.calls.arguments import Operand
-from clblas.calls.array import Array
-from clblas.calls.registry import ROUTINES
-from clblas.core.elements import common_element
-from clblas.core.errors import ArgumentValueError
-from clblas.routines.arrays import creation
-from clblas.routines.arrays.indexing import take
-from clblas.routines.blas.vector_reductions import nrm2
-from clblas.routines.sparse.canonical import canonical_csr
-from clblas.routines.sparse.factors import ilu0_factor, ilu0_solve
-from clblas.routines.sparse.matrix import (
+from clblas.array import array as dense_arrays
+from clblas.array.array import Array
+from clblas.array.sparse.matrix import (
     SparseMatrix,
     beside,
     dense_operand,
-    errors_of,
     square_side,
     to_device,
 )
+from clblas.calls.arguments import Operand
+from clblas.core.elements import common_element
+from clblas.core.errors import ArgumentValueError
+from clblas.routines.arrays.elementwise import multiply
+from clblas.routines.arrays.indexing import take_or_zero
+from clblas.routines.blas.vector_reductions import nrm2
+from clblas.routines.sparse.canonical import canonical_csr
+from clblas.routines.sparse.factors import ilu0_factor, ilu0_solve
 from clblas.routines.sparse.schedule import Schedule
+from clblas.runtime.driver_errors import errors_of
 
 # Entries this small beside a matrix's norm may be rounding errors, even if only of float32.
 _NEGLIGIBLE = 1e-5
@@ -39,7 +39,7 @@ class Preconditioner(ABC):
 
     def __init__(self, n: int, values: Array) -> None:
         self.shape, self.dtype, self.values = (n, n), values.dtype, values
-        self.queue: cl.CommandQueue = values.queue  # type: ignore[assignment]
+        self.queue: cl.CommandQueue = values.queue
         self.context = values.context
 
     @abstractmethod
@@ -65,7 +65,7 @@ class Preconditioner(ABC):
                     f"x has shape {x.shape}, but must be a vector or a matrix with {n} rows"
                 )
             own = self.astype(common_element([self.dtype, x.dtype]).dtype)
-            x = creation.asarray(x, own.dtype, getattr(x, "queue", self.queue))
+            x = dense_arrays.asarray(x, own.dtype, getattr(x, "queue", self.queue))
             # Unlike `empty`, a copy belongs to the recording that it is made in.
             out = x.copy()
             for column, target in zip(x.T, out.T, strict=True) if x.ndim == 2 else [(x, out)]:
@@ -84,7 +84,7 @@ class Jacobi(Preconditioner):
     """Its values are the reciprocals of the matrix's diagonal."""
 
     def apply(self, x: Array, out: Array) -> None:
-        ROUTINES["elementwise.multiply"](x, self.values, out)
+        multiply(x, self.values, out)
 
     def with_values(self, values: Array) -> Jacobi:
         return Jacobi(self.shape[0], values)
@@ -134,7 +134,10 @@ def ilu0(a: Any) -> Preconditioner:
         square_side(matrix.shape)
         schedule = _schedule_for(matrix)
         values = ilu0_factor(matrix._values, *schedule)
-        _check_pivots("the pivot", take(values, take(schedule.starts, schedule.upper_tasks)).get())
+        _check_pivots(
+            "the pivot",
+            take_or_zero(values, take_or_zero(schedule.starts, schedule.upper_tasks)).get(),
+        )
         return Ilu0(matrix, schedule, values)
 
 
@@ -162,7 +165,9 @@ def _schedule_for(matrix: SparseMatrix) -> Schedule[Array]:
     """
     pattern, values = matrix._pattern, matrix._values
     unpaired = pattern.unpaired
-    if unpaired.size and float(nrm2(take(values, unpaired))) <= _NEGLIGIBLE * float(nrm2(values)):
+    if unpaired.size and float(nrm2(take_or_zero(values, unpaired))) <= _NEGLIGIBLE * float(
+        nrm2(values)
+    ):
         return pattern.symmetric_schedule
     return pattern.schedule
 

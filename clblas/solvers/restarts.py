@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from clblas.calls.array import Array
+from clblas.array.array import Array
 from clblas.solvers.run import Run
 from clblas.solvers.system import System
 

@@ -8,10 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from clblas.calls.array import Array
+from clblas.array.array import Array, empty
 from clblas.calls.recording import repeatable
 from clblas.families.sparse.krylov import Progress, Scalars, Status, scalar_count
-from clblas.routines.arrays.creation import empty
 from clblas.routines.sparse.krylov import krylov_step
 from clblas.runtime.driver_errors import DRIVER_ERRORS, explained
 from clblas.solvers.scaling import power_of_two_near
@@ -19,9 +18,9 @@ from clblas.solvers.system import System
 
 # A run that ends within this many iterations would not win back the cost of a recording.
 _ITERATIONS_BEFORE_RECORDING = 3
-# The host enqueues about this much work between two looks. A look then costs a percent or so,
-# and so little runs past the end. No result depends on where the looks fall.
-_SECONDS_BETWEEN_LOOKS = 0.002
+# The host enqueues about this much work between convergence checks. One then costs a percent or
+# so, and little runs past the end. No result depends on where the checks fall.
+_SECONDS_BETWEEN_CHECKS = 0.002
 
 
 class Run:
@@ -94,7 +93,7 @@ class Run:
             self.status = Status(int(progress[Progress.STATUS]))
             self.iterations = int(progress[Progress.ITERATIONS])
             self.columns = int(progress[Progress.COLUMN])
-            fitting = count * _SECONDS_BETWEEN_LOOKS / (time.perf_counter() - start)
+            fitting = count * _SECONDS_BETWEEN_CHECKS / (time.perf_counter() - start)
             self._batch = min(2 * self._batch, math.ceil(fitting))
             if after_each and self.iterations > before:
                 after_each()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clblas.calls.array import Array
+from clblas.array.array import Array
 from clblas.solvers.operators import Operator
 from clblas.solvers.system import System
 

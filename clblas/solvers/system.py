@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from clblas.array.array import Array, empty
+from clblas.array.sparse.matrix import dense_operand, square_side
 from clblas.calls import arguments
 from clblas.calls.arguments import Events, Queue, describe
-from clblas.calls.array import Array, refuse_in_recording
 from clblas.calls.operands import queue_for
-from clblas.calls.registry import ROUTINES
 from clblas.core.elements import FLOAT64, common_element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.families.sparse.krylov import padded_length
-from clblas.routines.arrays.creation import empty
+from clblas.routines.arrays.elementwise import subtract
 from clblas.routines.blas.vector_reductions import nrm2
-from clblas.routines.sparse.matrix import dense_operand, square_side
+from clblas.runtime.recorder import refuse_in_recording
 from clblas.solvers.operators import Operator, accepted, lies_on_device, operator_for
 
 
@@ -73,7 +73,7 @@ class System:
         vector[self.n :].fill(0)
         if values is not None:
             values = values.reshape(self.n) if np.ndim(values) else values
-            vector.setitem(slice(self.n), values, self.queue, wait_for)
+            vector[: self.n].fill(values, self.queue, wait_for)
         return vector
 
     def apply(self, operator: Operator | None, x: Array, out: Array) -> Array:
@@ -88,7 +88,7 @@ class System:
 
     def residual(self, out: Array) -> float:
         """Write b - A x to `out`, and return its norm."""
-        ROUTINES["elementwise.subtract"](self.b, self.apply(self.a, self.x, out), out)
+        subtract(self.b, self.apply(self.a, self.x, out), out)
         return self.norm(out)
 
     def solution(self) -> Any:

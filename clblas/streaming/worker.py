@@ -7,12 +7,15 @@ import itertools
 from collections import deque
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyopencl as cl
 
-from clblas.runtime.blocks import Block, Mover, Moves, new_block, wait_for_moves
+from clblas.runtime.mover import DOWNLOAD, UPLOAD, Move, Mover
+from clblas.runtime.staging import MOST_LANES, STAGE_BYTES
 from clblas.runtime.workspaces import Workspace
+from clblas.streaming.blocks import Block, new_block
 from clblas.streaming.dealer import Dealer, Job
 from clblas.streaming.problem import HostArray, HostProduct
 from clblas.streaming.steps import Step, Steps
@@ -34,7 +37,7 @@ class _Place:
     bias: Block
     # The job whose tile is on its way from here to the host.
     leaving: Job | None = None
-    moves: Moves = field(default_factory=list)
+    moves: list[Move] = field(default_factory=list)
 
 
 class _Launched(NamedTuple):
@@ -61,7 +64,7 @@ class Worker:
         self._tiles_at_once = 1 if tile == product.c.shape else BLOCKS_OF_A_KIND
         for corner in corner_tiles(product.c.shape, tile):
             for step in self._steps.of(corner):
-                for level, (_, size) in enumerate(self._steps.plan_for(step).scratch_needs):
+                for level, size in enumerate(self._steps.plan_for(step).scratch_needs):
                     self._scratch_sizes[level] = max(size, self._scratch_sizes.get(level, 0))
 
     @property
@@ -92,7 +95,8 @@ class Worker:
     def run(self, dealer: Dealer) -> None:
         """Compute tiles until all are stored, or until the dealer is stopped."""
         self._dealer = dealer
-        self._mover = Mover(self._workspace, self.sizes.total, lambda: dealer.is_stopped)
+        lanes = min(MOST_LANES, 2 + self.sizes.total // STAGE_BYTES)
+        self._mover = Mover(self._workspace, lanes, lambda: dealer.is_stopped)
         try:
             with contextlib.suppress(CancelledError), self._mover:
                 self._work()
@@ -126,12 +130,12 @@ class Worker:
         return self._dealer.wait_and_take(self, len(self._steps))
 
     def _launch(self, step: Step, job: Job, place: _Place, a: Block, b: Block) -> None:
-        dtype, mover = self._product.element.dtype, self._mover
-        moves = mover.upload(step.a.entries, dtype, a) + mover.upload(step.b.entries, dtype, b)
+        dtype = self._product.element.dtype
+        moves = self._upload(step.a.entries, dtype, a) + self._upload(step.b.entries, dtype, b)
         if step.is_first:
             self._vacate(place)
             moves += self._furnish(place, job, step)
-        wait_for_moves(moves)
+        self._mover.wait(moves)
         plan, blocks = self._steps.plan_for(step), (a, b, place.c, place.bias, *self._sums)
         values = [block.for_launches() for block in blocks] + plan.values[len(blocks) :]
         event = plan.submit(values, ())
@@ -139,16 +143,19 @@ class Worker:
         self._workspace.queue.flush()
         self._launched.append(_Launched(event, job, place, step.c.entries))
 
-    def _furnish(self, place: _Place, job: Job, step: Step) -> Moves:
+    def _upload(self, entries: HostArray, dtype: np.dtype[Any], block: Block) -> list[Move]:
+        return self._mover.start(UPLOAD, block.chunk(entries, dtype))
+
+    def _furnish(self, place: _Place, job: Job, step: Step) -> list[Move]:
         """Start to upload a tile's initial values and its bias."""
         product, moves = self._product, []
         if product.initial is not None:
             initial = product.initial[job.tile]
             initial = initial.swapaxes(-1, -2) if step.c.layout.is_by_columns else initial
-            moves += self._mover.upload(initial, product.output.dtype, place.c)
+            moves += self._upload(initial, product.output.dtype, place.c)
         if product.bias is not None:
             bias = product.bias[job.tile[-1 if product.bias_is_row else -2]]
-            moves += self._mover.upload(bias, product.element.wide.dtype, place.bias)
+            moves += self._upload(bias, product.element.wide.dtype, place.bias)
         return moves
 
     def _finish_steps(self, *, leaving: int) -> None:
@@ -156,10 +163,13 @@ class Worker:
             event, job, place, target = self._launched.popleft()
             event.wait()
             if self._dealer.count_step(job):
-                place.leaving, place.moves = job, self._mover.download(place.c, target)
+                place.leaving, place.moves = (
+                    job,
+                    self._mover.start(DOWNLOAD, place.c.chunk(target, target.dtype)),
+                )
 
     def _vacate(self, place: _Place) -> None:
         if place.leaving:
-            wait_for_moves(place.moves)
+            self._mover.wait(place.moves)
             self._dealer.count_stored(place.leaving)
             place.leaving = None

@@ -8,9 +8,10 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from clblas.calls.array import Array
+from clblas.array.array import Array
+from clblas.core.elements import STORED_BY_DTYPE
+from clblas.core.layouts import Layout
 from clblas.runtime.allocation import check_fits
-from clblas.runtime.timeline import ArrayEvents
 from clblas.runtime.transfers import raw_bytes
 from clblas.runtime.workspaces import workspace_of
 
@@ -38,18 +39,14 @@ class DeviceOperand:
         self._original, self._queue = original, queue
         workspace, size = workspace_of(queue), original.nbytes + 2 * _MARGIN
         check_fits(workspace.device, size)
-        self._buffer = workspace.results.take(max(size, 1))
+        storage = workspace.results.take(size)
+        self._buffer = storage.buffer
         self._margin_starts = (0, _MARGIN + original.nbytes) if _MARGIN else ()
         # But for its canaries, it is what `asarray` makes.
-        self.array = Array(
-            queue,
-            original.shape,
-            original.dtype,
-            data=self._buffer,
-            offset=_MARGIN,
-            strides=original.strides,
-            events=workspace.start_events(ArrayEvents()),
-        )
+        element = STORED_BY_DTYPE[original.dtype]
+        strides = tuple(stride // element.size for stride in original.strides)
+        layout = Layout(element, original.shape, strides, _MARGIN // element.size)
+        self.array = Array(layout, storage, queue)
         for start in self._margin_starts:
             self._write(start, np.full(_MARGIN, _CANARY, np.uint8))
         self.restore()

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
-from pyopencl.array import Array
 
-from clblas.calls.forms import ROUTINES
+from clblas.array.array import Array
+from clblas.calls.registry import ROUTINES
 from clblas.workloads.case import Case, Expected, Work
 from clblas.workloads.operands import DeviceOperand, HostOperand, Operand
 from clblas.workloads.recipes import work_for

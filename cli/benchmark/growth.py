@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
-from pyopencl.array import zeros
 
+from clblas.array.array import zeros
 from clblas.cli.terminal import duration, table
 from clblas.database.entries import Entry, shape_class_of
 from clblas.database.lookup import Catalogue
@@ -50,14 +50,17 @@ def _least_seconds(queue: cl.CommandQueue, run: Callable[[], object], calls: int
 def _kept_bytes(queue: cl.CommandQueue, calls: int) -> float:
     plans = workspace_of(queue).plans
     plans.clear()
-    a, b = zeros(queue, (200 + calls, 1, 1, 1), np.float32), zeros(queue, (500, 1, 1), np.float32)
+    a, b = (
+        zeros((200 + calls, 1, 1, 1), np.float32, queue=queue),
+        zeros((500, 1, 1), np.float32, queue=queue),
+    )
     for count in range(200, 200 + calls):
         matmul(a[:count], b).finish()
     return plans.size
 
 
 def _interleaved_members(queue: cl.CommandQueue, members: int) -> float:
-    x, y = (zeros(queue, 4 * members, np.float32) for _ in range(2))
+    x, y = (zeros(4 * members, np.float32, queue=queue) for _ in range(2))
     offsets = np.arange(members)
     return _least_seconds(
         queue, lambda: saxpy_batched(x, y, 4, 2.0, offsets, offsets, members, members)
@@ -75,7 +78,7 @@ def _look_up(queue: cl.CommandQueue, shapes: int) -> float:
     with tempfile.TemporaryDirectory() as empty:
         catalogue = Catalogue(device.identity, Path(empty))
     catalogue.prefer(entries)
-    whole, before = zeros(queue, (64, 64), np.float32), catalogue_of(device)
+    whole, before = zeros((64, 64), np.float32, queue=queue), catalogue_of(device)
     operands = iter([(whole[:m], whole[:, :n]) for m in range(33, 64) for n in range(33, 64)])
     set_catalogue(device, catalogue)
     try:
@@ -87,5 +90,5 @@ def _look_up(queue: cl.CommandQueue, shapes: int) -> float:
 def _col2im(queue: cl.CommandQueue, entries: int) -> float:
     """The kernel grows with the image, and has sixteen windows in it."""
     kernel = math.isqrt(entries) // 4
-    columns = zeros(queue, (kernel**2, 16), np.float32)
+    columns = zeros((kernel**2, 16), np.float32, queue=queue)
     return _least_seconds(queue, lambda: col2im(columns, kernel + 3, kernel))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import subprocess
 import sys
 import tempfile
@@ -11,14 +10,12 @@ from collections.abc import Callable
 
 import numpy as np
 import pyopencl as cl
-from pyopencl.array import zeros
 
 from clblas.calls.recording import record
 from clblas.cli.benchmark.timing import OURS, Row, interleaved
 from clblas.cli.peers.clblast import ClBlast
 from clblas.cli.peers.peer import Contestant
 from clblas.core.elements import FLOAT32, FLOAT64
-from clblas.routines.blas.matrix_products import sgemm
 from clblas.routines.blas.vector_updates import axpy
 from clblas.runtime.children import child_command, child_environment
 from clblas.runtime.devices import describe
@@ -26,12 +23,10 @@ from clblas.runtime.selection import all_devices, new_queue
 from clblas.workloads.case import Case
 from clblas.workloads.trial import Trial, seconds_per_call
 
-BARE, REPEATED, BY_HAND = "a bare launch", "a repeated call", "pyopencl by hand"
+BARE, BY_HAND = "a bare launch", "pyopencl by hand"
 _FIRST = Case("gemm", FLOAT32, (1024, 1024, 1024), "nn")
 _TINY = Case("axpy", FLOAT32, (64,)), Case("gemm", FLOAT32, (8, 8, 8), "nn")
 _RECORDED_CALLS = 100
-# These sides share a shape class, so that new shapes need few new kernels.
-_SIDES = range(23, 46)
 
 _BARE_SOURCE = "kernel void bare(global float *x, global float *y) { y[0] = x[0]; }"
 _AXPY_SOURCE = """
@@ -67,7 +62,6 @@ def latency_rows(queue: cl.CommandQueue, rounds: int, *, with_clblast: bool) -> 
         for _ in range(_RECORDED_CALLS):
             trial.run()
     timed(_TINY[0]._replace(variant="recorded"), {OURS: recording.run, **bare}, _RECORDED_CALLS)
-    timed(Case("gemm", FLOAT32, (34, 34, 34), "new shapes"), _new_shapes(queue))
     element = FLOAT64 if describe(queue.device).has_float64 else FLOAT32
     on_host = Case("axpy", element, (100,), "on the host")
     timed(on_host, _host_calls(queue, on_host))
@@ -77,25 +71,6 @@ def latency_rows(queue: cl.CommandQueue, rounds: int, *, with_clblast: bool) -> 
 def _kernel(queue: cl.CommandQueue, source: str, name: str, *options: str) -> cl.Kernel:
     with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
         return cl.Kernel(cl.Program(queue.context, source).build(list(options)), name)
-
-
-def _new_shapes(queue: cl.CommandQueue) -> dict[str, Callable[[], object]]:
-    """Products of shapes that have not been planned, and one product over and over."""
-    a, b, c = (
-        {(rows, columns): whole[:rows, :columns] for rows in _SIDES for columns in _SIDES}
-        for whole in (zeros(queue, (64, 64), np.float32) for _ in range(3))
-    )
-
-    def multiply(m: int, n: int, k: int) -> None:
-        sgemm(1.0, a[m, k], b[k, n], 0.0, c[m, n], 0, 0, 1)
-
-    shapes = list(itertools.product(_SIDES, repeat=3))
-    np.random.default_rng(0).shuffle(shapes)
-    # These build the kernels. The rest are too many for their plans to be kept until they recur.
-    for shape in shapes[:1000]:
-        multiply(*shape)
-    fresh, same = itertools.cycle(shapes[1000:]), itertools.repeat((34, 34, 34))
-    return {OURS: lambda: multiply(*next(fresh)), REPEATED: lambda: multiply(*next(same))}
 
 
 def _host_calls(queue: cl.CommandQueue, case: Case) -> dict[str, Callable[[], object]]:

@@ -13,16 +13,17 @@ import numpy as np
 import pyopencl as cl
 from numpy.lib.stride_tricks import sliding_window_view
 
-from clblas.calls.array import Array
+from clblas.array.array import asarray, empty
 from clblas.cli.terminal import duration
 from clblas.core.elements import Element
 from clblas.core.errors import DeviceError
 from clblas.dispatch.family import ceil_div
 from clblas.distributed import matmul as matmul_in_tiles
-from clblas.routines.arrays.creation import asarray, empty
 from clblas.routines.arrays.matmul import matmul
-from clblas.runtime.blocks import Mover, new_block, wait_for_moves
+from clblas.runtime.mover import UPLOAD, Mover
+from clblas.runtime.staging import MOST_LANES
 from clblas.runtime.workspaces import workspace_of
+from clblas.streaming.blocks import new_block
 from clblas.streaming.problem import HostArray, HostProduct
 from clblas.streaming.team import Team
 from clblas.workloads.trial import SPIN_SECONDS, seconds_per_call, wait_awake
@@ -138,8 +139,7 @@ def _resident_rate(squares: Squares, queue: cl.CommandQueue, rounds: int) -> tup
         side //= 2
     a, b, c = (empty((side, side), dtype, queue=queue) for _ in range(3))
     for matrix, vector in zip((a, b), squares.vectors, strict=True):
-        entries, strides = asarray(vector, queue=queue), (dtype.itemsize,) * 2
-        matrix[...] = Array(queue, matrix.shape, dtype, data=entries.base_data, strides=strides)
+        matrix[...] = sliding_window_view(asarray(vector[: 2 * side - 1], queue=queue), side)
     times = [seconds_per_call(lambda: matmul(a, b, c), queue.finish, 1) for _ in range(1 + rounds)]
     return side, squares.flops(side) / statistics.median(times[1:])
 
@@ -149,11 +149,11 @@ def _link_rate(rows: HostArray, depth: int, queue: cl.CommandQueue) -> float:
     workspace, size = workspace_of(queue), rows[:, :depth].nbytes
     block = new_block(workspace, size)
     queue.finish()
-    with Mover(workspace, size, lambda: False) as mover:
-        wait_for_moves(mover.upload(rows[:, :depth], rows.dtype, block))
+    with Mover(workspace, MOST_LANES) as mover:
+        mover.wait(mover.start(UPLOAD, block.chunk(rows[:, :depth], rows.dtype)))
         start = time.perf_counter()
         for at in range(0, rows.shape[1], depth):
-            wait_for_moves(mover.upload(rows[:, at : at + depth], rows.dtype, block))
+            mover.wait(mover.start(UPLOAD, block.chunk(rows[:, at : at + depth], rows.dtype)))
         return rows.nbytes / (time.perf_counter() - start)
 
 

@@ -48,7 +48,7 @@ class ClBlast:
         workspace, arrays = workspace_of(self._queue), arrays_of(work)
         buffers = {name: workspace.upload(array) for name, array in arrays.items()}
         if case.routine in REDUCTIONS:
-            buffers["result"] = workspace.allocate(16)
+            buffers["result"] = workspace.upload(np.zeros(16, np.uint8))
             standard.insert(1, Operand("result", None))
 
         is_level_one = case.routine in SIGNATURES and not SIGNATURES[case.routine].has_layout

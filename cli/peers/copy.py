@@ -33,5 +33,5 @@ class PlainCopy:
             return None
         size = int(work.traffic * case.element.size) // 2
         workspace = workspace_of(self._queue)
-        source, target = workspace.upload(np.full(size, 0x3C, np.uint8)), workspace.allocate(size)
+        source, target = (workspace.upload(np.full(size, 0x3C, np.uint8)) for _ in range(2))
         return Contestant(lambda: cl.enqueue_copy(self._queue, target, source), self._queue.finish)

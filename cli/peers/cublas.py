@@ -46,7 +46,7 @@ def _from_torch(device_name: str) -> _Cuda:
     )
 
 
-def _from_cupy(device_name: str) -> _Cuda:
+def cupy_on(device_name: str) -> Any:
     import cupy
 
     runtime = cupy.cuda.runtime
@@ -54,6 +54,12 @@ def _from_cupy(device_name: str) -> _Cuda:
         runtime.getDeviceProperties(i)["name"].decode() for i in range(runtime.getDeviceCount())
     ]
     runtime.setDevice(names.index(device_name))
+    return cupy
+
+
+def _from_cupy(device_name: str) -> _Cuda:
+    cupy = cupy_on(device_name)
+    runtime = cupy.cuda.runtime
     return _Cuda(
         runtime.runtimeGetVersion() // 1000,
         cupy.cuda.device.get_cublas_handle(),

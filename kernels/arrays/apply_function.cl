@@ -65,5 +65,5 @@ void map(MAP_ARGUMENTS, long start, long vectors, long rounds)
         }
     }
 % endif
-    if (PAST_CACHE) FENCE_PAST_CACHE();
+    if (NON_TEMPORAL) FENCE_NON_TEMPORAL();
 }

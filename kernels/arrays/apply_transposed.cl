@@ -69,5 +69,5 @@ void map(MAP_ARGUMENTS, long threads_across, long squares_down, long squares_acr
                 map_vector(moved(matrix, down, i), across, column, true);
         }
     }
-    if (PAST_CACHE) FENCE_PAST_CACHE();
+    if (NON_TEMPORAL) FENCE_NON_TEMPORAL();
 }

@@ -39,5 +39,5 @@ void copy_matrix(global const input_t *a_buffer, Layout a_layout, global output_
             write_block(b, row, column, block);
         }
     }
-    if (PAST_CACHE) FENCE_PAST_CACHE();
+    if (NON_TEMPORAL) FENCE_NON_TEMPORAL();
 }

@@ -173,8 +173,8 @@ INLINE void write_values(Place place, Axis axis, long at, bool is_edge, out_valu
 {
     if (STORES_VECTORS && !is_edge) {
         // A buffer that wraps its caller's memory may start anywhere, which the host cannot see.
-        if (PAST_CACHE && (size_t)(place.out + at) % sizeof(out_aligned_bits) == 0)
-            STORE_PAST_CACHE(out_aligned_bits, place.out + at, encode_out_vector(values));
+        if (NON_TEMPORAL && (size_t)(place.out + at) % sizeof(out_aligned_bits) == 0)
+            STORE_NON_TEMPORAL(out_aligned_bits, place.out + at, encode_out_vector(values));
         else store_out_vector(place.out + at, values);
         return;
     }

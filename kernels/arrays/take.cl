@@ -18,8 +18,8 @@ INLINE ulong position_of(index_t index, long n) { return index < 0 ? index + n :
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void move(global unit *x, global unit *y, global const index_t *indices, global uint *last_writers,
-          Axes axes, long n, long x_step, long pieces, long in_row, long span, long team_shift,
-          long rounds)
+          global uint *fault, Axes axes, long n, long x_step, long pieces, long in_row, long span,
+          long team_shift, long rounds)
 {
     const int item = get_local_id(0), team = 1 << team_shift;
     for (long round = 0; round < rounds; round++) {
@@ -40,6 +40,11 @@ void move(global unit *x, global unit *y, global const index_t *indices, global 
                 const bool exists = first + i * team < end;
                 position[i] = exists ? position_of(indices[at[i].in[INDICES]], n) : n;
             }
+            bool is_outside = false;
+            #pragma unroll
+            for (int i = 0; i < UNROLL; i++)
+                is_outside |= first + i * team < end && position[i] >= n;
+            if (is_outside && fault) atomic_or(fault, 1u);
 % if action == "take":
             unit values[UNROLL];
             #pragma unroll

@@ -57,13 +57,13 @@ INLINE number conjugate_if(bool wanted, number x) { return wanted ? conjugate(x)
 // Such a store must be aligned, and other cores may not see it before the fence.
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define PREFETCH(address) __builtin_prefetch((const void *)(size_t)(address))
-#define STORE_PAST_CACHE(type, address, value) \
+#define STORE_NON_TEMPORAL(type, address, value) \
     __builtin_nontemporal_store(value, (global type *)(address))
-#define FENCE_PAST_CACHE() __sync_synchronize()
+#define FENCE_NON_TEMPORAL() __sync_synchronize()
 #else
 #define PREFETCH(address)
-#define STORE_PAST_CACHE(type, address, value) (*(global type *)(address) = (value))
-#define FENCE_PAST_CACHE()
+#define STORE_NON_TEMPORAL(type, address, value) (*(global type *)(address) = (value))
+#define FENCE_NON_TEMPORAL()
 #endif
 
 // A CPU's own prefetcher stops at the end of each page, and a driver's buffers have small pages.

@@ -202,10 +202,10 @@ INLINE void write_whole_vector(Output c, long row, long column, vector sums, vec
     result = activate_vector(result);
 % endif
     global output_t *address = address_in(c, row, column, 1);
-% if context.get("past_cache"):
+% if context.get("non_temporal"):
     // A buffer that wraps its caller's memory may start anywhere, which the host cannot see.
     if ((size_t)address % sizeof(output_aligned_bits) == 0) {
-        STORE_PAST_CACHE(output_aligned_bits, address, encode_output_vector(result));
+        STORE_NON_TEMPORAL(output_aligned_bits, address, encode_output_vector(result));
         return;
     }
 % endif

@@ -1,6 +1,6 @@
 import pytest
 
-from clblas.runtime import pipeline, staged_run
+from clblas.runtime import staged_run, staging
 
 
 @pytest.fixture(params=["in place", "staged", "staged by threads"])
@@ -13,6 +13,6 @@ def route(request, device, pretend, monkeypatch):
         pretend(shares_host_memory=False)
     if request.param == "staged by threads":
         monkeypatch.setattr(staged_run, "STAGE_BYTES", 0)
-        monkeypatch.setattr(staged_run, "_LEAST_BYTES_FOR_A_LANE", 1)
-        monkeypatch.setattr(pipeline, "STAGE_BYTES", 1000)
+        monkeypatch.setattr(staged_run, "lanes_for", lambda _: staging.LANES)
+        monkeypatch.setattr(staged_run, "_chunk_bytes", lambda _: 500)
     return request.param

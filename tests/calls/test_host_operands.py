@@ -5,6 +5,7 @@ import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pyopencl as cl
@@ -20,6 +21,7 @@ from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.families.gemm import bands
 from clblas.runtime import direct_api, in_place, staging
 from clblas.runtime.driver_errors import StatusError
+from clblas.runtime.mover import Mover
 from clblas.runtime.plan import Plan
 from clblas.runtime.workspaces import workspace_of
 from tests.routines.blas.calls import split_name
@@ -98,6 +100,66 @@ def test_shared_memory_is_not_copied(device):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert peak < a.nbytes / 50
+
+
+@pytest.fixture
+def wrapped(device, pretend, monkeypatch):
+    """A driver that works on a copy of wrapped memory. This gets the size of each such buffer."""
+    if not device.shares_host_memory:
+        pytest.skip("the device has memory of its own")
+    pretend(driver="one that copies")
+    sizes, buffer = [], cl.Buffer
+
+    def copying(context, flags, size, memory=None):
+        if flags & cl.mem_flags.USE_HOST_PTR:
+            flags ^= cl.mem_flags.USE_HOST_PTR | cl.mem_flags.COPY_HOST_PTR
+            sizes.append(len(memory))
+        return buffer(context, flags, size, memory)
+
+    monkeypatch.setattr(in_place, "cl", SimpleNamespace(Buffer=copying))
+    return sizes
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda a: clblas.sscal(2, a[:, 0]),
+        lambda a: clblas.sscal(2, a.ravel(), 4, 0, 4),
+        lambda a: clblas.elementwise.add(a[:, :1], 1, a[:, :1]),
+        lambda a: clblas.sswap(a[0], a[3]),
+    ],
+)
+def test_what_another_thread_writes_between_the_outputs_stays(call, wrapped, monkeypatch):
+    a, expected, submit = np.ones((4, 4), "f"), np.ones((4, 4), "f"), Plan.submit
+    call(expected)
+
+    def write_and_submit(*arguments):
+        a[1, 2] = expected[1, 2] = 7
+        return submit(*arguments)
+
+    monkeypatch.setattr(Plan, "submit", write_and_submit)
+    call(a)
+    np.testing.assert_array_equal(a, expected)
+    assert a[1, 2] == 7
+    assert wrapped
+
+
+def test_an_integrated_gpu_wraps_whole_cache_lines_and_nothing_read_only(wrapped, pretend):
+    pretend(is_cpu=False, vector_bytes=16)
+    x, y = np.ones(10_001, "f"), np.ones(1001, "f")
+    x.flags.writeable = False
+    assert clblas.saxpy(x[::10], y).tolist() == [2] * 1001
+    assert [size % 64 for size in wrapped] == [0, 0]
+    assert max(wrapped) < x.nbytes / 2
+
+
+def test_two_maps_of_one_file(route, tmp_path):
+    np.arange(50_000, dtype="f").tofile(tmp_path / "x")
+    np.zeros(50_000, "f").tofile(tmp_path / "y")
+    x, again, y = (np.memmap(tmp_path / name, "f", "r+") for name in "xxy")
+    clblas.scopy(x, y, incx=-1)
+    clblas.scopy(x, again, incx=-1)
+    np.testing.assert_array_equal(x, np.arange(50_000)[::-1])
 
 
 @pytest.fixture
@@ -281,8 +343,8 @@ def test_an_interrupted_call_leaves_no_kernel_running(route, queue, monkeypatch)
     gate = cl.UserEvent(queue.context)
     opener = threading.Timer(0.2, gate.set_status, [cl.command_execution_status.COMPLETE])
 
-    def interrupted(*arguments):
-        events.append(submit(*arguments))
+    def interrupted(*arguments, **keywords):
+        events.append(submit(*arguments, **keywords))
         opener.start()
         raise KeyboardInterrupt
 
@@ -336,10 +398,10 @@ def test_no_result_comes_back_over_an_input_that_has_yet_to_leave(route, monkeyp
 def test_ctrl_c_while_a_lane_is_handed_out_leaves_no_transfer_running(route, monkeypatch):
     x, has_begun, has_ended = np.ones(1000, "f"), threading.Event(), threading.Event()
 
-    def upload_slowly(lane, chunk, upload=staging.Lane.upload):
+    def serve_slowly(mover, lane, serve=Mover._serve):
         has_begun.set()
         time.sleep(0.2)
-        upload(lane, chunk)
+        serve(mover, lane)
         has_ended.set()
 
     def submit(*arguments, submit=ThreadPoolExecutor.submit):
@@ -349,7 +411,7 @@ def test_ctrl_c_while_a_lane_is_handed_out_leaves_no_transfer_running(route, mon
 
     clblas.sscal(1, x)
     with monkeypatch.context() as patch:
-        patch.setattr(staging.Lane, "upload", upload_slowly)
+        patch.setattr(Mover, "_serve", serve_slowly)
         patch.setattr(ThreadPoolExecutor, "submit", submit)
         with pytest.raises(KeyboardInterrupt):
             clblas.sscal(2, x)

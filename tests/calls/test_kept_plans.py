@@ -1,5 +1,7 @@
 """A repeated call runs its kept plan, and gives what a first call would."""
 
+import threading
+
 import numpy as np
 import pyopencl as cl
 import pytest
@@ -7,6 +9,7 @@ from pyopencl.array import Array
 
 import clblas
 from clblas.runtime import kept_plans
+from clblas.runtime.programs import Programs
 from clblas.runtime.workspaces import workspace_of
 from tests.support import on_device, to_host
 
@@ -71,7 +74,7 @@ def test_plans_are_limited_by_their_bytes_and_those_in_use_stay(queue, monkeypat
     plans, x = workspace_of(queue).plans, on_device([1], "f")
     plans.clear()
     clblas.sasum(x)
-    (often,) = plans.values()
+    *_, often = plans.values()
     for count in range(40, 70):
         a, b = on_device(np.ones((count, 1, 2, 2)), "f"), on_device(np.ones((count, 2, 2)), "f")
         clblas.matmul(a, b)
@@ -80,3 +83,20 @@ def test_plans_are_limited_by_their_bytes_and_those_in_use_stay(queue, monkeypat
     assert max(plan.size for plan in plans.values()) > 24 * 60**2
     assert len(plans) > 3
     assert often in plans.values()
+
+
+def test_a_plan_of_any_length_is_kept(queue, monkeypatch):
+    monkeypatch.setattr(kept_plans, "MOST_BYTES", 2**16)
+    parts = [on_device([number], "f") for number in range(100)]
+    clblas.arrays.concat(parts)
+    monkeypatch.setattr("clblas.calls.forms.Call", None)
+    assert clblas.arrays.concat(parts[::-1]).tolist() == list(range(100))[::-1]
+
+
+def test_the_kernels_of_one_plan_are_built_side_by_side(queue, monkeypatch):
+    own, build = cl.CommandQueue(cl.Context([queue.device])), Programs._build
+    together = threading.Barrier(2, timeout=60)
+    parts = [clblas.asarray(np.ones(3, dtype), queue=own) for dtype in "fh"]
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    monkeypatch.setattr(Programs, "_build", lambda *args: (together.wait(), build(*args)))
+    assert clblas.arrays.concat(parts).tolist() == [1] * 6

@@ -25,7 +25,9 @@ def gpu(queue, pretend, device, database, monkeypatch):
     )
     workspace, built, build = workspace_of(queue), [], Programs._build
     monkeypatch.setattr(workspace, "programs", Programs(workspace.context, workspace.device))
-    monkeypatch.setattr(Programs, "_build", lambda self, s: built.append(s) or build(self, s))
+    monkeypatch.setattr(
+        Programs, "_build", lambda self, s, code: built.append(s) or build(self, s, code)
+    )
     return built
 
 

@@ -1,6 +1,7 @@
 """What the drivers of some real GPUs report, and a way to plan calls for them without building."""
 
 import dataclasses
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from pyopencl.array import Array
 
 import clblas
-from clblas.calls.forms import ROUTINES
+from clblas.calls.registry import ROUTINES
 from clblas.database.identity import identify
 from clblas.dispatch.self_check import SelfCheck
 from clblas.runtime.plan import Plan
@@ -88,6 +89,9 @@ class Planned(NamedTuple):
     group_size: int
 
 
+NO_KERNEL = SimpleNamespace(handle=SimpleNamespace(int_ptr=0))
+
+
 class _PlannedError(Exception):
     """Ends a call once its plan is whole."""
 
@@ -118,11 +122,10 @@ def planned(case, failing=lambda name: False):
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(_PlannedError) as raised:  # noqa: PT012
         patch.setattr(SelfCheck, "failure", lambda check, _: "no" if failing(check.name) else None)
-        patch.setattr(Programs, "kernel", lambda *_: None)
+        patch.setattr(Programs, "kernel", lambda *_: NO_KERNEL)
         patch.setattr(Plan, "launch", record)
         patch.setattr(Plan, "submit", submit)
-        # A queue on NVIDIA's driver goes this way, whatever its device pretends to be.
-        patch.setattr(Plan, "submit_without_events", submit)
+        patch.setattr(Programs, "lacks", lambda *_: False)
         patch.setattr(Maker, "array", unfilled)
         work = work_for(case)
         routine = ROUTINES[work.function or case.routine]

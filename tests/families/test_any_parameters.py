@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import clblas
-from clblas.calls.forms import ROUTINES
+from clblas.calls.registry import ROUTINES
 from clblas.core.elements import (
     BFLOAT16,
     BY_DTYPE,

@@ -22,7 +22,7 @@ from clblas.families.common.tensor_cores import tensor_arithmetic
 from clblas.families.gemm import hopper, mma_tiles
 from clblas.families.gemm.pieces import Piece, tiles_in
 from clblas.families.gemm.product import Product
-from clblas.families.gemm.rounds import Model, Pace, Way
+from clblas.families.gemm.rounds import Model, Occupancy, Schedule
 from clblas.families.registry import FAMILIES, self_checks_for
 from clblas.runtime.plan import Plan
 from clblas.runtime.profiles import GemmCosts
@@ -35,7 +35,7 @@ from clblas.workloads.case import Case
 from clblas.workloads.recipes import RECIPES, awkward
 from clblas.workloads.trial import Trial
 from tests.families.forcing import forced
-from tests.families.real_devices import CARDS, Card, as_card, planned
+from tests.families.real_devices import CARDS, NO_KERNEL, Card, as_card, planned
 from tests.support import DEVICE_LAYOUTS, check_call, exact, random_array
 
 ON_HARDWARE = [
@@ -104,7 +104,9 @@ def test_the_portable_kernel_serves_when_self_checks_fail(rendered_for):
 def test_every_self_check_plans_and_renders(name, pretend, queue, monkeypatch):
     card, sources = pretend(**CARDS[name].properties()), []
     monkeypatch.setattr(SelfCheck, "failure", lambda *_: None)
-    monkeypatch.setattr(Programs, "kernel", lambda _, source, *rest: sources.append(source))
+    monkeypatch.setattr(
+        Programs, "kernel", lambda _, source, *rest: sources.append(source) or NO_KERNEL
+    )
     for check in self_checks_for(card):
         sources.clear()
         result, values, _ = check.exercise(Plan(workspace_of(queue)))
@@ -215,8 +217,8 @@ COSTS = GemmCosts(0, 0, 1e-4, 0, 0, (), 0, 0, 0, 0, join=50, spill=0, add=0, str
 
 
 def quickest(product, *tiles, resident=1, costs=COSTS):
-    paces = dict.fromkeys(tiles, Pace(resident, 2, 1))
-    return Model(product, costs, 50).quickest(lambda _: paces).piece
+    occupancies = dict.fromkeys(tiles, Occupancy(resident, 2, 1))
+    return Model(product, costs, 50).quickest(lambda _: occupancies)[1].piece_of(product)
 
 
 def test_a_nearly_empty_last_round_is_cut_into_slices():
@@ -270,9 +272,11 @@ def test_only_a_large_product_aligns_its_operands_and_in_one_launch(
 def test_a_copy_is_weighed_with_every_tile():
     # Only B is worth copying, and only with the second tile, which reads much of B and little of A.
     costs = COSTS._replace(multiply=0, fetch=1e-3, misaligned=((16, 2),), launch=0, copy=3e-3)
-    paces = dict.fromkeys([(4, 4), (8, 1000)], Pace(1, 2, 1))
-    way = Model(product_of(800, 1000, 72), costs._replace(enqueue=0), 1).quickest(lambda _: paces)
-    assert (way.copied, way.piece.tile) == ((False, True), (8, 1000))
+    occupancies = dict.fromkeys([(4, 4), (8, 1000)], Occupancy(1, 2, 1))
+    _, schedule = Model(product_of(800, 1000, 72), costs._replace(enqueue=0), 1).quickest(
+        lambda _: occupancies
+    )
+    assert (schedule.copied, schedule.tile) == ((False, True), (8, 1000))
 
 
 @pytest.mark.parametrize("element", ELEMENTS, ids=str)
@@ -306,12 +310,12 @@ def test_every_standard_tile_is_valid(element, name, device, rng):
 def test_slices_that_the_kernel_joins(name, element, variant, slices, share, queue, monkeypatch):
     needs(name, workspace_of(queue).device, element)
 
-    def cut(model, paces_with, needed=(False, False)):
-        product, tile = model._product, next(iter(paces_with(needed)))
+    def cut(model, occupancies_with, needed=(False, False)):
+        product, tile = model._product, next(iter(occupancies_with(needed)))
         m, n, _, batch = product.size
         tiles = batch * tiles_in(m, n, tile, product.c.flags & TRIANGLE)
         count = math.ceil(tiles * (share if batch == 1 else 1))
-        return Way(0, needed, Piece(product, tile, slices, count))
+        return 0, Schedule(needed, tile, slices, count)
 
     monkeypatch.setattr(Model, "quickest", cut)
     forget_plans()
@@ -346,9 +350,9 @@ def test_tall_tiles(case, height, width, slices, cut, device, queue, monkeypatch
     needs("gemm_hopper", device, case.element)
     if cut and case.routine == "trmm":
         pytest.skip("a triangular operand's sums are never sliced")
-    tall = {(height, width): Pace(1, 3, 64)}
-    monkeypatch.setattr(hopper.HopperGemm, "_paces", lambda *_: tall)
-    monkeypatch.setattr(Model, "_ways", lambda *_: [(0, (height, width), slices, cut)])
+    tall = {(height, width): Occupancy(1, 3, 64)}
+    monkeypatch.setattr(hopper.HopperGemm, "_occupancies", lambda *_: tall)
+    monkeypatch.setattr(Model, "_candidates", lambda *_: [(0, (height, width), slices, cut)])
     forget_plans()
     with forced("gemm_hopper"):
         assert Trial(case, queue).fault() is None

@@ -102,7 +102,7 @@ def test_both_kinds_of_split_k_on_tensor_cores(family, size, launches, device, r
         tile = next(iter(paces))
         return [(0, tile, 8, tiles_in(model._m, model._n, tile) if launches == 1 else 0)]
 
-    monkeypatch.setattr(Model, "_ways", one_way)
+    monkeypatch.setattr(Model, "_candidates", one_way)
     check_gemm(family, FLOAT16, size, launches, device, rng)
 
 

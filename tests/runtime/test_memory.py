@@ -3,6 +3,7 @@
 import dataclasses
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pyopencl as cl
@@ -93,17 +94,30 @@ def test_clear_cache_lets_go_and_calls_still_work(queue):
     assert clblas.strmv(np.eye(300), np.ones(300)).sum() == 300
 
 
-def test_a_dropped_result_is_reused_until_a_second_queue_appears(queue):
-    context = cl.Context([queue.device])
-    own = cl.CommandQueue(context)
-    x = to_device(own, np.ones(1000, "f"))
-    kept, dropped = clblas.elementwise.neg(x), clblas.elementwise.neg(x).base_data.int_ptr
-    assert clblas.elementwise.square(x).base_data.int_ptr == dropped != kept.base_data.int_ptr
-    assert clblas.sasum(kept, queue=cl.CommandQueue(context)).get() == 1000
-    result = clblas.elementwise.neg(x)
-    held = cl.Buffer.from_int_ptr(result.base_data.int_ptr)
-    del result
-    assert clblas.elementwise.neg(x).base_data != held
+def test_a_dropped_result_is_reused_unless_another_queue_has_used_it(queue):
+    own, other = cl.CommandQueue(queue.context), cl.CommandQueue(queue.context)
+    x = clblas.asarray(np.ones(1000, "f"), queue=own)
+    kept, dropped = -x, (-x).storage.buffer
+    assert clblas.sasum(kept, queue=other).get() == 1000
+    held = kept.storage.buffer
+    del kept
+    later = [x * x for _ in range(2)]
+    assert later[0].storage.buffer is dropped
+    assert later[1].storage.buffer is not held
+
+
+def test_another_queue_does_not_overtake_the_last_user_of_reused_memory(queue):
+    own, gate = cl.CommandQueue(queue.context), cl.UserEvent(queue.context)
+    x = clblas.asarray(np.ones(1000, "f"), queue=own)
+    clblas.empty(1000, "f", queue=own).fill(5).finish()
+    try:
+        clblas.elementwise.neg(x, wait_for=[gate])
+        reused = clblas.empty(1000, "f", queue=own).fill(7, cl.CommandQueue(queue.context))
+        time.sleep(0.1)
+    finally:
+        gate.set_status(cl.command_execution_status.COMPLETE)
+    own.finish()
+    assert (reused.get() == 7).all()
 
 
 def test_a_large_copy_into_the_callers_own_unaligned_memory(queue, device, rng):
@@ -121,7 +135,10 @@ def test_a_result_that_is_mapped_or_kept_in_any_way_is_not_reused(queue, device)
     context = cl.Context([queue.device])
     own = cl.CommandQueue(context)
     x = to_device(own, np.ones((32, 32), "f"))
-    mapped, buffer = clblas.sgemm(1.0, x, x).map_to_host(), clblas.sgemm(1.0, x, x).base_data
+    mapped, buffer = (
+        clblas.matmul(x, x).to_pyopencl().map_to_host(),
+        clblas.sgemm(1.0, x, x).base_data,
+    )
     kept = [Array(own, 256, "f", data=buffer)]
     # Releasing sub-buffers crashes NVIDIA's driver, even without clblas.
     if not device.compute_capability:
@@ -138,6 +155,7 @@ def test_a_result_that_is_mapped_or_kept_in_any_way_is_not_reused(queue, device)
 
 def test_a_result_may_fill_the_largest_buffer(device, queue):
     largest = dataclasses.replace(device, max_buffer_bytes=1_000_001)
-    pool = BufferPool(queue.context, largest, None)
-    assert pool.capacity_for(1_000_000) == 1_000_001
-    assert 900_000 <= pool.capacity_for(900_000) < 960_000
+    pool = BufferPool(queue.context, largest, None, None)
+    assert pool.capacity_for(1_000_000) == pool.capacity_for(900_000) == 1_000_001
+    pool = BufferPool(queue.context, device, None, None)
+    assert 9_000_000 <= pool.capacity_for(9_000_000) < 9_600_000

@@ -63,7 +63,7 @@ def test_threads(queue, sharing):
 
 
 def test_arrays_without_a_queue_take_the_given_one(queue):
-    x = on_device([3, 4], "f").with_queue(None)
+    x = on_device([3, 4], "f").to_pyopencl().with_queue(None)
     assert clblas.snrm2(x, queue=queue).get() == clblas.snrm2(x).get() == 5
 
 

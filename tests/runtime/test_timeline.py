@@ -1,4 +1,4 @@
-"""Calls that skip their events, as they do on NVIDIA's driver."""
+"""Calls that skip their events."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,16 +8,13 @@ import pyopencl.array
 import pytest
 
 import clblas
-from clblas.runtime.workspaces import workspace_of
 
 COMPLETE = cl.command_execution_status.COMPLETE
 
 
 @pytest.fixture
 def own(queue):
-    own = cl.CommandQueue(cl.Context([queue.device]))
-    workspace_of(own).skips_events = True
-    return own
+    return cl.CommandQueue(queue.context)
 
 
 @pytest.fixture
@@ -60,10 +57,10 @@ def test_a_program_that_never_looks_at_events_makes_none(own, events_made):
     "fetch",
     [
         lambda y, other: y.get(queue=other),
-        lambda y, other: y.with_queue(other).get(),
+        lambda y, other: clblas.asarray(y, queue=other).get(),
         lambda y, other: clblas.elementwise.add(y, 0, queue=other).get(),
         lambda y, other: (clblas.asarray(y, queue=other) + 0).get(),
-        lambda y, other: pyopencl.array.Array.copy(y, other).get(),
+        lambda y, other: y.to_pyopencl().copy(other).get(),
         lambda y, other: (y.finish(), raw_bytes_of(y, other))[1],
         lambda y, other: (y[1:].events[-1].wait(), raw_bytes_of(y, other))[1],
     ],
@@ -110,10 +107,28 @@ def test_a_later_call_that_waits_does_not_hold_up_an_earlier_result(own, gate):
             gate.set_status(COMPLETE)
 
 
-def test_what_comes_of_pyopencls_arrays_has_its_kernels_event(own):
-    x = pyopencl.array.to_device(own, np.ones(8, "f"))
-    y = clblas.elementwise.relu(clblas.elementwise.relu(x))
-    assert y.events[-1].command_type == cl.command_type.NDRANGE_KERNEL
+def test_pyopencls_arrays_and_profiling_queues_get_their_kernels_events(own):
+    plain = pyopencl.array.to_device(own, np.ones(8, "f"))
+    profiled = cl.CommandQueue(own.context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+    for y in clblas.elementwise.relu(plain, plain), clblas.elementwise.relu(ones(profiled)):
+        assert y.events[-1].command_type == cl.command_type.NDRANGE_KERNEL
+
+
+@pytest.mark.parametrize("way", ["operand", "wait_for", "recording", "events"])
+def test_a_queue_is_flushed_before_another_waits_for_it(own, gate, way, monkeypatch):
+    x, y, flushed = ones(own), ones(cl.CommandQueue(own.context)), []
+    with clblas.record() as step:
+        clblas.saxpy(x, y, queue=y.queue)
+    event = cl.enqueue_marker(own, wait_for=[gate])
+    x += 1
+    monkeypatch.setattr(cl.CommandQueue, "flush", lambda queue: flushed.append(queue))
+    {
+        "operand": lambda: clblas.saxpy(x, y, queue=y.queue),
+        "wait_for": lambda: clblas.sscal(2, y, wait_for=[event]),
+        "recording": step.run,
+        "events": lambda: x.events,
+    }[way]()
+    assert own in flushed
 
 
 def test_only_the_last_launch_of_a_call_has_an_event(own, events_made):
@@ -121,7 +136,7 @@ def test_only_the_last_launch_of_a_call_has_an_event(own, events_made):
     x.finish()
     with clblas.trace() as launches:
         ordered = clblas.arrays.sort(x)
-    assert len(launches) > len(events_made) == 1
+    assert len(launches) > events_made.count("enqueue_nd_range_kernel") == 1
     assert np.array_equal(ordered.get(), np.arange(2**17))
 
 

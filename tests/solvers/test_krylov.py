@@ -64,10 +64,10 @@ def test_it_follows_scipy(name, make, dtype, rng):
 
 
 @every_solver
-def test_the_host_looks_only_now_and_then(name, rng, monkeypatch):
+def test_the_host_checks_convergence_only_now_and_then(name, rng, monkeypatch):
     a, b = system_for(name, rng)
     x, _, iterations = counted(getattr(sparse, name), a, b, rtol=1e-10)
-    monkeypatch.setattr(run, "_SECONDS_BETWEEN_LOOKS", 1e6)
+    monkeypatch.setattr(run, "_SECONDS_BETWEEN_CHECKS", 1e6)
     fetched, get = [], clblas.Array.get
     monkeypatch.setattr(clblas.Array, "get", lambda array: fetched.append(1) or get(array))
     assert np.array_equal(getattr(sparse, name)(a, b, rtol=1e-10)[0], x)
@@ -272,7 +272,7 @@ def test_a_solver_gives_its_vectors_back_at_once(name, rng, monkeypatch):
     gc.disable()
     try:
         x, _ = getattr(sparse, name)(sparse.asarray(a), b)
-        assert list(buffers) == [x.base_data]
+        assert list(buffers) == [x.storage]
     finally:
         gc.enable()
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from clblas.tuning.recordings import Recording
+from clblas.tuning.recordings import Timings
 from clblas.tuning.space import SearchSpace
 from clblas.tuning.strategies import STRATEGIES, Search, climb, evaluations
 
@@ -54,7 +54,7 @@ def test_repair_goes_to_the_nearest_valid_point():
 
 
 def test_the_swarm_earns_its_place_on_a_recorded_space():
-    recording = Recording.load(Path(__file__).parent / "recordings" / "h100.json")
+    recording = Timings.load(Path(__file__).parent / "recordings" / "h100.json")
     assert len(recording.seconds) >= 1000
     swarm, at_random = (
         np.median(recording.excess(STRATEGIES[name], 100, 21)) for name in ("pso", "random")
@@ -64,7 +64,7 @@ def test_the_swarm_earns_its_place_on_a_recorded_space():
 
 @pytest.mark.parametrize("file", ["cpu.json", "h100.json"])
 def test_eight_steps_from_a_fair_start_close_a_third_of_the_gap(file):
-    space, seconds = Recording.load(Path(__file__).parent / "recordings" / file)
+    space, seconds = Timings.load(Path(__file__).parent / "recordings" / file)
     ranked = sorted(seconds, key=seconds.get)
     before, after = [], []
     for seed, start in enumerate(ranked[len(ranked) // 50 : len(ranked) // 8]):

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from clblas.calls.forms import ROUTINES
+from clblas.calls.registry import ROUTINES
 from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32
 from clblas.workloads.case import Case
 from clblas.workloads.recipes import RECIPES, awkward

@@ -24,7 +24,7 @@ from clblas.dispatch.family import (
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.arrays.lines import Walk, compared_in, index_beside, size_of_lines, summed_in
 from clblas.families.common import simd
-from clblas.families.common.streaming import LONGEST_CHAIN
+from clblas.families.common.grid_stride import LONGEST_CHAIN
 from clblas.families.level2.line_blocks import large_side
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan

@@ -15,7 +15,7 @@ from clblas.dispatch.operation import Operation, Sample
 from clblas.families.arrays import map_layout
 from clblas.families.arrays.map_layout import Access, Reading, access_to
 from clblas.families.common import simd
-from clblas.families.common.streaming import StreamingFamily, long_vector
+from clblas.families.common.grid_stride import GridStrideFamily, long_vector
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Argument, Plan
 from clblas.runtime.templates import source
@@ -60,7 +60,7 @@ class Application(NamedTuple):
         return (self.views[0].size,)
 
 
-class ApplyFunction(StreamingFamily[Application]):
+class ApplyFunction(GridStrideFamily[Application]):
     name = "elementwise"
 
     def run(self, plan: Plan, problem: Application, p: Parameters) -> None:
@@ -141,12 +141,10 @@ def _launch(plan: Plan, problem: Application, p: Parameters, launch: _Launch) ->
         **ApplyFunction.constants(device, floating, p),
         definition=formula.definition,
         inputs=tuple(readings),
-        # The text is the same, but a kernel that is set up for a Literal refuses a Scalar.
-        number_kinds=tuple(type(each).__name__ for each in numbers),
         result=formula.result,
         output=out.element,
         stores_vectors=launch.accesses[0][0] is Access.VECTORS,
-        past_cache=_should_bypass_cache(views, device),
+        non_temporal=_should_bypass_cache(views, device),
         rank=map_layout.kernel_rank(out),
         is_huge=len(out.shape) > 1 and out.size >= map_layout.QUICK_INDICES,
     )

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from clblas.core.errors import ArgumentValueError
+from clblas.core.symbols import packed
 from clblas.core.views import merge_axes
 
 MAX_OUTER_AXES = 8
@@ -39,4 +39,4 @@ def packed_axes(offsets: Sequence[int], outer: Sequence[Axis], inner: Axis) -> b
     numbers = [len(outer), *offsets]
     numbers += (n for axis in (inner, *outer[::-1]) for n in (axis.length, *axis.strides))
     numbers += [0] * (MAX_OUTER_AXES - len(outer)) * (1 + len(offsets))
-    return struct.pack(f"{len(numbers)}q", *numbers)
+    return packed(f"{len(numbers)}q", *numbers)

@@ -93,7 +93,7 @@ class MatrixCopy(Family[Copy]):
             inputs=(("input", a.element),),
             output=b.element,
             threads=threads,
-            past_cache=_should_bypass_cache(problem, width, device),
+            non_temporal=_should_bypass_cache(problem, width, device),
         )
         rows, columns = ceil_div(b.rows, width), ceil_div(b.columns, width)
         # Where nothing is transposed, long runs of memory serve better than square tiles.

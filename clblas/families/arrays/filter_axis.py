@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Hashable, Iterator
 from typing import ClassVar, NamedTuple
 
 from clblas.core.elements import FLOAT32, Element
+from clblas.core.symbols import packed
 from clblas.core.views import Memory, View
 from clblas.dispatch.family import (
     Constraints,
@@ -51,7 +51,7 @@ class Filtering(NamedTuple):
     @property
     def arguments(self) -> tuple[Argument, ...]:
         """Those that both kernels start with."""
-        filter_struct = struct.pack("5q", *self.x.shape, self.radius, MODES.index(self.mode))
+        filter_struct = packed("5q", *self.x.shape, self.radius, MODES.index(self.mode))
         return self.x.memory, self.x.offset, self.y.memory, self.weights, filter_struct
 
     def constants(self, device: Device, width: int) -> dict[str, Hashable]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
 
 from clblas.core.elements import FLOAT32, INDEX, STORED_BY_DTYPE, Element, Kind
+from clblas.core.symbols import packed
 from clblas.core.views import View
 from clblas.dispatch.family import Parameters, Size, ceil_div, power_of_two_from
 from clblas.families.common import simd
@@ -115,7 +115,7 @@ class Walk(NamedTuple):
         """The kernels' `Place` struct."""
         if view is None:
             return bytes(40)
-        return struct.pack("5q", view.offset, *view.strides, self.is_dense(view))
+        return packed("5q", view.offset, *view.strides, self.is_dense(view))
 
     def for_slices(self, plan: Plan, element: Element, slices: int) -> View:
         """Scratch memory with an entry for each slice of each line, laid out like the array."""
@@ -133,7 +133,7 @@ class Walk(NamedTuple):
         if self.threads == 1:
             part_bytes = length * lines_each * element.size
             rounds = max(1, min(parts, self.device.profile.waking_bytes // part_bytes))
-        layout = struct.pack("8q", *self.shape, shares, slices, length, lines_each, rounds)
+        layout = packed("8q", *self.shape, shares, slices, length, lines_each, rounds)
         return Division(slices, ceil_div(parts, self.threads // shares * rounds), layout)
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import enum
-import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from clblas.core.elements import Element
+from clblas.core.symbols import least, packed
 from clblas.core.views import View, merge_axes
 from clblas.core.windows import divisor
 from clblas.dispatch.family import power_of_two_from
@@ -87,12 +87,12 @@ def kernel_rank(view: View) -> int:
 
 def axes_struct(views: Sequence[View], inner_counts: Sequence[int]) -> bytes:
     """The kernels' `Axes`. The innermost axes have these counts of steps, innermost first."""
-    shape, axes = views[0].shape, []
-    layout = struct.Struct(f"2q3I4x{len(views)}q")
-    for place in range(kernel_rank(views[0])):
+    shape, rank = views[0].shape, kernel_rank(views[0])
+    fields: list[int] = []
+    for place in range(rank):
         is_real = place < len(shape)
         length = shape[~place] if is_real else 1
         count = inner_counts[place] if place < len(inner_counts) else length
-        strides = [view.strides[~place] if is_real else 0 for view in views]
-        axes.append(layout.pack(length, count, *divisor(min(count, QUICK_INDICES)), *strides))
-    return b"".join(axes)
+        fields += length, count, *divisor(least(count, QUICK_INDICES))
+        fields += (view.strides[~place] if is_real else 0 for view in views)
+    return packed(f"2q3I4x{len(views)}q" * rank, *fields)

@@ -24,7 +24,7 @@ from clblas.dispatch.family import (
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.arrays.lines import Walk, is_along_memory, size_of_lines, summed_in
 from clblas.families.common import simd
-from clblas.families.common.streaming import long_vector
+from clblas.families.common.grid_stride import long_vector
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source

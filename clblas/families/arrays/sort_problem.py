@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import struct
 from collections.abc import Hashable
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ import ml_dtypes
 import numpy as np
 
 from clblas.core.elements import INDEX, STORED_BY_DTYPE, Element, Kind
+from clblas.core.symbols import packed
 from clblas.core.views import Memory, View
 from clblas.dispatch.family import Size
 from clblas.families.arrays.axes import MAX_OUTER_AXES, Axis, fewest_axes, packed_axes
@@ -79,7 +79,7 @@ class Sorting(NamedTuple):
             largest = extremes[1:] if np.isnan(extremes[0]) else extremes[:1]
             largest_number = int(largest.view(f"u{element.size}")[0])
         flip = sign * (element.dtype.kind == "i") ^ (2 * sign - 1) * self.descending
-        return struct.pack("2Q", flip, largest_number)
+        return packed("2Q", flip, largest_number)
 
     def scratch(self, plan: Plan, n: int) -> Entries:
         """Room for lines of `n` entries on their way to the result."""
@@ -127,4 +127,4 @@ class Move(NamedTuple):
     def lines(self) -> bytes:
         """The kernels' `Lines` struct."""
         offsets = self.source.layout.offset, self.target.layout.offset
-        return packed_axes(offsets, self.outer, self.inner) + struct.pack("3q", self.n, *self.steps)
+        return packed_axes(offsets, self.outer, self.inner) + packed("3q", self.n, *self.steps)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
 from clblas.core.elements import FLOAT32, Element
+from clblas.core.symbols import gcd
 from clblas.core.views import Memory, View, dense_strides
 from clblas.dispatch.family import (
     Constraints,
@@ -41,6 +42,8 @@ class Selection(NamedTuple):
     y: View
     # Whether entries go from y to x.
     is_put: bool = False
+    # Whether an index that is out of range is an error. Either way it reads zero or writes nothing.
+    reports_faults: bool = False
 
     @property
     def element(self) -> Element:
@@ -89,7 +92,7 @@ class Take(Family[Selection]):
 
 
 def _walk_in_units(problem: Selection) -> _Walk:
-    x, axis, indices, y, _ = problem
+    x, axis, indices, y, *_ = problem
     size, x_strides = x.element.size, x.byte_strides
     before, after = (0,) * axis, (0,) * (len(x.shape) - axis - 1)
     axes = fewest_axes(
@@ -103,7 +106,7 @@ def _walk_in_units(problem: Selection) -> _Walk:
     run = size * axes.pop().length if axes[-1].strides == (size, size, 0, 0) else size
     places = [n for view in (y, x) for n in (view.offset * size, view.memory.start)]
     steps = [stride for each in axes for stride in each.strides[:2]]
-    unit = math.gcd(_WIDEST_UNIT, run, x_strides[axis], *places, *steps)
+    unit = gcd(_WIDEST_UNIT, run, x_strides[axis], *places, *steps)
     axes = [Axis(n, (in_y // unit, in_x // unit, *rest)) for n, (in_y, in_x, *rest) in axes]
     if run > unit or not axes:
         axes.append(Axis(run // unit, (1, 1, 0, 0)))
@@ -143,6 +146,7 @@ def _launch(
         ceil_div(pieces, rounds * p.threads // team),
         p.threads,
         *(problem.x.memory, problem.y.memory, problem.indices.memory, last_writers),
+        plan.fault_flag() if problem.reports_faults and action in ("take", "put") else None,
         *(packed_axes(walk.offsets, outer, inner), problem.x.shape[problem.axis], walk.x_step),
         *(pieces, in_row, span, team.bit_length() - 1, rounds),
     )

@@ -51,15 +51,15 @@ def strided_arguments(vector: View | None) -> tuple[Memory | None, int, int]:
 
 def common_start(operands: list[View], width: int, device: Device) -> int | None:
     """The index, at most 0, from which all these arrays divide into whole vectors, if any."""
-    places = set()
+    places: list[int] = []
     for operand in operands:
         if operand.strides != (1,):
             return None
         place = (operand.memory.start // operand.element.size + operand.offset) % width
         # The members of a scattered batch may each start at another place in a vector.
-        places |= {place, (place + operand.scatter) % width}
-    if len(places) == 1:
-        return -places.pop()
+        places += (place, (place + operand.scatter) % width) if operand.scatter else (place,)
+    if all(place == places[0] for place in places):
+        return -places[0]
     return 0 if device.profile.has_unaligned_vectors else None
 
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
-
 from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Element
 from clblas.core.errors import DeviceError
+from clblas.core.symbols import gcd, least, most
 from clblas.core.views import View
 from clblas.families.common.local_memory import local_limit
 from clblas.runtime.devices import Device
@@ -44,13 +43,13 @@ def line_alignment(operand: View) -> int:
     It is 1 if the entries of those lines are not neighbours.
     """
     axis = len(operand.shape) - (1 if operand.runs_along_rows else 2)
-    entries = math.gcd(operand.offset, operand.scatter)
+    steps = [operand.offset, operand.scatter]
     for at, (length, stride) in enumerate(zip(operand.shape, operand.strides, strict=True)):
         if at != axis:
-            entries = math.gcd(entries, stride) if length > 1 else entries
+            steps += [stride] if length > 1 else []
         elif stride != 1 and length != 1:
             return 1
-    return math.gcd(128, operand.memory.start, entries * operand.element.size)
+    return gcd(128, operand.memory.start, gcd(*steps) * operand.element.size)
 
 
 def is_aligned(operand: View, size: int = 16) -> bool:
@@ -59,7 +58,7 @@ def is_aligned(operand: View, size: int = 16) -> bool:
 
 def aligned_entries(operand: View) -> int:
     """The most entries, up to 16 bytes of them, that one access can take from any of its lines."""
-    return max(1, min(16, line_alignment(operand)) // operand.element.size)
+    return most(1, least(16, line_alignment(operand)) // operand.element.size)
 
 
 def is_fetchable(view: View) -> bool:

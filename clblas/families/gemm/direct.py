@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import ClassVar
 
 from clblas.core.elements import Element
+from clblas.core.symbols import least, most
 from clblas.core.views import TRIANGLE
 from clblas.dispatch.family import (
     Constraints,
@@ -73,11 +74,11 @@ class DirectGemm(Family[Product]):
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         m, n, k, _ = size
         if not device.profile.has_warps:
-            return max(m, n, k) <= _SMALL_ON_CPU or (n <= _NARROW and k <= _LONGEST_SUM)
+            return most(m, n, k) <= _SMALL_ON_CPU or (n <= _NARROW and k <= _LONGEST_SUM)
         if not device.profile.has_fast_local_memory:
             # Staging tiles gains nothing there, but this design has no split-K for a long sum.
             return k <= _LONGEST_SUM
-        return max(m, n, k) <= _SMALL_ON_GPU
+        return most(m, n, k) <= _SMALL_ON_GPU
 
     def accepts(self, problem: Product, device: Device) -> bool:
         if problem.a.element.is_in_blocks or problem.b.element.is_in_blocks:
@@ -119,11 +120,11 @@ class DirectGemm(Family[Product]):
         blocks = batch * ceil_div(m, p.items_m) * ceil_div(n, p.vectors_n * width)
         rounds = 1
         if p.threads == 1:
-            shares = min(
+            shares = least(
                 _SHARES_PER_CORE * device.compute_units,
                 m * n * k * batch // device.profile.waking_multiplications,
             )
-            rounds = ceil_div(blocks, max(1, shares))
+            rounds = ceil_div(blocks, most(1, shares))
         flagged = problem._replace(c=simd.for_writing(problem.c, width, device))
         groups = ceil_div(blocks, rounds * p.threads)
         plan.launch(

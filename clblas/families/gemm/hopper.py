@@ -8,6 +8,7 @@ from collections.abc import Hashable
 from typing import ClassVar
 
 from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32, Element
+from clblas.core.symbols import decided, least, most
 from clblas.core.views import TRIANGLE, VECTORS, View
 from clblas.dispatch.family import (
     Constraints,
@@ -39,7 +40,7 @@ from clblas.families.gemm.mma import MmaGemm
 from clblas.families.gemm.operands import aligned, distinct_members, filled_in
 from clblas.families.gemm.pieces import Piece, Shape, grid_of
 from clblas.families.gemm.product import Product
-from clblas.families.gemm.rounds import Copied, Model, Pace, Way
+from clblas.families.gemm.rounds import Copied, Model, Occupancy, Schedule, representative
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -92,8 +93,8 @@ class HopperGemm(Family[Product]):
         m, n, k, batch = size
         if element not in HALVES:
             # TF32 operands may have to be copied first, which only a large product pays for.
-            return min(m, n, k) >= 512
-        return max(m, n) >= 40 and (m + 32) * (n + 32) * (k + 32) * batch >= 2**26
+            return least(m, n, k) >= 512
+        return most(m, n) >= 40 and (m + 32) * (n + 32) * (k + 32) * batch >= 2**26
 
     def accepts(self, problem: Product, device: Device) -> bool:
         return problem.depth > 0 and not problem.is_mixed and problem.table is None
@@ -105,8 +106,11 @@ class HopperGemm(Family[Product]):
         )
         if is_large or problem.element not in HALVES:
             return True
-        own = self._quickest(problem, self.defaults(device, problem.element), device)
-        return own.duration < MmaGemm().duration(problem, device)
+        return decided(self._beats_mma, representative(problem), device)
+
+    def _beats_mma(self, problem: Product, device: Device) -> bool:
+        own, _ = self._quickest(problem, self.defaults(device, problem.element), device)
+        return own < MmaGemm().duration(problem, device)
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         swaps = self._swaps(problem)
@@ -114,11 +118,17 @@ class HopperGemm(Family[Product]):
         a = self._operand(plan, problem.a, may_run_across=True)
         b = self._operand(plan, problem.b.transposed(), may_run_across=a.element in HALVES)
         problem = problem._replace(a=a, b=b.transposed())
-        _, copied, piece = self._quickest(problem, p, plan.device)
-        pace = self._paces(problem, p, plan.device, copied)[piece.tile]
-        fitted = Parameters(p, tile_m=piece.tile[0], tile_n=piece.tile[1], stages=pace.stages)
-        for band in in_bands(plan, piece._replace(product=aligned(plan, problem, copied))):
-            self._launch(plan, band, fitted, pace.resident, swaps=swaps)
+        schedule, occupancy = decided(self._scheduled, problem, p, plan.device)
+        (tile_m, tile_n), copies = schedule.tile, aligned(plan, problem, schedule.copied)
+        fitted = Parameters(p, tile_m=tile_m, tile_n=tile_n, stages=occupancy.stages)
+        for band in in_bands(plan, schedule.piece_of(copies)):
+            self._launch(plan, band, fitted, occupancy.resident, swaps=swaps)
+
+    def _scheduled(
+        self, problem: Product, p: Parameters, device: Device
+    ) -> tuple[Schedule, Occupancy]:
+        _, schedule = self._quickest(problem, p, device)
+        return schedule, self._occupancies(problem, p, device, schedule.copied)[schedule.tile]
 
     def _swaps(self, problem: Product) -> bool:
         # Of TF32 operands, only `wgmma`'s first may run across the terms.
@@ -128,7 +138,7 @@ class HopperGemm(Family[Product]):
         a, b = (not is_fetchable(distinct_members(each)) for each in (problem.a, problem.b))
         return a, b
 
-    def _quickest(self, problem: Product, p: Parameters, device: Device) -> Way:
+    def _quickest(self, problem: Product, p: Parameters, device: Device) -> tuple[float, Schedule]:
         costs = tensor_cores_of(device).wgmma_costs
         # An instruction takes the same time for its 32 bytes of terms, whatever their type.
         costs = costs._replace(multiply=costs.multiply * problem.b.element.size / 2)
@@ -137,14 +147,14 @@ class HopperGemm(Family[Product]):
             costs = costs._replace(misaligned=())
         if self._planes == 2:
             costs = costs._replace(multiply=3 * costs.multiply, shared_fetch=2 * costs.shared_fetch)
-        paces_with = functools.partial(self._paces, problem, p, device)
+        occupancies_with = functools.partial(self._occupancies, problem, p, device)
         return Model(problem, costs, device.compute_units).quickest(
-            paces_with, self._unfetchable(problem)
+            occupancies_with, self._unfetchable(problem)
         )
 
-    def _paces(
+    def _occupancies(
         self, problem: Product, p: Parameters, device: Device, copied: Copied
-    ) -> dict[Shape, Pace]:
+    ) -> dict[Shape, Occupancy]:
         """The tuned tile, and then all others, each with as many stages as there is room for."""
         (m, n, _, _), terms = problem.size, 128 // problem.b.element.size
         # The tallest tiles are slower at multiplying, and pay only where fetching is slow.
@@ -156,12 +166,12 @@ class HopperGemm(Family[Product]):
         tallest = min(round_up(m, 64), limit)
         widest = min(256 // self._planes, round_up(n, 64))
         tuned = Parameters(p, tile_m=min(p.tile_m, tallest), tile_n=min(p.tile_n, widest))
-        is_alone, paces = is_forced(self.name, "tile_m", "tile_n"), {}
+        is_alone, occupancies = is_forced(self.name, "tile_m", "tile_n"), {}
         if is_alone or tuned == p:
             # Two work-groups fit a unit's registers only if each has one consumer and few sums.
             most = 2 if tuned.tile_m == 64 and tuned.tile_n <= 128 else 1
             resident = min(most, groups_in_local_memory(device, self._local_bytes(tuned)))
-            paces[tuned.tile_m, tuned.tile_n] = Pace(resident, p.stages, terms)
+            occupancies[tuned.tile_m, tuned.tile_n] = Occupancy(resident, p.stages, terms)
         # A B whose memory runs across the terms comes in blocks of 64 columns.
         step = 32 if problem.b.transposed().runs_along_rows else 64
         # Only the epilogue that stores by TMA leaves registers for more sums than the usual.
@@ -173,8 +183,8 @@ class HopperGemm(Family[Product]):
             most_columns = 192 if height == 192 else most_sums // height
             for width in range(min(widest, most_columns), 32, -step):
                 stages = min(_MOST_STAGES, room // (self._planes * (height + width) * 128))
-                paces.setdefault((height, width), Pace(1, stages, terms))
-        return paces
+                occupancies.setdefault((height, width), Occupancy(1, stages, terms))
+        return occupancies
 
     def _launch(
         self, plan: Plan, piece: Piece, p: Parameters, resident: int, *, swaps: bool
@@ -219,7 +229,7 @@ class HopperGemm(Family[Product]):
             )
             # Tiles of unequal length are better dealt out by the hardware.
             places = resident * device.compute_units
-            groups = tiles if part.is_uneven and not join else min(tiles, places)
+            groups = tiles if part.is_uneven and not join else least(tiles, places)
             maps = plan.scratch_bytes(groups * _MAPS * MAP_BYTES)
             arguments = launched.arguments(plan)
             threads = 128 * (1 + _consumers(p))

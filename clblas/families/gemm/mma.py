@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import ClassVar, NamedTuple
 
 from clblas.core.elements import FLOAT32, Element
+from clblas.core.symbols import decided, most
 from clblas.core.views import CONJUGATE, TRIANGLE, VECTORS, WINDOWS, View
 from clblas.dispatch.family import (
     Constraints,
@@ -35,7 +36,15 @@ from clblas.families.gemm.checks import product_check
 from clblas.families.gemm.operands import aligned, filled_in
 from clblas.families.gemm.pieces import Piece, Shape, grid_of
 from clblas.families.gemm.product import Product
-from clblas.families.gemm.rounds import Copied, Model, Pace, Way
+from clblas.families.gemm.rounds import (
+    Copied,
+    Model,
+    Occupancy,
+    Schedule,
+    coarse_alignment,
+    is_launch_bound,
+    representative,
+)
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -120,24 +129,32 @@ class MmaGemm(Family[Product]):
         return self._arithmetic(element) != "f64" or device.profile.has_fast_float64
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
-        return max(size[:3]) > 8
+        return most(*size[:3]) > 8
 
     def accepts(self, problem: Product, device: Device) -> bool:
         return problem.depth > 0 and not problem.is_mixed
 
     def duration(self, problem: Product, device: Device) -> float:
         """The microseconds that its cost model expects."""
-        return self._quickest(problem, self.defaults(device, problem.element), device).duration
+        return self._quickest(problem, self.defaults(device, problem.element), device)[0]
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         a, b = (filled_in(plan, x) if x.flags & TRIANGLE else x for x in (problem.a, problem.b))
         problem = problem._replace(a=a, b=b)
-        _, copied, piece = self._quickest(problem, p, plan.device)
-        parameters, paces = self._tiles(problem, p, plan.device, copied)
-        for band in in_bands(plan, piece._replace(product=aligned(plan, problem, copied))):
-            self._launch(plan, band, parameters[piece.tile], paces[piece.tile])
+        schedule, fitted, occupancy = decided(
+            self._scheduled, representative(problem), p, plan.device
+        )
+        for band in in_bands(plan, schedule.piece_of(aligned(plan, problem, schedule.copied))):
+            self._launch(plan, band, fitted, occupancy)
 
-    def _quickest(self, problem: Product, p: Parameters, device: Device) -> Way:
+    def _scheduled(
+        self, problem: Product, p: Parameters, device: Device
+    ) -> tuple[Schedule, Parameters, Occupancy]:
+        _, schedule = self._quickest(problem, p, device)
+        parameters, occupancies = self._tiles(problem, p, device, schedule.copied)
+        return schedule, parameters[schedule.tile], occupancies[schedule.tile]
+
+    def _quickest(self, problem: Product, p: Parameters, device: Device) -> tuple[float, Schedule]:
         costs = tensor_cores_of(device).mma_costs[self._arithmetic(problem.element)]
         products = problem.element.parts**2 * (3 if self.precision == "tf32x3" else 1)
         costs = costs._replace(multiply=products * costs.multiply)
@@ -146,7 +163,7 @@ class MmaGemm(Family[Product]):
 
     def _tiles(
         self, problem: Product, p: Parameters, device: Device, copied: Copied
-    ) -> tuple[dict[Shape, Parameters], dict[Shape, Pace]]:
+    ) -> tuple[dict[Shape, Parameters], dict[Shape, Occupancy]]:
         (m, n, _, batch), element = problem.size, problem.element
         shifts = _is_shifted(problem.a) and not copied[0], _is_shifted(problem.b) and not copied[1]
         return tiles.tiles_for(
@@ -159,19 +176,19 @@ class MmaGemm(Family[Product]):
             self._arithmetic(element),
         )
 
-    def _launch(self, plan: Plan, piece: Piece, p: Parameters, pace: Pace) -> None:
+    def _launch(self, plan: Plan, piece: Piece, p: Parameters, occupancy: Occupancy) -> None:
         problem = piece.product
         element, a, b = problem.element, problem.a, problem.b
         m, n, _, _ = problem.size
-        local_bytes = tiles.local_bytes(p, element)
+        local_bytes, is_small = tiles.local_bytes(p, element), is_launch_bound(problem)
         require_local_memory(plan.device, local_bytes)
         plan.report_fitted(p)
         with grid_of(plan, piece) as (part, groups, join):
-            width = _store_width(part.c)
+            width = _store_width(part.c, is_small)
             flagged = part._replace(c=simd.for_writing(part.c, width, plan.device))
             program = source(
                 "gemm/mma.cl",
-                (f"-cl-nv-maxrregcount={tiles.register_limit(p, pace, plan.device)}",),
+                (f"-cl-nv-maxrregcount={tiles.register_limit(p, occupancy, plan.device)}",),
                 **simd.vector_constants(plan.device, element, width),
                 **p.without("stage_bytes", "mma_k"),
                 **part.seam_constants(),
@@ -180,11 +197,14 @@ class MmaGemm(Family[Product]):
                 compensated=self.precision == "tf32x3",
                 mma_registers=tiles.mma_registers(p, self._arithmetic(element)),
                 capability=plan.device.compute_capability,
-                a_access=_access(a),
-                b_access=_access(b.transposed()),
+                a_access=_access(a, is_small),
+                b_access=_access(b.transposed(), is_small),
                 a_conjugated=bool(a.flags & CONJUGATE),
                 b_conjugated=bool(b.flags & CONJUGATE),
-                has_idle_warps=_idles(m, p.tile_m, p.warp_m) or _idles(n, p.tile_n, p.warp_n),
+                # A small product gains too little from either choice to build two kernels.
+                has_idle_warps=is_small
+                or _idles(m, p.tile_m, p.warp_m)
+                or _idles(n, p.tile_n, p.warp_n),
                 stores_entries=not flagged.c.flags & VECTORS,
                 patch_columns=p.warp_n,
                 patch_pitch=tiles.patch_pitch(p, element),
@@ -209,15 +229,22 @@ def _is_shifted(operand: View) -> bool:
     )
 
 
-def _access(operand: View) -> _Access:
+def _chunk(operand: View, is_small: bool) -> int:
+    if not is_small:
+        return aligned_entries(operand)
+    size = operand.element.size
+    return most(1, coarse_alignment(line_alignment(operand), size) // size)
+
+
+def _access(operand: View, is_small: bool) -> _Access:
     is_shifted = _is_shifted(operand)
-    chunk = 8 if is_shifted else aligned_entries(operand)
+    chunk = 8 if is_shifted else _chunk(operand, is_small)
     return _Access(operand.runs_along_rows, chunk, bool(operand.flags & WINDOWS), is_shifted)
 
 
-def _store_width(c: View) -> int:
+def _store_width(c: View, is_small: bool) -> int:
     """Where rows are not aligned at all, the kernel has a shorter way than vectors of one."""
-    width = aligned_entries(c)
+    width = _chunk(c, is_small)
     return width if width > 1 else 16 // c.element.size
 
 

@@ -10,7 +10,7 @@ from clblas.dispatch.family import Parameters, power_of_two_from, round_up
 from clblas.families.common.local_memory import local_limit
 from clblas.families.common.tensor_cores import groups_in_local_memory
 from clblas.families.gemm.pieces import Shape
-from clblas.families.gemm.rounds import Pace
+from clblas.families.gemm.rounds import Occupancy
 from clblas.runtime.devices import Device
 
 # A work-item takes about this many registers for addresses and counts, and this many more to find
@@ -62,9 +62,9 @@ def registers(p: Parameters, element: Element, arithmetic: str) -> int:
     return sums + (1 + p.load_ahead) * (p.warp_m + p.warp_n) // 8 * own_bytes // 4
 
 
-def register_limit(p: Parameters, pace: Pace, device: Device) -> int:
+def register_limit(p: Parameters, occupancy: Occupancy, device: Device) -> int:
     """Left to itself, the compiler may take so many that fewer tiles are resident."""
-    return min(255, lane_registers(device) // (pace.resident * warps(p)) // 8 * 8)
+    return min(255, lane_registers(device) // (occupancy.resident * warps(p)) // 8 * 8)
 
 
 def patch_pitch(p: Parameters, element: Element) -> int:
@@ -85,7 +85,7 @@ def tiles_for(
     element: Element,
     device: Device,
     arithmetic: str,
-) -> tuple[dict[Shape, Parameters], dict[Shape, Pace]]:
+) -> tuple[dict[Shape, Parameters], dict[Shape, Occupancy]]:
     """The tuned tile, and the standard ones unless it `is_alone`, all within `room`."""
     tuned, is_shifted = Parameters(dict(items)), any(traits.shifts)
     cut = _no_larger_than(tuned, room)
@@ -108,7 +108,7 @@ def tiles_for(
         if shape[0] * shape[1] <= largest and local_bytes(p, element) <= local_limit(device):
             tiles.setdefault(shape, p)
     return tiles, {
-        shape: _pace(p, traits, element, device, arithmetic) for shape, p in tiles.items()
+        shape: _occupancy(p, traits, element, device, arithmetic) for shape, p in tiles.items()
     }
 
 
@@ -161,8 +161,10 @@ def _all_registers(p: Parameters, traits: Traits, element: Element, arithmetic: 
     return registers(p, element, arithmetic) + held + spare
 
 
-def _pace(p: Parameters, traits: Traits, element: Element, device: Device, arithmetic: str) -> Pace:
+def _occupancy(
+    p: Parameters, traits: Traits, element: Element, device: Device, arithmetic: str
+) -> Occupancy:
     each = min(255, max(_LEAST_REGISTERS, _all_registers(p, traits, element, arithmetic)))
     by_registers = lane_registers(device) // round_up(each, 8) // warps(p)
     resident = min(by_registers, groups_in_local_memory(device, local_bytes(p, element)))
-    return Pace(max(1, resident), p.stages, p.stage_bytes // element.size)
+    return Occupancy(max(1, resident), p.stages, p.stage_bytes // element.size)

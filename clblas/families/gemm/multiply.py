@@ -9,6 +9,7 @@ from clblas.core.elements import FLOAT16, FLOAT32, FLOAT64, Element
 from clblas.core.errors import ArgumentValueError
 from clblas.core.lines import Lines
 from clblas.core.scalars import Scalar
+from clblas.core.symbols import least, most
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.arrays.copy_matrix import dense_copy
 from clblas.families.gemm.direct import DirectGemm
@@ -94,7 +95,7 @@ LOOSE_GEMMS = {"tf32": GEMM_TF32, "tf32x3": GEMM_TF32X3}
 
 
 def check_lengths(product: Product) -> None:
-    if max(product.size) > MAX_LENGTH:
+    if most(*product.size) > MAX_LENGTH:
         raise ArgumentValueError(
             f"the product has m, n, k and batch {product.size}; none may exceed {MAX_LENGTH:,}"
         )
@@ -128,7 +129,7 @@ def multiply(plan: Plan, product: Product, precision: str = "strict") -> None:
 def _is_matrix_times_vector(product: Product) -> bool:
     m, n, k, batch = product.size
     is_plain = batch == 1 and not (product.table or product.c.flags)
-    is_long = min(m, n) == 1 and min(max(m, n), k) >= _LEAST_FOR_MATVEC
+    is_long = least(m, n) == 1 and least(most(m, n), k) >= _LEAST_FOR_MATVEC
     return is_plain and is_long and not product.is_mixed
 
 

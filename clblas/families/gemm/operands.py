@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import struct
-
 from clblas.core.elements import FLOAT32
+from clblas.core.symbols import packed
 from clblas.core.views import View
 from clblas.dispatch.family import ceil_div
 from clblas.families.arrays.copy_matrix import dense_copy
@@ -53,7 +52,7 @@ def aligned(plan: Plan, product: Product, wanted: tuple[bool, bool]) -> Product:
         own_groups = ceil_div(chunks, _CHUNKS * _THREADS)
         places = lines.offset, lines.strides[0], lines.strides[-2], lines.columns
         counts = lines.rows, pitch, chunks, own_groups
-        fields = struct.pack("4q4I", *(place * units for place in places), *counts)
+        fields = packed("4q4I", *(place * units for place in places), *counts)
         arguments += lines.memory, fields, copy.memory
         groups += own_groups
         copy = copy if operand.runs_along_rows else copy.transposed()

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import functools
-import struct
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from clblas.core.elements import Element
+from clblas.core.symbols import least, most, of_sizes, packed
 from clblas.dispatch.family import (
     Constraints,
     Family,
@@ -89,13 +89,13 @@ class PackedGemm(Family[Product]):
         return not device.profile.has_warps
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
-        return max(size[:3]) > _TOO_SMALL_TO_PACK
+        return most(*size[:3]) > _TOO_SMALL_TO_PACK
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         m, n, k, batch = problem.size
         tiles = batch * ceil_div(m, _SMALLEST_GOOD_TILE) * ceil_div(n, _SMALLEST_GOOD_TILE)
         is_long = (
-            k >= 8 * max(m, n) and m * n * k >= 16 * plan.device.profile.waking_multiplications
+            k >= 8 * most(m, n) and m * n * k >= 16 * plan.device.profile.waking_multiplications
         )
         slices = 2 * plan.device.compute_units // tiles if is_long else 1
         with in_slices(plan, problem, slices) as part:
@@ -135,7 +135,7 @@ class PackedGemm(Family[Product]):
             blocking.workers,
             1,
             *flagged.arguments(plan),
-            struct.pack("9q", *fields),
+            packed("9q", *fields),
             plan.scratch_bytes(blocking.workers * blocking.worker_size * vector_bytes),
             plan.counter(),
         )
@@ -152,7 +152,7 @@ def _fit_scratch(problem: Product, p: Parameters, device: Device, vector_bytes: 
     shrink = 1
     while True:
         blocking = _blocking(problem, p, device, vector_bytes, shrink)
-        allowed = max(operands // blocking.workers, SCRATCH_FLOOR_PER_WORKER)
+        allowed = most(operands // blocking.workers, SCRATCH_FLOOR_PER_WORKER)
         if blocking.worker_size * vector_bytes <= allowed or shrink >= max(p.tile_m, p.tile_n):
             return blocking
         shrink *= 2
@@ -165,30 +165,42 @@ def _blocking(
     width, parts = p.vector_width, problem.element.parts
     items = p.items_m, p.vectors_n * width
     tasks = m * n * k * batch * parts**2 // device.profile.waking_multiplications
-    cores = max(1, min(device.compute_units, tasks))
+    cores = most(1, least(device.compute_units, tasks))
     # Uneven tiles balance only if there are several for each core.
     shares = 4 * cores if problem.is_uneven and cores > 1 else cores
     largest = ceil_div(p.tile_m, shrink), ceil_div(p.tile_n, shrink)
-    rows, columns = _tile_shape((m, n), batch, largest, items, shares)
+    if shares == 1:
+        rows, columns = (
+            round_up(ceil_div(length, ceil_div(length, side)), item)
+            for length, side, item in zip((m, n), largest, items, strict=True)
+        )
+    else:
+        rows, columns = (_tile_side(axis, m, n, batch, largest, items, shares) for axis in (0, 1))
     tiles = batch * ceil_div(m, rows) * ceil_div(n, columns)
 
-    steps = max(1, ceil_div(k, p.block_k))
-    depth = round_up(max(1, ceil_div(k, steps)), width)
-    a_size = round_up(min(rows, p.panels_m * p.items_m), width) * _a_pitch(p, device, vector_bytes)
+    steps = most(1, ceil_div(k, p.block_k))
+    depth = round_up(most(1, ceil_div(k, steps)), width)
+    a_size = round_up(least(rows, p.panels_m * p.items_m), width) * _a_pitch(
+        p, device, vector_bytes
+    )
     b_size = depth * columns // width
     sums = rows * columns // width if steps > 1 else p.items_m * p.vectors_n
     worker_size = round_up(
         a_size + b_size + sums, ceil_div(2 * device.profile.cache_line_bytes, vector_bytes)
     )
-    return _Blocking(tiles, min(cores, tiles), rows, columns, depth, a_size, b_size, worker_size)
+    return _Blocking(tiles, least(cores, tiles), rows, columns, depth, a_size, b_size, worker_size)
+
+
+@of_sizes
+def _tile_side(axis: int, *problem: Any) -> int:
+    return _tile_shape(*problem)[axis]
 
 
 @functools.lru_cache(maxsize=1024)
 def _tile_shape(
-    shape: tuple[int, int], batch: int, largest: tuple[int, int], items: tuple[int, int], cores: int
+    m: int, n: int, batch: int, largest: tuple[int, int], items: tuple[int, int], cores: int
 ) -> tuple[int, int]:
     """Equal tiles, no larger than `largest`, that let the busiest core finish soonest."""
-    m, n = shape
     fewest_down, fewest_across = ceil_div(m, largest[0]), ceil_div(n, largest[1])
 
     def shapes(down: int) -> list[tuple[int, int]]:

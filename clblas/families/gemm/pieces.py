@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from clblas.core.symbols import of_sizes, packed
 from clblas.core.views import LOWER, TRIANGLE
 from clblas.dispatch.family import ceil_div
 from clblas.families.gemm.product import Product
@@ -51,6 +51,7 @@ def tiles_in(rows: int, columns: int, tile: Shape, triangle: int = 0) -> int:
     return _tiles_in_triangle(down, across, tile, triangle) if triangle else down * across
 
 
+@of_sizes
 @functools.lru_cache(maxsize=1024)
 def _tiles_in_triangle(down: int, across: int, tile: Shape, triangle: int) -> int:
     height, width = tile
@@ -71,5 +72,5 @@ def grid_of(plan: Plan, piece: Piece) -> Iterator[Grid]:
     each, depth = tiles_in(m, n, tile, product.c.flags & TRIANGLE), slice_depth(product, slices)
     whole, slices = batch * each - cut, ceil_div(k, depth)
     partial = plan.scratch_bytes(cut * slices * tile[0] * tile[1] * product.element.wide.size)
-    join = struct.pack("5I", whole, cut, each, slices, depth)
+    join = packed("5I", whole, cut, each, slices, depth)
     yield Grid(product, whole + cut * slices, [join, plan.counter(), partial])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from clblas.core.elements import ELEMENTS, Element, common_element
 from clblas.core.functions import Function
 from clblas.core.scalars import Scalar
+from clblas.core.symbols import packed
 from clblas.core.views import TRIANGLE, View
 from clblas.core.windows import divisor
 from clblas.dispatch.family import Size
@@ -62,10 +62,10 @@ class Epilogue(NamedTuple):
         memory, offset, stride = strided_arguments(self.bias)
         length, between = self.segments or (1, 0)
         fields = offset, stride, self.batch_step * stride, between, *divisor(length)
-        arguments: list[Argument] = [memory, struct.pack("4q3I4x", *fields)]
+        arguments: list[Argument] = [memory, packed("4q3I4x", *fields)]
         if any(self.scales):
             rows, columns = map(strided_arguments, self.scales)
-            arguments += rows[0], columns[0], struct.pack("4q", *rows[1:], *columns[1:])
+            arguments += rows[0], columns[0], packed("4q", *rows[1:], *columns[1:])
         return arguments
 
 

@@ -11,8 +11,10 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from clblas.core.views import TRIANGLE, WINDOWS, View
-from clblas.dispatch.family import ceil_div
+from clblas.core.scalars import Scalar
+from clblas.core.symbols import least, of_sizes
+from clblas.core.views import TRIANGLE, WINDOWS, Memory, View
+from clblas.dispatch.family import ceil_div, round_up
 from clblas.families.common.tensor_cores import is_aligned, line_alignment
 from clblas.families.gemm.operands import distinct_members
 from clblas.families.gemm.pieces import Piece, Shape, tiles_in
@@ -27,6 +29,9 @@ _LEAD, _LEAD_IN_BATCHES = 1.03, 1.25
 _MOST_ROUNDS = 16
 # Adding a smaller slice takes no less time, since it waits for the cache all the same.
 _LEAST_SLICE_BYTES = 4096
+# A product of so few multiplications runs in less time than the host takes to launch it.
+_LAUNCH_BOUND = 2**24
+_VECTOR_BYTES, _PITCH = 16, 2**26
 
 # Whether A, and B, are read from aligned copies.
 Copied = tuple[bool, bool]
@@ -34,7 +39,7 @@ Copied = tuple[bool, bool]
 Slowness = tuple[float, float]
 
 
-class Pace(NamedTuple):
+class Occupancy(NamedTuple):
     """How a compute unit works on tiles of one shape."""
 
     # How many tiles it works on at once.
@@ -43,11 +48,68 @@ class Pace(NamedTuple):
     stage_terms: int
 
 
-class Way(NamedTuple):
-    duration: float
+class Schedule(NamedTuple):
+    """Which operands are copied first, and the fields of a `Piece`."""
+
     copied: Copied
-    # Its product still has the operands that were given.
-    piece: Piece
+    tile: Shape
+    slices: int = 1
+    cut: int = 0
+
+    def piece_of(self, product: Product) -> Piece:
+        """The schedule may have been chosen for a larger product, which has more tiles."""
+        m, n, _, batch = product.size
+        tiles = self.cut and batch * tiles_in(m, n, self.tile, product.c.flags & TRIANGLE)
+        return Piece(product, self.tile, self.slices, least(self.cut, tiles))
+
+
+def is_launch_bound(product: Product) -> bool:
+    return math.prod(product.size) <= _LAUNCH_BOUND
+
+
+def representative(product: Product) -> Product:
+    """The product to schedule in the place of this one.
+
+    The model takes longer than a small product runs. So small ones fall into a few classes, of
+    rounded lengths and alignments, and each class is scheduled once.
+    """
+    views = product.a, product.b, product.c
+    if not is_launch_bound(product) or product.table or product.geometry:
+        return product
+    alignments = [coarse_alignment(line_alignment(view), view.element.size) for view in views]
+    if least(*alignments) == 1:
+        return product
+    m, n, k, batch = product.size
+    m, n, k, batch = _rounded(m, 16), _rounded(n, 16), _rounded(k, 64), _rounded(batch, 1)
+    a, b, c = (
+        View(
+            Memory(0, None),
+            view.element,
+            alignment % _VECTOR_BYTES // view.element.size,
+            (batch, *shape),
+            (
+                _PITCH**2 if view.batch > 1 and view.strides[0] else 0,
+                *(_PITCH, 1)[:: 1 if view.runs_along_rows else -1],
+            ),
+            view.flags,
+        )
+        for view, alignment, shape in zip(views, alignments, ((m, k), (k, n), (m, n)), strict=True)
+    )
+    return Product(Scalar(1, product.alpha.element), a, b, Scalar(0, product.alpha.element), c)
+
+
+@of_sizes
+def coarse_alignment(alignment: int, entry_bytes: int) -> int:
+    """A small product makes do with whole vectors or words, so that it needs fewer kernels."""
+    return _VECTOR_BYTES if alignment >= _VECTOR_BYTES else min(alignment, max(4, entry_bytes))
+
+
+@of_sizes
+def _rounded(length: int, shortest: int) -> int:
+    """Up to a power of two, or from 128 on to a number of two leading bits."""
+    if length <= 128:
+        return 1 << (length - 1).bit_length() if length > shortest else shortest
+    return round_up(length, 1 << length.bit_length() - 2)
 
 
 class Model:
@@ -67,23 +129,25 @@ class Model:
         self._streaming = sum(self._sizes) * costs.stream
 
     def quickest(
-        self, paces_with: Callable[[Copied], Mapping[Shape, Pace]], needed: Copied = (False, False)
-    ) -> Way:
-        """`paces_with` gives the tiles that may serve, the tuned one first, given the copies."""
-        costs, best = self._costs, Way(math.inf, needed, Piece(self._product, (0, 0)))
+        self,
+        occupancies_with: Callable[[Copied], Mapping[Shape, Occupancy]],
+        needed: Copied = (False, False),
+    ) -> tuple[float, Schedule]:
+        """`occupancies_with` gives the tiles that may serve, the tuned one first."""
+        costs, shortest, best = self._costs, math.inf, Schedule(needed, (0, 0))
         for copied in self._possible_copies(needed):
             before = costs.start + self._copying(copied)
-            if max(before + self._streaming, 2 * costs.enqueue * any(copied)) >= best.duration:
+            if max(before + self._streaming, 2 * costs.enqueue * any(copied)) >= shortest:
                 continue
-            ways = self._ways(
-                paces_with(copied), self._slowness_with(copied), best.duration - before
+            candidates = self._candidates(
+                occupancies_with(copied), self._slowness_with(copied), shortest - before
             )
-            for working, tile, slices, cut in ways:
+            for working, tile, slices, cut in candidates:
                 more_launches = any(copied) + (slices > 1 and not cut)
-                least = (1 + more_launches) * costs.enqueue if more_launches else 0
-                if (duration := max(before + working, least)) < best.duration:
-                    best = Way(duration, copied, Piece(self._product, tile, slices, cut))
-        return best
+                launching = (1 + more_launches) * costs.enqueue if more_launches else 0
+                if (duration := max(before + working, launching)) < shortest:
+                    shortest, best = duration, Schedule(copied, tile, slices, cut)
+        return shortest, best
 
     def _possible_copies(self, needed: Copied) -> list[Copied]:
         """Those that are needed come first."""
@@ -107,44 +171,49 @@ class Model:
         alignment = line_alignment(operand)
         return next((slow for size, slow in self._costs.misaligned if alignment <= size), 1)
 
-    def _ways(
-        self, paces: Mapping[Shape, Pace], slowness: Slowness, best: float
+    def _candidates(
+        self, occupancies: Mapping[Shape, Occupancy], slowness: Slowness, best: float
     ) -> Iterator[tuple[float, Shape, int, int]]:
-        """Each way's time, its tile, its slices, and the tiles that the kernel cuts itself.
+        """Each candidate's time, its tile, its slices, and the tiles that the kernel cuts itself.
 
         Tiles that cannot take less time than `best` are left out.
         """
         units, handicap = self._units, 1.0
-        for tile, pace in paces.items():
+        for tile, occupancy in occupancies.items():
             tiles = self._batch * tiles_in(self._m, self._n, tile, self._triangle)
             # No slicing does better than to spread the work evenly.
-            even = self._terms * self._term(tile, pace, slowness, tiles / units, tiles / units, 0)
+            even = self._terms * self._term(
+                tile, occupancy, slowness, tiles / units, tiles / units, 0
+            )
             if (even := _overlapped(even, self._streaming)) < best:
-                whole = self._duration(tile, pace, slowness, tiles, self._terms)
-                ways = [(_overlapped(whole, self._streaming), 1, 0)]
-                if even + self._costs.join < min(best, ways[0][0]):
-                    ways += self._sliced_ways(tile, pace, slowness, tiles)
-                for duration, slices, cut in ways:
+                whole = self._duration(tile, occupancy, slowness, tiles, self._terms)
+                candidates = [(_overlapped(whole, self._streaming), 1, 0)]
+                if even + self._costs.join < min(best, candidates[0][0]):
+                    candidates += self._sliced_candidates(tile, occupancy, slowness, tiles)
+                for duration, slices, cut in candidates:
                     best = min(best, handicap * duration)
                     yield handicap * duration, tile, slices, cut
             handicap = _LEAD if self._batch < units else _LEAD_IN_BATCHES
 
-    def _sliced_ways(
-        self, tile: Shape, pace: Pace, slowness: Slowness, tiles: int
+    def _sliced_candidates(
+        self, tile: Shape, occupancy: Occupancy, slowness: Slowness, tiles: int
     ) -> Iterator[tuple[float, int, int]]:
         product, costs, terms, units = self._product, self._costs, self._terms, self._units
-        places, tile_bytes = units * pace.resident, tile[0] * tile[1] * product.element.wide.size
+        places, tile_bytes = (
+            units * occupancy.resident,
+            tile[0] * tile[1] * product.element.wide.size,
+        )
         whole = (tiles - 1) // places * places
         if not can_be_sliced(product) or whole >= (
             _MOST_ROUNDS * places if self._batch == 1 else 1
         ):
             return
-        head, cut = self._duration(tile, pace, slowness, whole, terms), tiles - whole
+        head, cut = self._duration(tile, occupancy, slowness, whole, terms), tiles - whole
         most_apart = 1 if whole else most_slices(product)
-        for wanted in _slice_counts(cut, terms // SHALLOWEST_SLICE, pace.resident, units):
+        for wanted in _slice_counts(cut, terms // SHALLOWEST_SLICE, occupancy.resident, units):
             depth = slice_depth(product, wanted)
             slices = ceil_div(terms, depth)
-            working = head + self._duration(tile, pace, slowness, cut * slices, depth)
+            working = head + self._duration(tile, occupancy, slowness, cut * slices, depth)
             spilling = cut * slices * tile_bytes * costs.spill
             sliced = _overlapped(working, self._streaming) + costs.join + spilling
             added = slices * max(_LEAST_SLICE_BYTES, tile_bytes) * ceil_div(cut, units)
@@ -153,24 +222,30 @@ class Model:
                 yield sliced + costs.launch, slices, 0
 
     def _duration(
-        self, tile: Shape, pace: Pace, slowness: Slowness, items: int, depth: int
+        self, tile: Shape, occupancy: Occupancy, slowness: Slowness, items: int, depth: int
     ) -> float:
         costs, each = self._costs, -(-items // self._units)
-        rounds, tile_bytes = -(-each // pace.resident), tile[0] * tile[1] * self._output_bytes
-        term = self._term(tile, pace, slowness, each, items / self._units, rounds)
-        multiplying = term * -(-depth // pace.stage_terms) * pace.stage_terms
+        rounds, tile_bytes = -(-each // occupancy.resident), tile[0] * tile[1] * self._output_bytes
+        term = self._term(tile, occupancy, slowness, each, items / self._units, rounds)
+        multiplying = term * -(-depth // occupancy.stage_terms) * occupancy.stage_terms
         storing = (rounds * costs.lone_store + each * self._store) * tile_bytes
         return multiplying + storing + rounds * costs.round
 
     def _term(
-        self, tile: Shape, pace: Pace, slowness: Slowness, each: float, mean: float, rounds: int
+        self,
+        tile: Shape,
+        occupancy: Occupancy,
+        slowness: Slowness,
+        each: float,
+        mean: float,
+        rounds: int,
     ) -> float:
         """The time for one term of the busiest unit's tiles, of which it has `each`."""
         costs, (height, width) = self._costs, tile
         entries = min(height, self._m) * slowness[0] + min(width, self._n) * slowness[1]
         multiplying = each * height * width * costs.multiply
         fetching = entries * self._entry_bytes * (each * costs.fetch + mean * costs.shared_fetch)
-        waiting = rounds * costs.latency / ((pace.stages - 1) * pace.stage_terms)
+        waiting = rounds * costs.latency / ((occupancy.stages - 1) * occupancy.stage_terms)
         return _overlapped(multiplying, fetching, waiting)
 
 

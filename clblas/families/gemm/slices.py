@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from clblas.core.elements import INT8
 from clblas.core.scalars import Scalar
+from clblas.core.symbols import least
 from clblas.core.views import TRIANGLE
 from clblas.dispatch.family import ceil_div, round_up, useful_group
 from clblas.families.common import simd
@@ -31,7 +32,7 @@ def most_slices(problem: Product) -> int:
     (m, n, k, _), element = problem.size, problem.element
     if k < 2 * SHALLOWEST_SLICE or not can_be_sliced(problem):
         return 1
-    return min(k // SHALLOWEST_SLICE, k * (m + n) * element.size // (m * n * element.wide.size))
+    return least(k // SHALLOWEST_SLICE, k * (m + n) * element.size // (m * n * element.wide.size))
 
 
 def slice_depth(problem: Product, slices: int) -> int:
@@ -42,7 +43,7 @@ def slice_depth(problem: Product, slices: int) -> int:
 @contextlib.contextmanager
 def in_slices(plan: Plan, problem: Product, wanted: int) -> Iterator[Product]:
     """The product to launch in place of `problem`, with at most `wanted` slices of each sum."""
-    if wanted < 2 or (slices := min(wanted, most_slices(problem))) < 2:
+    if wanted < 2 or (slices := least(wanted, most_slices(problem))) < 2:
         yield problem
         return
 

@@ -11,7 +11,7 @@ from clblas.core.views import Memory, View
 from clblas.dispatch.family import Parameters, Size
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.common import simd
-from clblas.families.common.streaming import StreamingFamily, long_vector
+from clblas.families.common.grid_stride import GridStrideFamily, long_vector
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -55,7 +55,7 @@ class Map(NamedTuple):
         return (self.operands[0].size * (self.batch.members if self.batch else 1),)
 
 
-class VectorMap(StreamingFamily[Map]):
+class VectorMap(GridStrideFamily[Map]):
     name = "vector_map"
 
     def run(self, plan: Plan, problem: Map, p: Parameters) -> None:

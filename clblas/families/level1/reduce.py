@@ -10,7 +10,7 @@ from clblas.core.views import View
 from clblas.dispatch.family import Parameters, Size, ceil_div
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.common import simd
-from clblas.families.common.streaming import LONGEST_CHAIN, StreamingFamily, long_vector
+from clblas.families.common.grid_stride import LONGEST_CHAIN, GridStrideFamily, long_vector
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -39,7 +39,7 @@ class Reduction(NamedTuple):
         return self.operands[0].size, 1 + (self.kind in INDEX_KINDS)
 
 
-class VectorReduce(StreamingFamily[Reduction]):
+class VectorReduce(GridStrideFamily[Reduction]):
     name = "vector_reduce"
     gpu_groups_per_unit = 8
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from typing import ClassVar
 
 from clblas.core.elements import FLOAT32, Element
+from clblas.core.symbols import gcd
 from clblas.dispatch.family import (
     Family,
     Parameters,
@@ -104,7 +104,7 @@ class MmaAttention(Family[Attention]):
                 capability=device.compute_capability,
                 key_room=key_room,
                 value_room=value_room,
-                slab_pieces=4 if math.gcd(key_room, value_room) * element.size % 128 else 8,
+                slab_pieces=4 if gcd(key_room, value_room) * element.size % 128 else 8,
                 warps=warps,
                 hides_keys=problem.hides_keys,
                 sliced=slices > 1,

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import struct
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from clblas.core.elements import BOOLEAN, FLOAT32, Element
 from clblas.core.scalars import Scalar
+from clblas.core.symbols import least, most, packed
 from clblas.core.views import View
 from clblas.dispatch.family import Size, ceil_div, round_up, useful_group
 from clblas.families.common import simd
@@ -71,11 +71,11 @@ class Attention(NamedTuple):
             self.q.shape,
             self.v.shape,
         )
-        slices = max(1, min(wanted // groups, keys // _FEWEST_KEYS_IN_A_SLICE))
+        slices = most(1, least(wanted // groups, keys // _FEWEST_KEYS_IN_A_SLICE))
         slice_keys = round_up(ceil_div(keys, slices), tile_keys)
         slices = ceil_div(keys, slice_keys)
         reach = keys - queries if self.is_causal else MAX_LENGTH
-        sizes = struct.pack(
+        sizes = packed(
             "10i",
             batch,
             heads,
@@ -96,7 +96,7 @@ class Attention(NamedTuple):
         arguments: list[Argument] = []
         for view in self.q, self.k, self.v, self.mask:
             place = (view.offset, *view.strides) if view else [0] * 5
-            arguments += view.memory if view else None, struct.pack("5q", *place)
+            arguments += view.memory if view else None, packed("5q", *place)
         arguments += self.out.memory, records, sizes, self.scale
         if self.lengths:
             arguments += simd.strided_arguments(self.lengths)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from clblas.core.elements import FLOAT16, FLOAT32, REALS, Element
 from clblas.core.functions import CONVERT, Function
 from clblas.core.scalars import Scalar
+from clblas.core.symbols import gcd
 from clblas.core.views import WINDOW_ROWS, View, merge_axes
 from clblas.core.windows import Windows
 from clblas.dispatch.operation import Operation, Sample
@@ -113,7 +114,7 @@ def convolve(
 def _alignment(image_strides: tuple[int, ...], channels: int) -> int:
     """How many terms in a row are neighbours in memory, and as aligned as the first pixel."""
     between_images, between_channels, down, across = image_strides
-    return math.gcd(between_images, down, across, channels) if between_channels == 1 else 1
+    return gcd(between_images, down, across, channels) if between_channels == 1 else 1
 
 
 def _by_tap_and_channel(plan: Plan, filters: View) -> View:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
 from clblas.core.elements import FLOAT16, FLOAT32, REALS, Element
 from clblas.core.scalars import Scalar
+from clblas.core.symbols import packed
 from clblas.core.views import View
 from clblas.dispatch.family import (
     Constraints,
@@ -25,7 +25,7 @@ from clblas.dispatch.family import (
 )
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.common import simd
-from clblas.families.common.streaming import long_vector
+from clblas.families.common.grid_stride import long_vector
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -112,7 +112,7 @@ class Normalize(Family[Normalization]):
             "normalize_rows",
             ceil_div(rows, p.threads // shares * rounds),
             p.threads,
-            *(x.memory, struct.pack("4q", x.offset, *x.strides)),
+            *(x.memory, packed("4q", x.offset, *x.strides)),
             *simd.strided_arguments(weight),
             *simd.strided_arguments(bias),
             *(y.memory, rows, inner, n, shares, rounds, eps),

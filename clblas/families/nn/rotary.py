@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from clblas.core.elements import INDEX, REALS, Element
+from clblas.core.symbols import packed
 from clblas.core.views import View
 from clblas.dispatch.family import (
     Constraints,
@@ -24,7 +24,7 @@ from clblas.dispatch.family import (
 )
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.common import simd
-from clblas.families.common.streaming import long_vector
+from clblas.families.common.grid_stride import long_vector
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -104,7 +104,7 @@ class Rotary(Family[Rotation]):
         def rows_of(view: View | None) -> bytes:
             if view is None:
                 return bytes(40)
-            return struct.pack("5q", view.offset, *view.permuted(order).strides, view.strides[-1])
+            return packed("5q", view.offset, *view.permuted(order).strides, view.strides[-1])
 
         turns = base ** (-np.arange(pairs) / pairs) / (2 * np.pi) % 1
         program = source(
@@ -122,7 +122,7 @@ class Rotary(Family[Rotation]):
             *(x.memory, rows_of(x), y.memory, rows_of(y)),
             *(positions.memory if positions else None, rows_of(positions)),
             plan.upload((turns * 2.0**64).astype(np.uint64)),
-            struct.pack("8q", *lengths, pairs, first, *(steps[axis] for axis in order)),
+            packed("8q", *lengths, pairs, first, *(steps[axis] for axis in order)),
             *(repeats, rounds),
         )
 

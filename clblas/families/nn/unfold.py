@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-import struct
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
 from clblas.core.elements import FLOAT32, Element
 from clblas.core.errors import ArgumentValueError
+from clblas.core.symbols import packed
 from clblas.core.views import View
 from clblas.core.windows import Windows
 from clblas.dispatch.family import (
@@ -89,7 +89,7 @@ def _lattice(stride: int, dilation: int) -> bytes:
     """The kernel's `Lattice` struct for one axis."""
     gcd = math.gcd(stride, dilation)
     stride, dilation = stride // gcd, dilation // gcd
-    return struct.pack("4I", gcd, stride, dilation, pow(dilation, -1, stride))
+    return packed("4I", gcd, stride, dilation, pow(dilation, -1, stride))
 
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:

@@ -26,7 +26,7 @@ from clblas.dispatch.family import (
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.arrays.apply_function import Formula, apply_formula
 from clblas.families.common import simd
-from clblas.families.common.streaming import long_vector
+from clblas.families.common.grid_stride import long_vector
 from clblas.families.quantized.factor import Factor
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan

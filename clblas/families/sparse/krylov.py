@@ -26,7 +26,7 @@ from clblas.dispatch.family import (
 )
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.common import simd
-from clblas.families.common.streaming import LONGEST_CHAIN
+from clblas.families.common.grid_stride import LONGEST_CHAIN
 from clblas.families.sparse.product import shared_constants
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan

@@ -9,7 +9,7 @@ import numpy as np
 
 from clblas.calls.call import Call
 from clblas.calls.forms import Definition, DeviceRoutine
-from clblas.calls.keys import NUMBER_TYPES, describe_numbers_by_type
+from clblas.calls.keys import FLAG_TYPES, NUMBER_TYPES, describe_number_by_type
 from clblas.calls.operands import OwnType
 from clblas.calls.results import Result
 from clblas.core.elements import (
@@ -25,7 +25,7 @@ from clblas.core.elements import (
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.promotion import DEFAULTS, casts_within_kind, promoted
 from clblas.core.scalars import Literal
-from clblas.core.views import View
+from clblas.core.views import View, broadcast_shapes
 from clblas.families.arrays.apply_function import Formula, Input, apply_formula, contiguous_copy
 
 P = ParamSpec("P")
@@ -34,7 +34,8 @@ P = ParamSpec("P")
 class BroadcastingRoutine(DeviceRoutine[P]):
     """Every number that it is given is an operand, whose value no plan depends on."""
 
-    _describe_call = staticmethod(describe_numbers_by_type)
+    _flags = FLAG_TYPES - NUMBER_TYPES
+    _describe = staticmethod(describe_number_by_type)
 
 
 def broadcasting(definition: Definition[P], name: str, module: str) -> DeviceRoutine[P]:
@@ -83,11 +84,9 @@ class Operands:
         """
         call = self._call
         shapes = {name: call.shape(name) for name in self.names if call.has(name)}
-        try:
-            shape = np.broadcast_shapes(*shapes.values())
-        except ValueError:
+        if (shape := broadcast_shapes(*shapes.values())) is None:
             listed = " and ".join(f"{name} has shape {shape}" for name, shape in shapes.items())
-            raise ArgumentValueError(f"{listed}, which do not broadcast") from None
+            raise ArgumentValueError(f"{listed}, which do not broadcast")
         if call.has("out"):
             stored = stored_element(call, "out")
             if not casts_within_kind(element, stored):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from clblas.calls.arguments import Events, Operand, Queue, describe
 from clblas.calls.call import Call
 from clblas.calls.forms import DeviceRoutine, Outcome, P
-from clblas.calls.keys import describe_numbers_by_value
+from clblas.calls.keys import FLAG_TYPES, NUMBER_TYPES, describe_numbers_by_value
 from clblas.calls.operands import OwnType
 from clblas.calls.results import Result
 from clblas.core.elements import FLOAT32, FLOAT64, REALS, element_named
@@ -44,7 +44,8 @@ class _Pass(NamedTuple):
 
 
 class _FilterRoutine(DeviceRoutine[P]):
-    _describe_call = staticmethod(describe_numbers_by_value)
+    _flags = FLAG_TYPES - NUMBER_TYPES
+    _describe = staticmethod(describe_numbers_by_value)
 
 
 def _gaussian_filter(

@@ -7,8 +7,9 @@ from typing import Any
 
 from clblas.calls.arguments import Events, Operand, Queue, describe
 from clblas.calls.call import Call
-from clblas.calls.forms import ROUTINES, Outcome, form
+from clblas.calls.forms import Outcome, form
 from clblas.calls.operands import OwnType
+from clblas.calls.registry import ROUTINES
 from clblas.calls.results import Result
 from clblas.core.elements import STORED
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError

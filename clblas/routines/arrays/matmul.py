@@ -16,7 +16,8 @@ from clblas.calls.product_shapes import matmul_shapes
 from clblas.calls.results import Result
 from clblas.core.elements import ELEMENTS, REALS, Element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
-from clblas.core.views import View, merge_axes
+from clblas.core.symbols import gcd
+from clblas.core.views import Entries, View, merge_axes
 from clblas.families.arrays.copy_matrix import dense_copy
 from clblas.families.gemm.multiply import multiply
 from clblas.families.gemm.product import Epilogue, Product, Table
@@ -135,7 +136,7 @@ def _epilogue(call: Call, result: View, activation: Any, *, along_rows: bool) ->
         return Epilogue(activation=function) if function else None
     if call.shape("bias") != shape[-1:]:
         raise ArgumentValueError(f"bias has shape {call.shape('bias')}, but must be {shape[-1:]}")
-    bias = call.vector("bias", range(math.prod(shape[-1:])))
+    bias = call.vector("bias", Entries(0, math.prod(shape[-1:])))
     if bias.element is not result.element:
         # Kernels read the bias in the element that they store.
         bias = dense_copy(call.plan, bias, result.element)
@@ -163,7 +164,7 @@ def _one_batch_axis(call: Call, product: Product) -> Product:
         return product._replace(a=a, b=b, c=c)
     offsets = [_offsets(stack, step) for step in steps]
     a, b, c = (
-        _batched(view, stack, 0)._replace(scatter=math.gcd(*step))
+        _batched(view, stack, 0)._replace(scatter=gcd(*step))
         for view, step in zip((a, b, c), steps, strict=True)
     )
     return product._replace(a=a, b=b, c=c, table=Table(np.column_stack(offsets)))

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
-from pyopencl.array import Array
 
 from clblas.calls.arguments import describe
-from clblas.calls.forms import ROUTINES
+from clblas.calls.plain_arrays import is_on_device
+from clblas.calls.registry import ROUTINES
 from clblas.core.elements import BFLOAT16, Element, common_element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.routines.blas.names import standard_name
@@ -22,8 +22,10 @@ def find_best_blas_type(
     """The prefix and dtype that suit `arrays`, or else `dtype`, and whether they are by columns."""
     operands = _operands("find_best_blas_type", arrays)
     element = _element("find_best_blas_type", operands, dtype)
-    leading = next((array for array in operands if array.dtype == element.dtype), None)
-    by_columns = isinstance(leading, np.ndarray | Array) and bool(leading.flags.f_contiguous)
+    leading: Any = next((array for array in operands if array.dtype == element.dtype), None)
+    by_columns = (isinstance(leading, np.ndarray) or is_on_device(leading)) and bool(
+        leading.flags.f_contiguous
+    )
     return element.prefix, element.dtype, by_columns
 
 

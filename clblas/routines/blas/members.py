@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from pyopencl.array import Array
 
 from clblas.calls.arguments import count, describe
 from clblas.calls.call import Call
+from clblas.calls.device_array import DeviceArray
 from clblas.calls.operands import as_host_array
 from clblas.calls.results import Result
 from clblas.calls.vector_argument import VectorArgument
@@ -28,7 +28,7 @@ def table(
     """Arguments that have a value for each member, or one for all, as arrays of one length."""
     columns = {}
     for name, value in {**offsets, **factors}.items():
-        array = None if isinstance(value, Array) else as_host_array(name, value)
+        array = None if isinstance(value, DeviceArray) else as_host_array(name, value)
         kinds = "iu" if name in offsets else "biufcV" if element.is_complex else "biufV"
         if array is None or array.ndim > 1 or (array.size and array.dtype.kind not in kinds):
             needed = "integers" if name in offsets else "numbers" if element.is_complex else "reals"

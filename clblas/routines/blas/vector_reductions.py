@@ -13,7 +13,16 @@ from clblas.calls.call import Call
 from clblas.calls.forms import Definition, Outcome, P, form, forms
 from clblas.calls.results import Result
 from clblas.calls.vector_argument import VectorArgument
-from clblas.core.elements import BY_PREFIX, COMPLEX64, COMPLEX128, ELEMENTS, INDEX, REALS, Element
+from clblas.core.elements import (
+    BY_PREFIX,
+    COMPLEX64,
+    COMPLEX128,
+    ELEMENTS,
+    FLOAT64,
+    INDEX,
+    REALS,
+    Element,
+)
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.views import View
 from clblas.families.level1.reduce import INDEX_KINDS, VECTOR_REDUCE, Reduction
@@ -58,6 +67,9 @@ def _dot_unprefixed(
     picks their entries, x and y are vectors of one length.
     """
     call.begin(queue, wait_for, x=x, y=y)
+    _keep_integers_exact(call)
+    if [array.dtype.kind for array in call.host_arrays.values()] == ["b", "b"]:
+        raise ArgumentTypeError("the operands are boolean; to count, convert them to numbers")
     if call.element.is_complex:
         raise ArgumentTypeError(
             f"the operands are {call.element}, but must be real; use dotc to conjugate x, as BLAS "
@@ -163,7 +175,15 @@ def _sum_unprefixed(
             f"axis is {describe(axis)}, but must be None; use clblas.reductions.sum to sum along "
             "an axis, or n= to sum that many entries"
         )
-    return _sum(call, x, n, offx, incx, queue=queue, wait_for=wait_for)
+    call.begin(queue, wait_for, x=x)
+    _keep_integers_exact(call)
+    return _reduce(call, "sum", n, offx, incx)
+
+
+def _keep_integers_exact(call: Call) -> None:
+    """SciPy takes float32 for small integers, whose sums numpy keeps exact."""
+    if call.is_on_host and all(array.dtype.kind in "biu" for array in call.host_arrays.values()):
+        call.element = call.supported(FLOAT64)
 
 
 def _iamax(

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from pyopencl.array import Array
-
 from clblas.calls.arguments import Events, Number, Operand, Queue, describe, integer
 from clblas.calls.call import Call
+from clblas.calls.device_array import DeviceArray
 from clblas.calls.forms import Outcome, form, forms
 from clblas.calls.vector_argument import VectorArgument
 from clblas.core.elements import COMPLEX64, COMPLEX128, REALS
@@ -212,12 +211,12 @@ def _had(
     return result
 
 
-def _if_alone_on_device(a: Number, *vectors: Operand) -> Array | None:
+def _if_alone_on_device(a: Number, *vectors: Operand) -> DeviceArray | None:
     """Beside vectors on the host, a factor on the device counts as an operand."""
-    if isinstance(a, Array) and a.size != 1:
+    if isinstance(a, DeviceArray) and a.size != 1:
         raise ArgumentValueError(f"a is {describe(a)}, but must be one number")
-    is_alone = not any(isinstance(vector, Array) for vector in vectors)
-    return a if isinstance(a, Array) and is_alone else None
+    is_alone = not any(isinstance(vector, DeviceArray) for vector in vectors)
+    return a if isinstance(a, DeviceArray) and is_alone else None
 
 
 saxpy, daxpy, caxpy, zaxpy, haxpy, axpy = forms(_axpy, "axpy")

@@ -5,15 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from pyopencl.array import Array
 
 from clblas.calls.arguments import Events, Number, Operand, Queue, integer
 from clblas.calls.call import Call
+from clblas.calls.device_array import DeviceArray
 from clblas.calls.forms import Outcome, form
 from clblas.calls.operands import OwnType
 from clblas.calls.results import Result
 from clblas.core.elements import BFLOAT16, BOOLEAN, FLOAT16, FLOAT32, INTEGERS
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
+from clblas.core.symbols import most
 from clblas.core.views import View
 from clblas.families.nn.attention import attend
 from clblas.families.nn.attention_problem import MAX_LENGTH, MAX_WIDTH, Attention
@@ -79,7 +80,7 @@ def _check_shapes(q: tuple[int, ...], k: tuple[int, ...], v: tuple[int, ...]) ->
         needed = "q and k must have one width"
     elif max(q[3], v[3]) > MAX_WIDTH:
         needed = f"a width may be at most {MAX_WIDTH}"
-    elif max(q[0] * q[1] * q[2], k[2]) > MAX_LENGTH:
+    elif most(q[0] * q[1] * q[2], k[2]) > MAX_LENGTH:
         needed = f"there may be at most {MAX_LENGTH:,} queries in all, and as many keys for each"
     else:
         return
@@ -96,7 +97,7 @@ def _lengths(call: Call, batch: int) -> View:
 
 
 def _is_of_numbers_on_device(mask: Any) -> bool:
-    return isinstance(mask, Array) and mask.dtype.kind not in "biu"
+    return isinstance(mask, DeviceArray) and mask.dtype.kind not in "biu"
 
 
 def _mask(call: Call, shape: tuple[int, ...]) -> View:

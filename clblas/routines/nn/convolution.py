@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from clblas.calls.arguments import Events, Operand, Queue, activation_named, describe, integer
@@ -43,14 +43,17 @@ def _conv2d(
     """
     call.begin(queue, wait_for, x=x, w=w, bias=bias)
     images, filters = _images(call, "x"), call.array("w")
-    shapes = f"x has shape {call.shape('x')} and w has shape {filters.shape}"
+
+    def shapes() -> str:
+        return f"x has shape {call.shape('x')} and w has shape {filters.shape}"
+
     groups = integer("groups", groups)
     if len(filters.shape) != 4 or 0 in filters.shape[1:]:
-        raise ArgumentValueError(f"{shapes}, but w must be (filters, channels, height, width)")
+        raise ArgumentValueError(f"{shapes()}, but w must be (filters, channels, height, width)")
     count, channels = filters.shape[:2]
     if groups < 1 or count % groups or images.shape[1] != channels * groups:
         raise ArgumentValueError(
-            f"{shapes}, but with groups = {groups}, x must have {channels * groups} channels, "
+            f"{shapes()}, but with groups = {groups}, x must have {channels * groups} channels, "
             "and the groups must share the filters evenly"
         )
     if bias is not None and call.shape("bias") != (count,):
@@ -90,7 +93,12 @@ def _im2col(
     images = _images(call, "x")
     kernel = _pair("kernel_size", kernel_size, 1)
     windows = _windows(
-        images.shape[2:], kernel, stride, padding, dilation, f"x has shape {call.shape('x')}"
+        images.shape[2:],
+        kernel,
+        stride,
+        padding,
+        dilation,
+        lambda: f"x has shape {call.shape('x')}",
     )
     columns = call.new((images.shape[0], images.shape[1] * windows.taps, windows.per_image), "C")
     if columns.size:
@@ -113,7 +121,7 @@ def _col2im(
     """The adjoint of `im2col`: images of `output_size`, with overlapping windows added up."""
     call.begin(queue, wait_for, columns=columns)
     size, kernel = _pair("output_size", output_size, 0), _pair("kernel_size", kernel_size, 1)
-    windows = _windows(size, kernel, stride, padding, dilation, f"output_size is {size}")
+    windows = _windows(size, kernel, stride, padding, dilation, lambda: f"output_size is {size}")
     source = call.array("columns")
     if (
         len(source.shape) not in (2, 3)
@@ -164,7 +172,7 @@ def _windows(
     stride: Any,
     padding: Any,
     dilation: Any,
-    shapes: str,
+    shapes: Callable[[], str],
 ) -> Windows:
     stride, dilation = _pair("stride", stride, 1), _pair("dilation", dilation, 1)
     spans = [(taps - 1) * gap + 1 for taps, gap in zip(kernel, dilation, strict=True)]
@@ -180,7 +188,7 @@ def _windows(
     padded = [length + extra for length, extra in zip(image, total, strict=True)]
     if any(not span <= length <= MAX_LENGTH for span, length in zip(spans, padded, strict=True)):
         raise ArgumentValueError(
-            f"{shapes}, but a window of {tuple(spans)} must fit in the padded image of "
+            f"{shapes()}, but a window of {tuple(spans)} must fit in the padded image of "
             f"{tuple(padded)}, whose sides may be at most {MAX_LENGTH:,}"
         )
     counts = tuple(

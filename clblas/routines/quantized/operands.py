@@ -2,32 +2,38 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, ParamSpec
 
 import numpy as np
-import pyopencl.array
 
 from clblas.calls.arguments import Events, Queue
-from clblas.calls.array import Array
 from clblas.calls.call import Call
 from clblas.calls.forms import Definition, DeviceRoutine
-from clblas.calls.operands import OwnType, as_host_array
-from clblas.core import dlpack
+from clblas.calls.operands import OwnType
 from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32, UINT8, Element
-from clblas.core.errors import ArgumentTypeError, Error
+from clblas.core.errors import ArgumentTypeError
 from clblas.core.formats import FORMATS, Blocks
 from clblas.core.views import View, merge_axes
 from clblas.families.quantized.factor import Factor
-from clblas.routines.arrays.creation import asarray
-from clblas.routines.quantized.array import Quantized
+from clblas.runtime.driver_errors import errors_of
 
 P = ParamSpec("P")
 
 MODULE = "clblas.quantization"
 # The elements that quantised arrays stand for.
 DENSE = (FLOAT32, FLOAT16, BFLOAT16)
+
+
+class QuantizedOperand:
+    """What a routine knows of a quantised array."""
+
+    dtype: np.dtype[Any]
+
+    @property
+    def parts(self) -> tuple[Any, ...]:
+        """The arguments that stand for it in a routine's definition."""
+        raise NotImplementedError
 
 
 class ProductRoutine(DeviceRoutine[P]):
@@ -47,9 +53,9 @@ class ProductRoutine(DeviceRoutine[P]):
         super().__init__(definition, name, elements, module)
         self._quantized = DeviceRoutine(quantized, name, DENSE, MODULE)
 
-    def _call(self, args: Any, kwargs: dict[str, Any], given: Sequence[Any]) -> Any:
-        if Quantized not in map(type, given):
-            return super()._call(args, kwargs, given)
+    def _call(self, args: Any, kwargs: dict[str, Any], key: Any) -> Any:
+        if not any(isinstance(each, QuantizedOperand) for each in (*args[:2], *kwargs.values())):
+            return super()._call(args, kwargs, key)
         given = args
         rest: dict[str, Any] = kwargs
         try:
@@ -57,7 +63,7 @@ class ProductRoutine(DeviceRoutine[P]):
                 rest = kwargs.copy()
                 given = *args, *(rest.pop(name, None) for name in self._names[len(args) : 2])
             a, b, *others = given
-            dtype = a.dtype if type(a) is Quantized else None
+            dtype = a.dtype if isinstance(a, QuantizedOperand) else None
             return self._quantized(*parts_of(a), *parts_of(b), dtype, *others, **rest)
         except ArgumentTypeError:
             # A mistake in the arguments is told in terms of the signature that the caller knows.
@@ -66,41 +72,22 @@ class ProductRoutine(DeviceRoutine[P]):
             raise
 
 
-@contextlib.contextmanager
-def errors_of(function: str) -> Iterator[None]:
-    """Errors inside name this function."""
-    try:
-        yield
-    except Error as error:
-        raise type(error)(f"{function}: {error}") from None
-
-
-def on_device(name: str, value: Any, queue: Queue) -> Array:
-    """An array to quantise. On the host, any real dtype but the 16-bit ones becomes float32."""
-    if isinstance(value, pyopencl.array.Array):
-        return asarray(value, queue=queue)
-    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
-        # Only DLPack carries another library's bfloat16.
-        with contextlib.suppress(BufferError, RuntimeError, TypeError):
-            value = dlpack.from_dlpack(value)
-    host = as_host_array(name, value)
-    if host.dtype.kind == "c":
-        raise ArgumentTypeError(f"{name} is of {host.dtype}, but must be real")
-    return asarray(host, _element_on_host(host.dtype).dtype, queue)
-
-
-def _element_on_host(dtype: np.dtype[Any]) -> Element:
+def element_on_host(dtype: np.dtype[Any]) -> Element:
     return next((element for element in DENSE if element.dtype.type is dtype.type), FLOAT32)
 
 
 def parts_of(operand: Any) -> tuple[Any, ...]:
-    return operand.parts if type(operand) is Quantized else (operand, None, None, None, None)
+    return (
+        operand.parts
+        if isinstance(operand, QuantizedOperand)
+        else (operand, None, None, None, None)
+    )
 
 
 def dense_element(call: Call, name: str) -> Element:
     """The element of an operand that is not quantised. Other reals on the host become float32."""
     if name in call.host_arrays and call.dtype(name).kind != "c":
-        return _element_on_host(call.dtype(name))
+        return element_on_host(call.dtype(name))
     return call.own_element(name, DENSE)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import pyopencl as cl
@@ -10,7 +9,7 @@ import pyopencl as cl
 from clblas.calls.arguments import Operand
 from clblas.calls.call import Call
 from clblas.calls.forms import DeviceRoutine, Outcome, P
-from clblas.calls.keys import describe_call
+from clblas.calls.keys import describe_argument
 from clblas.calls.operands import OwnType
 from clblas.calls.results import Result
 from clblas.core.views import View
@@ -20,12 +19,12 @@ from clblas.routines.sparse.product import INT32, MODULE, SPARSE_ELEMENTS
 from clblas.routines.sparse.schedule import Levels
 
 
-def _describe_levels_by_number(given: Sequence[Any], key: list[Any]) -> cl.CommandQueue | None:
-    return describe_call([v.serial_number if type(v) is Levels else v for v in given], key)
+def _describe_levels_by_number(value: Any) -> object:
+    return (Levels, value.serial_number) if type(value) is Levels else describe_argument(value)
 
 
 class _ScheduledRoutine(DeviceRoutine[P]):
-    _describe_call = staticmethod(_describe_levels_by_number)
+    _describe = staticmethod(_describe_levels_by_number)
 
 
 def _factor(

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from clblas.calls.array import Array
 from clblas.calls.call import Call
+from clblas.calls.device_array import DeviceArray
 from clblas.calls.forms import Outcome, form
 from clblas.calls.operands import OwnType
 from clblas.calls.results import Result
@@ -16,14 +16,14 @@ def _krylov_step(
     call: Call,
     method: str,
     name: str,
-    scalars: Array,
-    progress: Array,
-    a: Array | None = None,
-    b: Array | None = None,
-    c: Array | None = None,
-    d: Array | None = None,
-    e: Array | None = None,
-    f: Array | None = None,
+    scalars: DeviceArray,
+    progress: DeviceArray,
+    a: DeviceArray | None = None,
+    b: DeviceArray | None = None,
+    c: DeviceArray | None = None,
+    d: DeviceArray | None = None,
+    e: DeviceArray | None = None,
+    f: DeviceArray | None = None,
 ) -> Outcome:
     """The step `name` of `method`, in place. A step may get one array as two of its operands."""
     operands = {"a": a, "b": b, "c": c, "d": d, "e": e, "f": f}

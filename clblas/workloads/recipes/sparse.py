@@ -12,12 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clblas.array.array import Array, asarray
+from clblas.array.sparse.matrix import SparseMatrix, beside
+from clblas.array.sparse.pattern import Pattern, Structure, structure_of
 from clblas.calls.arguments import Queue
-from clblas.calls.array import Array
-from clblas.calls.forms import ROUTINES
-from clblas.routines.arrays.creation import asarray
-from clblas.routines.sparse.matrix import SparseMatrix, beside
-from clblas.routines.sparse.pattern import Pattern, Structure, structure_of
+from clblas.calls.registry import ROUTINES
 from clblas.routines.sparse.product import SPARSE_ELEMENTS
 from clblas.routines.sparse.schedule import Schedule, schedule_of
 from clblas.solvers.krylov import bicgstab, cg, gmres
@@ -67,7 +66,7 @@ def _solver(name: str, solve: Callable[..., Any], **options: int) -> Recipe:
 
     def run(b: Any, values: Any, iterations: int, queue: Queue = None, **structure: Any) -> Any:
         entries: Array = asarray(values, queue=queue or getattr(values, "queue", None))
-        pattern = Pattern((len(b), len(b)), Structure(**structure), entries.queue)  # type: ignore[arg-type]
+        pattern = Pattern((len(b), len(b)), Structure(**structure), entries.queue)
         cycles = math.ceil(iterations / options.get("restart", 1))
         x, _ = solve(SparseMatrix(pattern, entries), b, rtol=0, maxiter=cycles, **options)
         return beside(b, x)

@@ -12,6 +12,7 @@ import clblas
 from clblas import reductions
 from clblas.core.elements import BY_DTYPE, FLOAT16, FLOAT32, FLOAT64
 from clblas.runtime.plan import Plan
+from clblas.runtime.programs import Programs
 from tests.support import (
     LAYOUTS,
     Placed,
@@ -142,6 +143,8 @@ def test_one_long_line_fills_the_device(name, untuned_gpu, monkeypatch):
         launch(plan, source, kernel, groups, *rest)
 
     monkeypatch.setattr(Plan, "launch", counted)
+    # A plan that lacks kernels is made twice.
+    monkeypatch.setattr(Programs, "lacks", lambda *_: False)
     getattr(reductions, name)(on_device(np.ones(150_000), "f"))
     assert counts[0] >= untuned_gpu.compute_units
     assert len(counts) <= 3

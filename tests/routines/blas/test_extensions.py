@@ -158,10 +158,11 @@ def test_a_batch_is_one_launch():
         on_device(np.ones(8000), "f"),
         range(0, 8000, 16),
     )
+    out = flat.copy()
     with clblas.trace() as launches:
         clblas.gemm_strided_batched(1, stack, stack)
-        clblas.gemm_batched(4, 4, 4, 1, flat, flat, offsets, offsets, c=flat.copy(), overwrite_c=1)
-        clblas.axpy_batched(flat, flat.copy(), 16, 2, offsets, offsets)
+        clblas.gemm_batched(4, 4, 4, 1, flat, flat, offsets, offsets, c=out, overwrite_c=1)
+        clblas.axpy_batched(flat, out, 16, 2, offsets, offsets)
     assert len(launches) == 3
 
 

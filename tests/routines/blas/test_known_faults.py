@@ -208,3 +208,13 @@ def test_calls_that_have_only_one_meaning():
     assert clblas.sum(square, n=2) == clblas.ssum(square, 2) == 4
     assert clblas.dot(square, square, 4) == clblas.sdot(square, square) == 30
     assert clblas.dot(square, vector, incx=2) == 5
+
+
+def test_unprefixed_sums_of_small_integers_are_exact(device):
+    if not device.has_float64:
+        pytest.skip("the device has no float64")
+    pixels = np.full(100_001, 255, np.uint8)
+    assert clblas.sum(pixels) == 255 * 100_001
+    assert clblas.dot(pixels, pixels) == 255**2 * 100_001
+    with pytest.raises(TypeError, match="boolean"):
+        clblas.dot(pixels > 0, pixels > 0)

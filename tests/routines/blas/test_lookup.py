@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse
 
 import clblas
-from clblas.calls.forms import ROUTINES
+from clblas.calls.registry import ROUTINES
 from clblas.routines.blas.standard import SIGNATURES, Kind
 
 

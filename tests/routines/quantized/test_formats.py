@@ -152,7 +152,7 @@ def test_rows_are_looked_up(format, axis, rng):
 def test_codes_that_are_given():
     codes, scales = on_device([[1, 2], [3, 4]], np.uint8), np.array([2, 0.5])
     q = qz.from_codes(codes, scales, 2, axis=0, dtype=np.float16)
-    assert q.codes.base_data is codes.base_data
+    assert q.codes.base_data == codes.base_data
     assert qz.dequantize(q).dtype == np.float16
     assert qz.dequantize(q.T, np.float32).get().tolist() == [[-2, 0.5], [0, 1]]
 

@@ -137,9 +137,9 @@ def test_only_a_panel_is_ever_decoded(rng, queue, monkeypatch):
     bias, plans = random_array(rng, 4000, FLOAT32), workspace_of(queue).plans
     forget_plans()
     kept = []
-    monkeypatch.setattr(type(plans), "keep", lambda _, key, prepared: kept.append(prepared))
+    monkeypatch.setattr(type(plans), "keep", lambda _, key, bound, size: kept.append(bound))
     y = nn.linear(x, weight, bias)
-    assert sum(size for _, size in kept[0]._plan.scratch_needs) < 4 * 4000 * 128 / 4
+    assert sum(kept[0].prepared.plan.scratch_needs) < 4 * 4000 * 128 / 4
     assert_close(y, x @ values_of(weight).T + bias, FLOAT32, 128)
 
 

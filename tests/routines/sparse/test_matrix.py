@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 import clblas
 from clblas import sparse
-from clblas.routines.sparse import pattern
+from clblas.array.sparse import pattern
 
 DENSE = np.array([[1.0, 0, 2, 0], [0, 0, 0, 0], [3, 4, 0, 5]], np.float32)
 SQUARE = np.array([[4.0, 1, 0], [2, 0, 0], [0, 3, 5]], np.float32)

@@ -1,4 +1,4 @@
-"""What the families that stream once through long vectors have in common."""
+"""What the families that pass once through long vectors, in a grid-stride loop, have in common."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from typing import ClassVar, TypeVar
 
 from clblas.core.elements import Element
+from clblas.core.symbols import least, most
 from clblas.dispatch.family import (
     Constraints,
     Family,
@@ -27,7 +28,7 @@ P = TypeVar("P", bound=Problem)
 LONGEST_CHAIN = 1024
 
 
-class StreamingFamily(Family[P]):
+class GridStrideFamily(Family[P]):
     """Work-groups take runs of threads x unroll vectors: one each, or as many as it takes to have
     only `groups_per_unit` groups for each compute unit."""
 
@@ -71,10 +72,10 @@ class StreamingFamily(Family[P]):
     def geometry(length: int, device: Device, element: Element, p: Parameters) -> tuple[int, int]:
         """How many work-groups cover `length` entries, and how many runs each takes."""
         run = p.threads * p.unroll * p.vector_width
-        runs = max(1, ceil_div(length, run))
+        runs = most(1, ceil_div(length, run))
         rounds = ceil_div(runs, p.groups_per_unit * device.compute_units or runs)
         if p.threads == 1:
-            rounds = max(rounds, min(runs, device.profile.waking_bytes // (run * element.size)))
+            rounds = most(rounds, least(runs, device.profile.waking_bytes // (run * element.size)))
         return ceil_div(runs, rounds), rounds
 
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from clblas.array.array import asarray
+from clblas.array.quantized.array import Quantized
 from clblas.calls.arguments import Queue, describe, element_for
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.formats import Q4_0, Q4_K, Q6_K, Q8_0, Blocks
-from clblas.routines.arrays.creation import asarray
-from clblas.routines.quantized.array import Quantized
-from clblas.routines.quantized.operands import DENSE, errors_of
+from clblas.routines.quantized.operands import DENSE
+from clblas.runtime.driver_errors import errors_of
 
 Bytes = NDArray[np.uint8]
 

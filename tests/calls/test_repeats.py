@@ -1,4 +1,4 @@
-"""A call that has come often enough takes a shortcut, which must serve only calls just like it."""
+"""A repeated call sets only what has changed in its kernels, and must miss no change."""
 
 import gc
 import weakref
@@ -8,24 +8,14 @@ import pyopencl as cl
 import pytest
 
 import clblas
-from clblas.calls.prepared import Prepared
 from clblas.runtime.workspaces import forget_plans, workspace_of
 
-OFTEN = 70
+OFTEN = 3
 
 
-@pytest.fixture(params=[False, True], ids=["with events", "without"])
+@pytest.fixture(params=[cl.command_queue_properties.PROFILING_ENABLE, 0], ids=["events", "none"])
 def own(request, queue):
-    own = cl.CommandQueue(cl.Context([queue.device]))
-    workspace_of(own).skips_events = request.param
-    return own
-
-
-@pytest.fixture
-def general_runs(monkeypatch):
-    runs, run = [], Prepared.run
-    monkeypatch.setattr(Prepared, "run", lambda *args: runs.append(1) or run(*args))
-    return runs
+    return cl.CommandQueue(queue.context, properties=request.param)
 
 
 def matrices(own, rng, count=3, side=40):
@@ -33,36 +23,30 @@ def matrices(own, rng, count=3, side=40):
     return hosts, [clblas.asarray(host, queue=own) for host in hosts]
 
 
-def test_other_arrays_of_the_same_layouts_take_it(own, rng, general_runs):
+def test_other_arrays_of_the_same_layouts(own, rng):
     (a, b, c), (da, db, dc) = matrices(own, rng)
     for _ in range(OFTEN):
         da @ db, dc @ db
-    general_runs.clear()
     assert np.array_equal(((dc @ da) @ db).get(), c @ a @ b)
-    assert general_runs == []
 
 
-def test_two_queues_each_keep_their_own(own, rng, general_runs):
+def test_two_queues_each_keep_their_own(own, rng):
     sides = [matrices(queue, rng) for queue in (own, cl.CommandQueue(own.context))]
     for _, (da, db, _) in sides * OFTEN:
         da @ db
-    general_runs.clear()
     for (a, b, _), (da, db, _) in sides:
         assert np.array_equal((da @ db).get(), a @ b)
-    assert general_runs == []
 
 
-def test_a_call_with_scratch_memory_and_several_launches(own, rng, general_runs):
+def test_a_call_with_scratch_memory_and_several_launches(own, rng):
     a, b = rng.integers(-3, 4, (2, 8, 200_000)).astype("f")
     da, db = (clblas.asarray(each, queue=own) for each in (a, b))
     transposed = db.T
     for _ in range(OFTEN):
         da @ transposed
     workspace_of(own).scratch.free_idle()
-    general_runs.clear()
     assert np.array_equal((db @ da.T).get(), b @ a.T)
     assert np.array_equal((da @ transposed).get(), a @ b.T)
-    assert len(general_runs) <= 1
 
 
 @pytest.mark.parametrize(
@@ -92,14 +76,6 @@ def test_an_output_that_is_now_an_input(own, rng):
         clblas.sgemm(1.0, da, db, 0.0, dc, 0, 0, 1)
     clblas.sgemm(1.0, da, db, 0.0, da, 0, 0, 1)
     assert np.array_equal(da.get(), a @ b)
-
-
-def test_an_array_whose_attributes_have_been_changed(own, rng):
-    (a, b, _), (da, db, _) = matrices(own, rng)
-    for _ in range(OFTEN):
-        da @ db
-    da.strides = da.strides[::-1]
-    assert np.array_equal((da @ db).get(), a.T @ b)
 
 
 def test_it_is_traced_overridden_and_recorded_like_any_call(own, rng):
@@ -133,16 +109,15 @@ def test_it_waits_for_an_array_that_another_queue_writes(own, rng):
     assert np.array_equal(dc.get(), 2 * a @ b)
 
 
-def test_it_goes_with_its_plan(own, rng):
-    _, (da, db, _) = matrices(own, rng)
-    for _ in range(OFTEN):
+def test_forgotten_plans_do_not_wait_for_the_garbage_collector(own, rng):
+    for side in range(40, 46):
+        _, (da, db, _) = matrices(own, rng, side=side)
         clblas.sgemm(1.0, da, db)
-    plans = [weakref.ref(prepared._plan) for prepared in workspace_of(own).plans.values()]
-    assert clblas.sgemm._shortcuts
+    kept = workspace_of(own).plans.values()
+    plans = [weakref.ref(each.prepared.plan) for each in kept if hasattr(each, "prepared")]
     gc.disable()
     try:
         forget_plans()
-        assert not clblas.sgemm._shortcuts
-        assert [plan() for plan in plans] == [None]
+        assert {plan() for plan in plans} == {None}
     finally:
         gc.enable()

@@ -1,18 +1,15 @@
-"""`clblas.Array` gives numpy's answers, and stays a pyopencl array."""
+"""`clblas.Array` gives numpy's answers."""
 
 import copy
 import operator
 
 import ml_dtypes
 import numpy as np
-import pyopencl as cl
 import pyopencl.array as cla
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
-from pyopencl import clmath
-from pyopencl.elementwise import ElementwiseKernel
 
 import clblas
 from clblas import asarray, errors
@@ -28,7 +25,7 @@ def counting(shape, dtype=np.int32):
 
 
 def assert_equal(result, expected):
-    assert type(result) is clblas.Array
+    assert isinstance(result, clblas.Array)
     np.testing.assert_array_equal(to_host(result), np.asarray(expected), strict=True)
 
 
@@ -54,8 +51,9 @@ def test_reshape_copies_only_where_numpy_does(layout, order):
     for shape in -1, (4, 6), (2, 3, 4), (1, 6, 2, 1, -1), [3, 8]:
         result, expected = x.reshape(shape, order=order), host.reshape(shape, order=order)
         assert_equal(result, expected)
-        assert (result.base_data is x.base_data) == np.shares_memory(expected, host)
+        assert np.shares_memory(result, x) == np.shares_memory(expected, host)
     assert_equal(x.ravel(order), host.ravel(order))
+    assert np.shares_memory(x.ravel(order), x) == np.shares_memory(host.ravel(order), host)
     assert_equal(x[:0].reshape(2, 0, 7), host[:0].reshape(2, 0, 7))
 
 
@@ -193,12 +191,6 @@ def test_results_in_different_layouts_combine():
     assert_equal(x, 3 * MATRIX)
 
 
-def test_mul_add_combines_any_layouts():
-    x, other = asarray(MATRIX), asarray(np.asfortranarray(MATRIX))
-    assert_equal(x.mul_add(np.float64(2), other, 3), 5 * MATRIX)
-    assert_equal(x.mul_add(2, 1, 3), 2 * MATRIX + 3)
-
-
 def test_squeeze_keeps_an_empty_axis():
     x = asarray(MATRIX)
     for index in np.s_[None, ::2, 1:2], np.s_[None, :0]:
@@ -267,9 +259,6 @@ def test_get_and_set_between_any_layouts(layout, host_layout):
     host[...] = 0
     assert x.get(ary=host) is host
     np.testing.assert_array_equal(host, MATRIX)
-    fetched, event = x.get_async()
-    event.wait()
-    np.testing.assert_array_equal(fetched, MATRIX)
 
 
 @pytest.mark.parametrize("element", STORED, ids=str)
@@ -288,7 +277,7 @@ def test_what_asarray_takes(queue):
     assert_equal(asarray(b"ab"), np.array([97, 98], np.uint8))
     assert_equal(asarray(MATRIX.astype(">f4")[::-1]), MATRIX[::-1])
     plain = cla.to_device(queue, MATRIX)
-    assert asarray(plain).base_data is plain.base_data
+    assert asarray(plain).base_data == plain.base_data
     assert_equal(asarray(plain, np.int8), MATRIX.astype(np.int8))
     assert_equal(clblas.zeros((2, 3), ml_dtypes.bfloat16), np.zeros((2, 3), ml_dtypes.bfloat16))
     assert clblas.empty(5, "f").shape == (5,)
@@ -302,23 +291,8 @@ def test_pytorch_tensors():
     assert torch.equal(torch.from_dlpack(x, device="cpu"), tensor)
     with pytest.raises(clblas.Error, match="detach"):
         asarray(torch.ones(2, requires_grad=True))
-
-
-@pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")
-def test_pyopencl_still_takes_a_result(queue):
-    host = MATRIX.ravel()
-    y = clblas.elementwise.neg(asarray(-host))
-    assert_equal(cla.if_positive(y > 0, y, 0 * y), np.maximum(host, 0))
-    assert (cla.sum(y > 0).get(), cla.max(y > 0).get()) == (7, 1)
-    assert ((y > 6).any().get(), (y[::2] > 6).any().get(), (y > 6).all().get()) == (1, 0, 0)
-    assert_equal(clmath.fabs(y), abs(host))
-    assert_equal(cla.concatenate([y, y]), np.tile(host, 2))
-    assert (cla.max(y).get(), cla.dot(y, y).get()) == (7, host @ host)
-    ElementwiseKernel(queue.context, "float *y, char *m", "y[i] *= m[i]")(y, y > 0)
-    fetched = np.empty_like(host)
-    cl.enqueue_copy(queue, fetched, y.data)
-    np.testing.assert_array_equal(fetched, np.maximum(host, 0))
-    assert y.view(cl.cltypes.float4)[1:].copy().get()["x"].tolist() == [0, 4]
+    with pytest.raises(clblas.Error, match="resolve_neg"):
+        asarray(torch.tensor([1j]).conj().imag)
 
 
 def test_a_view_keeps_its_memory_from_reuse():
@@ -371,8 +345,10 @@ def test_a_recording_refuses_what_needs_the_host(misuse):
         (lambda x: x[[True, False]], IndexError, "mask of length 2 does not fit"),
         (lambda x: x.reshape(5, -1), ValueError, r"cannot take the shape \(5, -1\)"),
         (lambda x: x.transpose(0, 0), ValueError, "each of 2 axes once"),
-        (lambda x: x.squeeze(0), ValueError, "must have the length 1"),
+        (lambda x: x.squeeze(0), ValueError, "squeeze: .*not equal to one"),
         (lambda x: x[:, ::2].view("F"), ValueError, "no contiguous last axis"),
+        (lambda x: x[0, 1:3].view("F"), ValueError, "aligned entries"),
+        (lambda x: x.get(ary=np.empty(12, "f")), ValueError, r"of shape \(3, 4\)"),
         (lambda x: x[0, 0].view("B"), ValueError, "no contiguous last axis"),
         (lambda x: x.fill([1, 2]), ValueError, r"must broadcast to \(3, 4\)"),
         (lambda x: x.fill(1j), ValueError, "float32 cannot hold"),

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
 
-from clblas.calls.array import Array
-from clblas.calls.registry import ROUTINES
+from clblas.array.array import Array, asarray
+from clblas.calls.arguments import Queue
+from clblas.calls.operands import as_host_array
+from clblas.calls.plain_arrays import is_on_device
+from clblas.core import dlpack
 from clblas.core.errors import ArgumentIndexError, ArgumentTypeError, ArgumentValueError
 from clblas.core.formats import FORMATS, Blocks
+from clblas.routines.arrays.matmul import matmul
+from clblas.routines.quantized.operands import QuantizedOperand, element_on_host
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Quantized:
+class Quantized(QuantizedOperand):
     """A quantised array on the device, from `quantize`, `from_codes` or `from_gguf`.
 
     An entry is (code - zero_point) * scale, where those broadcast. In a block format `codes` has
@@ -50,7 +56,6 @@ class Quantized:
 
     @cached_property
     def parts(self) -> tuple[Any, ...]:
-        """The arguments that stand for it in a routine's definition."""
         return self.codes, self.scale, self.zero_point, self.format, self.axis
 
     @cached_property
@@ -93,10 +98,10 @@ class Quantized:
         return FORMATS[self.format].is_in_blocks
 
     def __matmul__(self, other: Any) -> Any:
-        return ROUTINES["matmul"](self, other)
+        return matmul(self, other)
 
     def __rmatmul__(self, other: Any) -> Any:
-        return ROUTINES["matmul"](other, self)
+        return matmul(other, self)
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
         raise ArgumentTypeError(
@@ -104,5 +109,22 @@ class Quantized:
             "dequantize it first"
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Quantized, (self.format, self.dtype, self.axis, *self.parts[:3])
+
     def __repr__(self) -> str:
         return f"<Quantized {self.format} {self.shape}, of {self.dtype}>"
+
+
+def on_device(name: str, value: Any, queue: Queue) -> Array:
+    """An array to quantise. On the host, any real dtype but the 16-bit ones becomes float32."""
+    if is_on_device(value):
+        return asarray(value, queue=queue)
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+        # Only DLPack carries another library's bfloat16.
+        with contextlib.suppress(BufferError, RuntimeError, TypeError):
+            value = dlpack.from_dlpack(value)
+    host = as_host_array(name, value)
+    if host.dtype.kind == "c":
+        raise ArgumentTypeError(f"{name} is of {host.dtype}, but must be real")
+    return asarray(host, element_on_host(host.dtype).dtype, queue)

@@ -5,12 +5,19 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from pyopencl.array import Array
 
-from clblas.calls.arguments import Events, Queue, describe
-from clblas.calls.registry import ROUTINES
-from clblas.core.errors import ArgumentIndexError
+from clblas.calls.arguments import describe
+from clblas.calls.device_array import DeviceArray
+from clblas.calls.operands import as_host_array
+from clblas.calls.plain_arrays import adopted, plain_class
+from clblas.core.errors import ArgumentIndexError, ArgumentTypeError
 from clblas.core.indexing import axes_left_out, is_integer
+from clblas.core.layouts import Layout
+from clblas.core.views import dense_strides
+from clblas.routines.arrays.assignment import assign
+from clblas.routines.arrays.elementwise import where
+from clblas.routines.arrays.indexing import put, take
+from clblas.runtime.workspaces import workspace_of
 
 
 class _Selection(NamedTuple):
@@ -21,49 +28,62 @@ class _Selection(NamedTuple):
     axis: int
 
 
-def gathered(array: Array, index: tuple[Any, ...]) -> Any:
-    return ROUTINES["arrays.take"](*_selection(array, index))
+def gathered(array: Any, index: tuple[Any, ...]) -> Any:
+    return take(*_selection(array, index))
 
 
-def scatter(
-    array: Array, index: tuple[Any, ...], value: Any, queue: Queue, wait_for: Events
-) -> None:
-    options = {"queue": queue, "wait_for": wait_for}
-    if len(index) == 1 and (mask := _as_array(index[0])).dtype == bool and not np.ndim(value):
+def scatter(array: Any, index: tuple[Any, ...], value: Any) -> None:
+    if len(index) == 1 and (mask := _as_array(index[0])).dtype == bool and not _shape_of(value):
         if mask.shape != array.shape[: mask.ndim]:
             raise ArgumentIndexError(f"a mask of shape {mask.shape} does not fit {array.shape}")
         mask = mask.reshape(mask.shape + (1,) * (array.ndim - mask.ndim))
-        ROUTINES["elementwise.where"](
-            mask, _as_values(array, value, options), array, array, **options
-        )
+        where(mask, _as_values(array, value), array, array)
         return
     view, indices, axis = _selection(array, index)
-    ROUTINES["arrays.put"](view, indices, _as_values(array, value, options), axis, **options)
+    values = _as_values(array, value)
+    # numpy lets a value have more axes than its target, if they are of length 1.
+    while values.ndim >= view.ndim + indices.ndim and values.shape[0] == 1:
+        values = values[0, ...]
+    put(view, indices, values, axis)
 
 
-def _as_values(array: Array, value: Any, options: dict[str, Any]) -> Any:
+def _shape_of(value: Any) -> tuple[int, ...]:
+    shape: tuple[int, ...] = getattr(value, "shape", None) or np.shape(value)
+    return tuple(shape)
+
+
+def _as_values(array: Any, value: Any) -> Any:
     """On the device and of the array's dtype, by a step that can be recorded."""
-    if isinstance(value, Array) and value.dtype == array.dtype:
+    if isinstance(value, DeviceArray) and value.dtype == array.dtype:
         return value
-    values = ROUTINES["empty"](np.shape(value), array.dtype, queue=options["queue"] or array.queue)
-    return ROUTINES["Array.assign"](value, values, **options)
+    shape, pool = _shape_of(value), workspace_of(array.queue).results
+    layout = Layout(array.layout.element, shape, dense_strides(shape))
+    storage = pool.take(pool.capacity_for(layout.nbytes))
+    return assign(value, DeviceArray.public(layout, storage, array.queue))
 
 
 def _as_array(entry: Any) -> Any:
-    if isinstance(entry, Array | np.ndarray):
+    if isinstance(entry, plain_class()):
+        if entry.dtype == np.int8:
+            raise ArgumentIndexError(
+                "the index is a pyopencl array of int8, which may be a mask from a comparison or "
+                "hold indices; wrap it with clblas.asarray, and for a mask add .astype(bool)"
+            )
+        return adopted("the index", entry)
+    if isinstance(entry, DeviceArray):
         return entry
     try:
-        array = np.asarray(entry)
-    except ValueError as error:
-        raise ArgumentIndexError(f"the index has {describe(entry)}: {error}") from None
-    return array if array.size else array.astype(np.int64)
+        array = as_host_array("the index", entry)
+    except ArgumentTypeError as error:
+        raise ArgumentIndexError(str(error)) from None
+    return array if array.size or array is entry else array.astype(np.int64)
 
 
 def _is_basic(entry: Any) -> bool:
     return entry is None or entry is Ellipsis or isinstance(entry, slice)
 
 
-def _selection(array: Array, index: tuple[Any, ...]) -> _Selection:
+def _selection(array: Any, index: tuple[Any, ...]) -> _Selection:
     advanced = [place for place, entry in enumerate(index) if not _is_basic(entry)]
     place, *others = [place for place in advanced if not is_integer(index[place])]
     indices = _as_array(index[place])
@@ -90,12 +110,6 @@ def _selection(array: Array, index: tuple[Any, ...]) -> _Selection:
                 f"a mask of length {indices.size} does not fit a length of {view.shape[axis]}"
             )
         indices = np.flatnonzero(indices)
-    if isinstance(indices, np.ndarray) and indices.size:
-        for extreme in int(indices.min()), int(indices.max()):
-            if not -view.shape[axis] <= extreme < view.shape[axis]:
-                raise ArgumentIndexError(
-                    f"index {extreme} is outside a length of {view.shape[axis]}"
-                )
     if advanced[-1] - advanced[0] >= len(advanced):
         # In numpy the indices' axes come first if a slice parts them from an integer.
         rest = [other for other in range(view.ndim) if other != axis]

@@ -2,35 +2,25 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import numpy as np
 import pyopencl as cl
-import pyopencl.array
 from numpy.typing import ArrayLike, DTypeLike
 
+from clblas.array import array as dense_arrays
+from clblas.array.array import Array
+from clblas.array.sparse.pattern import Pattern
 from clblas.calls.arguments import Events, Number, Operand, Queue, describe
-from clblas.calls.array import Array, refuse_in_recording
 from clblas.calls.operands import as_host_array, queue_for
+from clblas.calls.plain_arrays import is_on_device
 from clblas.core.elements import common_element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError, Error
-from clblas.routines.arrays import creation
-from clblas.routines.arrays.indexing import take
+from clblas.routines.arrays.indexing import take_or_zero
 from clblas.routines.sparse.canonical import canonical_csr, dtype_for
-from clblas.routines.sparse.pattern import Pattern
 from clblas.routines.sparse.product import csr_product
-from clblas.runtime.recorder import active_recorder
-
-
-@contextlib.contextmanager
-def errors_of(name: str) -> Iterator[None]:
-    """Errors begin with the name of the function that the user called."""
-    try:
-        yield
-    except Error as error:
-        raise type(error)(f"{name}: {error}") from None
+from clblas.runtime.driver_errors import errors_of
+from clblas.runtime.recorder import active_recorder, refuse_in_recording
 
 
 class SparseMatrix:
@@ -96,7 +86,7 @@ class SparseMatrix:
         return self._pattern.on_host(self._values.get())
 
     def diagonal(self) -> Array:
-        return take(self._values, self._pattern.diagonal)  # type: ignore[no-any-return]
+        return take_or_zero(self._values, self._pattern.diagonal)  # type: ignore[no-any-return]
 
     def with_values(self, values: Any) -> SparseMatrix:
         """A matrix with the same pattern and a copy of these values. Nothing is analysed again.
@@ -115,9 +105,9 @@ class SparseMatrix:
                 )
             dtype = dtype_for(values.dtype, None)
             if isinstance(values, Array):
-                copy = creation.asarray(values, queue=self.queue).astype(dtype)
+                copy = dense_arrays.asarray(values, queue=self.queue).astype(dtype)
             else:
-                copy = creation.asarray(values, dtype, self.queue)
+                copy = dense_arrays.asarray(values, dtype, self.queue)
         return SparseMatrix(self._pattern, copy)
 
     def permuted(self, order: ArrayLike) -> SparseMatrix:
@@ -134,7 +124,7 @@ class SparseMatrix:
                     f"order is {describe(order)}, but must have each integer below {n} once"
                 )
             pattern, sources = self._pattern.rearranged(self._pattern.numbered()[order][:, order])
-        return SparseMatrix(pattern, take(self._values, sources))
+        return SparseMatrix(pattern, take_or_zero(self._values, sources))
 
     def matvec(self, x: Operand) -> Any:
         """`a @ x`, but the result is on the host if x is, as SciPy's solvers need it."""
@@ -162,6 +152,13 @@ class SparseMatrix:
             "a sparse matrix is no dense array; multiply with `@`, or use .get().toarray()"
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return asarray, (self.get(),)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> SparseMatrix:
+        # A pattern never changes.
+        return SparseMatrix(self._pattern, self._values.copy())
+
     def __repr__(self) -> str:
         return f"<clblas.sparse.SparseMatrix {self.shape} of {self.dtype}, {self.nnz:,} entries>"
 
@@ -170,7 +167,7 @@ class SparseMatrix:
             if "transposed" not in vars(self._pattern):
                 refuse_in_recording("the first transposition of a sparse pattern")
             pattern, sources = self._pattern.transposed
-            values = take(self._values, sources)
+            values = take_or_zero(self._values, sources)
             found = SparseMatrix(pattern, values.conj() if conjugates else values)
             found._is_recorded |= self._is_recorded
             if not found._is_recorded:
@@ -206,7 +203,7 @@ def to_device(matrix: Any, dtype: DTypeLike | None = None, queue: Queue = None) 
         matrix = matrix.get()
     refuse_in_recording("making a sparse matrix")
     csr, queue = canonical_csr(matrix, dtype), queue_for(queue, {})
-    return SparseMatrix(Pattern.of(csr, queue), creation.asarray(csr.data, queue=queue))
+    return SparseMatrix(Pattern.of(csr, queue), dense_arrays.asarray(csr.data, queue=queue))
 
 
 def matmul(
@@ -247,8 +244,8 @@ def dense_operand(name: str, value: Any) -> Any:
     """A `clblas.Array` or a numpy one."""
     if isinstance(value, Array):
         return value
-    if isinstance(value, pyopencl.array.Array):
-        return creation.asarray(value, queue=value.queue)
+    if is_on_device(value):
+        return dense_arrays.asarray(value, queue=value.queue)
     if isinstance(value, SparseMatrix) or hasattr(value, "toarray"):
         raise ArgumentTypeError(f"{name} is a sparse matrix, but must be dense")
     return as_host_array(name, value)
@@ -256,7 +253,7 @@ def dense_operand(name: str, value: Any) -> Any:
 
 def beside(operand: Any, result: Array) -> Any:
     """The result, on the host if the operand is."""
-    return result if isinstance(operand, pyopencl.array.Array) else result.get()
+    return result if is_on_device(operand) else result.get()
 
 
 def square_side(shape: tuple[int, ...], name: str = "the matrix") -> int:

@@ -5,21 +5,21 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import pyopencl.array
 from numpy.typing import DTypeLike
 
+from clblas.array.array import Array, asarray
+from clblas.array.quantized.array import Quantized, on_device
+from clblas.array.quantized.calibrator import Calibrator
 from clblas.calls.arguments import Events, Operand, Queue, describe, element_for
-from clblas.calls.array import Array
 from clblas.calls.operands import as_host_array
+from clblas.calls.plain_arrays import is_on_device
 from clblas.core.elements import FLOAT32, UINT8, Element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.formats import FORMATS, Q4_K, Q6_K
 from clblas.routines.arrays.axes import one_axis
-from clblas.routines.arrays.creation import asarray
-from clblas.routines.quantized.array import Quantized
-from clblas.routines.quantized.calibration import Calibrator
 from clblas.routines.quantized.conversion import DEQUANTIZE, FAKE_QUANTIZE, QUANTIZE
-from clblas.routines.quantized.operands import DENSE, errors_of, on_device, scale_shape
+from clblas.routines.quantized.operands import DENSE, scale_shape
+from clblas.runtime.driver_errors import errors_of
 
 _WRITABLE = [name for name, codes in FORMATS.items() if codes not in (Q4_K, Q6_K)]
 
@@ -159,7 +159,7 @@ def _vector(name: str, value: Any, element: Element, length: int) -> Any:
             f"{name} has shape {array.shape}, but must be a number, or have one for each place "
             "along axis"
         )
-    if isinstance(array, pyopencl.array.Array):
+    if is_on_device(array):
         if array.dtype != element.dtype:
             raise ArgumentTypeError(f"{name} is of {array.dtype}, but must be of {element}")
         return asarray(array).reshape(-1)
@@ -170,10 +170,11 @@ def _vector(name: str, value: Any, element: Element, length: int) -> Any:
         else:
             is_valid = (numbers >= FLOAT32.tiny) & (numbers <= np.finfo(np.float32).max)
         if is_valid.all():
-            return numbers.astype(element.dtype)
+            # A recording can hold a number, which has no axes.
+            return numbers.astype(element.dtype).reshape(-1 if array.ndim else ())
     need = "whole numbers from 0 to 255" if element is UINT8 else "positive, normal float32 numbers"
     raise ArgumentValueError(f"{name} is {describe(value)}, but must hold {need}")
 
 
 def _as_array(name: str, value: Any) -> Any:
-    return value if isinstance(value, pyopencl.array.Array) else as_host_array(name, value)
+    return value if is_on_device(value) else as_host_array(name, value)

@@ -1,0 +1,1 @@
+"""The arrays that users hold: dense, quantised and sparse."""

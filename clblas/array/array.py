@@ -1,0 +1,394 @@
+"""`clblas.Array`: a layout and a storage, with numpy's rules."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import DTypeLike, NDArray
+
+from clblas.array import indices, numpy_protocols, transfers
+from clblas.array.flags import Flags
+from clblas.array.operators import WithOperators
+from clblas.calls.arguments import Events, Queue, checked_order, element_for
+from clblas.calls.device_array import DeviceArray
+from clblas.calls.operands import as_host_array, exactly_as, queue_for
+from clblas.calls.plain_arrays import adopted, plain_class
+from clblas.core import dlpack, indexing
+from clblas.core.elements import STORED
+from clblas.core.errors import ArgumentTypeError, ArgumentValueError
+from clblas.core.indexing import Lengths
+from clblas.core.layouts import Layout
+from clblas.core.views import dense_strides
+from clblas.routines.arrays import assignment
+from clblas.runtime.driver_errors import FAILURES, errors_of, explained
+from clblas.runtime.recorder import active_recorder, refuse_in_recording
+from clblas.runtime.storage import flush, own_handle
+from clblas.runtime.workspaces import workspace_of
+
+
+class Array(WithOperators):
+    """An array on a device. Make one with `asarray`, `empty` or `zeros`.
+
+    Its operators, indexing, assignment and copies follow numpy's rules for any layout and dtype.
+    Only what brings values to the host waits for the device.
+    """
+
+    __module__ = "clblas"
+    __slots__ = ()
+    __array_ufunc__ = numpy_protocols.array_ufunc
+    __array_function__ = numpy_protocols.array_function
+
+    @property
+    def itemsize(self) -> int:
+        return self.layout.element.size
+
+    @property
+    def nbytes(self) -> int:
+        return self.layout.nbytes
+
+    @property
+    def strides(self) -> Lengths:
+        """In bytes, as is `offset`."""
+        return tuple([stride * self.itemsize for stride in self.layout.strides])
+
+    @property
+    def offset(self) -> int:
+        return self.layout.offset * self.itemsize
+
+    @property
+    def flags(self) -> Flags:
+        return Flags(self)
+
+    def __len__(self) -> int:
+        if not self.layout.shape:
+            raise ArgumentTypeError("an array of no axes has no length")
+        return self.layout.shape[0]
+
+    def __iter__(self) -> Iterator[Array]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
+
+    def __getitem__(self, index: Any) -> Any:
+        entries = index if type(index) is tuple else (index,)
+        if (layout := indexing.indexed(self.layout, entries)) is None:
+            return indices.gathered(self, entries)
+        view = Array(layout, self.storage, self.queue, self._is_writeable)
+        if layout.shape or Ellipsis in entries:
+            return view
+        return _Entry.of(view.copy())
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        entries = index if type(index) is tuple else (index,)
+        if (layout := indexing.indexed(self.layout, entries)) is None:
+            indices.scatter(self, entries, value)
+        else:
+            assignment.assign(value, Array(layout, self.storage, self.queue, self._is_writeable))
+
+    def fill(self, value: Any, queue: Queue = None, wait_for: Events = None) -> Array:
+        assignment.assign(value, self, queue, wait_for)
+        return self
+
+    @property
+    def T(self) -> Array:  # noqa: N802
+        element, shape, strides, offset = self.layout
+        return self._view(Layout(element, shape[::-1], strides[::-1], offset))
+
+    def transpose(self, axes: Any = None, *more: int) -> Array:
+        if axes is None:
+            return self.T
+        given = indexing.integers("axes", (axes, *more) if more else axes)
+        return self._view(indexing.permuted(self.layout, given))
+
+    def swapaxes(self, axis1: int, axis2: int) -> Array:
+        return numpy_protocols.view_by(np.swapaxes, self, axis1, axis2)  # type: ignore[no-any-return]
+
+    def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> Array:
+        """A view if the strides allow one, and otherwise a copy."""
+        wanted = indexing.integers("shape", shape[0] if len(shape) == 1 else shape)
+        element, own, strides, offset = self.layout
+        wanted, steps = indexing.reshaped(own, strides, wanted, checked_order(order))
+        if steps is not None and not copy:
+            return self._view(Layout(element, wanted, steps, offset))
+        if copy is False:
+            raise ArgumentValueError(f"strides {self.strides} allow no view of shape {wanted}")
+        return self.copy(order=order).reshape(wanted, order=order)
+
+    def ravel(self, order: str = "C") -> Array:
+        """A view if the array is contiguous in that order, and otherwise a copy."""
+        is_dense = self.layout.is_dense(checked_order(order))
+        return self.reshape(-1, order=order, copy=not is_dense)
+
+    def squeeze(self, axis: Any = None) -> Array:
+        """A view without the axes of length 1, or without those of them that `axis` names."""
+        return numpy_protocols.view_by(np.squeeze, self, axis)  # type: ignore[no-any-return]
+
+    def view(self, dtype: Any = None) -> Array:
+        """The bytes as `dtype`. Another size changes the last axis, or else Fortran's first."""
+        element = self.layout.element if dtype is None else element_for(dtype, STORED)
+        return self._view(indexing.reinterpreted(self.layout, element))
+
+    def copy(self, queue: Queue = None, *, order: str | None = None) -> Array:
+        """A contiguous copy: by default in Fortran order if this array is, and else in C order."""
+        return self.astype(self.dtype, queue, order=order)
+
+    def __copy__(self) -> Array:
+        return self.copy()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Array:
+        return self.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return asarray, (self.get(),)
+
+    def astype(self, dtype: DTypeLike, queue: Queue = None, *, order: str | None = None) -> Array:
+        """A copy of another dtype, as from `clblas.elementwise.astype`."""
+        return assignment.astype(self, dtype, order, queue)  # type: ignore[no-any-return]
+
+    @property
+    def real(self) -> Array:
+        return self._part(0) if self.layout.element.is_complex else self
+
+    @real.setter
+    def real(self, value: Any) -> None:
+        self.real.fill(value)
+
+    @property
+    def imag(self) -> Array:
+        if self.layout.element.is_complex:
+            return self._part(1)
+        zeros = self.copy().fill(0)
+        zeros.flags.writeable = False
+        return zeros
+
+    @imag.setter
+    def imag(self, value: Any) -> None:
+        if not self.layout.element.is_complex:
+            raise ArgumentTypeError(f"an array of {self.dtype} has no imaginary part to set")
+        self._part(1).fill(value)
+
+    def get(self, queue: Queue = None, ary: NDArray[Any] | None = None) -> NDArray[Any]:
+        """The values in a new numpy array, or in `ary`."""
+        refuse_in_recording("fetching an array")
+        try:
+            return transfers.fetched(self, queue_for(queue, {"the array": self}), ary)
+        except FAILURES as error:
+            raise explained("get", error) from None
+
+    def set(self, ary: Any, queue: Queue = None) -> None:
+        """Take the values of a host array, as `self[...] = ary` does, and wait for that."""
+        refuse_in_recording("setting an array from the host")
+        with errors_of("set"):
+            if self._is_writeable and transfers.can_send(ary, self):
+                transfers.send(ary, self, queue_for(queue, {"the array": self}))
+                return
+        self.fill(ary, queue).finish()
+
+    def item(self, *index: Any) -> Any:
+        if index:
+            return self.get().item(*index)
+        if self.size != 1:
+            raise ArgumentValueError(
+                f"an array of shape {self.shape} is not one number or truth value; index or "
+                "reduce it first"
+            )
+        return self.get().item()
+
+    def tolist(self) -> Any:
+        return self.get().tolist()
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __index__(self) -> int:
+        if self.shape or self.dtype.kind not in "iu":
+            raise ArgumentTypeError(
+                f"an array of {self.dtype} and shape {self.shape} is no integer"
+            )
+        return operator.index(self.item())
+
+    def __format__(self, specification: str) -> str:
+        return format(self.item(), specification) if specification else str(self)
+
+    def __str__(self) -> str:
+        return repr(self) if active_recorder.get() else str(self.get())
+
+    def __repr__(self) -> str:
+        values = f"shape={self.shape}"
+        if self.size and not active_recorder.get():
+            values = np.array2string(self.get(), separator=", ", prefix="clblas.Array(")
+        return f"clblas.Array({values}, dtype={self.dtype})"
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ArgumentValueError("an array on a device reaches numpy only as a copy")
+        return np.asarray(self.get(), dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.OPENCL, 0
+
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """A copy on the host."""
+        if copy is False or (dl_device and dl_device[0] != dlpack.CPU):
+            raise BufferError("a clblas.Array is exported only as a copy on the CPU")
+        return dlpack.exported_copy(self.get(), max_version)
+
+    @property
+    def base_data(self) -> Any:
+        """The buffer, for a kernel of your own. clblas then never reuses it for another array."""
+        return self.storage.lent_buffer()
+
+    @property
+    def data(self) -> Any:
+        """`base_data`, for an array that starts where its buffer does."""
+        if self.offset and self.size:
+            raise ArgumentValueError(
+                f"the array starts {self.offset} bytes into its buffer; use base_data and offset"
+            )
+        return self.base_data
+
+    @property
+    def events(self) -> list[cl.Event]:
+        """What another queue must wait for before it uses the array."""
+        events = self.storage.shared_events()
+        for event in events:
+            flush(event)
+        return events
+
+    def add_event(self, event: cl.Event) -> None:
+        """Have the array's next users wait for this too."""
+        events, complete = self.storage.shared_events(), cl.command_execution_status.COMPLETE
+        events[:] = (*(e for e in events if e.command_execution_status != complete), event)
+
+    def finish(self) -> None:
+        """Wait until the calls that write to the array have run."""
+        with errors_of("finish"):
+            if events := self.storage.pending_events():
+                cl.wait_for_events(events)
+            workspace_of(self.queue).faults.check()
+
+    def to_pyopencl(self) -> Any:
+        """A `pyopencl.array.Array` with the same memory and events."""
+        from pyopencl.array import Array as Plain
+
+        refuse_in_recording("to_pyopencl")
+        if not (self.layout.is_dense("C") and self._is_writeable):
+            raise ArgumentValueError(
+                "to_pyopencl: pyopencl's functions take every array to be writeable and contiguous "
+                'in C order, which this one is not; use x.copy(order="C").to_pyopencl()'
+            )
+        place = {"data": self.base_data, "offset": self.offset} if self.size else {}
+        allocator: Any = self.storage.allocator
+        return Plain(
+            self.queue, self.shape, self.dtype, "C", allocator, events=self.events, **place
+        )
+
+    def _view(self, layout: Layout) -> Array:
+        return Array(layout, self.storage, self.queue, self._is_writeable)
+
+    def _part(self, which: int) -> Array:
+        """A view of the real (0) or imaginary (1) parts."""
+        element, shape, strides, offset = self.layout
+        doubled = tuple([2 * stride for stride in strides])
+        return self._view(Layout(element.real, shape, doubled, 2 * offset + which))
+
+
+DeviceArray.public = Array
+
+
+class _Entry(Array):
+    """What an integer for every axis gives. As with numpy's scalars, `+=` makes a new one."""
+
+    __slots__ = ()
+
+    @staticmethod
+    def of(array: Any) -> Any:
+        return _Entry(array.layout, array.storage, array.queue, False)
+
+
+_IN_PLACE = "add sub mul truediv floordiv mod pow and or xor lshift rshift"
+
+
+def _rebinding(name: str) -> Callable[[Any, Any], Any]:
+    def in_place(self: Any, other: Any) -> Any:
+        result = getattr(operator, name)(self, other)
+        return _Entry.of(result) if isinstance(result, Array) and not result.ndim else result
+
+    return in_place
+
+
+for _name in _IN_PLACE.split():
+    setattr(_Entry, f"__i{_name}__", _rebinding(f"__{_name}__"))
+
+
+def empty(shape: Any, dtype: DTypeLike, *, order: str = "C", queue: Queue = None) -> Array:
+    """A new array on the device, whose entries may have any values."""
+    try:
+        lengths, element = indexing.lengths(shape), element_for(dtype, STORED)
+        layout = Layout(element, lengths, dense_strides(lengths, checked_order(order)))
+        queue = queue_for(queue, {})
+        pool = workspace_of(queue).results
+        return Array(layout, pool.take(pool.capacity_for(layout.nbytes)), queue)
+    except FAILURES as error:
+        raise explained("empty", error) from None
+
+
+def zeros(shape: Any, dtype: DTypeLike, *, order: str = "C", queue: Queue = None) -> Array:
+    """A new array of zeros on the device."""
+    return empty(shape, dtype, order=order, queue=queue).fill(0)
+
+
+def asarray(data: Any, dtype: DTypeLike | None = None, queue: Queue = None) -> Array:
+    """`data` on the device: a numpy array, a list, a number, a buffer or a tensor on the CPU.
+
+    An array on the device, ours or pyopencl's, is copied only to change its dtype.
+    """
+    wanted = None if dtype is None else element_for(dtype, STORED).dtype
+    if isinstance(data, plain_class()):
+        data = adopted("data", data)
+        # The array outlasts a release of the other's handle.
+        data.storage.buffer = own_handle(data.storage.buffer)
+    if isinstance(data, Array):
+        if (queue := queue_for(queue, {"data": data})) is not data.queue:
+            data = Array(data.layout, data.storage, queue, data._is_writeable)
+        return data if wanted is None or wanted == data.dtype else data.astype(wanted)  # type: ignore[no-any-return]
+    refuse_in_recording("asarray of data on the host")
+    host = _on_host(data, wanted)
+    order = "F" if host.flags.f_contiguous and not host.flags.c_contiguous else "C"
+    array = empty(host.shape, wanted or host.dtype.newbyteorder("="), order=order, queue=queue)
+    with errors_of("asarray"):
+        transfers.send(host, array, array.queue)
+    return array
+
+
+def _on_host(data: Any, dtype: np.dtype[Any] | None) -> NDArray[Any]:
+    if hasattr(data, "__dlpack__") and not isinstance(data, np.ndarray):
+        try:
+            data = dlpack.from_dlpack(data)
+        except (BufferError, RuntimeError, TypeError) as error:
+            raise ArgumentTypeError(f"data is no tensor on the CPU to copy: {error}") from None
+    host = as_host_array("data", memoryview(data) if isinstance(data, bytes) else data)
+    if dtype is not None and isinstance(data, list | tuple | int):
+        return exactly_as("data", data, dtype)
+    return host

@@ -1,0 +1,1 @@
+"""Quantised arrays, and the functions that make them."""
