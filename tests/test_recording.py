@@ -96,7 +96,7 @@ def test_it_waits_for_events_and_leaves_its_own(where, queue):
         (lambda x, y: clblas.sasum([1], queue=x.queue), "x is on the host"),
         (lambda x, y: y.get(), "have not run yet"),
         (lambda x, y: y[1:].get(), "have not run yet"),
-        (lambda x, y: x.fill(1), "pyopencl has made or changed an operand"),
+        (lambda x, y: x.fill(1), "pyopencl has worked on an array"),
         (lambda x, y: clblas.sscal(zeros(x.queue, (), "F"), y), "a would have to be fetched"),
         (lambda x, y: clblas.sasum(y, queue=cl.CommandQueue(x.context)), "one queue"),
         (lambda x, y: clblas.record().__enter__(), "do not nest"),

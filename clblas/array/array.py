@@ -26,7 +26,7 @@ from clblas.core.views import dense_strides
 from clblas.routines.arrays import assignment
 from clblas.runtime.driver_errors import FAILURES, errors_of, explained
 from clblas.runtime.recorder import active_recorder, refuse_in_recording
-from clblas.runtime.storage import flush, own_handle
+from clblas.runtime.storage import flush
 from clblas.runtime.workspaces import workspace_of
 
 
@@ -75,16 +75,16 @@ class Array(WithOperators):
         return bool((self == value).any())
 
     def __getitem__(self, index: Any) -> Any:
-        entries = index if type(index) is tuple else (index,)
+        entries = index if isinstance(index, tuple) else (index,)
         if (layout := indexing.indexed(self.layout, entries)) is None:
-            return indices.gathered(self, entries)
+            return self._selected(entries)
         view = Array(layout, self.storage, self.queue, self._is_writeable)
         if layout.shape or Ellipsis in entries:
             return view
         return _Entry.of(view.copy())
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        entries = index if type(index) is tuple else (index,)
+        entries = index if isinstance(index, tuple) else (index,)
         if (layout := indexing.indexed(self.layout, entries)) is None:
             indices.scatter(self, entries, value)
         else:
@@ -286,7 +286,9 @@ class Array(WithOperators):
         with errors_of("finish"):
             if events := self.storage.pending_events():
                 cl.wait_for_events(events)
-            workspace_of(self.queue).faults.check()
+            # The flag is read at the end of the queue, which may be waiting for this very thread.
+            if not (timeline := workspace_of(self.queue).timeline).is_held_up:
+                timeline.faults.check()
 
     def to_pyopencl(self) -> Any:
         """A `pyopencl.array.Array` with the same memory and events."""
@@ -299,10 +301,21 @@ class Array(WithOperators):
                 'in C order, which this one is not; use x.copy(order="C").to_pyopencl()'
             )
         place = {"data": self.base_data, "offset": self.offset} if self.size else {}
+        self.storage.is_pyopencls = True
         allocator: Any = self.storage.allocator
         return Plain(
             self.queue, self.shape, self.dtype, "C", allocator, events=self.events, **place
         )
+
+    def _selected(self, index: tuple[Any, ...]) -> Any:
+        """An integer on the device acts as one on the host does, but a view needs its value."""
+        like = indexing.indexed(self.layout, indices.with_integers(index, lambda _: 0))
+        if like is None:
+            return indices.gathered(self, index)
+        is_view = like.shape or any(entry is Ellipsis for entry in index)
+        if indices.has_one_array(index) and (active_recorder.get() or not is_view):
+            return _Entry.of(indices.gathered(self, index))
+        return self[indices.with_integers(index, int)]
 
     def _view(self, layout: Layout) -> Array:
         return Array(layout, self.storage, self.queue, self._is_writeable)
@@ -366,9 +379,7 @@ def asarray(data: Any, dtype: DTypeLike | None = None, queue: Queue = None) -> A
     """
     wanted = None if dtype is None else element_for(dtype, STORED).dtype
     if isinstance(data, plain_class()):
-        data = adopted("data", data)
-        # The array outlasts a release of the other's handle.
-        data.storage.buffer = own_handle(data.storage.buffer)
+        data = adopted("data", data, lasts=True)
     if isinstance(data, Array):
         if (queue := queue_for(queue, {"data": data})) is not data.queue:
             data = Array(data.layout, data.storage, queue, data._is_writeable)
@@ -389,6 +400,6 @@ def _on_host(data: Any, dtype: np.dtype[Any] | None) -> NDArray[Any]:
         except (BufferError, RuntimeError, TypeError) as error:
             raise ArgumentTypeError(f"data is no tensor on the CPU to copy: {error}") from None
     host = as_host_array("data", memoryview(data) if isinstance(data, bytes) else data)
-    if dtype is not None and isinstance(data, list | tuple | int):
+    if dtype is not None and isinstance(data, list | tuple | range | int):
         return exactly_as("data", data, dtype)
     return host

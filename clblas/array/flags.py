@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NoReturn
+
 from clblas.calls.device_array import DeviceArray
 
 _KEYS = {"C": "c_contiguous", "F": "f_contiguous", "W": "writeable", "A": "aligned"}
@@ -25,8 +27,9 @@ class Flags:
         return self._array.layout.is_dense("F")
 
     @property
-    def forc(self) -> bool:
-        return self.c_contiguous or self.f_contiguous
+    def forc(self) -> NoReturn:
+        """pyopencl's kernels ask this of an argument, and then ignore its order."""
+        raise AttributeError("pyopencl's functions take no clblas.Array; pass x.to_pyopencl()")
 
     @property
     def carray(self) -> bool:

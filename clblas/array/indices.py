@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from clblas.calls.device_array import DeviceArray
 from clblas.calls.operands import as_host_array
 from clblas.calls.plain_arrays import adopted, plain_class
 from clblas.core.errors import ArgumentIndexError, ArgumentTypeError
-from clblas.core.indexing import axes_left_out, is_integer
+from clblas.core.indexing import axes_left_out, indexed, is_integer
 from clblas.core.layouts import Layout
 from clblas.core.views import dense_strides
 from clblas.routines.arrays.assignment import assign
@@ -28,11 +29,26 @@ class _Selection(NamedTuple):
     axis: int
 
 
+def with_integers(index: tuple[Any, ...], value_of: Callable[[Any], int]) -> tuple[Any, ...]:
+    """The index, with a number in the place of each integer that lies on the device."""
+    return tuple(
+        value_of(e) if isinstance(e, DeviceArray) and not e.ndim and e.dtype.kind in "iu" else e
+        for e in index
+    )
+
+
+def has_one_array(index: tuple[Any, ...]) -> bool:
+    return sum(not (_is_basic(entry) or is_integer(entry)) for entry in index) == 1
+
+
 def gathered(array: Any, index: tuple[Any, ...]) -> Any:
     return take(*_selection(array, index))
 
 
 def scatter(array: Any, index: tuple[Any, ...], value: Any) -> None:
+    if not has_one_array(index) and indexed(array.layout, with_integers(index, lambda _: 0)):
+        array[with_integers(index, int)] = value
+        return
     if len(index) == 1 and (mask := _as_array(index[0])).dtype == bool and not _shape_of(value):
         if mask.shape != array.shape[: mask.ndim]:
             raise ArgumentIndexError(f"a mask of shape {mask.shape} does not fit {array.shape}")

@@ -72,8 +72,9 @@ def can_send(host: Any, array: Any) -> bool:
 def send(host: NDArray[Any], array: Any, queue: cl.CommandQueue) -> None:
     """The array is contiguous, and has the shape of `host`. It returns when that has arrived."""
     _move(UPLOAD, host if _order_of(array) == "C" else host.T, array, workspace_of(queue))
-    # Every earlier user has been waited for.
-    array.storage.span = None
+    if host.size:
+        # Every earlier user has been waited for.
+        array.storage.span = None
 
 
 def _order_of(array: Any) -> Any:

@@ -146,7 +146,9 @@ class Call:
 
     def convert_lists(self, name: str, element: Element) -> None:
         """An operand of Python's numbers becomes `element` by numpy's rules for assignment."""
-        if name in self.host_arrays and isinstance(given := self._given[name], list | tuple | int):
+        if name in self.host_arrays and isinstance(
+            given := self._given[name], list | tuple | range | int
+        ):
             self.host.replace(name, array := operands.exactly_as(name, given, element.dtype))
             self._arrays[name] = self.host_arrays[name] = array
 

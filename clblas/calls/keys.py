@@ -34,7 +34,7 @@ _ONE, _ZERO, _NEGATIVE_ZERO, _UNKNOWN, _QUEUE, _ON_HOST = (object() for _ in ran
 
 
 def describe_call(
-    given: Sequence[Any], key: list[Any], flags: frozenset[type], describe: Callable[[Any], object]
+    given: Sequence[Any], key: list[Any], flags: frozenset[Any], describe: Callable[[Any], object]
 ) -> cl.CommandQueue | None:
     """Add a call's arguments to `key`, and return its queue; None if no key can describe it.
 

@@ -16,7 +16,7 @@ from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.layouts import Layout
 from clblas.core.views import Memory, View
 from clblas.runtime.recorder import active_recorder
-from clblas.runtime.storage import Storage
+from clblas.runtime.storage import Storage, own_handle
 
 # The root of all shared virtual memory, in which a block's start is its address.
 _VIRTUAL = "shared virtual memory"
@@ -32,10 +32,14 @@ def is_on_device(value: object) -> bool:
     return isinstance(value, (DeviceArray, plain_class()))
 
 
-def adopted(name: str, plain: Any) -> Any:
+def adopted(name: str, plain: Any, *, lasts: bool = False) -> Any:
     """An array of ours with the same memory and the same list of events."""
     storage = _storage_of(plain.base_data, plain.context, plain.events, plain.allocator)
-    storage.is_adopted = active_recorder.get() is not None
+    if recorder := active_recorder.get():
+        recorder.adopted.append(storage)
+    if lasts or recorder:
+        # It must survive a release of the other's handle.
+        storage.buffer = own_handle(storage.buffer)
     layout = _layout(name, plain.dtype, plain.shape, plain.strides, plain.offset, storage.size)
     return DeviceArray.public(layout, storage, plain.queue)
 
@@ -94,7 +98,7 @@ def _storage_of(
     else:
         storage = Storage(buffer, buffer.size, _VIRTUAL, context)
         storage.start, storage.is_virtual = buffer.svm_ptr, True
-    storage.events, storage.allocator = events, allocator
+    storage.events, storage.allocator, storage.is_pyopencls = events, allocator, True
     return storage
 
 

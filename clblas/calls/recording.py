@@ -45,10 +45,12 @@ def record() -> Iterator[Recording]:
     recording, earlier = Recording(), events_of_plain_arrays()
     with _gathering() as recorder:
         yield recording
-    if any(e not in earlier for s in recorder.operands if s.is_adopted for e in s.shared_events()):
+    used = [storage.shared_events() for storage in recorder.adopted]
+    is_shared = any(storage.is_pyopencls for storage in recorder.operands)
+    if is_shared and events_of_plain_arrays().union(*used) - earlier:
         raise RecordingError(
-            "record: pyopencl has made or changed an operand inside the block, which happens once "
-            "and not at each run; wrap it with clblas.asarray, and use that array's operators"
+            "record: pyopencl has worked on an array inside the block, which happens once and not "
+            "at each run; wrap it with clblas.asarray, and use that array's operators"
         )
     with errors_of("record"):
         recorder.finish()

@@ -111,6 +111,7 @@ def events_to_await(
         if events:
             # What is about to wait must not hold up the marker of earlier work.
             workspace.timeline.end_span()
+            workspace.timeline.awaited = events
     for event in events:
         flush(event, unless_on=queue)
     return events

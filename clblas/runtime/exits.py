@@ -17,6 +17,8 @@ from clblas.runtime.devices import Device
 _POLL_SECONDS = 0.002
 # A queue whose process uses less than a tenth of a core for this long is waiting for a user event.
 _IDLE_SECONDS = 0.5
+# The time may be another thread's, and no kernel takes this long to compile.
+_MOST_SECONDS = 15
 
 # By the process that made them, markers behind the last work of each queue.
 _markers: dict[int, list[cl.Event]] = {}
@@ -30,7 +32,8 @@ def finish_before_exit(queue: cl.CommandQueue, device: Device) -> None:
 
 
 def await_busy_queues() -> None:
-    while _pending():
+    limit = time.monotonic() + _MOST_SECONDS
+    while _pending() and time.monotonic() < limit:
         used, end = time.process_time(), time.monotonic() + _IDLE_SECONDS
         while _pending() and time.monotonic() < end:
             time.sleep(_POLL_SECONDS)

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import CancelledError
-from queue import PriorityQueue
-from typing import Any
 
 import pyopencl as cl
 
@@ -17,7 +15,7 @@ from clblas.runtime.tasks import Tasks
 from clblas.runtime.workspaces import Workspace
 
 # The next launch waits for an upload, whereas a download has time.
-UPLOAD, DOWNLOAD, _END = range(3)
+UPLOAD, DOWNLOAD = range(2)
 
 
 class Move:
@@ -40,53 +38,47 @@ class Mover:
     """Lanes that work from the start of a `with` block to its end.
 
     The calling thread drives the first while it waits, since a thread that sleeps is slow to
-    wake. Moves that have not begun when the block ends, or when `is_stopped`, are cancelled.
+    wake. Moves that have not begun when the block ends, or when `is_stopped`, are cancelled. No
+    other thread ever waits for the caller, so Ctrl-C cannot strand one.
     """
 
     def __init__(
         self, workspace: Workspace, lanes: int, is_stopped: Callable[[], bool] = lambda: False
     ) -> None:
-        self._staging, self._device = workspace.staging, workspace.device
-        self._wanted, self._is_stopped = lanes, is_stopped
-        self._moves: PriorityQueue[tuple[int, int, Any]] = PriorityQueue()
-        self._tickets = itertools.count()
-        self._has_ended = False
+        self._staging, device = workspace.staging, workspace.device
+        self._staged = [] if device.shares_host_memory else self._staging.take_lanes(lanes)
+        on_host: list[Lane | HostLane] = [HostLane()] * min(
+            lanes, LANES + 1, device.compute_units + 1
+        )
+        self._idle: list[Lane | HostLane] = [*self._staged] or on_host
+        self._own = self._idle.pop()
+        self._helpers, self._is_stopped = Tasks(self._staging.threads), is_stopped
+        self._waiting: tuple[deque[Move], ...] = deque(), deque()
+        self._is_alone, self._has_ended = not self._idle, False
         self._failure: BaseException | None = None
 
     def __enter__(self) -> Mover:
-        device, wanted = self._device, self._wanted
-        self._staged = [] if device.shares_host_memory else self._staging.take_lanes(wanted)
-        on_host: list[Lane | HostLane] = [HostLane()]
-        self._lanes = self._staged or on_host * min(wanted, LANES + 1, device.compute_units + 1)
-        self._helpers = Tasks(self._staging.threads)
-        try:
-            # Once the main thread has ended, executors refuse work. The first lane then does all.
-            with contextlib.suppress(RuntimeError):
-                for lane in self._lanes[1:]:
-                    self._helpers.start(self._serve, lane)
-        except BaseException:
-            self.__exit__()
-            raise
         return self
 
     def __exit__(self, *_: object) -> None:
         """No thread goes on using the caller's arrays."""
         self._has_ended = True
-        for _lane in self._lanes:
-            self._moves.put((_END, next(self._tickets), None))
         self._helpers.finish()
         if self._staged:
             self._staging.give_back_lanes(self._staged)
 
     def start(self, way: int, whole: Chunk, after: cl.Event | None = None) -> list[Move]:
         moves = [Move(way, chunk, after) for chunk in whole.split(STAGE_BYTES)]
-        for move in moves if len(self._lanes) > 1 else ():
-            self._moves.put((way, next(self._tickets), move))
+        self._waiting[way].extend(() if self._is_alone else moves)
+        # Once the main thread has ended, executors refuse work. The first lane then does all.
+        with contextlib.suppress(RuntimeError):
+            for _ in moves[: len(self._idle)]:
+                self._helpers.start(self._serve, self._idle.pop())
         return moves
 
     def wait(self, moves: list[Move]) -> None:
         for move in moves:
-            self._try(move, self._lanes[0])
+            self._try(move, self._own)
         # The last to start is about the last to end, so this thread is seldom woken twice.
         for move in reversed(moves):
             with move.turn:
@@ -94,8 +86,12 @@ class Mover:
                     raise self._failure or CancelledError()
 
     def _serve(self, lane: Lane | HostLane) -> None:
-        while move := self._moves.get()[2]:
-            self._try(move, lane)
+        uploads, downloads = self._waiting
+        while uploads or downloads:
+            # Another lane may have taken the last.
+            with contextlib.suppress(IndexError):
+                self._try((uploads or downloads).popleft(), lane)
+        self._idle.append(lane)
 
     def _try(self, move: Move, lane: Lane | HostLane) -> None:
         is_cancelled = self._has_ended or self._failure or self._is_stopped()

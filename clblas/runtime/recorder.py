@@ -37,6 +37,8 @@ class Recorder:
         self._calls: list[tuple[Plan, list[Any]]] = []
         self._wait_for: list[cl.Event] = []
         self.operands: set[Storage] = set()
+        # Those of the pyopencl arrays that the block has used, which may have been made in it.
+        self.adopted: list[Storage] = []
         self._results: weakref.WeakSet[Storage] = weakref.WeakSet()
 
     def pool_for(self, workspace: Workspace) -> BufferPool:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 import os
 import threading
+import weakref
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -151,7 +152,8 @@ class Staging:
         # Storages that are held until their event is complete.
         self._busy: deque[tuple[cl.Event, list[Storage]]] = deque()
         self._idle_lanes: list[Lane] = []
-        self._lanes_made = 0
+        # A lane that an interrupted call has dropped leaves room for another.
+        self._lanes: weakref.WeakSet[Lane] = weakref.WeakSet()
         self._lock = threading.Lock()
         free_on_demand(self)
 
@@ -163,9 +165,9 @@ class Staging:
         """At least one. If other threads have all the pinned ones, it is an ordinary one."""
         with self._lock:
             idle = self._idle_lanes
-            while len(idle) < wanted and self._lanes_made < MOST_LANES:
+            while len(idle) < wanted and len(self._lanes) < MOST_LANES:
                 idle.append(Lane(self._context, self._device, is_pinned=True))
-                self._lanes_made += 1
+                self._lanes.add(idle[-1])
             lanes = idle[-wanted:]
             del idle[-wanted:]
         return lanes or [Lane(self._context, self._device, is_pinned=False)]

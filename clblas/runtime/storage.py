@@ -30,6 +30,14 @@ class Timeline:
         self._queue, self.faults = queue, Faults(queue)
         # It covers what has been enqueued so far, so read it after enqueueing and not before.
         self.span = Span()
+        # The events of others that the queue was last told to wait for.
+        self.awaited: list[cl.Event] = []
+
+    @property
+    def is_held_up(self) -> bool:
+        complete = cl.command_execution_status.COMPLETE
+        self.awaited = [e for e in self.awaited if e.command_execution_status > complete]
+        return bool(self.awaited)
 
     def end_span(self, span: Span | None = None) -> cl.Event:
         """The marker of a span, which by default is the present one."""
@@ -51,8 +59,8 @@ class Storage:
     events: list[cl.Event] | None = None
     # Where the buffer goes back to, unless somebody whom we cannot follow may still use it.
     pool: BufferPool | None = None
-    # Whether it was taken from a pyopencl array during a recording.
-    is_adopted = False
+    # Whether a pyopencl array shares it.
+    is_pyopencls = False
     # These are only for memory that pyopencl has made: its allocator, how many bytes into `root`
     # it starts, and whether it is shared virtual memory.
     allocator: Callable[[int], Any] | None = None
@@ -84,10 +92,10 @@ class Storage:
 
 
 def own_handle(buffer: Any) -> Any:
-    if type(buffer) is not cl.Buffer:
+    if not isinstance(buffer, cl.MemoryObjectHolder):
         return buffer
     handle: Any = cl.Buffer.from_int_ptr(buffer.int_ptr)
-    # The first handle keeps alive any host memory that the buffer wraps.
+    # The first handle keeps alive any host memory that the buffer wraps, or its place in a pool.
     handle.origin = buffer
     return handle
 

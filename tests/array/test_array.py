@@ -40,7 +40,8 @@ def test_views_are_numpys(shape, layout, data):
     x, host = x.transpose(axes), host.transpose(axes)
     assert_equal(x, host)
     assert_equal(x.T, host.T)
-    assert (x.size, x.nbytes, x.flags.forc) == (host.size, host.nbytes, host.flags.forc)
+    assert (x.size, x.nbytes) == (host.size, host.nbytes)
+    assert [x.flags[order] for order in "CF"] == [host.flags[order] for order in "CF"]
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -7,12 +7,15 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array as cla
 import pytest
+from pyopencl import tools
+from pyopencl.elementwise import ElementwiseKernel
 
 import clblas
 from clblas import asarray
 from tests.array.test_array import MATRIX, assert_equal
 
 pytestmark = pytest.mark.filterwarnings("ignore::pyopencl.CompilerWarning")
+KEPT = []
 
 
 def test_importing_clblas_changes_nothing_in_pyopencl():
@@ -46,6 +49,8 @@ def test_pyopencls_operations_refuse_our_arrays(queue):
         plain += x
     with pytest.raises((TypeError, AttributeError, AssertionError)):
         cla.dot(x, x)
+    with pytest.raises(AttributeError, match="to_pyopencl"):
+        ElementwiseKernel(queue.context, "float *y, float *x", "y[i] = x[i]")(plain, x)
     assert_equal(plain + x, 2 * MATRIX)
     np.testing.assert_array_equal(plain.get(), MATRIX)
 
@@ -76,6 +81,15 @@ def test_releasing_a_buffer_leaves_the_array_whole(queue):
     x.data.release()
     plain.data.release()
     assert_equal(x + shared, 2 * MATRIX)
+    pooled = cla.to_device(queue, MATRIX, tools.MemoryPool(tools.ImmediateAllocator(queue)))
+    y, operand = clblas.elementwise.neg(pooled), cla.to_device(queue, MATRIX)
+    with clblas.record() as step:
+        z = y + operand
+    y.data.release()
+    operand.data.release()
+    clblas.elementwise.abs(pooled)
+    step.run()
+    assert_equal(z, 0 * MATRIX)
 
 
 def test_a_kernel_of_ones_own(queue):
@@ -95,13 +109,24 @@ def test_a_kernel_of_ones_own(queue):
         lambda x, plain: x + asarray(plain * 2),
         lambda x, plain: (x + plain, plain.fill(0)),
         lambda x, plain: x.to_pyopencl(),
+        lambda x, plain: (clblas.saxpy(x, plain), KEPT.append(plain * 2)),
     ],
 )
 def test_a_recording_refuses_what_pyopencl_computes_inside_it(calls, queue):
     x, plain = asarray(MATRIX), cla.to_device(queue, MATRIX) * 3
+    wrapped = asarray(plain * 0) * 1
+    wrapped.to_pyopencl().fill(0)
     with clblas.record() as step:
-        y = x + plain.T.T
+        y = x + plain.T.T + wrapped
     step.run()
     assert_equal(y, 4 * MATRIX)
     with pytest.raises(clblas.errors.RecordingError), clblas.record():
         calls(x, plain)
+
+
+@pytest.mark.parametrize("is_ours", [False, True])
+def test_a_recording_notices_pyopencls_write_to_shared_memory(is_ours, queue):
+    x = asarray(MATRIX if is_ours else cla.to_device(queue, MATRIX))
+    plain = x.to_pyopencl()
+    with pytest.raises(clblas.errors.RecordingError), clblas.record():
+        x + plain.fill(1).size

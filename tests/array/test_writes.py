@@ -1,5 +1,6 @@
 """A write goes where numpy's would, or raises. None is lost, and none lands elsewhere."""
 
+import collections
 import copy
 import pickle
 
@@ -11,6 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 import clblas
 from clblas import asarray, quantization, sparse
 from tests.array.test_array import MATRIX, assert_equal, counting
+
+Point = collections.namedtuple("Point", "row column")
 
 
 def test_an_entry_is_a_value():
@@ -117,6 +120,27 @@ def test_a_read_only_array_stays_as_it_is_even_under_a_kept_plan(write):
     assert x.copy().flags.writeable
 
 
+def test_an_integer_on_the_device_indexes_as_one_on_the_host():
+    host, order = MATRIX.copy(), np.array([2, 0])
+    x = asarray(host)
+    for each, p in (x, asarray(order)), (host, order):
+        each[p[0]][:2] = -1
+        row, entry = each[p[1]], each[p[0], 3]
+        kept = entry
+        row *= 2
+        entry += 1
+        each[p[0], p[1]] += kept
+        each[Point(1, 2)] = 9
+    assert_equal(x, host)
+    first = asarray(0)
+    with clblas.record() as step:
+        x[first] += 1
+        with pytest.raises(ValueError, match="read-only"):
+            x[first][:] = 0
+    step.run()
+    assert_equal(x[0], host[0] + 1)
+
+
 def test_flags_are_numpys():
     x = asarray(MATRIX)
     for index in np.s_[...], np.s_[:1], np.s_[:, ::2], np.s_[:0]:
@@ -125,7 +149,6 @@ def test_flags_are_numpys():
             "F_CONTIGUOUS",
             "C",
             "F",
-            "FORC",
             "CARRAY",
             "WRITEABLE",
             "ALIGNED",
@@ -136,7 +159,9 @@ def test_flags_are_numpys():
 
 
 @pytest.mark.parametrize(
-    "value", [[2**40, 1], 2**40, np.int64(2**40), [np.nan, 1], [1j, 1]], ids=repr
+    "value",
+    [[2**40, 1], range(2**40, 2**40 + 2), 2**40, np.int64(2**40), [np.nan, 1], [1j, 1]],
+    ids=repr,
 )
 def test_numbers_that_do_not_fit_are_refused(value):
     x = asarray(counting(2))

@@ -27,7 +27,7 @@ workspace.device = dataclasses.replace(
     workspace.device, is_cpu=is_cpu, has_float64=False, compute_units=2, identity=nobody
 )
 # Without canaries or rounded sizes, the first byte past an operand is out of bounds.
-workspace.stop_reusing_results()
+workspace.results.close()
 operands._MARGIN = 0
 served = set()
 for routine, size, variant in cases:

@@ -149,3 +149,22 @@ def test_a_recording_follows_calls_that_had_no_event(own):
     assert y.tolist() == [4] * 8
     step.run()
     assert (y + x).tolist() == [13] * 8
+
+
+def test_an_empty_set_forgets_no_earlier_write(own):
+    x = ones(own) + 1
+    x[8:].set(np.empty(0, "f"))
+    assert len(x.events) == 1
+
+
+def test_finish_does_not_look_for_a_bad_index_behind_later_work(own, gate):
+    x = ones(own)
+    y = x[clblas.asarray([8], queue=own)]
+    clblas.sscal(2, x, wait_for=[gate])
+    with ThreadPoolExecutor(1) as threads:
+        try:
+            threads.submit(y.finish).result(20)
+        finally:
+            gate.set_status(COMPLETE)
+    with pytest.raises(IndexError):
+        y.finish()

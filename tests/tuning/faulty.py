@@ -39,12 +39,13 @@ class FaultyMap(VectorMap):
             os.write(2, b"the driver's last words\n")
             os.abort()
         if p.fault in _KERNELS:
-            real_render = programs.render
+            own, real_render = source(f"fault {p.fault}"), programs.render
             programs.render = lambda _: _KERNELS[p.fault]
             try:
-                plan.launch(source(f"fault {p.fault}"), "fault", 1, 1, problem.operands[1].memory)
+                plan.workspace.programs.build([own])
             finally:
                 programs.render = real_render
+            plan.launch(own, "fault", 1, 1, problem.operands[1].memory)
             return
         repeats = 1
         is_fitted = p.fault == WRONG_WHEN_FITTED and n > 75_000
