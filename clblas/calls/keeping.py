@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,6 +20,10 @@ from clblas.runtime.kept_plans import MOST_BYTES, Kept, KeptPlans
 # for the arithmetic that gives such a value from the sizes.
 _STEP_BYTES, _VALUE_BYTES, _FORMULA_BYTES = 3072, 64, 1024
 
+# The hashes of keys that a pattern has served lately.
+_MARKS = 4093
+_marks = array.array("q", [0]) * _MARKS
+
 
 class Bound(Kept):
     """A plan, with its values for one call's sizes."""
@@ -35,9 +40,11 @@ def for_new_sizes(plans: KeptPlans, key: tuple[Any, ...], count: int) -> Bound |
     node, values = pattern.find(sizes)
     if type(values) is not list:
         return None
-    plans.keep(
-        key, bound := Bound(node.prepared, values), _VALUE_BYTES * (len(values) + len(sizes))
-    )
+    bound, mark = Bound(node.prepared, values), hash(key)
+    # Most new shapes never come again, and the memory to keep one costs more than its arithmetic.
+    if _marks[mark % _MARKS] == mark:
+        plans.keep(key, bound, _VALUE_BYTES * (len(values) + len(sizes)))
+    _marks[mark % _MARKS] = mark
     return bound
 
 
