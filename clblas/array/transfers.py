@@ -94,7 +94,7 @@ def _move(way: int, entries: NDArray[Any], array: Any, workspace: Workspace) -> 
         # The lanes have queues of their own.
         cl.enqueue_marker(queue).wait()
         with Mover(workspace, lanes_for([chunk])) as mover:
-            mover.wait(mover.start(way, chunk))
+            mover.wait(mover.add(way, chunk))
         return
     dense = np.asarray(entries, element.dtype, "C")
     if storage.is_virtual:

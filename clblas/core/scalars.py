@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clblas.core.elements import Element, Kind
+from clblas.core.elements import FLOAT32, Element, Kind
 from clblas.core.errors import ArgumentValueError
 from clblas.core.views import View
+
+_LARGE, _pack_single = 1e38, struct.Struct("f").pack
 
 
 class Scalar(NamedTuple):
@@ -60,7 +62,10 @@ class Literal(NamedTuple):
     bounds: tuple[int, int] | None = None
 
     def packed(self, value: Any) -> bytes:
-        if isinstance(value, np.integer | np.floating) and self.element.kind is Kind.INTEGER:
+        if type(value) is float and self.element is FLOAT32 and abs(value) < _LARGE:
+            # This is the common case, and numpy takes five times as long over it.
+            return _pack_single(value)
+        if self.element.kind is Kind.INTEGER and isinstance(value, np.integer | np.floating):
             # Only Python's own numbers are refused if they do not fit.
             value = value.item()
         if self.bounds:

@@ -64,19 +64,25 @@ class Mover:
         """No thread goes on using the caller's arrays."""
         self._has_ended = True
         self._helpers.finish()
+        # The executor may hold on to this object for a moment, which must not hold the buffers.
+        self._waiting = deque(), deque()
         if self._staged:
             self._staging.give_back_lanes(self._staged)
 
-    def start(self, way: int, whole: Chunk, after: cl.Event | None = None) -> list[Move]:
+    def add(self, way: int, whole: Chunk, after: cl.Event | None = None) -> list[Move]:
+        """The moves begin at the next `start` or `wait`."""
         moves = [Move(way, chunk, after) for chunk in whole.split(STAGE_BYTES)]
         self._waiting[way].extend(() if self._is_alone else moves)
-        # Once the main thread has ended, executors refuse work. The first lane then does all.
-        with contextlib.suppress(RuntimeError):
-            for _ in moves[: len(self._idle)]:
-                self._helpers.start(self._serve, self._idle.pop())
         return moves
 
+    def start(self) -> None:
+        # Once the main thread has ended, executors refuse work. The first lane then does all.
+        with contextlib.suppress(RuntimeError):
+            for _ in range(min(len(self._idle), sum(map(len, self._waiting)))):
+                self._helpers.start(self._serve, self._idle.pop())
+
     def wait(self, moves: list[Move]) -> None:
+        self.start()
         for move in moves:
             self._try(move, self._own)
         # The last to start is about the last to end, so this thread is seldom woken twice.

@@ -119,14 +119,14 @@ class _Pipeline:
         self._mover = mover = Mover(self._plan.workspace, lanes_for(c for _, c in ups + downs))
         with mover:
             for step, chunk in sorted(ups, key=lambda each: each[0]):
-                self._uploads[step] += mover.start(UPLOAD, chunk)
+                self._uploads[step] += mover.add(UPLOAD, chunk)
             # The first wait is the long one, so it must not hold the lock that launches take.
             mover.wait(self._uploads.pop(0, []))
             event = self._plan.submit(self._values, wait_for, transit=self)
             # All inputs have left by now, so an output may share its memory with one.
             events, moves = self._events or [event], []
             for step, chunk in sorted(downs, key=lambda each: each[0]):
-                moves += mover.start(DOWNLOAD, chunk, events[step])
+                moves += mover.add(DOWNLOAD, chunk, events[step])
             mover.wait(moves)
         for target, room in scattered:
             target.assign(arrays, room)

@@ -133,6 +133,7 @@ class Worker:
         dtype = self._product.element.dtype
         moves = self._upload(step.a.entries, dtype, a) + self._upload(step.b.entries, dtype, b)
         if step.is_first:
+            self._mover.start()
             self._vacate(place)
             moves += self._furnish(place, job, step)
         self._mover.wait(moves)
@@ -144,7 +145,7 @@ class Worker:
         self._launched.append(_Launched(event, job, place, step.c.entries))
 
     def _upload(self, entries: HostArray, dtype: np.dtype[Any], block: Block) -> list[Move]:
-        return self._mover.start(UPLOAD, block.chunk(entries, dtype))
+        return self._mover.add(UPLOAD, block.chunk(entries, dtype))
 
     def _furnish(self, place: _Place, job: Job, step: Step) -> list[Move]:
         """Start to upload a tile's initial values and its bias."""
@@ -165,8 +166,9 @@ class Worker:
             if self._dealer.count_step(job):
                 place.leaving, place.moves = (
                     job,
-                    self._mover.start(DOWNLOAD, place.c.chunk(target, target.dtype)),
+                    self._mover.add(DOWNLOAD, place.c.chunk(target, target.dtype)),
                 )
+                self._mover.start()
 
     def _vacate(self, place: _Place) -> None:
         if place.leaving:

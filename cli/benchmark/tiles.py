@@ -150,10 +150,10 @@ def _link_rate(rows: HostArray, depth: int, queue: cl.CommandQueue) -> float:
     block = new_block(workspace, size)
     queue.finish()
     with Mover(workspace, MOST_LANES) as mover:
-        mover.wait(mover.start(UPLOAD, block.chunk(rows[:, :depth], rows.dtype)))
+        mover.wait(mover.add(UPLOAD, block.chunk(rows[:, :depth], rows.dtype)))
         start = time.perf_counter()
         for at in range(0, rows.shape[1], depth):
-            mover.wait(mover.start(UPLOAD, block.chunk(rows[:, at : at + depth], rows.dtype)))
+            mover.wait(mover.add(UPLOAD, block.chunk(rows[:, at : at + depth], rows.dtype)))
         return rows.nbytes / (time.perf_counter() - start)
 
 

@@ -12,6 +12,7 @@ from tests.dispatch.test_parameters import write_entries
 from tests.families.real_devices import CARDS, as_card, planned
 
 GEFORCES = "RTX 3080", "RTX 4090", "RTX 5090"
+MOST_UNLIKE = "H100", "RTX 4090", "Radeon RX 580", "Apple M1", "Mali-G610"
 CPU_DESIGNS = {"gemm_packed", "conv_packed", "solve_serial"}
 # NVIDIA's published limits on a work-group's local memory, by compute capability.
 LOCAL_KIB = {80: 163, 86: 99, 89: 99, 90: 227, 120: 99}
@@ -41,7 +42,10 @@ def assert_sensible(launches, card, device, case):
             assert built == record.parameters, where
 
 
-@pytest.mark.parametrize("name", CARDS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=() if name in MOST_UNLIKE else pytest.mark.slow) for name in CARDS],
+)
 def test_every_recipe_fits(name, pretend):
     card = CARDS[name]
     device = pretend(**card.properties())

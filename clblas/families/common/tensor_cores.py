@@ -49,7 +49,7 @@ def line_alignment(operand: View) -> int:
             steps += [stride] if length > 1 else []
         elif stride != 1 and length != 1:
             return 1
-    return gcd(128, operand.memory.start, gcd(*steps) * operand.element.size)
+    return gcd(128, operand.memory.start, *[step * operand.element.size for step in steps])
 
 
 def is_aligned(operand: View, size: int = 16) -> bool:

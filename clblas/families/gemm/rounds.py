@@ -80,7 +80,7 @@ def representative(product: Product) -> Product:
     if least(*alignments) == 1:
         return product
     m, n, k, batch = product.size
-    m, n, k, batch = _rounded(m, 16), _rounded(n, 16), _rounded(k, 64), _rounded(batch, 1)
+    m, n, k, batch = _rounded(m, 16), _rounded(n, 16), _rounded(k, 128), _rounded(batch, 1)
     a, b, c = (
         View(
             Memory(0, None),
