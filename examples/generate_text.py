@@ -77,7 +77,7 @@ class GPT2:
         words = self.weights["wte.weight"][tokens]
         if isinstance(words, quantization.Quantized):
             words = quantization.dequantize(words)
-        x, length = words + self.weights["wpe.weight"][positions], positions[-1] + 1
+        x, length = words + self.weights["wpe.weight"][positions], positions[-1, ...] + 1
         for number, cache in enumerate(self.caches):
             layer = f"h.{number}"
             qkv = self.linear(self.norm(x, f"{layer}.ln_1"), f"{layer}.attn.c_attn")

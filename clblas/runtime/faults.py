@@ -9,6 +9,8 @@ import pyopencl as cl
 
 from clblas.core.errors import ArgumentIndexError
 from clblas.runtime.allocation import buffer_with
+from clblas.runtime.direct_api import read_buffer
+from clblas.runtime.transfers import address_of
 
 
 class Faults:
@@ -29,7 +31,7 @@ class Faults:
         self.may_be_set = bool(
             queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
         )
-        cl.enqueue_copy(queue, flag, self.flag)
+        read_buffer(queue, self.flag, 0, address_of(flag), flag.nbytes)
         if flag[0]:
             cl.enqueue_copy(queue, self.flag, np.zeros_like(flag))
             raise ArgumentIndexError(

@@ -28,8 +28,9 @@ def test_one_kernel_serves_a_cpu(layer, device):
     assert len(programs(layer)) == 1
 
 
+# A norm of few rows has a kernel of its own, with fewer loads for each work-item.
 # Attention has three tiles on the tensor cores, and the portable kernel for very few queries.
-@pytest.mark.parametrize(("layer", "most"), [("layer_norm", 1), ("pooling", 1), ("attention", 4)])
+@pytest.mark.parametrize(("layer", "most"), [("layer_norm", 2), ("pooling", 1), ("attention", 4)])
 def test_few_kernels_serve_an_h100(layer, most, pretend):
     pretend(**CARDS["H100"].properties())
     assert len(programs(layer)) <= most

@@ -27,8 +27,8 @@ except clblas.errors.DeviceError as error:
     print(error)
 {after}
 """
-# A child that ends in the ordinary way has pyopencl release its parent's objects, which takes the
-# driver's help. On a GPU it leaves as the workers of multiprocessing do.
+# A child that ends in the ordinary way has pyopencl release its parent's objects, which crashes
+# NVIDIA's driver even without clblas. On a GPU it leaves as the workers of multiprocessing do.
 ABRUPT_END = "sys.stdout.flush(); os._exit(0)"
 
 

@@ -91,8 +91,8 @@ class Normalize(Family[Normalization]):
         vectors, most_held = n // width, p.held_entries // width
         # With few rows, each is shared among more work-items than its length alone asks for.
         idle = ceil_div(device.compute_units * device.profile.busy_threads, rows)
-        fewest = min(p.threads, power_of_two_from(ceil_div(vectors, max(1, most_held))))
-        shares = max(fewest, min(p.threads, power_of_two_from(min(idle, vectors))))
+        wanted = max(ceil_div(vectors, max(1, most_held)), min(idle, vectors))
+        shares = min(p.threads, power_of_two_from(wanted))
         rounds = ceil_div(device.profile.waking_bytes, n * x.element.size) if p.threads == 1 else 1
         rounds = min(rounds, rows)
         program = source(
@@ -100,9 +100,8 @@ class Normalize(Family[Normalization]):
             **simd.vector_constants(device, x.element, width),
             sub_groups=simd.sub_group_back_end(device),
             threads=p.threads,
-            # These suit the smallest team, so that any number of rows gets the same kernel.
-            held=min(most_held, power_of_two_from(ceil_div(vectors, fewest))),
-            all_held=n % width == 0 and vectors <= most_held * fewest,
+            held=min(most_held, power_of_two_from(ceil_div(vectors, shares))),
+            all_held=n % width == 0 and vectors <= most_held * shares,
             centers=centers,
             has_weight=weight is not None,
             has_bias=bias is not None,

@@ -147,7 +147,7 @@ def test_a_bad_index_is_not_forgotten_with_the_caches():
 
 def test_the_flag_is_read_only_after_a_kernel_that_may_set_it(monkeypatch):
     x, reads = on_device([1, 2, 3], "f"), []
-    monkeypatch.setattr(cl, "enqueue_copy", lambda *args: reads.append(args))
+    monkeypatch.setattr("clblas.runtime.faults.read_buffer", lambda *args: reads.append(args))
     assert x[[2, 0]].tolist() == [3, 1]
     assert reads == []
     assert x[on_device([2], "i")].tolist() == [3]
