@@ -10,6 +10,7 @@ from clblas.calls.arguments import Queue, count, element_for
 from clblas.calls.operands import queue_for
 from clblas.core.errors import ArgumentValueError, Error
 from clblas.dispatch.operation import forget_catalogues
+from clblas.runtime.driver_errors import explained
 from clblas.runtime.workspaces import forget_workspaces
 from clblas.workloads.case import Case
 from clblas.workloads.recipes import RECIPES, check_size, elements_of, parse_routine
@@ -45,7 +46,7 @@ def precompile(
                 ).run()
         queue.finish()
     except Error as error:
-        raise type(error)(f"precompile: {error}") from None
+        raise explained("precompile", error) from None
 
 
 def clear_cache() -> None:

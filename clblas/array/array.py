@@ -88,7 +88,7 @@ class Array(WithOperators):
         if (layout := indexing.indexed(self.layout, entries)) is None:
             indices.scatter(self, entries, value)
         else:
-            assignment.assign(value, Array(layout, self.storage, self.queue, self._is_writeable))
+            assignment.assign(value, self._view(layout))
 
     def fill(self, value: Any, queue: Queue = None, wait_for: Events = None) -> Array:
         assignment.assign(value, self, queue, wait_for)

@@ -9,8 +9,8 @@ import numpy as np
 
 from clblas.calls.arguments import describe
 from clblas.calls.device_array import DeviceArray
-from clblas.calls.operands import as_host_array
-from clblas.calls.plain_arrays import adopted, plain_class
+from clblas.calls.operands import as_array, as_host_array
+from clblas.calls.plain_arrays import is_on_device, plain_class
 from clblas.core.errors import ArgumentIndexError, ArgumentTypeError
 from clblas.core.indexing import axes_left_out, indexed, is_integer
 from clblas.core.layouts import Layout
@@ -49,7 +49,7 @@ def scatter(array: Any, index: tuple[Any, ...], value: Any) -> None:
     if not has_one_array(index) and indexed(array.layout, with_integers(index, lambda _: 0)):
         array[with_integers(index, int)] = value
         return
-    if len(index) == 1 and (mask := _as_array(index[0])).dtype == bool and not _shape_of(value):
+    if len(index) == 1 and (mask := _as_indices(index[0])).dtype == bool and not np.shape(value):
         if mask.shape != array.shape[: mask.ndim]:
             raise ArgumentIndexError(f"a mask of shape {mask.shape} does not fit {array.shape}")
         mask = mask.reshape(mask.shape + (1,) * (array.ndim - mask.ndim))
@@ -63,31 +63,24 @@ def scatter(array: Any, index: tuple[Any, ...], value: Any) -> None:
     put(view, indices, values, axis)
 
 
-def _shape_of(value: Any) -> tuple[int, ...]:
-    shape: tuple[int, ...] = getattr(value, "shape", None) or np.shape(value)
-    return tuple(shape)
-
-
 def _as_values(array: Any, value: Any) -> Any:
     """On the device and of the array's dtype, by a step that can be recorded."""
     if isinstance(value, DeviceArray) and value.dtype == array.dtype:
         return value
-    shape, pool = _shape_of(value), workspace_of(array.queue).results
+    shape, pool = tuple(np.shape(value)), workspace_of(array.queue).results
     layout = Layout(array.layout.element, shape, dense_strides(shape))
     storage = pool.take(pool.capacity_for(layout.nbytes))
     return assign(value, DeviceArray.public(layout, storage, array.queue))
 
 
-def _as_array(entry: Any) -> Any:
-    if isinstance(entry, plain_class()):
-        if entry.dtype == np.int8:
-            raise ArgumentIndexError(
-                "the index is a pyopencl array of int8, which may be a mask from a comparison or "
-                "hold indices; wrap it with clblas.asarray, and for a mask add .astype(bool)"
-            )
-        return adopted("the index", entry)
-    if isinstance(entry, DeviceArray):
-        return entry
+def _as_indices(entry: Any) -> Any:
+    if isinstance(entry, plain_class()) and entry.dtype == np.int8:
+        raise ArgumentIndexError(
+            "the index is a pyopencl array of int8, which may be a mask from a comparison or "
+            "hold indices; wrap it with clblas.asarray, and for a mask add .astype(bool)"
+        )
+    if is_on_device(entry):
+        return as_array("the index", entry)
     try:
         array = as_host_array("the index", entry)
     except ArgumentTypeError as error:
@@ -102,7 +95,7 @@ def _is_basic(entry: Any) -> bool:
 def _selection(array: Any, index: tuple[Any, ...]) -> _Selection:
     advanced = [place for place, entry in enumerate(index) if not _is_basic(entry)]
     place, *others = [place for place in advanced if not is_integer(index[place])]
-    indices = _as_array(index[place])
+    indices = _as_indices(index[place])
     is_mask = indices.dtype == bool
     if is_mask and not (isinstance(indices, np.ndarray) and indices.ndim == 1):
         raise ArgumentIndexError(

@@ -12,8 +12,8 @@ import numpy as np
 
 from clblas.calls.arguments import Events, Queue
 from clblas.calls.device_array import DeviceArray
-from clblas.calls.operands import as_host_array
-from clblas.calls.plain_arrays import adopted, is_on_device, plain_class
+from clblas.calls.operands import as_array
+from clblas.calls.plain_arrays import is_on_device, plain_class
 from clblas.core.elements import STORED_BY_DTYPE
 from clblas.core.errors import ArgumentTypeError
 from clblas.core.promotion import promoted
@@ -66,7 +66,7 @@ def _refuse_in_place() -> None:
 def _matmul(a: Any, b: Any, out: Any = None) -> Any:
     """`clblas.matmul`, after numpy's promotion."""
     if not (isinstance(a, DeviceArray) and isinstance(b, DeviceArray)):
-        a, b = _as_array("a", a), _as_array("b", b)
+        a, b = as_array("a", a), as_array("b", b)
     elif a.layout.element is b.layout.element:
         return matmul(a, b, out)
     if a.dtype != b.dtype and a.dtype in STORED_BY_DTYPE and b.dtype in STORED_BY_DTYPE:
@@ -78,12 +78,6 @@ def _matmul(a: Any, b: Any, out: Any = None) -> Any:
             for each in (a, b)
         )
     return matmul(a, b, out)
-
-
-def _as_array(name: str, value: Any) -> Any:
-    if isinstance(value, plain_class()):
-        return adopted(name, value)
-    return value if isinstance(value, DeviceArray) else as_host_array(name, value)
 
 
 class WithOperators(DeviceArray):

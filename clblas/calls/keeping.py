@@ -61,10 +61,10 @@ def keep(
         return
     size = _STEP_BYTES * (1 + len(plan.steps)) + plan.table_bytes
     if prepare:
-        pattern_key, _ = split_key(key, len(given))
+        pattern_key, sizes = split_key(key, len(given))
         if (pattern := plans.get(pattern_key)) is None:
             plans.keep(pattern_key, pattern := Pattern(), _STEP_BYTES)
-        if pattern.learn(key, given, prepared, prepare):
+        if pattern.learn(key, given, sizes, prepared, prepare):
             more = size + _FORMULA_BYTES * len(plan.values)
             plans.keep(pattern_key, pattern, pattern.size + more)
     plans.keep(key, Bound(prepared, plan.values), size)

@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from clblas.calls.arguments import describe
 from clblas.calls.device_array import DeviceArray
+from clblas.calls.plain_arrays import adopted, plain_class
 from clblas.core.elements import BY_DTYPE, STORED_BY_DTYPE, Element, common_element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.views import Memory, View
@@ -41,6 +42,13 @@ def as_host_array(name: str, value: Any) -> NDArray[Any]:
     if array.dtype.kind not in "biufc" and array.dtype not in STORED_BY_DTYPE:
         raise ArgumentTypeError(f"{name} is {describe(value)}, but must be an array of numbers")
     return array
+
+
+def as_array(name: str, value: Any) -> Any:
+    """An array of ours if `value` is on a device, and otherwise a numpy array."""
+    if isinstance(value, plain_class()):
+        return adopted(name, value)
+    return value if isinstance(value, DeviceArray) else as_host_array(name, value)
 
 
 def exactly_as(name: str, value: Any, dtype: DTypeLike) -> NDArray[Any]:

@@ -76,11 +76,11 @@ class Pattern(Kept):
         self,
         key: Sequence[Any],
         given: Sequence[Any],
+        sizes: list[int],
         prepared: Prepared,
         prepare: Callable[[Sequence[Any]], Prepared],
     ) -> bool:
         """Note a call that had to be planned, and say whether its plan now serves others too."""
-        _, sizes = split_key(key, len(given))
         with _tracing:
             parent, way = self.find(sizes)
             if type(way) is list or self._plans >= _MOST_PLANS:

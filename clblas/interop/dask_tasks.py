@@ -83,7 +83,7 @@ def naming_worker(worker: Any) -> Iterator[None]:
         if worker is None:
             raise
         where = f"worker {worker.name} ({worker.address}) on {socket.gethostname()}"
-        raise type(error)(f"{where}: {error}") from None
+        raise explained(where, error) from None
 
 
 @contextlib.contextmanager

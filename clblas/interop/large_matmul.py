@@ -55,7 +55,7 @@ def matmul(
             return lazy_product(a, b, limit, precision)
         return _host_product(a, b, out, queues, limit, precision, progress)
     except Error as error:
-        raise type(error)(f"distributed.matmul: {error}") from None
+        raise explained("distributed.matmul", error) from None
     except DRIVER_ERRORS as error:
         raise explained("distributed.matmul", error) from error
 

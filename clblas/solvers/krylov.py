@@ -163,10 +163,8 @@ def gmres(
     margin, epsilon = 1.0, float(np.finfo(system.dtype).eps)
     ratio = min(margin, system.tolerance / system.b_norm)
     target = system.norm(system.apply(system.m, system.b, v)) * ratio
-    run, restarts = (
-        Run("gmres", system, iteration, factor, restart),
-        Restarts(system, basis, r, w, norm),
-    )
+    run = Run("gmres", system, iteration, factor, restart)
+    restarts = Restarts(system, basis, r, w, norm)
     for _ in range(limit):
         run.start(restarts.weighted, target)
         run.step("begin", w)

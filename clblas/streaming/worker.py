@@ -164,10 +164,8 @@ class Worker:
             event, job, place, target = self._launched.popleft()
             event.wait()
             if self._dealer.count_step(job):
-                place.leaving, place.moves = (
-                    job,
-                    self._mover.add(DOWNLOAD, place.c.chunk(target, target.dtype)),
-                )
+                place.moves = self._mover.add(DOWNLOAD, place.c.chunk(target, target.dtype))
+                place.leaving = job
                 self._mover.start()
 
     def _vacate(self, place: _Place) -> None:

@@ -19,7 +19,7 @@ from clblas.core.errors import ArgumentTypeError, ArgumentValueError, Error
 from clblas.routines.arrays.indexing import take_or_zero
 from clblas.routines.sparse.canonical import canonical_csr, dtype_for
 from clblas.routines.sparse.product import csr_product
-from clblas.runtime.driver_errors import errors_of
+from clblas.runtime.driver_errors import errors_of, explained
 from clblas.runtime.recorder import active_recorder, refuse_in_recording
 
 
@@ -232,7 +232,7 @@ def matmul(
         if out is not None and np.shape(out) != (shape := (rows, *x.shape[1:])):
             raise ArgumentValueError(f"out has shape {np.shape(out)}, but must be {shape}")
     except Error as error:
-        raise type(error)(f"matmul: {error}") from None
+        raise explained("matmul", error) from None
     if x.dtype != a.dtype:
         a = a.astype(common_element([a.dtype, x.dtype]).dtype)
         x = x if x.dtype == a.dtype else x.astype(a.dtype)

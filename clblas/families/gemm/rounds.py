@@ -199,10 +199,8 @@ class Model:
         self, tile: Shape, occupancy: Occupancy, slowness: Slowness, tiles: int
     ) -> Iterator[tuple[float, int, int]]:
         product, costs, terms, units = self._product, self._costs, self._terms, self._units
-        places, tile_bytes = (
-            units * occupancy.resident,
-            tile[0] * tile[1] * product.element.wide.size,
-        )
+        places = units * occupancy.resident
+        tile_bytes = tile[0] * tile[1] * product.element.wide.size
         whole = (tiles - 1) // places * places
         if not can_be_sliced(product) or whole >= (
             _MOST_ROUNDS * places if self._batch == 1 else 1

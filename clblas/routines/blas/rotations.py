@@ -14,6 +14,7 @@ from clblas.calls.forms import P, Routine
 from clblas.calls.operands import element_of
 from clblas.core.elements import BY_PREFIX, COMPLEX128, ELEMENTS, REALS, Element
 from clblas.core.errors import Error
+from clblas.runtime.driver_errors import explained
 
 # The reference BLAS keeps rotmg's weights between 1 / _RANGE ** 2 and _RANGE ** 2.
 _RANGE = 4096.0
@@ -98,7 +99,7 @@ class _HostRoutine(Routine[P]):
             element = _element([*args, *kwargs.values()], self._elements)
             return self._definition(element, *args, **kwargs)
         except Error as error:
-            raise type(error)(f"{self.__name__}: {error}") from None
+            raise explained(self.__name__, error) from None
 
 
 def _forms(
