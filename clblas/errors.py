@@ -7,6 +7,7 @@ from clblas.core.errors import (
     BuildError,
     DeviceError,
     Error,
+    LinAlgError,
     OutOfMemoryError,
     RecordingError,
 )
@@ -16,6 +17,7 @@ __all__ = [
     "ArgumentValueError",
     "ArgumentTypeError",
     "ArgumentIndexError",
+    "LinAlgError",
     "DeviceError",
     "BuildError",
     "OutOfMemoryError",

@@ -20,6 +20,9 @@ from clblas.runtime.kept_plans import MOST_BYTES, Kept, KeptPlans
 # for the arithmetic that gives such a value from the sizes.
 _STEP_BYTES, _VALUE_BYTES, _FORMULA_BYTES = 3072, 64, 1024
 
+# A longer plan is a recursion, whose guards would hold for no other sizes.
+_MOST_TRACED_STEPS = 24
+
 # The hashes of keys that a pattern has served lately.
 _MARKS = 4093
 _marks = array.array("q", [0]) * _MARKS
@@ -60,7 +63,7 @@ def keep(
     if plan.table_bytes > MOST_BYTES // 4:
         return
     size = _STEP_BYTES * (1 + len(plan.steps)) + plan.table_bytes
-    if prepare:
+    if prepare and len(plan.steps) <= _MOST_TRACED_STEPS:
         pattern_key, sizes = split_key(key, len(given))
         if (pattern := plans.get(pattern_key)) is None:
             plans.keep(pattern_key, pattern := Pattern(), _STEP_BYTES)

@@ -112,13 +112,14 @@ FLOAT8_E5M2 = _element(ml_dtypes.float8_e5m2, Kind.REAL, "uchar")
 BOOLEAN = _element(np.bool_, Kind.BOOLEAN, "uchar")
 INT8 = _element(np.int8, Kind.INTEGER, "char")
 UINT8 = _element(np.uint8, Kind.INTEGER, "uchar")
+INT32 = _element(np.int32, Kind.INTEGER, "int")
 INDEX = _element(np.int64, Kind.INTEGER, "long")
 INTEGERS = (
     INT8,
     UINT8,
     _element(np.int16, Kind.INTEGER, "short"),
     _element(np.uint16, Kind.INTEGER, "ushort"),
-    _element(np.int32, Kind.INTEGER, "int"),
+    INT32,
     _element(np.uint32, Kind.INTEGER, "uint"),
     INDEX,
     _element(np.uint64, Kind.INTEGER, "ulong"),
@@ -126,6 +127,8 @@ INTEGERS = (
 
 # The elements that routines compute in.
 ELEMENTS = (FLOAT32, FLOAT64, COMPLEX64, COMPLEX128, FLOAT16, BFLOAT16)
+# LAPACK has routines for these.
+FULL_ELEMENTS = ELEMENTS[:4]
 REALS = (FLOAT32, FLOAT64, FLOAT16, BFLOAT16)
 # All that an operand can be stored as.
 STORED = (*ELEMENTS, FLOAT8_E4M3, FLOAT8_E5M2, BOOLEAN, *INTEGERS)

@@ -1,5 +1,7 @@
 """The exceptions that clblas raises."""
 
+import numpy as np
+
 
 class Error(Exception):
     """The base of every error that clblas raises."""
@@ -15,6 +17,10 @@ class ArgumentTypeError(Error, TypeError):
 
 class ArgumentIndexError(Error, IndexError):
     """An index is out of range, or of a kind that an array cannot take."""
+
+
+class LinAlgError(Error, np.linalg.LinAlgError):
+    """A matrix is singular or indefinite, or has a shape that the function is not defined for."""
 
 
 class RecordingError(Error, RuntimeError):

@@ -35,6 +35,8 @@ class Device:
     memory_bytes: int
     max_buffer_bytes: int
     has_float64: bool
+    # Whether its compiler can be asked to round float32 quotients and square roots correctly.
+    rounds_division: bool
     has_sub_group_shuffles: bool
     # NVIDIA's compute capability times ten, and 0 on other devices.
     compute_capability: int
@@ -91,6 +93,9 @@ def describe(handle: cl.Device) -> Device:
         memory_bytes=handle.global_mem_size,
         max_buffer_bytes=handle.max_mem_alloc_size,
         has_float64="cl_khr_fp64" in handle.extensions,
+        rounds_division=bool(
+            handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
+        ),
         has_sub_group_shuffles=not _SHUFFLE_EXTENSIONS.isdisjoint(handle.extensions.split()),
         compute_capability=capability,
         warp_size=_warp_size(handle),

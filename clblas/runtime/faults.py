@@ -36,5 +36,6 @@ class Faults:
             cl.enqueue_copy(queue, self.flag, np.zeros_like(flag))
             raise ArgumentIndexError(
                 "an index on the device was out of range, in an earlier take, put or x[indices] on "
-                "this queue; what that read is wrong, and what it wrote is incomplete"
+                "this queue, or among pivots; what that read is wrong, and what it wrote is "
+                "incomplete"
             )

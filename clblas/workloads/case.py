@@ -72,3 +72,6 @@ class Work:
     function: str = ""
     # The relative error that hardware may add by keeping fewer bits of a sum than float32 has.
     truncation: float = 0
+    # For a factorisation, this takes the place of a reference: from the results, their residual
+    # over what rounding would leave, as LAPACK's testers measure it.
+    residual_ratio: Callable[..., float] | None = None

@@ -21,6 +21,8 @@ from clblas.workloads.recipes import work_for
 
 # How much less exact than float32 a product may be in each precision.
 _LOOSENESS = {"tf32": 2**13, "tf32x3": 4}
+# LAPACK's own testers allow 30, but none of the recipes' matrices is hard.
+_RESIDUAL_THRESHOLD = 5
 # OpenBLAS's threads spin for this long after a call, and would slow down the other side.
 SPIN_SECONDS = 0.15
 
@@ -66,6 +68,10 @@ class Trial:
             is_input = self.case.thorough and name not in self.work.outputs
             if is_input and operand.fetch().tobytes() != self.work.arguments[name].tobytes():
                 return f"it changed its input {name}"
+        if self.work.residual_ratio:
+            ratio = self.work.residual_ratio(*_fetched(returned).values())
+            is_small = ratio <= _RESIDUAL_THRESHOLD
+            return None if is_small else f"its residual is {ratio:.3g} times that of rounding"
         outputs = {name: self._operands[name].fetch() for name in self.work.outputs}
         for (name, output), expected in zip(
             (outputs or _fetched(returned)).items(), self._expected, strict=True

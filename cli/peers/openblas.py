@@ -1,4 +1,4 @@
-"""The host's BLAS, through SciPy and numpy. Their wheels bring OpenBLAS."""
+"""The host's BLAS and LAPACK, through SciPy and numpy. Their wheels bring OpenBLAS."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from clblas.routines.blas.names import standard_name
 from clblas.workloads.case import Case, Work
 from clblas.workloads.maker import Maker, operated
 from clblas.workloads.trial import SPIN_SECONDS
+
+_LAPACK = "potrf", "getrf", "geqrf", "laswp"
 
 
 class OpenBlas:
@@ -34,11 +36,18 @@ class OpenBlas:
 
 def _through_scipy(case: Case, given: dict[str, Any]) -> Callable[[], object] | None:
     with contextlib.suppress(ImportError, AttributeError):
-        from scipy.linalg import blas
+        from scipy.linalg import blas, lapack
 
         arguments = {name: value for name, value in given.items() if name != "precision"}
+        if case.routine == "geqrf":
+            # With the default work space, LAPACK would work in blocks of three columns.
+            arguments["lwork"] = 256 * case.size[1]
         return functools.partial(
-            getattr(blas, standard_name(case.routine, case.element)), **arguments
+            getattr(
+                lapack if case.routine in _LAPACK else blas,
+                standard_name(case.routine, case.element),
+            ),
+            **arguments,
         )
     return None
 

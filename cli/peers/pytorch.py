@@ -33,7 +33,7 @@ class PyTorch:
         self._torch = torch
 
     def contestant(self, case: Case, work: Work) -> Contestant | None:
-        functional = self._torch.nn.functional
+        functional, linalg = self._torch.nn.functional, self._torch.linalg
         calls: dict[str, Callable[..., Any]] = {
             "linear": lambda a, b, bias, **_: functional.gelu(functional.linear(a, b.T, bias)),
             "conv2d": lambda x, w, padding: functional.conv2d(x, w, padding=padding),
@@ -50,16 +50,22 @@ class PyTorch:
             "sort": lambda x, axis: x.sort(dim=axis, stable=True),
             "argsort": lambda x, axis: x.argsort(dim=axis, stable=True),
             "top_k": lambda x, k, axis: x.topk(k, axis),
+            # These are cuSOLVER's, or for stacks cuBLAS's. Like ours, none waits.
+            "potrf": lambda a, lower: linalg.cholesky_ex(a, upper=not lower),
+            "getrf": lambda a: linalg.lu_factor_ex(a),
+            "geqrf": lambda a: self._torch.geqrf(a),
+            "solve": lambda a, b: linalg.solve_ex(a, b),
+            "det": lambda a, in_logarithms: linalg.det(a),
             "attention": lambda q, k, v, causal: functional.scaled_dot_product_attention(
                 q, k, v, is_causal=bool(causal)
             ),
         }
         if case.routine in ("quantized_linear", "float8_linear", "int8_linear"):
             return Contestant(self._quantized(case, work), self._torch.cuda.synchronize)
-        if case.routine not in calls:
+        if (name := case.routine.removesuffix("_stack")) not in calls:
             return None
-        given = work.arguments | {name: self._tensor(a) for name, a in arrays_of(work).items()}
-        call = calls[case.routine]
+        given = work.arguments | {key: self._tensor(a) for key, a in arrays_of(work).items()}
+        call = calls[name]
         return Contestant(lambda: call(**given), self._torch.cuda.synchronize)
 
     def _quantized(self, case: Case, work: Work) -> Callable[[], object]:

@@ -49,6 +49,13 @@ _CALLS: dict[str, Callable[..., Any]] = {
     "sort": lambda x, axis: np.sort(x, axis, stable=True),
     "argsort": lambda x, axis: np.argsort(x, axis, stable=True),
     "top_k": lambda x, k, axis: np.argpartition(x, -k, axis),
+    "potrf_stack": lambda a, lower: np.linalg.cholesky(a, upper=not lower),
+    # This is numpy's shortest way to an LU factorisation, though it keeps no factors.
+    "getrf_stack": np.linalg.slogdet,
+    "geqrf_stack": lambda a: np.linalg.qr(a, "raw"),
+    "solve": np.linalg.solve,
+    "solve_stack": np.linalg.solve,
+    "det": lambda a, in_logarithms: np.linalg.det(a),
     "conv2d": _conv2d,
     "attention": _attention,
 }

@@ -53,6 +53,10 @@ INLINE number divide(number a, number b) { return a / b; }
 INLINE bool is_one(number x) { return is_zero(x - ONE); }
 INLINE number conjugate_if(bool wanted, number x) { return wanted ? conjugate(x) : x; }
 
+// PoCL 7 puts barriers in each inner loop that all work-items must run alike, and it then repeats
+// the code before some that may be skipped. After this return, which is never taken, it finds none.
+#define HIDE_UNIFORM_LOOPS() if (THREADS == 1 && get_global_id(0) >= get_global_size(0)) return
+
 // OpenCL's own `prefetch` does nothing on PoCL, and OpenCL has no non-temporal store.
 // Such a store must be aligned, and other cores may not see it before the fence.
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))

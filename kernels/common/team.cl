@@ -19,7 +19,10 @@ typedef struct {
 #define FOR_EACH_PARTNER(team, distance)                                           \
     for (uint distance = team.gap; THREADS > 1 && distance < team.gap * team.shares; distance *= 2)
 
-INLINE void trade_words(Team team, uint distance, uint *words, int count)
+// A compiler would otherwise take it that these words cannot be those of a double.
+typedef uint __attribute__((may_alias)) any_word;
+
+INLINE void trade_words(Team team, uint distance, any_word *words, int count)
 {
 #if defined(CLBLAS_EXTENSION_SHUFFLE) || defined(CLBLAS_NVIDIA_SUB_GROUPS)
     const clblas_sub_group g = {0};

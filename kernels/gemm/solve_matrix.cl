@@ -33,15 +33,17 @@ INLINE number entry_of(Matrix a, int i, int j, number loaded)
 // `out_layout` is B's, or its transpose's if memory runs down the columns of B.
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_buffer,
-           Layout b_layout, Layout out_layout, long runs_down, SCALAR(number, alpha))
+           Layout b_layout, Layout out_layout, long runs_down, long groups_each,
+           SCALAR(number, alpha))
 {
     local vector tile[LEAF][ACROSS + 1];
     local number panel[LEAF][STEP] __attribute__((aligned(16))), reciprocals[LEAF];
     const number alpha = VALUE_OF(alpha);
-    const Matrix a = input_matrix_at(a_buffer, a_layout, 0),
-                 b = input_matrix_at(b_buffer, b_layout, 0);
+    const uint member = (uint)get_group_id(0) / (uint)groups_each;
+    const Matrix a = input_matrix_at(a_buffer, a_layout, member),
+                 b = input_matrix_at(b_buffer, b_layout, member);
     const int size = a.rows, squares = (size + WIDTH - 1) / WIDTH, thread = get_local_id(0);
-    const long left = (long)get_group_id(0) * ACROSS * WIDTH;
+    const long left = (get_group_id(0) - member * groups_each) * ACROSS * WIDTH;
     // Squares of WIDTH x WIDTH entries are dealt out in the order of B's memory.
     #define ROW_OF(square) ((runs_down ? square % squares : square / ACROSS) * WIDTH)
     #define ACROSS_OF(square) (runs_down ? square / squares : square % ACROSS)
@@ -130,7 +132,7 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    const Output out = output_at(b_buffer, out_layout, 0, ONE, ZERO);
+    const Output out = output_at(b_buffer, out_layout, member, ONE, ZERO);
     for (int square = thread; square < squares * ACROSS; square += THREADS) {
         const int row = ROW_OF(square), across = ACROSS_OF(square);
         const long column = left + across * WIDTH;

@@ -8,11 +8,10 @@
 <%include file="/level2/system.cl"/>
 <%include file="/common/vector_division.cl"/>
 <%include file="/common/subgroup_exchange.cl"/>
+<%include file="/nvidia/polling.cl"/>
 
 #define WORDS (sizeof(number) / 4)
 #define POSTED (1UL << 32)
-// These polls take many seconds. A fault must end in an error, and not in a hung card.
-#define MOST_POLLS (1 << 26)
 
 typedef union {
     number value;
@@ -31,7 +30,7 @@ INLINE number from_lane(clblas_sub_group warp, number value, uint lane)
 // leave the memory system to the next one.
 INLINE number await(volatile global const ulong *post, long distance)
 {
-    for (int polls = 0;; polls++) {
+    for (int polls = 0;; count_poll(&polls)) {
         Words x;
         ulong marks = POSTED;
         #pragma unroll
@@ -43,7 +42,6 @@ INLINE number await(volatile global const ulong *post, long distance)
         if (marks) return x.value;
         if (distance > 2 * AHEAD)
             asm volatile("nanosleep.u32 %0;" :: "r"((uint)min(4 * distance, 20000L)));
-        if (polls == MOST_POLLS) asm volatile("trap;");
     }
 }
 

@@ -16,7 +16,8 @@ def test_a_recipe_describes_its_own_sizes_and_every_output(routine):
 
     tiny = awkward(Case(routine, recipe.elements[0], recipe.small, recipe.variants[0]))[-1]
     work = work_for(tiny)
-    assert len(work.expected()) == (len(work.outputs) or {"top_k": 2}.get(routine, 1))
+    results = len(work.outputs) or {"top_k": 2}.get(routine, 1)
+    assert len(work.expected()) == (0 if work.residual_ratio else results)
     assert parse_routine(str(tiny).split()[0]) == (routine, tiny.element)
     arrays = [value for value in work.arguments.values() if isinstance(value, np.ndarray)]
     assert max(array.size for array in arrays) <= 3 * recipe.axes.largest_operand(*tiny.size)

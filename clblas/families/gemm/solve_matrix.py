@@ -31,9 +31,13 @@ from clblas.families.arrays.copy_matrix import copy_matrix, dense_copy
 from clblas.families.common import simd
 from clblas.families.gemm.multiply import multiply
 from clblas.families.gemm.product import Product
+from clblas.families.lapack.stack import FACTOR_STACK, Stack, is_small
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
+
+# With more right-hand sides than this, the vectors of one system are full enough.
+_NARROW = 64
 
 
 class Systems(NamedTuple):
@@ -47,7 +51,7 @@ class Systems(NamedTuple):
 
     @property
     def size(self) -> Size:
-        return self.b.shape
+        return self.b.rows, self.b.columns * self.b.batch
 
 
 class RecursiveSolve(Family[Systems]):
@@ -102,7 +106,7 @@ class RecursiveSolve(Family[Systems]):
         first, second = (0, half), (half, a.rows - half)
         if not a.flags & LOWER:
             first, second = second, first
-        known, rest = b.sliced(0, *first), b.sliced(0, *second)
+        known, rest = b.sliced(-2, *first), b.sliced(-2, *second)
         one, minus_one = Scalar(1, a.element), Scalar(-1, a.element)
         self.run(plan, Systems(alpha, a.block(*first, *first), known), p)
         multiply(plan, Product(minus_one, a.block(*second, *first).general(), known, alpha, rest))
@@ -119,14 +123,15 @@ class RecursiveSolve(Family[Systems]):
         )
         runs_down = not b.runs_along_rows
         out = simd.for_writing(b.transposed() if runs_down else b, width, device)
+        across = ceil_div(b.columns, p.threads_n * p.vectors_n * width)
         plan.launch(
             program,
             "solve",
-            ceil_div(b.columns, p.threads_n * p.vectors_n * width),
+            b.batch * across,
             p.threads_m * p.threads_n,
             *(a.memory, a.layout()),
             *(b.memory, simd.for_reading_blocks(b, width, device).layout(), out.layout()),
-            *(int(runs_down), alpha),
+            *(int(runs_down), across, alpha),
         )
 
 
@@ -146,13 +151,16 @@ SOLVE_MATRIX = Operation("solve_matrix", (RecursiveSolve(),), (0.25, 0.5), (4096
 
 
 def solve_matrix(plan: Plan, alpha: Scalar, a: View, b: View) -> None:
+    """For one system, or for batches of equal length."""
     if alpha.is_zero or b.size == 0:
         copy_matrix(plan, b, b, alpha)
     elif a.element.is_narrow:
         # B holds partial sums on the way, which must not be rounded to its own precision.
         wide_a = dense_copy(plan, a, FLOAT32)._replace(flags=a.flags)
         wide_b = dense_copy(plan, b, FLOAT32)
-        SOLVE_MATRIX(plan, Systems(alpha, wide_a, wide_b))
+        solve_matrix(plan, alpha, wide_a, wide_b)
         copy_matrix(plan, wide_b, b)
+    elif b.batch > 1 and b.columns <= _NARROW and is_small(plan.device, a):
+        FACTOR_STACK(plan, Stack("triangle", a, b=b, x=b, alpha=alpha))
     else:
         SOLVE_MATRIX(plan, Systems(alpha, a, b))

@@ -12,6 +12,7 @@ from clblas.calls.arguments import (
     count,
     precision_named,
     transposition,
+    triangle,
 )
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, forms
@@ -25,6 +26,7 @@ from clblas.families.gemm.product import Product, Table
 from clblas.families.level1.map import Batch, Map, map_vectors
 from clblas.routines.blas import members
 from clblas.routines.blas.members import Factors, Offsets
+from clblas.routines.blas.triangular_matrix import solve_sided
 
 
 def _gemm_strided_batched(
@@ -151,6 +153,37 @@ def _axpy_batched(
     return result
 
 
+def _trsm_strided_batched(
+    call: Call,
+    alpha: Number,
+    a: Operand,
+    b: Operand,
+    side: int = 0,
+    lower: int = 0,
+    trans_a: int = 0,
+    diag: int = 0,
+    overwrite_b: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    """`trsm` for each of a[i] and b[i], in arrays of shape (batch, rows, columns).
+
+    An `a` that is one matrix serves every system.
+    """
+    call.begin(queue, wait_for, a=a, b=b)
+    scale, matrix, shape = call.scalar("alpha", alpha), _stack(call, "a"), call.shape("b")
+    if len(shape) != 3 or matrix.rows != matrix.columns or matrix.batch not in (1, shape[0]):
+        raise ArgumentValueError(
+            f"a has shape {matrix.shape} and b has {shape}, but b must be a stack of matrices, "
+            "and a one square matrix or as many"
+        )
+    result = call.output("b", overwrite_b, order="C")
+    matrix = call.apart(matrix).broadcast(shape[:1]).structured(triangle(lower, diag))
+    solve_sided(call, scale, matrix.operated(transposition("trans_a", trans_a)), result.view, side)
+    return result
+
+
 def _stack(call: Call, name: str) -> View:
     if len(call.shape(name)) not in (2, 3):
         raise ArgumentValueError(
@@ -167,6 +200,14 @@ def _stack(call: Call, name: str) -> View:
     hgemm_strided_batched,
     gemm_strided_batched,
 ) = forms(_gemm_strided_batched, "gemm_strided_batched")
+(
+    strsm_strided_batched,
+    dtrsm_strided_batched,
+    ctrsm_strided_batched,
+    ztrsm_strided_batched,
+    htrsm_strided_batched,
+    trsm_strided_batched,
+) = forms(_trsm_strided_batched, "trsm_strided_batched")
 sgemm_batched, dgemm_batched, cgemm_batched, zgemm_batched, hgemm_batched, gemm_batched = forms(
     _gemm_batched, "gemm_batched"
 )
@@ -178,6 +219,8 @@ saxpy_batched, daxpy_batched, caxpy_batched, zaxpy_batched, haxpy_batched, axpy_
 __all__ = [
     "sgemm_strided_batched", "dgemm_strided_batched", "cgemm_strided_batched",
     "zgemm_strided_batched", "hgemm_strided_batched", "gemm_strided_batched",
+    "strsm_strided_batched", "dtrsm_strided_batched", "ctrsm_strided_batched",
+    "ztrsm_strided_batched", "htrsm_strided_batched", "trsm_strided_batched",
     "sgemm_batched", "dgemm_batched", "cgemm_batched",
     "zgemm_batched", "hgemm_batched", "gemm_batched",
     "saxpy_batched", "daxpy_batched", "caxpy_batched",

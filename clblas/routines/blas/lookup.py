@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from clblas.calls.registry import ROUTINES
 from clblas.core.elements import BFLOAT16, Element, common_element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.routines.blas.names import standard_name
+
+_COMPLEX_STEMS = {"orgqr": "ungqr", "ormqr": "unmqr"}
 
 
 def find_best_blas_type(
@@ -39,12 +41,41 @@ def get_blas_funcs(
 
     `ilp64` changes nothing: sizes always have 64 bits.
     """
+    return _look_up("get_blas_funcs", _blas_routine, names, arrays, dtype, ilp64)
+
+
+def get_lapack_funcs(
+    names: str | Sequence[str],
+    arrays: Sequence[Any] = (),
+    dtype: DTypeLike | None = None,
+    ilp64: bool | str = False,
+) -> Any:
+    """As `clblas.get_blas_funcs`, for the routines of `clblas.lapack`."""
+    return _look_up("get_lapack_funcs", _lapack_routine, names, arrays, dtype, ilp64)
+
+
+def _look_up(
+    caller: str,
+    find: Callable[[str, Element], Any],
+    names: str | Sequence[str],
+    arrays: Sequence[Any],
+    dtype: DTypeLike | None,
+    ilp64: bool | str,
+) -> Any:
     if isinstance(ilp64, str) and ilp64 != "preferred":
-        raise ArgumentValueError(f"get_blas_funcs: ilp64 is {ilp64!r}, not a bool or 'preferred'")
-    element = _element("get_blas_funcs", _operands("get_blas_funcs", arrays), dtype)
+        raise ArgumentValueError(f"{caller}: ilp64 is {ilp64!r}, not a bool or 'preferred'")
+    element = _element(caller, _operands(caller, arrays), dtype)
+
+    def routine(name: object) -> Any:
+        if not isinstance(name, str):
+            raise ArgumentTypeError(f"{caller}: a name is {describe(name)}, but must be a string")
+        if (found := find(name, element)) is None:
+            raise ArgumentValueError(f"{caller}: there is no routine {name!r} for {element}")
+        return found
+
     if isinstance(names, Iterable) and not isinstance(names, str):
-        return [_routine(name, element) for name in names]
-    return _routine(names, element)
+        return [routine(name) for name in names]
+    return routine(names)
 
 
 def _operands(caller: str, arrays: Sequence[Any]) -> list[Any]:
@@ -70,12 +101,15 @@ def _element(caller: str, arrays: list[Any], dtype: DTypeLike | None) -> Element
     return element.wide if on_host and element is not BFLOAT16 else element
 
 
-def _routine(name: object, element: Element) -> Any:
-    if not isinstance(name, str):
-        raise ArgumentTypeError(f"get_blas_funcs: a name is {describe(name)}, but must be a string")
+def _blas_routine(name: str, element: Element) -> Any:
     # bfloat16 has no forms of its own; the unprefixed ones serve it.
     is_unprefixed = element is BFLOAT16
     routine = ROUTINES.get(name if is_unprefixed else standard_name(name, element))
-    if routine and getattr(routine, "prefix", "") == ("" if is_unprefixed else element.prefix):
-        return routine
-    raise ArgumentValueError(f"get_blas_funcs: there is no routine {name!r} for {element}")
+    is_right = getattr(routine, "prefix", "") == ("" if is_unprefixed else element.prefix)
+    return routine if is_right else None
+
+
+def _lapack_routine(name: str, element: Element) -> Any:
+    stem = _COMPLEX_STEMS.get(name, name) if element.is_complex else name
+    routine = ROUTINES.get(f"lapack.{element.wide.prefix}{stem}")
+    return routine if hasattr(routine, "prefix") else None

@@ -16,6 +16,8 @@ from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, forms
 from clblas.calls.operands import matrix_shape
 from clblas.core.errors import ArgumentValueError
+from clblas.core.scalars import Scalar
+from clblas.core.views import View
 from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.families.gemm.multiply import multiply
 from clblas.families.gemm.product import Product
@@ -78,15 +80,19 @@ def _trsm(
     scale = call.scalar("alpha", alpha)
     matrix = storage.square(call, triangle(lower, diag)).operated(transposition("trans_a", trans_a))
     target, result = call.output_matrix("b", matrix_shape("b", call.shape("b")), overwrite_b)
-    sided(matrix, target, side)
+    solve_sided(call, scale, call.apart(matrix), target, side)
+    return result
+
+
+def solve_sided(call: Call, scale: Scalar, a: View, b: View, side: int) -> None:
+    sided(a, b, side)
     if is_right_side(side):
         # x A = b is A^T x^T = b^T.
-        matrix, target = matrix.transposed(), target.transposed()
-    solve_matrix(call.plan, call.constant(1) if scale.held else scale, call.apart(matrix), target)
+        a, b = a.transposed(), b.transposed()
+    solve_matrix(call.plan, call.constant(1) if scale.held else scale, a, b)
     if scale.held:
         # Scaling last gives zeros for an alpha of zero, even if A is singular.
-        copy_matrix(call.plan, target, target, scale)
-    return result
+        copy_matrix(call.plan, b, b, scale)
 
 
 strmm, dtrmm, ctrmm, ztrmm, htrmm, trmm = forms(_trmm, "trmm")

@@ -1,0 +1,1 @@
+"""Factorisations, and what solving with them needs."""

@@ -1,0 +1,1 @@
+"""The routines of LAPACK, and those that `clblas.linalg` is made of."""

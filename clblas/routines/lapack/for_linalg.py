@@ -1,0 +1,111 @@
+"""The routines behind `clblas.linalg`. Results are in C order, and factors stay in scratch memory.
+
+Their callers have checked that the operands are stacks of matrices, and square where need be.
+"""
+
+from __future__ import annotations
+
+from clblas.calls.arguments import Events, Operand, Queue
+from clblas.calls.call import Call
+from clblas.calls.forms import Definition, DeviceRoutine, Outcome, P, form
+from clblas.calls.results import Result
+from clblas.core.elements import FULL_ELEMENTS, INT32
+from clblas.core.symbols import least
+from clblas.core.views import UPPER
+from clblas.families.arrays.apply_function import copy_array
+from clblas.families.arrays.copy_matrix import copy_matrix
+from clblas.families.lapack.blocks import fill, fill_with_identity
+from clblas.families.lapack.diagonal import READ_DIAGONALS, Diagonals
+from clblas.families.lapack.stack import FACTOR_STACK, Stack, is_small
+from clblas.routines.lapack import stacks
+from clblas.routines.lapack.cholesky import factor_cholesky
+from clblas.routines.lapack.lu import factor_lu, solve_system
+from clblas.routines.lapack.qr import Reflectors, factor_qr
+
+
+def _cholesky(
+    call: Call, a: Operand, lower: bool, queue: Queue = None, wait_for: Events = None
+) -> Outcome:
+    call.begin(queue, wait_for, a=a)
+    source = stacks.square("a", call.array("a"))
+    factor = call.new(source.shape, "C")
+    return Result(factor), factor_cholesky(call, source, factor, lower, clean=True)
+
+
+def _solve(
+    call: Call, a: Operand, b: Operand | None, queue: Queue = None, wait_for: Events = None
+) -> Outcome:
+    call.begin(queue, wait_for, a=a, b=b)
+    plan, source = call.plan, stacks.square("a", call.array("a"))
+    shape = source.shape if b is None else stacks.shape_of_solutions(source.shape, call.shape("b"))
+    result, info = Result(x := call.new(shape, "C")), stacks.new_info(call, source)
+    sides = None if b is None else call.array("b").expanded(shape)
+    if sides and len(call.shape("b")) == 1:
+        sides, x = sides.as_column(), x.as_column()
+    if not source.size:
+        fill(plan, info.view, 0)
+    elif not x.size:
+        pivots = plan.scratch(INT32, source.shape[:-1])
+        factor_lu(plan, stacks.batch_of(plan, source), None, pivots, info.view)
+    elif sides and x.shape[:-2] != source.shape[:-2]:
+        copy_array(plan, sides, x)
+        with stacks.systems_of(plan, source.shape[:-2], x) as systems:
+            solve_system(plan, stacks.batch_of(plan, source), systems, systems, info.view)
+    else:
+        source, x = stacks.batch_of(plan, source), stacks.batch_of(plan, x)
+        solve_system(plan, source, sides and stacks.batch_of(plan, sides), x, info.view)
+    return result, info
+
+
+def _determinant(
+    call: Call, a: Operand, in_logarithms: bool, queue: Queue = None, wait_for: Events = None
+) -> Outcome:
+    call.begin(queue, wait_for, a=a)
+    plan, source = call.plan, stacks.square("a", call.array("a"))
+    values = call.new(stack := source.shape[:-2], "C")
+    logarithms = call.new(stack, "C", call.element.real) if in_logarithms else None
+    if values.size:
+        factors, pivots = stacks.batch_of(plan, source), plan.scratch(INT32, source.shape[:-1])
+        if source.size:
+            factors = factor_lu(plan, factors, None, pivots, plan.scratch(INT32, stack))
+        READ_DIAGONALS(plan, Diagonals(factors, pivots, None, values, logarithms))
+    return (Result(values), Result(logarithms)) if logarithms else Result(values)
+
+
+def _qr(call: Call, a: Operand, mode: str, queue: Queue = None, wait_for: Events = None) -> Outcome:
+    call.begin(queue, wait_for, a=a)
+    plan, source = call.plan, stacks.as_matrices("a", call.array("a"))
+    *stack, m, n = source.shape
+    k, matrices = least(m, n), stacks.batch_of(plan, source)
+    if mode == "raw":
+        h, taus = call.new((*stack, n, m), "C"), call.new((*stack, k), "C")
+        if source.size:
+            factor_qr(plan, matrices, stacks.batch_of(plan, h).transposed(), taus)
+        return Result(h), Result(taus)
+
+    inner = m if mode == "complete" else k
+    q = None if mode == "r" else call.new((*stack, m, inner), "C")
+    r = call.new((*stack, inner, n), "C")
+    upper, columns = stacks.batch_of(plan, r), q and stacks.batch_of(plan, q)
+    if not source.size:
+        if q:
+            fill_with_identity(plan, q)
+    elif is_small(plan.device, source):
+        FACTOR_STACK(plan, Stack("qr", matrices, upper.structured(UPPER), x=columns))
+    else:
+        taus = plan.scratch(call.element, (matrices.batch, k))
+        factors = factor_qr(plan, matrices, None, taus)
+        copy_matrix(plan, factors.sliced(-2, 0, inner).structured(UPPER), upper)
+        if columns:
+            Reflectors(plan, factors, taus, may_spoil=True).form(columns)
+    return (Result(q), Result(r)) if q else Result(r)
+
+
+def behind(definition: Definition[P], name: str) -> DeviceRoutine[P]:
+    """Its errors begin with the name of the function that the user called."""
+    return form(definition, name, *FULL_ELEMENTS, module="clblas.linalg")
+
+
+cholesky, qr = behind(_cholesky, "cholesky"), behind(_qr, "qr")
+solve, inv = behind(_solve, "solve"), behind(_solve, "inv")
+det, slogdet = behind(_determinant, "det"), behind(_determinant, "slogdet")

@@ -1,0 +1,59 @@
+"""Brings a matrix whose entries lie near an end of the range back from there, as LAPACK does."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from clblas.calls.call import Call
+from clblas.core.scalars import Scalar
+from clblas.core.views import View
+from clblas.families.arrays.along_axis import ALONG_AXIS, AxisProblem
+from clblas.families.arrays.apply_function import Formula, apply_formula
+from clblas.routines.arrays.axes import along_lines, in_memory_order
+
+
+def reduce(call: Call, kind: str, x: View, axes: list[int], out: View | None = None) -> View:
+    """A reduction that keeps its axes, in `out` or else in scratch memory."""
+    shape = tuple(1 if axis in axes else n for axis, n in enumerate(x.shape))
+    out = out or call.plan.scratch(x.element, shape)
+
+    def run(x: View, y: View) -> None:
+        ALONG_AXIS(call.plan, AxisProblem(kind, x, y))
+
+    along_lines(call, x._replace(flags=0), out, in_memory_order(x, axes), run)
+    return out
+
+
+def real_parts(x: View) -> View:
+    """A view with one more axis, of the real numbers that each entry is made of."""
+    parts = x.element.parts
+    strides = (*(parts * stride for stride in x.strides), 1)
+    return View(x.memory, x.element.real, parts * x.offset, (*x.shape, parts), strides)
+
+
+def largest_part(call: Call, x: View) -> View:
+    """The largest magnitude of a real or imaginary part in x, or NaN if x has one."""
+    parts, real = real_parts(x), x.element.real
+    most, least = (reduce(call, kind, parts, [*range(len(parts.shape))]) for kind in ("max", "min"))
+    most, least = (view._replace(shape=(), strides=()) for view in (most, least))
+    apply_formula(call.plan, Formula("x < -y ? -y : x", (real, real), real), (most, least), most)
+    return most
+
+
+def held(call: Call, definition: str, *inputs: View) -> Scalar:
+    """A scalar on the device, from a formula in real numbers."""
+    element, real = call.element, call.element.real
+    place = call.plan.scratch(element, ())
+    apply_formula(call.plan, Formula(definition, (real,) * len(inputs), real), inputs, place)
+    return Scalar(math.nan, element, held=place)
+
+
+def safe_factor(call: Call, name: str) -> str:
+    """A formula for the power of two to scale by, where the operand `name` is the largest part."""
+    limits = np.finfo(call.element.real.dtype)
+    digits = limits.nmant + 1
+    large, small = f"K(0x1p{limits.maxexp - digits})", f"K(0x1p{limits.minexp + digits})"
+    down, up = f"K(0x1p{-digits})", f"K(0x1p{2 * digits})"
+    return f"({name} > {large} ? {down} : {name} < {small} ? {up} : K(1.0))"

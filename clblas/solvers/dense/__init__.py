@@ -1,0 +1,1 @@
+"""The functions of `clblas.linalg`, which raise where a routine only reports."""

@@ -1,0 +1,119 @@
+"""numpy's norms of vectors and of matrices."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from clblas.array.array import Array
+from clblas.calls.arguments import Events, Operand, Queue, describe
+from clblas.core.errors import ArgumentValueError
+from clblas.routines.arrays.axes import some_axes
+from clblas.routines.arrays.elementwise import astype
+from clblas.routines.lapack import norms as routines
+from clblas.runtime.driver_errors import errors_of
+from clblas.solvers.dense.operands import Operands, as_scalar, numpys_dtype, real_dtype
+
+_KINDS = {math.inf: "max", -math.inf: "min", 0: "count", 1: "sum", 2: "squares"}
+
+
+def vector_norm(
+    x: Operand,
+    /,
+    *,
+    axis: int | tuple[int, ...] | None = None,
+    keepdims: bool = False,
+    ord: float = 2,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Any:
+    """The norm of order `ord` along `axis`, or of all of x. No square or power overflows."""
+    given = _Normed("vector_norm", queue, wait_for, x)
+    return given.finished(given.of_vectors(given.x, given.axes(axis), keepdims, ord))
+
+
+def matrix_norm(
+    x: Operand,
+    /,
+    *,
+    keepdims: bool = False,
+    ord: float | str = "fro",
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Any:
+    """The norm of each matrix: "fro", or the extreme sum of a column (±1) or a row (±inf)."""
+    given = _Normed("matrix_norm", queue, wait_for, x)
+    return given.finished(given.of_matrices(given.axes((-2, -1)), keepdims, ord))
+
+
+def norm(
+    x: Operand,
+    ord: float | str | None = None,
+    axis: int | tuple[int, int] | None = None,
+    keepdims: bool = False,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Any:
+    """`vector_norm` along one axis, or `matrix_norm` along two. By default, the 2-norm of all."""
+    given = _Normed("norm", queue, wait_for, x)
+    axes = given.axes(axis)
+    if len(axes) == 1 or (axis is None and ord is None):
+        return given.finished(given.of_vectors(given.x, axes, keepdims, 2 if ord is None else ord))
+    if len(axes) != 2:
+        raise ArgumentValueError(f"norm: it takes one axis or two, and not {len(axes)}")
+    return given.finished(given.of_matrices(axes, keepdims, "fro" if ord is None else ord))
+
+
+class _Normed(Operands):
+    def __init__(self, function: str, queue: Queue, wait_for: Events, x: Operand) -> None:
+        self._narrow: np.dtype[Any] | None = None
+        super().__init__(function, queue, wait_for, self._computed_in, x=x)
+        self.x = self.arrays[0]
+
+    def axes(self, axis: Any) -> tuple[int, ...]:
+        """In the order given, which tells a matrix's rows from its columns."""
+        with errors_of(self.function):
+            checked = some_axes(axis, self.x.shape)
+        is_listed = isinstance(axis, tuple | list)
+        return tuple([int(each) % self.x.ndim for each in axis] if is_listed else checked)
+
+    def of_vectors(self, x: Any, axes: tuple[int, ...], keepdims: bool, order: Any) -> Any:
+        if not isinstance(order, numbers.Real) or math.isnan(order):
+            raise ArgumentValueError(
+                f"{self.function}: ord is {describe(order)}, but for vectors it must be a number"
+            )
+        power = float(order)
+        kind = _KINDS.get(power, "positive" if power > 0 else "negative")
+        power = 1.0 if power in _KINDS else power
+        return routines.vector_norm(x, axes, bool(keepdims), kind, power, self.queue, self.wait_for)
+
+    def of_matrices(self, axes: tuple[int, ...], keepdims: bool, order: Any) -> Any:
+        if order in ("fro", "f"):
+            return self.of_vectors(self.x, axes, keepdims, 2)
+        if order not in (1, -1, math.inf, -math.inf):
+            raise ArgumentValueError(
+                f"{self.function}: ord is {describe(order)}, but for matrices it must be 'fro', 1, "
+                "-1, inf or -inf"
+            )
+        sums = self.of_vectors(self.x, axes[:1] if abs(order) == 1 else axes[1:], True, 1)
+        return self.of_vectors(sums, axes, keepdims, math.copysign(math.inf, order))
+
+    def finished(self, norms: Any) -> Any:
+        if self._narrow is None:
+            return as_scalar(norms, real_dtype(self.dtype))
+        if isinstance(norms, Array):
+            return astype(norms, self._narrow)
+        return np.asarray(norms, self._narrow)[()]
+
+    def _computed_in(self, dtypes: Sequence[np.dtype[Any]]) -> np.dtype[Any]:
+        """Narrow types are summed in float32, and their norms are rounded once."""
+        (dtype,) = dtypes
+        if dtype.itemsize < 4 and dtype.kind not in "biu":
+            self._narrow = dtype
+            return np.dtype(np.float32)
+        return numpys_dtype(dtypes)
