@@ -10,6 +10,7 @@ typedef float real;
 % endif
 
 #define INLINE static inline __attribute__((always_inline))
+#define EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 #define PARTS ${element.parts}
 #define TRIANGLE (LOWER | UPPER)
 #define WINDOWS (WINDOW_ROWS | WINDOW_COLUMNS)

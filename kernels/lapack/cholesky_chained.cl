@@ -20,7 +20,6 @@
 // Two stages of two slabs of this depth take the room of one tile.
 #define DEPTH (TILE / 4)
 #define SHARE (TILE * DEPTH / THREADS)
-#define EACH(i, count) _Pragma("unroll") for (int i = 0; i < count; i++)
 
 // Loads are volatile, so that none comes from a stale line of the first-level cache.
 typedef struct {

@@ -17,7 +17,8 @@ INLINE Product normalised(Product product)
 {
     const number unit = unit_of(larger_part(product.mantissa));
     product.mantissa *= inverse_of_unit(unit);
-    product.exponent += (BITS(unit) - BITS(ONE))${".x" if element.is_complex else ""} >> FRACTION_BITS;
+    product.exponent +=
+        (BITS(unit) - BITS(ONE))${".x" if element.is_complex else ""} >> FRACTION_BITS;
     return product;
 }
 

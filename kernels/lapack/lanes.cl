@@ -7,12 +7,8 @@
 %>
 #define BITS(v) as_${whole}${reals}(v)
 #define FROM_BITS(v) as_${fraction}${reals}(v)
-// Oclgrind cannot run what is left of `restrict` once a function has been inlined.
-#ifdef __SPIR__
-#define RESTRICT
-#else
-#define RESTRICT restrict
-#endif
+// A GPU's work-item loads this many entries before it stores any, or each would wait for the last.
+#define BATCH ${1 if threads == 1 else 4}
 #define FRACTION_BITS ${52 if element.is_double else 23}
 #define LEAST_NORMAL ${"DBL_MIN" if element.is_double else "FLT_MIN"}
 
@@ -59,6 +55,28 @@ INLINE vector unit_of(vector size)
 INLINE vector inverse_of_unit(vector unit)
 {
     return FROM_BITS(BITS((vector)(1)) - BITS(unit) + BITS((vector)(1)));
+}
+
+INLINE real inverse_of(real unit) { return real_part(first_lane(inverse_of_unit((vector)(unit)))); }
+
+// The high word of a number has its exponent, which is all that a unit needs. Words are ordered as
+// the magnitudes are, and atomics can take their maximum.
+INLINE uint high_word(vector v)
+{
+    const Lanes lanes = {larger_part(v)};
+    real largest = 0;
+    EACH(lane, WIDTH) largest = fmax(largest, real_part(lanes.lane[lane]));
+    return ${"as_ulong(largest) >> 32" if element.is_double else "as_uint(largest)"};
+}
+
+INLINE real from_high_word(uint word)
+{
+    return ${"as_double((ulong)word << 32)" if element.is_double else "as_float(word)"};
+}
+
+INLINE real unit_from_word(uint word)
+{
+    return real_part(first_lane(unit_of((vector)(from_high_word(word)))));
 }
 
 // H = I - tau v v^H takes (alpha, x) to (beta, 0), as LAPACK's larfg defines it. The tail of v is

@@ -18,34 +18,30 @@ INLINE Candidate better(Candidate a, Candidate b)
 }
 
 % if has_redux:
-INLINE uint warp_max(uint x)
-{
-    asm volatile("redux.sync.max.u32 %0, %0, 0xffffffff;" : "+r"(x));
-    return x;
-}
+<%include file="/nvidia/argmax.cl"/>
 % endif
 
-// The best of the first `count` work-items' candidates. Every warp finds it for itself.
+// The best of the first `count` work-items' candidates. At least those that stand for the panel's
+// columns get it.
 INLINE Candidate elect(Team jury, local Candidate *candidates, Candidate own, int count)
 {
 % if threads > 1:
     candidates[get_local_id(0)] = own;
     SYNC();
-    Candidate best = {0, NOBODY};
-    for (int i = get_local_id(0) % JURY; i < min(count, THREADS); i += JURY)
-        best = better(best, candidates[i]);
     % if has_redux:
-    // The bits of magnitudes are ordered as the magnitudes are.
-    union { real value; uint words[sizeof(real) / 4]; } key = {best.magnitude};
-    bool is_leading = true;
-    #pragma unroll
-    for (int word = sizeof(real) / 4 - 1; word >= 0; word--) {
-        const uint largest = warp_max(is_leading ? key.words[word] : 0);
-        is_leading &= key.words[word] == largest;
-        key.words[word] = largest;
+    if (get_local_id(0) >= max(32, MOST_COLUMNS)) return own;
+    % endif
+    Candidate best = {0, NOBODY};
+    #pragma unroll 1
+    for (int first = 0; first < min(count, THREADS); first += 4 * JURY) {
+        Candidate four[4];
+        EACH(i, 4) four[i] = candidates[(first + i * JURY + get_local_id(0) % JURY) % THREADS];
+        best = better(best, better(better(four[0], four[1]), better(four[2], four[3])));
     }
-    best.magnitude = key.value;
-    best.row = NOBODY - warp_max(is_leading ? NOBODY - (uint)best.row : 0);
+    % if has_redux:
+    int row = best.row;
+    best.magnitude = warp_argmax(best.magnitude, &row);
+    best.row = row;
     % else:
     FOR_EACH_PARTNER(jury, distance) {
         TRADE(jury, distance, Candidate, best, other);
@@ -63,20 +59,23 @@ INLINE Candidate with_rows(Candidate best, vector entries, int row, int end)
     const Lanes sizes = {pivot_magnitudes(entries)};
 % if width > 1:
     if (!any(sizes.whole > best.magnitude)) return best;
-% endif
     #pragma unroll 1
-    for (int lane = 0; lane < min(WIDTH, end - row); lane++)
+% endif
+    for (int lane = 0; lane < (WIDTH > 1 ? min(WIDTH, end - row) : 1); lane++)
         if (real_part(sizes.lane[lane]) > best.magnitude)
             best.magnitude = real_part(sizes.lane[lane]), best.row = row + lane;
     return best;
 }
 
-INLINE void subtract_multiple(Share share, int from, TILE number *RESTRICT column, number factor,
-                              TILE const number *RESTRICT other)
+INLINE void subtract_multiple(Share share, int from, TILE number *column, number factor,
+                              TILE const number *other)
 {
-    FOR_ROWS(i, from, get_local_id(0) % THREADS_M, THREADS_M)
-        store_rows(column, i, share.rows, scale_add(-factor, load_rows(other, i, share.rows),
-                                                    load_rows(column, i, share.rows)));
+    FOR_BATCHES(i, from) {
+        vector batch[BATCH];
+        IN_BATCH(b, i) batch[b] = scale_add(-factor, load_rows(other, ROW_IN(b, i), share.rows),
+                                            load_rows(column, ROW_IN(b, i), share.rows));
+        IN_BATCH(b, i) store_rows(column, ROW_IN(b, i), share.rows, batch[b]);
+    }
 }
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
@@ -89,7 +88,7 @@ void factor_panel(global number *a, Layout layout, Panel panel, global ulong *ma
     HIDE_UNIFORM_LOOPS();
     const Share share = share_of(a, layout, panel, tile);
     const int thread = get_local_id(0), n = share.columns, rows = share.rows;
-    const bool keeps_records = share.group == 0 && thread == THREADS - 1;
+    const bool keeps_records = share.group == 0 && thread == 0;
     if (keeps_records && panel.corner + panel.first_step == 0) info[share.member] = 0;
 
     for (int next = panel.first_step; next < panel.last_step; next++) {
@@ -108,13 +107,13 @@ void factor_panel(global number *a, Layout layout, Panel panel, global ulong *ma
         best = elect(jury, candidates, best, panel.groups);
 
         // Under a pivot of zero there are only zeros, and they stay.
-        const bool is_singular = best.magnitude == 0;
-        const int row = is_singular ? j : best.row, owner = row / (int)panel.rows_each;
+        const int row = best.magnitude == 0 ? j : best.row;
         for (int c = thread; has_pivot && c < n; c += THREADS) {
+            const int owner = quotient(row, panel.by_rows_each);
             number chosen, displaced;
             POLL {
                 displaced = receive(mail, 0, TOP_ROW + c, &arrived);
-                chosen = receive(mail, owner, (is_singular ? TOP_ROW : OWN_ROW) + c, &arrived);
+                chosen = receive(mail, owner, (row == j ? TOP_ROW : OWN_ROW) + c, &arrived);
             }
             pivot_row[c] = chosen;
             if (share.group == owner) COLUMN(c)[row - share.top] = displaced;
@@ -122,14 +121,17 @@ void factor_panel(global number *a, Layout layout, Panel panel, global ulong *ma
         }
         if (has_pivot && keeps_records) {
             pivots[share.member * panel.diagonal + panel.corner + j] = panel.corner + row;
-            if (is_singular && !info[share.member]) info[share.member] = panel.corner + j + 1;
+            if (best.magnitude == 0 && !info[share.member])
+                info[share.member] = panel.corner + j + 1;
         }
         SYNC();
+        const bool is_singular = !has_pivot || is_zero(pivot_row[j]);
 
         best.magnitude = 0, best.row = NOBODY;
+        #pragma unroll 1
         FOR_ROWS(i, next, thread, THREADS) {
             vector entries = has_next ? load_rows(COLUMN(next), i, rows) : 0;
-            if (has_pivot && !is_singular) {
+            if (!is_singular) {
                 const vector lower =
                     divide_lanes(load_rows(COLUMN(j), i, rows), splat(pivot_row[j]));
                 store_rows(COLUMN(j), i, rows, lower);
@@ -142,7 +144,7 @@ void factor_panel(global number *a, Layout layout, Panel panel, global ulong *ma
         best = elect(jury, candidates, best, rows);
 
         mail = mail_of(mailboxes, panel, share, next);
-        if (has_next && thread == THREADS - 1) {
+        if (has_next && thread == 0) {
             send(mail, share.group, HEADER, from_real(best.magnitude));
             send_word(mail, share.group, HEADER + 1, 0, best.row);
         }

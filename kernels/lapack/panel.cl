@@ -1,23 +1,26 @@
-// What the panels of LU and QR share. A panel is a few columns of a matrix that is stored by
-// columns. Each of its work-groups has some of the rows, and the first has the diagonal.
+// What the panels of LU and QR share. A panel is a few columns of a matrix. Each of its work-groups
+// has some of the rows, and the first has the diagonal.
 //
 // Every column needs one exchange between all the groups, through a mailbox in global memory. So a
 // step finishes one column with the mail of the step before, and sends what the next one needs.
 // Portably, several groups take a launch for each step. CHAINED groups all run at once, and poll:
 // each word of mail has 32 bits of a value and its step's tag, so that no fence is needed. They
-// may keep their rows in a local tile of CAPACITY entries.
+// may keep their rows in a local tile of CAPACITY entries. Without one, memory runs down columns.
 <%include file="/lapack/lanes.cl"/>
 <%include file="/common/layout.cl"/>
 <%include file="/common/team.cl"/>
+<%include file="/common/fast_quotient.cl"/>
 
 #define THREADS_M (THREADS / THREADS_N)
-#define WORDS (sizeof(number) / 4)
+#define WORDS ${element.size // 4}
 
 // `Panels._launch` in families/lapack/panels.py fills this in.
 typedef struct {
     // The diagonal entry at which the panel starts, and the length of the whole diagonal.
     long corner, diagonal;
     long groups, rows_each, pitch, first_step, last_step;
+    Divisor by_rows_each;
+    uint padding;
 } Panel;
 
 % if capacity:
@@ -39,15 +42,32 @@ typedef struct {
 } Share;
 
 #define COLUMN(c) (share.entries + (c) * share.pitch)
-#define FOR_ROWS(i, from, thread, threads)                                       \
-    _Pragma("unroll ${1 if loose_vectors else 4}")                               \
+#define FOR_ROWS(i, from, thread, threads)                                      \
     for (int i = max((from) - share.top, 0) + (thread) * WIDTH; i < share.rows; \
          i += (threads) * WIDTH)
+// A team's work-item takes a batch of rows at a time.
+#define FOR_BATCHES(i, from) \
+    _Pragma("unroll 1") FOR_ROWS(i, from, get_local_id(0) % THREADS_M, BATCH * THREADS_M)
+#define IN_BATCH(b, i) EACH(b, BATCH) if (ROW_IN(b, i) < share.rows)
+#define ROW_IN(b, i) ((i) + (b) * THREADS_M)
 
-INLINE global number *rows_in_matrix(global number *a, Layout layout, Share share)
+% if capacity:
+// Work-items go through the entries in the order of the matrix's memory.
+INLINE void move_tile(global number *a, Layout layout, Share share, bool is_loaded)
 {
-    return a + layout.offset + share.member * layout.batch_stride + share.top;
+    const bool by_rows = layout.row_stride != 1;
+    const int length = by_rows ? share.columns : share.rows, size = share.rows * share.columns;
+    a += layout.offset + share.member * layout.batch_stride + share.top * layout.row_stride;
+    #pragma unroll 8
+    for (int index = get_local_id(0); index < size; index += THREADS) {
+        const int line = index / length, place = index % length;
+        const int i = by_rows ? line : place, c = by_rows ? place : line;
+        global number *entry = a + i * layout.row_stride + c * layout.column_stride;
+        if (is_loaded) COLUMN(c)[i] = *entry;
+        else *entry = COLUMN(c)[i];
+    }
 }
+% endif
 
 INLINE Share share_of(global number *a, Layout layout, Panel panel, local number *tile)
 {
@@ -57,13 +77,10 @@ INLINE Share share_of(global number *a, Layout layout, Panel panel, local number
     Share share = {0, panel.pitch, top, rows, layout.columns, group, member};
 % if capacity:
     share.entries = tile;
-    for (int c = get_local_id(0) / THREADS_M; c < share.columns; c += THREADS_N)
-        #pragma unroll 8
-        for (int i = get_local_id(0) % THREADS_M; i < rows; i += THREADS_M)
-            COLUMN(c)[i] = rows_in_matrix(a, layout, share)[c * layout.column_stride + i];
+    move_tile(a, layout, share, true);
     SYNC();
 % else:
-    share.entries = rows_in_matrix(a, layout, share);
+    share.entries = a + layout.offset + member * layout.batch_stride + top;
 % endif
     return share;
 }
@@ -71,10 +88,7 @@ INLINE Share share_of(global number *a, Layout layout, Panel panel, local number
 INLINE void put_back(global number *a, Layout layout, Share share)
 {
 % if capacity:
-    for (int c = get_local_id(0) / THREADS_M; c < share.columns; c += THREADS_N)
-        #pragma unroll 8
-        for (int i = get_local_id(0) % THREADS_M; i < share.rows; i += THREADS_M)
-            rows_in_matrix(a, layout, share)[c * layout.column_stride + i] = COLUMN(c)[i];
+    move_tile(a, layout, share, false);
 % endif
 }
 
@@ -113,8 +127,9 @@ typedef struct {
 
 INLINE Mail mail_of(global ulong *mailboxes, Panel panel, Share share, int step)
 {
+    const int size = panel.groups * WORDS * SLOTS;
     const Mail mail = {
-        mailboxes + (2 * share.member + (step & 1)) * panel.groups * WORDS * SLOTS,
+        mailboxes + 2 * share.member * size + (step & 1) * size,
         panel.corner + step + 1,
     };
     return mail;

@@ -8,77 +8,73 @@
 #define IN_FLIGHT ${4 if chained else 1}
 
 typedef struct {
-    number dot, unit;
+    number dot;
+    real unit;
 } Part;
 
-INLINE real inverse_of(real unit) { return real_part(first_lane(inverse_of_unit((vector)(unit)))); }
+INLINE number team_sum(Team team, number sum)
+{
+    FOR_EACH_PARTNER(team, distance) {
+        TRADE(team, distance, number, sum, other);
+        sum += other;
+    }
+    return sum;
+}
 
 // In x^H x, both factors are in units.
-INLINE Part joined(Part a, Part b, bool is_square)
+INLINE number in_units(Part part, real inverse, bool is_square)
 {
-    const real unit = fmax(real_part(a.unit), real_part(b.unit)), inverse = inverse_of(unit);
-    const real of_a = real_part(a.unit) * inverse, of_b = real_part(b.unit) * inverse;
-    const number first = a.dot * (is_square ? of_a * of_a : of_a);
-    const number second = b.dot * (is_square ? of_b * of_b : of_b);
-    const Part sum = {first + second, from_real(unit)};
-    return sum;
+    const real ratio = part.unit * inverse;
+    return part.dot * (is_square ? ratio * ratio : ratio);
 }
 
 INLINE Part gathered(Team team, Mail mail, int groups, int c, bool is_wanted, bool is_square)
 {
-    Part sum = {ZERO, from_real(LEAST_NORMAL)};
+    Part sum = {ZERO, LEAST_NORMAL};
+    #pragma unroll 1
     for (int first = get_local_id(0) % THREADS_M; is_wanted && first < groups;
          first += IN_FLIGHT * THREADS_M) {
         Part parts[IN_FLIGHT];
-        POLL {
-            #pragma unroll
-            for (int i = 0; i < IN_FLIGHT; i++) {
-                const int group = first + i * THREADS_M < groups ? first + i * THREADS_M : first;
-                parts[i].unit = receive(mail, group, HEADER, &arrived);
-                parts[i].dot = receive(mail, group, OWN_ROW + c, &arrived);
-            }
+        POLL EACH(i, IN_FLIGHT) {
+            const int group = first + i * THREADS_M < groups ? first + i * THREADS_M : first;
+            parts[i].unit = from_high_word(receive_word(mail, group, HEADER, 0, &arrived));
+            parts[i].dot = receive(mail, group, OWN_ROW + c, &arrived);
         }
-        #pragma unroll
-        for (int i = 0; i < IN_FLIGHT; i++)
-            if (first + i * THREADS_M < groups) sum = joined(sum, parts[i], is_square);
+        real unit = sum.unit;
+        EACH(i, IN_FLIGHT) unit = max(unit, parts[i].unit);
+        sum.dot = in_units(sum, inverse_of(unit), is_square), sum.unit = unit;
+        EACH(i, IN_FLIGHT) if (first + i * THREADS_M < groups)
+            sum.dot += in_units(parts[i], inverse_of(unit), is_square);
     }
+    uint word = high_word((vector)(sum.unit));
     FOR_EACH_PARTNER(team, distance) {
-        TRADE(team, distance, Part, sum, other);
-        sum = joined(sum, other, is_square);
+        TRADE(team, distance, uint, word, other);
+        word = max(word, other);
     }
+    const real unit = from_high_word(word);
+    sum.dot = team_sum(team, in_units(sum, inverse_of(unit), is_square)), sum.unit = unit;
     return sum;
 }
 
 // Takes `weight` times v from a column, and gives this work-item's share of its dot with x.
-INLINE number reflect_and_dot(Share share, int from, TILE number *RESTRICT column, number weight,
-                              TILE const number *RESTRICT v, TILE const number *RESTRICT x,
-                              real scale_of_x)
+INLINE number reflect_and_dot(Share share, int from, TILE number *column, number weight,
+                              TILE const number *v, TILE const number *x, real scale_of_x)
 {
     vector sum = 0;
-    FOR_ROWS(i, from, get_local_id(0) % THREADS_M, THREADS_M) {
-        vector entries = load_rows(column, i, share.rows);
-        if (!is_zero(weight)) {
-            entries = scale_add(-weight, load_rows(v, i, share.rows), entries);
-            store_rows(column, i, share.rows, entries);
+    const bool is_changed = column != x && !is_zero(weight);
+    const real own_scale = column == x ? scale_of_x : 1;
+    FOR_BATCHES(i, from) {
+        vector batch[BATCH];
+        IN_BATCH(b, i) {
+            const int row = ROW_IN(b, i);
+            batch[b] = load_rows(column, row, share.rows);
+            if (is_changed) batch[b] = scale_add(-weight, load_rows(v, row, share.rows), batch[b]);
+            const vector scaled = load_rows(x, row, share.rows) * scale_of_x;
+            sum = times_add(conjugate_lanes(scaled), batch[b] * own_scale, sum);
         }
-        sum = times_add(conjugate_lanes(load_rows(x, i, share.rows) * scale_of_x), entries, sum);
+        if (is_changed) IN_BATCH(b, i) store_rows(column, ROW_IN(b, i), share.rows, batch[b]);
     }
     return sum_lanes(sum);
-}
-
-// The high word of a number has its exponent, which is all that a unit needs.
-INLINE uint high_word(vector sizes)
-{
-    const Lanes lanes = {larger_part(sizes)};
-    real largest = 0;
-    #pragma unroll
-    for (int lane = 0; lane < WIDTH; lane++) largest = fmax(largest, real_part(lanes.lane[lane]));
-    return ${"as_ulong(largest) >> 32" if element.is_double else "as_uint(largest)"};
-}
-
-INLINE real from_high_word(uint word)
-{
-    return ${"as_double((ulong)word << 32)" if element.is_double else "as_float(word)"};
 }
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
@@ -86,9 +82,10 @@ void factor_panel(global number *a, Layout layout, Panel panel, global ulong *ma
                   global number *taus)
 {
     local number tile[CAPACITY + 1], dots[MOST_COLUMNS], tops[MOST_COLUMNS];
-    local real common_unit;
+    local number common_tau, common_factor;
+    local real common_scale;
     local uint largest_word;
-    DECLARE_TEAM(team, Part, THREADS_M, 1);
+    DECLARE_TEAM(team, number, THREADS_M, 1);
     HIDE_UNIFORM_LOOPS();
     const Share share = share_of(a, layout, panel, tile);
     const int thread = get_local_id(0), n = share.columns, rows = share.rows;
@@ -104,34 +101,33 @@ void factor_panel(global number *a, Layout layout, Panel panel, global ulong *ma
             const int c = left + thread / THREADS_M;
             const bool is_wanted = has_reflector && c < n;
             number top;
-            if (is_wanted && leads_team) POLL top = receive(mail, 0, TOP_ROW + c, &arrived);
+            bool has_top = true;
+            if (is_wanted && leads_team) top = receive(mail, 0, TOP_ROW + c, &has_top);
             const Part sum = gathered(team, mail, panel.groups, c, is_wanted, c == j);
-            if (is_wanted && leads_team) {
-                dots[c] = sum.dot, tops[c] = top;
-                if (c == j) common_unit = real_part(sum.unit);
-            }
+            if (!(is_wanted && leads_team)) continue;
+            if (CHAINED && !has_top) POLL top = receive(mail, 0, TOP_ROW + c, &arrived);
+            dots[c] = sum.dot, tops[c] = top;
+            if (c > j) continue;
+            const Reflector h =
+                reflector_for(splat(top), (vector)(real_part(sum.dot)), (vector)(sum.unit));
+            common_tau = first_lane(h.tau), common_factor = first_lane(h.factor);
+            common_scale = inverse_of(sum.unit);
+            if (share.group > 0) continue;
+            taus[share.member * panel.diagonal + panel.corner + j] = first_lane(h.tau);
+            COLUMN(j)[j] = first_lane(h.beta);
+            if (next < rows) COLUMN(j)[next] = times(COLUMN(j)[next] * common_scale, common_factor);
         }
         if (thread == 0) largest_word = 0;
         SYNC();
 
-        number tau = ZERO, factor = ZERO;
-        real scale_of_v = 0;
-        if (has_reflector) {
-            const Reflector h =
-                reflector_for(splat(tops[j]), (vector)(real_part(dots[j])), (vector)(common_unit));
-            tau = first_lane(h.tau), factor = first_lane(h.factor);
-            scale_of_v = inverse_of(common_unit);
-            if (share.group == 0 && thread == THREADS - 1) {
-                taus[share.member * panel.diagonal + panel.corner + j] = tau;
-                COLUMN(j)[j] = first_lane(h.beta);
-                if (next < rows) COLUMN(j)[next] = times(COLUMN(j)[next] * scale_of_v, factor);
-            }
-        }
+        const number tau = has_reflector ? common_tau : ZERO, factor = common_factor;
+        const real scale_of_v = common_scale;
         #define DOT_WITH_V(c) (tops[c] + times(conjugate(factor), dots[c]))
         #define WEIGHT(c) (is_zero(tau) ? ZERO : times(conjugate(tau), DOT_WITH_V(c)))
 
         const number next_weight = has_next ? WEIGHT(next) : ZERO;
         vector largest = 0;
+        #pragma unroll 1
         FOR_ROWS(i, next + 1, thread, THREADS) {
             vector entries = has_next ? load_rows(COLUMN(next), i, rows) : 0;
             if (has_reflector) {
@@ -149,7 +145,8 @@ void factor_panel(global number *a, Layout layout, Panel panel, global ulong *ma
         const real unit = real_part(first_lane(unit_of((vector)(size * headroom))));
         const real scale_of_x = inverse_of(unit);
         mail = mail_of(mailboxes, panel, share, next);
-        if (has_next && thread == THREADS - 1) send(mail, share.group, HEADER, from_real(unit));
+        if (has_next && thread == THREADS - 1)
+            send_word(mail, share.group, HEADER, 0, high_word((vector)(unit)));
         for (int left = next; left < n; left += THREADS_N) {
             const int c = left + thread / THREADS_M;
             const number weight = c < n ? WEIGHT(c) : ZERO;
@@ -162,21 +159,10 @@ void factor_panel(global number *a, Layout layout, Panel panel, global ulong *ma
                 send(mail, 0, TOP_ROW + c, top);
             }
             number dot = ZERO;
-            if (c == next) {
-                vector squares = 0;
-                FOR_ROWS(i, next + 1, thread % THREADS_M, THREADS_M) {
-                    const vector scaled = load_rows(COLUMN(c), i, rows) * scale_of_x;
-                    squares += scaled * scaled;
-                }
-                dot = from_real(real_part(sum_lanes(sum_parts(squares))));
-            } else if (c < n) {
+            if (c < n)
                 dot = reflect_and_dot(share, next + 1, COLUMN(c), weight, COLUMN(j), COLUMN(next),
                                       scale_of_x);
-            }
-            FOR_EACH_PARTNER(team, distance) {
-                TRADE(team, distance, number, dot, other);
-                dot += other;
-            }
+            dot = team_sum(team, dot);
             if (c < n && leads_team) send(mail, share.group, OWN_ROW + c, dot);
         }
         SYNC();

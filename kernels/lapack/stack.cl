@@ -9,6 +9,9 @@
 <%include file="/common/layout.cl"/>
 <%include file="/common/team.cl"/>
 <%include file="/lapack/stack_tile.cl"/>
+% if has_redux:
+<%include file="/nvidia/argmax.cl"/>
+% endif
 
 % if threads > 1:
 #define SYNC() barrier(CLK_LOCAL_MEM_FENCE)
@@ -17,14 +20,22 @@
 % endif
 
 // line[c PITCH] -= factor other[c step], for this work-item's share of the first `count` columns.
-INLINE void subtract_multiple(Tile tile, local vector *RESTRICT line, vector factor,
-                              local const vector *RESTRICT other, int step, bool conjugated,
-                              int count)
+// Four are loaded before any is stored, or each would wait for the last.
+INLINE void subtract_multiple(Tile tile, local vector *line, vector factor,
+                              local const vector *other, int step, bool conjugated, int count)
 {
-    #pragma unroll 4
-    for (int c = tile.thread / THREADS_M; c < count; c += THREADS_N)
-        line[c * PITCH] =
-            times_add(-factor, conjugate_vector_if(conjugated, other[c * step]), line[c * PITCH]);
+    int c = tile.thread / THREADS_M;
+    #define UPDATED(c) \
+        times_add(-factor, conjugate_vector_if(conjugated, other[(c) * step]), line[(c) * PITCH])
+    #pragma unroll 1
+    for (; c + 3 * THREADS_N < count; c += 4 * THREADS_N) {
+        vector batch[4];
+        EACH(i, 4) batch[i] = UPDATED(c + i * THREADS_N);
+        EACH(i, 4) line[(c + i * THREADS_N) * PITCH] = batch[i];
+    }
+    vector batch[3];
+    EACH(i, 3) if (c + i * THREADS_N < count) batch[i] = UPDATED(c + i * THREADS_N);
+    EACH(i, 3) if (c + i * THREADS_N < count) line[(c + i * THREADS_N) * PITCH] = batch[i];
 }
 
 // Takes the product of column j and row j from a block.
@@ -107,7 +118,11 @@ INLINE vector factor(Tile tile, Team team, int m, int n)
             best.row = magnitude > best.magnitude ? (vector)(i) : best.row;
             best.magnitude = magnitude > best.magnitude ? magnitude : best.magnitude;
         }
-% if threads > 1:
+% if has_redux and threads_m == 32 and width == 1:
+        int row = real_part(best.row);
+        best.magnitude = warp_argmax(real_part(best.magnitude), &row);
+        best.row = row;
+% elif threads > 1:
         #pragma unroll ${1 if sub_groups == "local" else ""}
         FOR_EACH_PARTNER(team, distance) {
             TRADE(team, distance, Pivot, best, other);

@@ -33,23 +33,21 @@ void swap_rows(global number *a, Layout layout, global const int *pivots, Swaps 
     const int columns = min((long)COLUMNS, layout.columns - swaps.gap_length - left);
     a += layout.offset + member * layout.batch_stride;
     pivots += swaps.offset + member * swaps.batch_stride;
-    #define AT(row, c) a[(row) * layout.row_stride + layout.column_stride \
-                         * (left + (c) + (left + (c) < swaps.gap_start ? 0 : swaps.gap_length))]
+    // A column past the last is the first again, so that no load needs a branch.
+    #define WITHIN(c) (left + ((c) < columns ? (c) : 0))
+    #define SKIPPED(c) (WITHIN(c) < swaps.gap_start ? 0 : swaps.gap_length)
+    #define AT(row, c) \
+        a[(row) * layout.row_stride + (WITHIN(c) + SKIPPED(c)) * layout.column_stride]
 
 % if threads == 1:
     for (int turn = 0; turn < swaps.count; turn++) {
         const int2 pair = rows_of(swaps, pivots, turn, layout.rows, fault);
-        if (pair.x == pair.y) continue;
-        #pragma unroll
-        for (int c = 0; c < COLUMNS; c++) {
-            if (c >= columns) break;
-            const number kept = AT(pair.x, c);
-            AT(pair.x, c) = AT(pair.y, c);
-            AT(pair.y, c) = kept;
-        }
+        number first[COLUMNS], second[COLUMNS];
+        EACH(c, COLUMNS) first[c] = AT(pair.x, c), second[c] = AT(pair.y, c);
+        EACH(c, COLUMNS) AT(pair.x, c) = second[c], AT(pair.y, c) = first[c];
     }
 % else:
-    local int2 pairs[THREADS / 2];
+    local int2 pairs[THREADS / 2], moves[THREADS];
     const int thread = get_local_id(0), own = thread % (THREADS / 2);
     for (int first = 0; first < swaps.count; first += THREADS / 2) {
         const int count = min(swaps.count - first, (long)THREADS / 2);
@@ -66,16 +64,21 @@ void swap_rows(global number *a, Layout layout, global const int *pivots, Swaps 
                 origin = origin == pair.x ? pair.y : origin == pair.y ? pair.x : origin;
             }
         }
-        // Work-items that have the same row write the same entries to it.
+        moves[thread] = (int2)(origin, target);
+        barrier(CLK_LOCAL_MEM_FENCE);
+
+        // Neighbouring work-items take neighbours in memory. A row that several moves end in gets
+        // the same entries from each.
+        #define FOR_EACH_MOVE(statement) EACH(k, COLUMNS) {                            \
+            const int index = thread + k * THREADS, c = BY_ROWS ? index % COLUMNS : k; \
+            const int2 move = moves[BY_ROWS ? index / COLUMNS : thread];               \
+            if (move.x != move.y) statement;                                           \
+        }
         number moving[COLUMNS];
-        #pragma unroll
-        for (int c = 0; c < COLUMNS; c++)
-            if (c < columns && origin != target) moving[c] = AT(origin, c);
+        FOR_EACH_MOVE(moving[k] = AT(move.x, c))
         barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-        #pragma unroll
-        for (int c = 0; c < COLUMNS; c++)
-            if (c < columns && origin != target) AT(target, c) = moving[c];
-        barrier(CLK_GLOBAL_MEM_FENCE);
+        FOR_EACH_MOVE(AT(move.y, c) = moving[k])
+        barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
     }
 % endif
 }

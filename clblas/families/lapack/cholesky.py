@@ -9,7 +9,7 @@ import numpy as np
 
 from clblas.core.elements import FLOAT32, INT32, Element
 from clblas.core.scalars import Scalar
-from clblas.core.symbols import of_sizes
+from clblas.core.symbols import most
 from clblas.core.views import HERMITIAN, LOWER, View
 from clblas.dispatch.family import (
     Constraints,
@@ -92,13 +92,13 @@ class ChainedCholesky(Family[Definite]):
     portable = False
     space: ClassVar[Space] = {
         "tile": (32, 64),
-        "width": (256, 512, 768, 1024, 1536, 2048, 3072, 4096),
-        # The work-groups that a compute unit must have registers for.
-        "resident": (1, 2, 3, 4),
+        "width": (256, 384, 512, 768, 1024, 1536, 2048),
+        # The last panel may be this wide. There the chain takes longer than the arithmetic.
+        "last_width": (1024, 2048, 3072, 4096, 6144),
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        return Parameters(tile=64 if element.size <= 8 else 32, width=1024, resident=2)
+        return Parameters(tile=64 if element.size <= 8 else 32, width=768, last_width=4096)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield "a tile that fits local memory", p.tile**2 * element.size <= 2**15
@@ -115,16 +115,14 @@ class ChainedCholesky(Family[Definite]):
 
     def run(self, plan: Plan, problem: Definite, p: Parameters) -> None:
         (a, info), n, threads = problem, problem.a.rows, (p.tile // 4) ** 2
-        registers = min(255, plan.device.profile.unit_registers // (p.resident * threads) // 8 * 8)
         program = source(
             "lapack/cholesky_chained.cl",
-            (f"-cl-nv-maxrregcount={registers}",),
             element=a.element,
             tile=p.tile,
             along_rows=a.strides[-1] == 1,
         )
-        # A narrow last panel would take more launches than it saves work.
-        panels, words = _panels(n, p.width), 1 + a.batch * ceil_div(n, p.tile)
+        panels = 1 + ceil_div(most(0, n - max(p.last_width, p.width)), p.width)
+        words = 1 + a.batch * ceil_div(n, p.tile)
         progress = zero_words(plan, panels * words)
         for index in range(panels):
             first = index * p.width
@@ -154,15 +152,10 @@ class ChainedCholesky(Family[Definite]):
                 _update(plan, a.block(*rest, first, count), a.block(*rest, *rest))
 
 
-@of_sizes
-def _panels(n: int, width: int) -> int:
-    return max(1, (n + width // 2) // width)
-
-
 def _factor_known_matrix(plan: Plan) -> Expectation:
     lower = np.tril(small_integers((300, 300))[0], -1) + 32 * np.eye(300)
     a = uploaded(plan, np.tril(lower @ lower.T)[None], FLOAT32)
-    p = Parameters(tile=64, width=512, resident=2)
+    p = Parameters(tile=64, width=512, last_width=1024)
     ChainedCholesky().run(plan, Definite(a, uploaded(plan, np.zeros(1), INT32)), p)
     return Expectation(a, lower[None], 1e-4)
 

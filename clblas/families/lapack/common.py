@@ -11,7 +11,7 @@ from clblas.runtime.templates import Source, source
 
 
 def program_for(
-    template: str, device: Device, element: Element, width: int = 1, **constants: Hashable
+    template: str, device: Device, element: Element, width: int, threads: int, **constants: Hashable
 ) -> Source:
     """Equal rows must cancel exactly, so that a singular matrix is found to be one. For that,
     x / x must be 1, which OpenCL promises of float32 only with this option."""
@@ -21,6 +21,8 @@ def program_for(
         ("-cl-fp32-correctly-rounded-divide-sqrt",) * is_offered,
         **simd.vector_constants(device, element, width),
         sub_groups=simd.sub_group_back_end(device),
+        has_redux=device.compute_capability >= 80 and threads % 32 == 0,
+        threads=threads,
         **constants,
     )
 

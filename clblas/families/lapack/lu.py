@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -24,6 +25,10 @@ from clblas.runtime.plan import Plan
 class Elimination(Method):
     template = "lu_panel"
 
+    def __init__(self, plan: Plan, problem: Factorisation, block: int) -> None:
+        super().__init__(plan, problem, block)
+        self._ends: list[int] = []
+
     def update(self, first: int, count: int, later: int) -> None:
         # | l11  a12 |    u12 = inverse(l11) a12
         # | l21  a22 |    a22 -= l21 u12
@@ -37,6 +42,19 @@ class Elimination(Method):
         a, pivots, _ = self.problem
         columns, own = a.sliced(-1, start, length), pivots.sliced(-1, first, count)
         swap_rows(self.plan, Swaps(columns, own, first, gap=(first - start, count)))
+
+    def finish_block(self, first: int, count: int) -> None:
+        a, pivots, _ = self.problem
+        if self.plan.device.profile.has_warps:
+            self.spread(first, count, 0, a.columns)
+            return
+        # A CPU fetches each finished column only once, for all the later swaps.
+        self.spread(first, count, first, a.columns - first)
+        self._ends.append(first + count)
+        if first + count == pivots.shape[-1]:
+            for start, end in itertools.pairwise([0, *self._ends[:-1]]):
+                later = pivots.sliced(-1, end, first + count - end)
+                swap_rows(self.plan, Swaps(a.sliced(-1, start, end - start), later, end))
 
 
 def _factor_known_matrix(plan: Plan) -> Expectation:

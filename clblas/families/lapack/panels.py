@@ -15,6 +15,7 @@ from typing import ClassVar, NamedTuple
 from clblas.core.elements import Element
 from clblas.core.symbols import concrete, packed
 from clblas.core.views import Memory, View
+from clblas.core.windows import divisor
 from clblas.dispatch.family import (
     Constraints,
     Family,
@@ -24,18 +25,20 @@ from clblas.dispatch.family import (
     ceil_div,
     fits_group,
     groups_worth_trying,
+    power_of_two_from,
     powers_of_two,
     round_up,
     useful_group,
 )
 from clblas.dispatch.self_check import SelfCheck
+from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.families.common.local_memory import local_limit, require_local_memory
-from clblas.families.lapack.blocks import zero_words
+from clblas.families.lapack.blocks import columns_scratch, zero_words
 from clblas.families.lapack.common import lanes_of, program_for
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Argument, Plan
 
-_BLOCKS = 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024
+BLOCKS = 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024
 _MOST_GROUPS = 256
 # A launch for each column pays only where it spreads a panel over so many work-groups.
 _FEWEST_GROUPS = 8
@@ -46,7 +49,7 @@ _SPARE_BYTES = 24 * 1024
 
 
 class Factorisation(NamedTuple):
-    """A batch of matrices that are stored by columns, to be factored in place."""
+    """A batch of matrices, to be factored in place."""
 
     a: View
     # The pivots or the taus. Like `info`, they are dense and start their buffer.
@@ -77,6 +80,9 @@ class Method(ABC):
     def spread(self, first: int, count: int, start: int, length: int) -> None:  # noqa: B027
         """Tell a range of columns what has happened in these among them."""
 
+    def finish_block(self, first: int, count: int) -> None:  # noqa: B027
+        """Tell the rest of the matrix what has happened in these columns."""
+
 
 class Sharing(NamedTuple):
     """How the work-groups share a panel of at most `width` columns."""
@@ -93,41 +99,64 @@ class Sharing(NamedTuple):
 
 class Panels(Family[Factorisation]):
     is_chained: ClassVar[bool] = False
+    # How many times the usual room its mail takes, at most.
+    mail_factor: ClassVar[int] = 1
 
     def __init__(self, name: str, method: type[Method]) -> None:
         self.name, self._method = name, method
 
     @abstractmethod
     def sharing(self, device: Device, a: View, rows: int, p: Parameters) -> Sharing:
-        """For a panel of so many rows. Fewer rows must not take more work-groups than all do."""
+        """For a panel of so many rows."""
+
+    def block(self, columns: int, p: Parameters) -> int:
+        """How many of so many remaining columns are factored before the others are updated."""
+        return p.block
 
     def run(self, plan: Plan, problem: Factorisation, p: Parameters) -> None:
         a, device = problem.a, plan.device
         m, n = concrete(a.rows), concrete(a.columns)
-        k, method = min(m, n), self._method(plan, problem, p.block)
-        groups = self.sharing(device, a, m, p).groups
-        # `panel.cl` lays these out. A word of mail has half a word of the value.
-        words = 2 * a.batch * groups * (4 + 2 * p.width) * a.element.size // 2
+        k, method = min(m, n), self._method(plan, problem, self.block(n, p))
+        tallest = self.sharing(device, a, m, p)
+        # `panel.cl` lays out the mail. Half of each word of it is a tag.
+        starts = range(0, k, min(self.space["width"])) if tallest.groups > 1 else (0,)
+        groups = max(self.sharing(device, a, m - first, p).groups for first in starts)
+        words = a.batch * groups * (4 + 2 * p.width) * a.element.size * self.mail_factor
         mail = zero_words(plan, words).memory if self.is_chained else plan.scratch_bytes(4 * words)
+        stand_in = None
+        if a.strides[-2] != 1 and not tallest.capacity:
+            stand_in = columns_scratch(plan, a.element, a.batch, m, min(k, tallest.width))
 
         def factor(first: int, count: int, block: tuple[int, int]) -> None:
             sharing = self.sharing(device, a, m - first, p)
-            if count <= sharing.width:
-                panel = a.block(first, m - first, first, count)
-                self._launch(plan, problem._replace(a=panel), first, sharing, mail)
-                method.spread(first, count, *block)
+            if count > sharing.width:
+                half = round_up(ceil_div(count, 2), sharing.width)
+                factor(first, half, block)
+                method.update(first, half, count - half)
+                factor(first + half, count - half, block)
                 return
-            half = round_up(ceil_div(count, 2), sharing.width)
-            factor(first, half, block)
-            method.update(first, half, count - half)
-            factor(first + half, count - half, block)
+            panel = own = a.block(first, m - first, first, count)
+            if stand_in and not sharing.capacity:
+                copy_matrix(plan, own, panel := stand_in.block(0, m - first, 0, count))
+            self._launch(plan, problem._replace(a=panel), first, sharing, mail)
+            if panel is not own:
+                copy_matrix(plan, panel, own)
+            method.spread(first, count, *block)
 
-        for first in range(0, k, p.block):
-            count = min(p.block, k - first)
+        first = 0
+        while first < k:
+            count = min(self.block(n - first, p), k - first)
             factor(first, count, (first, count))
-            method.spread(first, count, 0, n)
+            method.finish_block(first, count)
             if first + count < n:
                 method.update(first, count, n - first - count)
+            first += count
+
+    def template(self) -> str:
+        return self._method.template
+
+    def steps_at_once(self, sharing: Sharing) -> int:
+        return sharing.width + 1 if self.is_chained or sharing.groups == 1 else 1
 
     def _launch(
         self, plan: Plan, problem: Factorisation, corner: int, sharing: Sharing, mail: Memory
@@ -137,23 +166,21 @@ class Panels(Family[Factorisation]):
         if capacity:
             require_local_memory(device, capacity * a.element.size + _SPARE_BYTES)
         program = program_for(
-            self._method.template,
+            self.template(),
             device,
             a.element,
             lanes_of(device, a.element) if threads == 1 else 1,
+            threads,
             most_columns=width,
-            threads=threads,
             threads_n=threads_n,
             capacity=capacity,
             chained=self.is_chained,
-            has_redux=self.is_chained and device.compute_capability >= 80,
         )
         fields = corner, extras.shape[-1], groups, rows_each, pitch or a.strides[-1]
         outputs: list[Argument] = [extras.memory, *([info.memory] if info else [])]
-        steps = a.columns + 1
-        each = steps if self.is_chained or groups == 1 else 1
+        steps, each = a.columns + 1, self.steps_at_once(sharing)
         for step in range(0, steps, each):
-            panel = packed("7q", *fields, step, step + each)
+            panel = packed("7q3I4x", *fields, step, min(step + each, steps), *divisor(rows_each))
             arguments = a.memory, a.layout(), panel, mail, *outputs
             plan.launch(program, "factor_panel", a.batch * groups, threads, *arguments)
 
@@ -162,7 +189,7 @@ class PortablePanels(Panels):
     """A panel stays where it is, in the cache. One work-group has all of it, unless it is tall."""
 
     space: ClassVar[Space] = {
-        "block": _BLOCKS,
+        "block": BLOCKS,
         "width": powers_of_two(4, 64),
         # Those of each work-group, if there are several.
         "rows": powers_of_two(64, 2**14),
@@ -174,7 +201,7 @@ class PortablePanels(Panels):
     def defaults(self, device: Device, element: Element) -> Parameters:
         threads, has_warps = useful_group(device, 256), device.profile.has_warps
         return Parameters(
-            block=256 if has_warps else 128,
+            block=256,
             width=16,
             rows=1024 if has_warps else 4096,
             threads=threads,
@@ -203,7 +230,7 @@ class ChainedPanels(Panels):
 
     portable, is_chained = False, True
     space: ClassVar[Space] = {
-        "block": _BLOCKS,
+        "block": BLOCKS,
         "width": powers_of_two(_TALL_WIDTH, 128),
         # Those of each work-group, unless that would take too many.
         "rows": (96, 128, 160, 192, 256, 384, 512),
@@ -234,6 +261,10 @@ class ChainedPanels(Panels):
 
     def self_check(self, element: Element) -> SelfCheck:
         return self._check
+
+    def block(self, columns: int, p: Parameters) -> int:
+        """A deep block makes a large product quicker, but costs more in triangular solves."""
+        return min(p.block, max(2 * p.width, power_of_two_from(ceil_div(columns, 32))))
 
     def sharing(self, device: Device, a: View, rows: int, p: Parameters) -> Sharing:
         units = max(1, device.compute_units // concrete(a.batch))

@@ -3,21 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 
 from clblas.core.elements import FLOAT32, Element
-from clblas.core.views import LOWER, UNIT
-from clblas.dispatch.family import Parameters
+from clblas.core.symbols import concrete
+from clblas.core.views import LOWER, UNIT, View
+from clblas.dispatch.family import (
+    Constraints,
+    Parameters,
+    Size,
+    Space,
+    ceil_div,
+    fits_group,
+    fits_local_memory,
+    groups_worth_trying,
+    powers_of_two,
+    round_up,
+    useful_group,
+)
 from clblas.dispatch.operation import Operation, Sample
 from clblas.dispatch.self_check import Expectation, SelfCheck, uploaded
 from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.families.lapack.blocks import columns_scratch, store_product
 from clblas.families.lapack.common import tuning_sides, tuning_weight
-from clblas.families.lapack.panels import ChainedPanels, Factorisation, Method, PortablePanels
+from clblas.families.lapack.panels import (
+    BLOCKS,
+    ChainedPanels,
+    Factorisation,
+    Method,
+    Panels,
+    PortablePanels,
+    Sharing,
+)
 from clblas.families.lapack.reflectors import reflect_with_products
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
+
+_MOST_TERMS, _MOST_GROUPS = 1024, 512
 
 
 class Reflection(Method):
@@ -44,6 +68,53 @@ class Reflection(Method):
         copy_matrix(plan, kept, r)
 
 
+class TallQr(Panels):
+    """All compute units share a narrow panel. A pass over it takes as many steps as are sound."""
+
+    mail_factor = 3
+    space: ClassVar[Space] = {
+        "block": BLOCKS,
+        "width": (4, 8),
+        "threads": powers_of_two(1, 512),
+        "groups_per_unit": (1, 2, 4, 8),
+    }
+
+    def __init__(self) -> None:
+        super().__init__("qr_tall", Reflection)
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        # A work-item holds a triangle of sums, and as many must run as the registers allow.
+        threads = useful_group(device, device.profile.unit_registers // 128 or 128)
+        p = Parameters(block=128, width=8, threads=threads, groups_per_unit=2)
+        return p if element.size <= 8 else Parameters(p, width=4)
+
+    def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
+        yield fits_group(p.threads, device)
+        yield fits_local_memory((4 * p.threads + 13 * p.width**2) * element.size, device)
+
+    def search_space(self, device: Device, element: Element) -> Space:
+        return {**self.space, "threads": groups_worth_trying(device, 64, 512)}
+
+    def suits(self, device: Device, element: Element, size: Size) -> bool:
+        """A shorter panel fits the local memory of chained work-groups, or a cache."""
+        rows, _, batch = size
+        fewest = 1000 * device.compute_units if device.profile.has_ptx_shuffles else 2**13
+        return rows * batch > fewest and rows > 2**13
+
+    def sharing(self, device: Device, a: View, rows: int, p: Parameters) -> Sharing:
+        groups = ceil_div(device.compute_units * p.groups_per_unit, concrete(a.batch))
+        # Short sums lose less to rounding.
+        groups = min(max(groups, rows // (_MOST_TERMS * max(p.threads, 8))), _MOST_GROUPS)
+        rows_each = round_up(ceil_div(rows, groups), 64)
+        return Sharing(p.width, ceil_div(rows, rows_each), rows_each, p.threads, 1)
+
+    def template(self) -> str:
+        return "qr_tall"
+
+    def steps_at_once(self, sharing: Sharing) -> int:
+        return 1
+
+
 def _factor_known_matrix(plan: Plan) -> Expectation:
     values = np.random.default_rng(0).uniform(-1, 1, (500, 16))
     a, taus = uploaded(plan, values.T[None], FLOAT32), uploaded(plan, np.zeros((1, 16)), FLOAT32)
@@ -55,12 +126,15 @@ def _factor_known_matrix(plan: Plan) -> Expectation:
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
     for side in tuning_sides(device, element)[:1]:
         yield Sample("geqrf", (side, side), 2 * tuning_weight(element))
+        yield Sample(
+            "geqrf", (2**19 if device.profile.is_large else 2**16, 64), tuning_weight(element)
+        )
 
 
 _CHAINED = ChainedPanels("qr_chained", Reflection, SelfCheck("chained QR", _factor_known_matrix))
 QR: Operation[Factorisation] = Operation(
     "qr",
-    (_CHAINED, PortablePanels("qr_panels", Reflection)),
+    (TallQr(), _CHAINED, PortablePanels("qr_panels", Reflection)),
     (1, 0.5, 0.5),
     (4096, 4096, 1),
     _samples,
@@ -70,4 +144,6 @@ QR: Operation[Factorisation] = Operation(
 def block_for(device: Device, problem: Factorisation) -> int:
     """How many reflectors of such a factorisation are best applied at once."""
     family = QR.family_for(problem, device)
-    return QR.parameters(family, device, problem.element, problem.size)[0].block
+    assert isinstance(family, Panels)
+    p, _ = QR.parameters(family, device, problem.element, problem.size)
+    return family.block(concrete(problem.a.columns), p)

@@ -68,7 +68,7 @@ class StackFactorisation(Family[Stack]):
         # Each lane has a matrix of its own.
         "vector_width": simd.WIDTHS,
         "threads": powers_of_two(1, 512),
-        # A matrix has a work-item for so many of its rows, in each run of so many columns.
+        # A work-item has so many rows of a matrix, and so many columns of one of side 32.
         "rows": (1, 2, 4),
         "columns": powers_of_two(4, 64),
         # The right-hand sides that are solved for at once.
@@ -80,7 +80,7 @@ class StackFactorisation(Family[Stack]):
             vector_width=lanes_of(device, element),
             threads=useful_group(device, 64),
             rows=1,
-            columns=16,
+            columns=32,
             chunk=16,
         )
 
@@ -103,7 +103,8 @@ class StackFactorisation(Family[Stack]):
             # What a matrix takes of local memory decides how many a compute unit works on.
             chunk = 0 if x is None else min(chunk, _side_for(x.columns))
             threads_m = min(max(1, side // p.rows), _MOST_ROW_THREADS, p.threads)
-            threads_n = min(max(1, side // p.columns), useful_group(device, 512) // threads_m or 1)
+            runs = max(1, side * side // (p.columns * _MOST_ROW_THREADS))
+            threads_n = min(runs, side, useful_group(device, 256) // threads_m or 1)
         else:
             threads_m = threads_n = 1
             if _local_bytes(element, LARGEST_SIDE, chunk, width) <= device.local_bytes:
@@ -127,9 +128,9 @@ class StackFactorisation(Family[Stack]):
             device,
             element,
             width,
+            teams * team,
             method=problem.method,
             side=side,
-            threads=teams * team,
             threads_m=threads_m,
             threads_n=threads_n,
             **({"chunk": chunk} if chunk else {}),

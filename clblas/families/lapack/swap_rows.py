@@ -51,10 +51,10 @@ class Swaps(NamedTuple):
 
 class SwapRows(Family[Swaps]):
     name = "swap_rows"
-    space: ClassVar[Space] = {"threads": powers_of_two(1, 512), "columns": powers_of_two(1, 16)}
+    space: ClassVar[Space] = {"threads": powers_of_two(1, 512), "columns": powers_of_two(1, 32)}
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        return Parameters(threads=useful_group(device, 128), columns=8)
+        return Parameters(threads=useful_group(device, 128), columns=16 if element.size <= 8 else 8)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield fits_group(p.threads, device)
@@ -66,8 +66,9 @@ class SwapRows(Family[Swaps]):
         a, pivots, first_row, backwards, gap, is_checked = problem
         groups = ceil_div(a.columns - gap[1], p.columns)
         places = pivots.offset, *(0, *pivots.strides)[-2:], first_row, pivots.shape[-1]
+        by_rows = p.threads > 1 and a.runs_along_rows
         plan.launch(
-            source("lapack/swap_rows.cl", element=a.element, **p),
+            source("lapack/swap_rows.cl", element=a.element, by_rows=by_rows, **p),
             "swap_rows",
             a.batch * groups,
             p.threads,

@@ -22,6 +22,8 @@ from clblas.routines.lapack import stacks
 from clblas.routines.lapack.triangular import invert, substitute, zero_on_diagonal
 from clblas.runtime.plan import Plan
 
+_WORTH_ROWS = 1024
+
 
 def factor_lu(plan: Plan, a: View, target: View | None, pivots: View, info: View) -> View:
     """The factors of a batch: in `target`, which may be `a`, or else in scratch memory."""
@@ -29,7 +31,10 @@ def factor_lu(plan: Plan, a: View, target: View | None, pivots: View, info: View
         target = target or plan.scratch(a.element, a.shape)
         FACTOR_STACK(plan, Stack("lu", a, target, pivots, info))
         return target
-    with stacks.by_columns(plan, a, target) as work:
+    # A GPU swaps dense rows many times as quickly. Otherwise the target decides.
+    is_worth_rows = plan.device.profile.has_warps and a.rows == a.columns >= _WORTH_ROWS
+    by_rows = is_worth_rows or bool(target and target.runs_along_rows)
+    with stacks.laid_out(plan, a, target, by_rows=by_rows) as work:
         LU(plan, Factorisation(work, stacks.batch_of(plan, pivots, 1), info))
     return work
 

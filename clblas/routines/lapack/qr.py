@@ -31,7 +31,7 @@ def factor_qr(plan: Plan, a: View, target: View | None, taus: View) -> View:
     if target and is_small(plan.device, a):
         FACTOR_STACK(plan, Stack("qr", a, target, taus))
         return target
-    with stacks.by_columns(plan, a, target) as work:
+    with stacks.laid_out(plan, a, target, by_rows=False) as work:
         QR(plan, Factorisation(work, stacks.batch_of(plan, taus, 1)))
     return work
 

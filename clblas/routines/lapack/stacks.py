@@ -16,8 +16,9 @@ from clblas.calls.operands import as_matrix
 from clblas.calls.results import Result
 from clblas.core.elements import BOOLEAN, FULL_ELEMENTS, INT32, INTEGERS
 from clblas.core.errors import ArgumentIndexError, ArgumentValueError
-from clblas.core.symbols import most
+from clblas.core.symbols import concrete, most
 from clblas.core.views import View, broadcast_shapes, merge_axes
+from clblas.dispatch.family import ceil_div, round_up
 from clblas.families.arrays.apply_function import (
     Formula,
     apply_formula,
@@ -31,6 +32,7 @@ from clblas.routines.arrays.axes import unflattened
 from clblas.runtime.plan import Plan
 
 _MODULE = "clblas.lapack"
+_STRIPS, _LEAST_STRIP = 4, 256
 
 
 def forms(
@@ -139,15 +141,41 @@ def updated(plan: Plan, view: View) -> Iterator[View]:
 
 
 @contextlib.contextmanager
-def by_columns(plan: Plan, a: View, target: View | None) -> Iterator[View]:
-    """The values of a batch, stored by columns for panels to work on. They end in any `target`."""
-    is_direct = target is not None and target.strides[-2] == 1
-    work = target if target and is_direct else columns_scratch(plan, a.element, *a.shape)
-    if work != a:
+def laid_out(plan: Plan, a: View, target: View | None, *, by_rows: bool) -> Iterator[View]:
+    """The values of a batch, stored in the order that suits a factorisation. They end in `target`.
+
+    Without one they stay in scratch memory.
+    """
+    seen = View.transposed if by_rows else lambda view: view
+    a, target = seen(a), target and seen(target)
+    is_flipped = target is not None and target.strides[-2] != 1 and a.rows == a.columns
+    if target and (target.transposed() if is_flipped else target).strides[-2] == 1:
+        work = target.transposed() if is_flipped else target
+    else:
+        work, is_flipped = columns_scratch(plan, a.element, *a.shape), False
+    if is_flipped and a == target:
+        _transpose(plan, a)
+    elif work != a:
         copy_matrix(plan, a, work)
-    yield work
-    if target and not is_direct:
+    yield seen(work)
+    if is_flipped:
+        _transpose(plan, work)
+    elif target and work != target:
         copy_matrix(plan, work, target)
+
+
+def _transpose(plan: Plan, a: View) -> None:
+    """Square matrices, in place. Only one strip of rows at a time takes scratch memory."""
+    n = concrete(a.rows)
+    height = round_up(ceil_div(n, _STRIPS), _LEAST_STRIP)
+    scratch = columns_scratch(plan, a.element, a.batch, n, min(n, height))
+    for first in range(0, n, height):
+        strip, rest = (first, min(height, n - first)), (first, n - first)
+        beyond = first + strip[1], n - first - strip[1]
+        kept = scratch.block(0, rest[1], 0, strip[1])
+        copy_matrix(plan, a.block(*strip, *rest).transposed(), kept)
+        copy_matrix(plan, a.block(*beyond, *strip).transposed(), a.block(*strip, *beyond))
+        copy_matrix(plan, kept, a.block(*rest, *strip))
 
 
 @contextlib.contextmanager
