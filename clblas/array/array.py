@@ -23,7 +23,7 @@ from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.indexing import Lengths
 from clblas.core.layouts import Layout
 from clblas.core.views import dense_strides
-from clblas.routines.arrays import assignment
+from clblas.routines.arrays import assignment, elementwise
 from clblas.runtime.driver_errors import FAILURES, errors_of, explained
 from clblas.runtime.recorder import active_recorder, refuse_in_recording
 from clblas.runtime.storage import flush
@@ -148,7 +148,10 @@ class Array(WithOperators):
 
     def astype(self, dtype: DTypeLike, queue: Queue = None, *, order: str | None = None) -> Array:
         """A copy of another dtype, as from `clblas.elementwise.astype`."""
-        return assignment.astype(self, dtype, order, queue)  # type: ignore[no-any-return]
+        if order is None and queue is None:
+            # Keywords make a call's key longer to build.
+            return elementwise.astype(self, dtype)  # type: ignore[no-any-return]
+        return elementwise.astype(self, dtype, order=order, queue=queue)  # type: ignore[no-any-return]
 
     @property
     def real(self) -> Array:

@@ -17,7 +17,7 @@ from clblas.calls.plain_arrays import is_on_device, plain_class
 from clblas.core.elements import STORED_BY_DTYPE
 from clblas.core.errors import ArgumentTypeError
 from clblas.core.promotion import promoted
-from clblas.routines.arrays import assignment, elementwise, reductions
+from clblas.routines.arrays import elementwise, reductions
 from clblas.routines.arrays.matmul import matmul
 
 _OPERANDS = (DeviceArray, float, int, np.ndarray, np.generic, list, tuple, numbers.Number)
@@ -72,9 +72,7 @@ def _matmul(a: Any, b: Any, out: Any = None) -> Any:
     if a.dtype != b.dtype and a.dtype in STORED_BY_DTYPE and b.dtype in STORED_BY_DTYPE:
         dtype = promoted(STORED_BY_DTYPE[each.dtype] for each in (a, b)).dtype
         a, b = (
-            assignment.astype(each, dtype)
-            if isinstance(each, DeviceArray) and each.dtype != dtype
-            else each
+            each.astype(dtype) if is_on_device(each) and each.dtype != dtype else each
             for each in (a, b)
         )
     return matmul(a, b, out)
@@ -112,7 +110,7 @@ class WithOperators(DeviceArray):
         return elementwise.invert(self)
 
     def __pos__(self) -> Any:
-        return assignment.astype(self, self.dtype)
+        return elementwise.astype(self, self.dtype)
 
     def conj(self) -> Any:
         return elementwise.conjugate(self) if self.dtype.kind == "c" else self

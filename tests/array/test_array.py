@@ -371,3 +371,13 @@ def test_large_integers_survive_an_overlapping_assignment():
     x = asarray(host)
     x[[4, 3, 2, 1, 0]] = x
     assert_equal(x, host[::-1])
+
+
+@pytest.mark.parametrize("order", [None, "C", "F"])
+def test_astype_is_one_routine_as_a_method_and_as_a_function(order):
+    x, expected = asarray(MATRIX).T, MATRIX.T.astype(np.int16, order or "K")
+    for convert in clblas.Array.astype, clblas.elementwise.astype:
+        y = convert(x, np.int16, order=order)
+        assert (y.strides, y.tolist()) == (expected.strides, expected.tolist())
+        with pytest.raises(ValueError, match="astype: order is 'K'"):
+            convert(x, np.int16, order="K")

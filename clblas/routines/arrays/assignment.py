@@ -1,15 +1,10 @@
-"""The routines behind an array's copies and assignment."""
+"""The routine behind assignment to an array."""
 
 from __future__ import annotations
 
-from numpy.typing import DTypeLike
-
-from clblas.calls.arguments import Events, Operand, Queue, checked_order, element_for
+from clblas.calls.arguments import Events, Operand, Queue
 from clblas.calls.call import Call
-from clblas.calls.forms import Outcome, form
-from clblas.calls.operands import OwnType
-from clblas.calls.results import Result
-from clblas.core.elements import STORED
+from clblas.calls.forms import Outcome
 from clblas.core.errors import ArgumentValueError
 from clblas.core.overlap import same_elements
 from clblas.core.views import View
@@ -23,21 +18,8 @@ from clblas.routines.arrays.broadcasting import (
     Operands,
     broadcasting,
     broadcasts_to,
-    order_of,
     stored_element,
 )
-
-
-def _astype(
-    call: Call, x: Operand, dtype: DTypeLike, order: str | None = None, queue: Queue = None
-) -> Outcome:
-    """A copy of x as `dtype`, in this order or in its own."""
-    call.begin(queue, None, x=OwnType(x))
-    source, target = call.array("x", stored_element(call, "x")), element_for(dtype, STORED)
-    order = order_of([source]) if order is None else checked_order(order)
-    copy = call.new(source.shape, order, call.supported(target))
-    copy_array(call.plan, source, copy)
-    return Result(copy)
 
 
 def _assign(
@@ -64,5 +46,4 @@ def _assign(
     return result
 
 
-astype = form(_astype, "astype", *STORED, module="clblas.Array")
 assign = broadcasting(_assign, "assign", "clblas.Array")

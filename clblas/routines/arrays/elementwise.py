@@ -8,7 +8,15 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike
 
-from clblas.calls.arguments import Events, Number, Operand, Queue, describe, element_for
+from clblas.calls.arguments import (
+    Events,
+    Number,
+    Operand,
+    Queue,
+    checked_order,
+    describe,
+    element_for,
+)
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, form
 from clblas.calls.operands import OwnType
@@ -199,21 +207,26 @@ def _astype(
     dtype: DTypeLike,
     out: Operand | None = None,
     *,
+    order: str | None = None,
     queue: Queue = None,
     wait_for: Events = None,
 ) -> Outcome:
     """x as `dtype`: rounded to the nearest, or for integers towards zero.
 
     Integers wrap round, and other numbers saturate with NaN as 0. A real takes the real part.
+    A new array is in `order`: by default Fortran's if x is, and else C's.
     """
     call.begin(queue, wait_for, x=OwnType(x), out=OwnType(out))
     call.element = call.supported(stored_element(call, "x"))
-    return _apply(call, CONVERT, call.supported(element_for(dtype, STORED)))
+    return _apply(call, CONVERT, call.supported(element_for(dtype, STORED)), order=order)
 
 
-def _apply(call: Call, function: Function, element: Element, *given: Scalar) -> Result:
+def _apply(
+    call: Call, function: Function, element: Element, *given: Scalar, order: str | None = None
+) -> Result:
     x = call.array("x")
-    result = call.output_array("out", x.shape, element, order_of([x]))
+    order = order_of([x]) if order is None else checked_order(order)
+    result = call.output_array("out", x.shape, element, order)
     if call.is_written(x, unless_in_place=True):
         x = contiguous_copy(call.plan, x)
     apply_function(call.plan, function, x, result.view, *given)
