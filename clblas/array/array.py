@@ -85,10 +85,15 @@ class Array(WithOperators):
 
     def __setitem__(self, index: Any, value: Any) -> None:
         entries = index if isinstance(index, tuple) else (index,)
-        if (layout := indexing.indexed(self.layout, entries)) is None:
-            indices.scatter(self, entries, value)
-        else:
+        if (layout := indexing.indexed(self.layout, entries)) is not None:
             assignment.assign(value, self._view(layout))
+        elif not indices.has_one_array(entries) and indices.layout_like(self, entries):
+            self[indices.with_integers(entries, int)] = value
+        else:
+            if not (isinstance(value, Array) and value.dtype == self.dtype):
+                # Unlike `asarray`, this can be recorded.
+                value = empty(np.shape(value), self.dtype, queue=self.queue).fill(value)
+            indices.scatter(self, entries, value)
 
     def fill(self, value: Any, queue: Queue = None, wait_for: Events = None) -> Array:
         assignment.assign(value, self, queue, wait_for)
@@ -312,8 +317,7 @@ class Array(WithOperators):
 
     def _selected(self, index: tuple[Any, ...]) -> Any:
         """An integer on the device acts as one on the host does, but a view needs its value."""
-        like = indexing.indexed(self.layout, indices.with_integers(index, lambda _: 0))
-        if like is None:
+        if (like := indices.layout_like(self, index)) is None:
             return indices.gathered(self, index)
         is_view = like.shape or any(entry is Ellipsis for entry in index)
         if indices.has_one_array(index) and (active_recorder.get() or not is_view):

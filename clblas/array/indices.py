@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,19 +14,8 @@ from clblas.calls.plain_arrays import is_on_device, plain_class
 from clblas.core.errors import ArgumentIndexError, ArgumentTypeError
 from clblas.core.indexing import axes_left_out, indexed, is_integer
 from clblas.core.layouts import Layout
-from clblas.core.views import dense_strides
-from clblas.routines.arrays.assignment import assign
 from clblas.routines.arrays.elementwise import where
 from clblas.routines.arrays.indexing import put, take
-from clblas.runtime.workspaces import workspace_of
-
-
-class _Selection(NamedTuple):
-    """An index as a view, and an array of indices along one of its axes."""
-
-    view: Any
-    indices: Any
-    axis: int
 
 
 def with_integers(index: tuple[Any, ...], value_of: Callable[[Any], int]) -> tuple[Any, ...]:
@@ -37,6 +26,11 @@ def with_integers(index: tuple[Any, ...], value_of: Callable[[Any], int]) -> tup
     )
 
 
+def layout_like(array: DeviceArray, index: tuple[Any, ...]) -> Layout | None:
+    """The layout but for its offset, if the index has no arrays other than single integers."""
+    return indexed(array.layout, with_integers(index, lambda _: 0))
+
+
 def has_one_array(index: tuple[Any, ...]) -> bool:
     return sum(not (_is_basic(entry) or is_integer(entry)) for entry in index) == 1
 
@@ -45,32 +39,19 @@ def gathered(array: Any, index: tuple[Any, ...]) -> Any:
     return take(*_selection(array, index))
 
 
-def scatter(array: Any, index: tuple[Any, ...], value: Any) -> None:
-    if not has_one_array(index) and indexed(array.layout, with_integers(index, lambda _: 0)):
-        array[with_integers(index, int)] = value
-        return
-    if len(index) == 1 and (mask := _as_indices(index[0])).dtype == bool and not np.shape(value):
+def scatter(array: Any, index: tuple[Any, ...], values: Any) -> None:
+    """The values are on the device, and of the array's dtype."""
+    if len(index) == 1 and (mask := _as_indices(index[0])).dtype == bool and not values.ndim:
         if mask.shape != array.shape[: mask.ndim]:
             raise ArgumentIndexError(f"a mask of shape {mask.shape} does not fit {array.shape}")
         mask = mask.reshape(mask.shape + (1,) * (array.ndim - mask.ndim))
-        where(mask, _as_values(array, value), array, array)
+        where(mask, values, array, array)
         return
     view, indices, axis = _selection(array, index)
-    values = _as_values(array, value)
     # numpy lets a value have more axes than its target, if they are of length 1.
     while values.ndim >= view.ndim + indices.ndim and values.shape[0] == 1:
         values = values[0, ...]
     put(view, indices, values, axis)
-
-
-def _as_values(array: Any, value: Any) -> Any:
-    """On the device and of the array's dtype, by a step that can be recorded."""
-    if isinstance(value, DeviceArray) and value.dtype == array.dtype:
-        return value
-    shape, pool = tuple(np.shape(value)), workspace_of(array.queue).results
-    layout = Layout(array.layout.element, shape, dense_strides(shape))
-    storage = pool.take(pool.capacity_for(layout.nbytes))
-    return assign(value, DeviceArray.public(layout, storage, array.queue))
 
 
 def _as_indices(entry: Any) -> Any:
@@ -92,7 +73,8 @@ def _is_basic(entry: Any) -> bool:
     return entry is None or entry is Ellipsis or isinstance(entry, slice)
 
 
-def _selection(array: Any, index: tuple[Any, ...]) -> _Selection:
+def _selection(array: Any, index: tuple[Any, ...]) -> tuple[Any, Any, int]:
+    """An index as a view, an array of indices, and the view's axis that those run along."""
     advanced = [place for place, entry in enumerate(index) if not _is_basic(entry)]
     place, *others = [place for place in advanced if not is_integer(index[place])]
     indices = _as_indices(index[place])
@@ -123,4 +105,4 @@ def _selection(array: Any, index: tuple[Any, ...]) -> _Selection:
         # In numpy the indices' axes come first if a slice parts them from an integer.
         rest = [other for other in range(view.ndim) if other != axis]
         view, axis = view.transpose((axis, *rest)), 0
-    return _Selection(view, indices, axis)
+    return view, indices, axis

@@ -201,3 +201,13 @@ def test_scipy_takes_our_results():
     for given in operator, lambda block: a @ block:
         values, _ = lobpcg(given, start.copy(), tol=1e-2, maxiter=200)
         np.testing.assert_allclose(values, [40, 39], rtol=1e-3)
+
+
+def test_a_value_for_some_indices_is_allocated_like_any_new_array():
+    x, where = asarray(np.zeros(3, "f")), asarray([0, 2])
+    with clblas.record() as step:
+        x[where] = 7
+    step.run()
+    assert x.tolist() == [7, 0, 7]
+    with pytest.raises(MemoryError, match="empty: needs a buffer"):
+        x[where] = np.broadcast_to(1.0, 2**50)
