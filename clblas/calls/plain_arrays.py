@@ -95,6 +95,9 @@ def _storage_of(
         parent: Any = buffer.get_info(_PARENT)
         if parent is not None:
             storage.root, storage.start = parent.int_ptr, buffer.offset
+    elif not buffer.svm_ptr:
+        # A released `Buffer` shows no such sign, and pyopencl itself crashes on one.
+        raise ArgumentValueError("a pyopencl array's memory has been released; make a new array")
     else:
         storage = Storage(buffer, buffer.size, _VIRTUAL, context)
         storage.start, storage.is_virtual = buffer.svm_ptr, True

@@ -92,6 +92,10 @@ def test_shared_virtual_memory(queue):
         assert clblas.sasum(x[:3]).get() == 3
         del x
         queue.finish()
+    x = Array(queue, 100, "f", allocator=virtual)
+    x.base_data.release()
+    with pytest.raises(ValueError, match=r"sasum: .* has been released"):
+        clblas.sasum(x)
 
 
 def test_a_repeated_call_takes_its_new_scalars_and_arrays():
