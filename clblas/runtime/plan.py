@@ -9,8 +9,8 @@ from __future__ import annotations
 import dataclasses
 import math
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -33,15 +33,6 @@ Argument = Memory | Scalar | Literal | int | bytes | None
 _LONG = np.dtype(np.int64)
 _NO_RECORD = Launch("", {}, "")
 _HELD_SCALARS = "held_scalars", True
-
-
-class Transit(Protocol):
-    """Transfers that go on between the launches."""
-
-    def in_turn(self, steps: Sequence[Step]) -> Iterator[Step]:
-        """Each step, once what it reads has arrived."""
-
-    def launched(self, event: cl.Event) -> None: ...
 
 
 class Plan:
@@ -195,12 +186,12 @@ class Plan:
         values: list[Any],
         wait_for: Sequence[cl.Event] = (),
         evented: bool = True,
-        transit: Transit | None = None,
+        launched: Callable[[cl.Event], None] | None = None,
     ) -> Any:
         """Enqueue the launches with `values` in their slots, and return the last one's event.
 
         It binds `values`, so give it a list of its own. Only on a queue that runs in order can
-        the event be done without.
+        the event be done without. `launched` gets each launch's event, before the next launch.
         """
         workspace, steps = self.workspace, self.steps
         if not steps:
@@ -214,12 +205,12 @@ class Plan:
             # This comes first, so that a failed call with an empty trace has written nothing.
             if active_traces.get():
                 report((step.record, values[step.first + 1]) for step in steps)
-            if transit is None:
+            if launched is None:
                 event = launch(workspace, steps, values, wait_for, steps[-1] if evented else None)
             else:
-                for step in transit.in_turn(steps):
+                for step in steps:
                     event = launch(workspace, (step,), values, wait_for, step)
-                    transit.launched(event)
+                    launched(event)
                     wait_for = () if workspace.in_order else (event,)
             if self._needs_binding and not workspace.in_order:
                 workspace.last_scratch_user = event

@@ -10,7 +10,6 @@ import numpy as np
 import pyopencl as cl
 
 from clblas.core.errors import OutOfMemoryError
-from clblas.runtime.executor import Step
 from clblas.runtime.mover import DOWNLOAD, UPLOAD, Move, Mover
 from clblas.runtime.plan import Plan
 from clblas.runtime.staging import LANES, STAGE_BYTES, Chunk, lanes_for
@@ -53,7 +52,7 @@ class StagedRun:
             if self._total <= STAGE_BYTES:
                 event = self._run_in_one_stage(values, arrays, wait_for)
             else:
-                event = _Pipeline(self._plan, values, self._total).run(arrays, wait_for)
+                event = self._run_in_chunks(values, arrays, wait_for)
             if not self._waits:
                 staging.hold_until(event, storages)
             elif event.command_execution_status:
@@ -93,60 +92,49 @@ class StagedRun:
             self._staging.give_back_lanes(lanes)
         return event
 
-
-class _Pipeline:
-    """Each launch waits only for the chunks that it uses, and each chunk starts back after the
-    last launch that uses it. So a plan in several parts computes on one while others travel."""
-
-    def __init__(self, plan: Plan, values: list[Any], total: int) -> None:
-        self._plan, self._values = plan, values
-        self._chunk_bytes = _chunk_bytes(total)
-        self._uploads: dict[int, list[Move]] = defaultdict(list)
-        self._events: list[cl.Event] = []
-
-    def run(self, arrays: HostArrays, wait_for: Sequence[cl.Event]) -> Any:
+    def _run_in_chunks(
+        self, values: list[Any], arrays: HostArrays, wait_for: Sequence[cl.Event]
+    ) -> Any:
+        """Each launch waits only for the chunks that it uses, and each chunk starts back after the
+        last launch that uses it. So a plan in several parts computes on one while others travel."""
         ups: list[tuple[int, Chunk]] = []
         downs: list[tuple[int, Chunk]] = []
-        scattered = []
+        workspace, scattered = self._plan.workspace, []
         for slot, dtype, start, size, source, target, _ in self._plan.transfers:
             if source:
-                ups += self._chunks(slot, source.of(arrays), dtype, start, 0)
+                ups += self._chunks(slot, Chunk(source.of(arrays), dtype, values[slot], start), 0)
             if target:
                 if not target.is_view:
                     scattered.append((target, np.empty(size // dtype.itemsize, dtype)))
                 room = target.of(arrays) if target.is_view else scattered[-1][1]
-                downs += self._chunks(slot, room, dtype, start, -1)
-        self._mover = mover = Mover(self._plan.workspace, lanes_for(c for _, c in ups + downs))
-        with mover:
+                downs += self._chunks(slot, Chunk(room, dtype, values[slot], start), -1)
+        uploads: dict[int, list[Move]] = defaultdict(list)
+        events: list[cl.Event] = []
+
+        def launched(event: cl.Event) -> None:
+            workspace.queue.flush()
+            events.append(event)
+            if moves := uploads.get(len(events)):
+                mover.wait(moves)
+
+        with Mover(workspace, lanes_for(chunk for _, chunk in ups + downs)) as mover:
             for step, chunk in sorted(ups, key=lambda each: each[0]):
-                self._uploads[step] += mover.add(UPLOAD, chunk)
+                uploads[step] += mover.add(UPLOAD, chunk)
             # The first wait is the long one, so it must not hold the lock that launches take.
-            mover.wait(self._uploads.pop(0, []))
-            event = self._plan.submit(self._values, wait_for, transit=self)
+            mover.wait(uploads.pop(0, []))
+            event, moves = self._plan.submit(values, wait_for, launched=launched), []
             # All inputs have left by now, so an output may share its memory with one.
-            events, moves = self._events or [event], []
             for step, chunk in sorted(downs, key=lambda each: each[0]):
-                moves += mover.add(DOWNLOAD, chunk, events[step])
+                moves += mover.add(DOWNLOAD, chunk, events[step] if events else event)
             mover.wait(moves)
         for target, room in scattered:
             target.assign(arrays, room)
         return event
 
-    def in_turn(self, steps: Sequence[Step]) -> Iterator[Step]:
-        for index, step in enumerate(steps):
-            self._mover.wait(self._uploads[index])
-            yield step
-
-    def launched(self, event: cl.Event) -> None:
-        self._plan.workspace.queue.flush()
-        self._events.append(event)
-
-    def _chunks(
-        self, slot: int, entries: Any, dtype: np.dtype[Any], start: int, which: int
-    ) -> Iterator[tuple[int, Chunk]]:
+    def _chunks(self, slot: int, whole: Chunk, which: int) -> Iterator[tuple[int, Chunk]]:
         """Each with the first or the last launch that uses it. If none does, that is the first."""
         uses = self._plan.uses_of(slot)
-        for chunk in Chunk(entries, dtype, self._values[slot], start).split(self._chunk_bytes):
+        for chunk in whole.split(_chunk_bytes(self._total)):
             end = chunk.start + chunk.size
             users = [step for step, used in uses if chunk.start < used.stop and used.start < end]
             yield (users or [0])[which], chunk
