@@ -26,7 +26,7 @@ from clblas.core.views import dense_strides
 from clblas.routines.arrays import assignment, elementwise
 from clblas.runtime.driver_errors import FAILURES, errors_of, explained
 from clblas.runtime.recorder import active_recorder, refuse_in_recording
-from clblas.runtime.storage import flush
+from clblas.runtime.storage import COMPLETE, flush, own_handle
 from clblas.runtime.workspaces import workspace_of
 
 
@@ -265,7 +265,8 @@ class Array(WithOperators):
     @property
     def base_data(self) -> Any:
         """The buffer, for a kernel of your own. clblas then never reuses it for another array."""
-        return self.storage.lent_buffer()
+        self.storage.pool = None
+        return own_handle(self.storage.buffer)
 
     @property
     def data(self) -> Any:
@@ -286,8 +287,8 @@ class Array(WithOperators):
 
     def add_event(self, event: cl.Event) -> None:
         """Have the array's next users wait for this too."""
-        events, complete = self.storage.shared_events(), cl.command_execution_status.COMPLETE
-        events[:] = (*(e for e in events if e.command_execution_status != complete), event)
+        events = self.storage.shared_events()
+        events[:] = (*(e for e in events if e.command_execution_status != COMPLETE), event)
 
     def finish(self) -> None:
         """Wait until the calls that write to the array have run."""

@@ -12,11 +12,9 @@ from clblas.core.views import View
 from clblas.runtime.direct_api import eventless_launch
 from clblas.runtime.driver_errors import StatusError
 from clblas.runtime.programs import Kernel
-from clblas.runtime.storage import Storage, flush
+from clblas.runtime.storage import COMPLETE, Storage, flush
 from clblas.runtime.trace import Launch
 from clblas.runtime.workspaces import Workspace
-
-_COMPLETE = cl.command_execution_status.COMPLETE
 
 
 class Step:
@@ -105,7 +103,7 @@ def events_to_await(
             event
             for event in events
             if event is not workspace.last_event
-            and event.command_execution_status != _COMPLETE
+            and event.command_execution_status != COMPLETE
             and event.command_queue != queue
         ]
         if events:

@@ -13,6 +13,7 @@ import time
 import pyopencl as cl
 
 from clblas.runtime.devices import Device
+from clblas.runtime.storage import COMPLETE
 
 _POLL_SECONDS = 0.002
 # A queue whose process uses less than a tenth of a core for this long is waiting for a user event.
@@ -42,5 +43,4 @@ def await_busy_queues() -> None:
 
 
 def _pending() -> list[cl.Event]:
-    complete = cl.command_execution_status.COMPLETE
-    return [e for e in _markers.get(os.getpid(), ()) if e.command_execution_status > complete]
+    return [e for e in _markers.get(os.getpid(), ()) if e.command_execution_status > COMPLETE]

@@ -22,16 +22,8 @@ class Move:
     """Whichever thread comes to it first makes it."""
 
     def __init__(self, way: int, chunk: Chunk, after: cl.Event | None) -> None:
-        self._way, self._chunk, self._after = way, chunk, after
+        self.way, self.chunk, self.after = way, chunk, after
         self.is_made, self.turn = False, threading.Lock()
-
-    def make(self, lane: Lane | HostLane) -> None:
-        """The caller holds `turn`."""
-        if not self.is_made:
-            if self._after:
-                self._after.wait()
-            (lane.upload if self._way == UPLOAD else lane.download)(self._chunk)
-            self.is_made = True
 
 
 class Mover:
@@ -103,7 +95,11 @@ class Mover:
         is_cancelled = self._has_ended or self._failure or self._is_stopped()
         if not is_cancelled and move.turn.acquire(blocking=False):
             try:
-                move.make(lane)
+                if not move.is_made:
+                    if move.after:
+                        move.after.wait()
+                    (lane.upload if move.way == UPLOAD else lane.download)(move.chunk)
+                    move.is_made = True
             except Exception as error:
                 self._failure = self._failure or error
             finally:

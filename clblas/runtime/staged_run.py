@@ -10,6 +10,7 @@ import numpy as np
 import pyopencl as cl
 
 from clblas.core.errors import OutOfMemoryError
+from clblas.runtime.direct_api import read_buffer, write_buffer
 from clblas.runtime.mover import DOWNLOAD, UPLOAD, Move, Mover
 from clblas.runtime.plan import Plan
 from clblas.runtime.staging import LANES, STAGE_BYTES, Chunk, lanes_for
@@ -77,12 +78,12 @@ class StagedRun:
         try:
             for place, slot, dtype, start, size, source in self._ups:
                 lane.put(place, dtype, source.of(arrays))
-                lane.write(queue, place, values[slot], start, size, not is_ordered)
+                write_buffer(queue, values[slot], start, lane.address + place, size, not is_ordered)
             event = self._plan.submit(values, wait_for)
             if self._waits and not (is_ordered and self._downs):
                 event.wait()
             for place, slot, dtype, start, size, target in self._downs:
-                lane.read(queue, place, values[slot], start, size)
+                read_buffer(queue, values[slot], start, lane.address + place, size)
                 target.assign(arrays, lane.stage[place : place + size].view(dtype))
         except BaseException:
             # The driver may still be reading the stage.

@@ -25,7 +25,7 @@ from clblas.runtime.allocation import free_on_demand
 from clblas.runtime.devices import Device
 from clblas.runtime.direct_api import read_buffer, write_buffer
 from clblas.runtime.memory import BufferPool
-from clblas.runtime.storage import Storage, Timeline
+from clblas.runtime.storage import COMPLETE, Storage, Timeline
 from clblas.runtime.transfers import address_of
 
 STAGE_BYTES, PINNED_CHUNK_BYTES = 2**22, 2**23
@@ -93,38 +93,22 @@ class Lane:
         self.stage = (
             pinned_bytes(self.queue, STAGE_BYTES) if is_pinned else np.empty(STAGE_BYTES, np.uint8)
         )
-        self._address = address_of(self.stage)
+        self.address = address_of(self.stage)
 
     def put(self, place: int, dtype: np.dtype[Any], entries: NDArray[Any]) -> None:
         np.ndarray(entries.shape, dtype, self.stage, place)[...] = entries
-
-    def write(
-        self,
-        queue: cl.CommandQueue,
-        place: int,
-        buffer: cl.Buffer,
-        start: int,
-        size: int,
-        blocks: bool,
-    ) -> None:
-        write_buffer(queue, buffer, start, self._address + place, size, blocks)
-
-    def read(
-        self, queue: cl.CommandQueue, place: int, buffer: cl.Buffer, start: int, size: int
-    ) -> None:
-        read_buffer(queue, buffer, start, self._address + place, size)
 
     def upload(self, chunk: Chunk) -> None:
         address = address_of(chunk.entries)
         if not chunk.is_pinned:
             self.put(0, chunk.dtype, chunk.entries)
-            address = self._address
+            address = self.address
         write_buffer(self.queue, chunk.buffer, chunk.start, address, chunk.size, blocks=True)
 
     def download(self, chunk: Chunk) -> None:
-        address = address_of(chunk.entries) if chunk.is_pinned else self._address
+        address = address_of(chunk.entries) if chunk.is_pinned else self.address
         read_buffer(self.queue, chunk.buffer, chunk.start, address, chunk.size)
-        if address == self._address:
+        if address == self.address:
             chunk.entries[...] = np.ndarray(chunk.entries.shape, chunk.dtype, self.stage)
 
 
@@ -180,7 +164,7 @@ class Staging:
     def hold_until(self, event: cl.Event, storages: list[Storage]) -> None:
         with self._lock:
             self._busy.append((event, storages))
-            while self._busy and _is_over(self._busy[0][0]):
+            while self._busy and self._busy[0][0].command_execution_status <= COMPLETE:
                 self._busy.popleft()
 
     def free_idle(self) -> None:
@@ -189,7 +173,3 @@ class Staging:
             while self._busy:
                 for storage in self._busy.pop()[1]:
                     storage.pool = None
-
-
-def _is_over(event: cl.Event) -> bool:
-    return bool(event.command_execution_status <= cl.command_execution_status.COMPLETE)

@@ -16,6 +16,9 @@ from clblas.runtime.faults import Faults
 if TYPE_CHECKING:
     from clblas.runtime.memory import BufferPool
 
+# The status of a command that is yet to end is greater, and that of a failed one is less.
+COMPLETE = cl.command_execution_status.COMPLETE
+
 
 class Span:
     """The commands of a queue up to some point, with a marker there once one is needed."""
@@ -35,8 +38,7 @@ class Timeline:
 
     @property
     def is_held_up(self) -> bool:
-        complete = cl.command_execution_status.COMPLETE
-        self.awaited = [e for e in self.awaited if e.command_execution_status > complete]
+        self.awaited = [e for e in self.awaited if e.command_execution_status > COMPLETE]
         return bool(self.awaited)
 
     def end_span(self, span: Span | None = None) -> cl.Event:
@@ -85,13 +87,9 @@ class Storage:
         timeline, span = self.timeline, self.span
         return [timeline.end_span(span)] if timeline and span else self.events or []
 
-    def lent_buffer(self) -> Any:
-        """A handle of the borrower's own, which it may keep, map or release as it likes."""
-        self.pool = None
-        return own_handle(self.buffer)
-
 
 def own_handle(buffer: Any) -> Any:
+    """A handle of the borrower's own, which it may keep, map or release as it likes."""
     if not isinstance(buffer, cl.MemoryObjectHolder):
         return buffer
     handle: Any = cl.Buffer.from_int_ptr(buffer.int_ptr)

@@ -19,7 +19,7 @@ from clblas.calls.results import Result
 from clblas.core.elements import BY_PREFIX, FLOAT32
 from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.families.gemm import bands
-from clblas.runtime import direct_api, in_place, staging
+from clblas.runtime import direct_api, in_place, staged_run, staging
 from clblas.runtime.driver_errors import StatusError
 from clblas.runtime.mover import Mover
 from clblas.runtime.plan import Plan
@@ -176,8 +176,9 @@ def moved(pretend, monkeypatch):
         totals[1] += size
         direct_api.read_buffer(queue, buffer, start, address, size)
 
-    monkeypatch.setattr(staging, "write_buffer", write)
-    monkeypatch.setattr(staging, "read_buffer", read)
+    for module in staging, staged_run:
+        monkeypatch.setattr(module, "write_buffer", write)
+        monkeypatch.setattr(module, "read_buffer", read)
     return totals
 
 
