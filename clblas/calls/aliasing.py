@@ -8,7 +8,7 @@ from clblas.core.elements import ELEMENTS
 from clblas.core.errors import ArgumentValueError
 from clblas.core.overlap import overlap, overlaps_itself, same_elements
 from clblas.core.views import View, dense_strides, merge_axes
-from clblas.families.arrays.apply_function import copy_array
+from clblas.families.arrays.apply_function import contiguous_copy, copy_array
 from clblas.families.arrays.copy_matrix import dense_copy
 from clblas.runtime.plan import Plan
 
@@ -19,8 +19,8 @@ class Aliasing:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._written: list[tuple[str, View]] = []
-        # Outputs that are no vector as they lie, each with the flat copy that stands in for it.
-        self._stand_ins: list[tuple[View, View]] = []
+        # Outputs, each with the copy that stands in for it until the call's last steps.
+        self.stand_ins: list[tuple[View, View]] = []
 
     def writes(self, name: str, view: View, *, may_repeat: bool = False) -> View:
         """With `may_repeat` the elements may be exactly those of another output."""
@@ -44,31 +44,25 @@ class Aliasing:
             return view
         if 0 < len(view.shape) <= 3 and view.element in ELEMENTS:
             return dense_copy(self._plan, view._replace(flags=0))._replace(flags=view.flags)
-        copy = self._plan.scratch(view.element, view.shape)
-        copy_array(self._plan, view, copy)
-        return copy
+        return contiguous_copy(self._plan, view)
 
     def flattened(self, view: View, output: str | None = None) -> View:
         """An array as one vector in Fortran order, which is how SciPy reads it.
 
-        If it is the `output` of that name and has to be copied, `finish` copies it back.
+        If it is the `output` of that name and has to be copied, the copy stands in for it.
         """
         shape, (strides,) = merge_axes(view.shape[::-1], [view.strides[::-1]])
         if len(shape) <= 1 or view.size == 0:
             return View(view.memory, view.element, view.offset, (view.size,), strides[:1] or (1,))
         # Two outputs in one array share a copy, or each would undo the other on its way back.
-        copy = next((c for own, c in self._stand_ins if output and same_elements(own, view)), None)
+        copy = next((c for own, c in self.stand_ins if output and same_elements(own, view)), None)
         if copy is None:
             flat = self._plan.scratch(view.element, (view.size,))
             copy = flat._replace(shape=view.shape, strides=dense_strides(view.shape, "F"))
             copy_array(self._plan, view, copy)
             if output:
-                self._stand_ins.append((self.writes(output, view), copy))
+                self.stand_ins.append((self.writes(output, view), copy))
         return copy._replace(shape=(view.size,), strides=(1,))
-
-    def finish(self) -> None:
-        for original, copy in self._stand_ins:
-            copy_array(self._plan, copy, original)
 
 
 def both_written(first: str, second: str) -> ArgumentValueError:

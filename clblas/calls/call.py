@@ -21,7 +21,7 @@ from clblas.core.errors import ArgumentTypeError, ArgumentValueError, DeviceErro
 from clblas.core.scalars import Scalar
 from clblas.core.views import Entries, View, dense_strides
 from clblas.families.arrays.apply_function import copy_array
-from clblas.families.arrays.copy_matrix import copy_matrix
+from clblas.families.arrays.copy_matrix import copy_matrix, dense_copy
 from clblas.runtime.plan import Plan
 from clblas.runtime.recorder import active_recorder
 from clblas.runtime.workspaces import workspace_of
@@ -48,7 +48,6 @@ class Call:
         self._arrays: dict[str, DeviceArray | NDArray[Any]] = {}
         # By an operand's name, what each run must check of its values, if it is on the host.
         self.checks: dict[str, Callable[[NDArray[Any]], None]] = {}
-        self._write_backs: list[tuple[View, View]] = []
 
     def begin(self, queue: Any, wait_for: Any, /, **given: Any) -> None:
         """Settle the element and the queue from the operands. Those left out are None."""
@@ -76,9 +75,8 @@ class Call:
 
     def finish(self) -> None:
         """Plan the last steps, which put results where the caller expects them."""
-        self._aliasing.finish()
-        for source, target in self._write_backs:
-            copy_array(self.plan, source, target)
+        for original, copy in self._aliasing.stand_ins:
+            copy_array(self.plan, copy, original)
 
     def supported(self, element: Element) -> Element:
         if element.real is FLOAT64 and not self.plan.device.has_float64:
@@ -131,7 +129,9 @@ class Call:
         return Scalar(value, self.element)
 
     def conjugated(self, scalar: Scalar) -> Scalar:
-        return device_scalars.conjugated(self.plan, scalar)
+        if scalar.held:
+            return scalar._replace(held=dense_copy(self.plan, scalar.held.conjugated()))
+        return scalar._replace(is_conjugated=not scalar.is_conjugated)
 
     def array(self, name: str, element: Element | None = None) -> View:
         """An input in its own shape. One on the host is cast to `element`."""
@@ -173,7 +173,9 @@ class Call:
         element = element or self.element
         if self.is_on_host:
             return self.host.new(shape, order, element)
-        memory = operands.result_memory(self.plan, self.device_arrays, shape)
+        first = next(iter(self.device_arrays.values())).storage
+        is_virtual = first.allocator is not None and first.is_virtual
+        memory = self.plan.counter() if 0 in shape else self.plan.attach(None, None, 0, is_virtual)
         return View(memory, element, 0, shape, dense_strides(shape, order))
 
     def zeros(self, shape: tuple[int, ...]) -> View:
@@ -225,7 +227,7 @@ class Call:
             )
             view = self._aliasing.flattened(result.view, name).at(entries)
             if host_view:
-                self._write_backs.append((view, host_view))
+                self._aliasing.stand_ins.append((host_view, view))
         return self._aliasing.writes(name, view, may_repeat=may_repeat), result
 
     def output_array(
@@ -262,7 +264,8 @@ class Call:
         array = self.host_arrays[name]
         order = "C" if array.ndim == 2 and not array.flags.f_contiguous else order
         view = self._new_like(name, keep, order, element)
-        self._write_backs.append((view, self.host.whole(name, element, reads=False, writes=True)))
+        own = self.host.whole(name, element, reads=False, writes=True)
+        self._aliasing.stand_ins.append((own, view))
         return Result(view)
 
     def _new_like(

@@ -9,7 +9,7 @@ from clblas.calls.device_array import DeviceArray
 from clblas.core.elements import Element
 from clblas.core.scalars import Scalar
 from clblas.core.views import View
-from clblas.families.arrays.copy_matrix import copy_matrix, dense_copy
+from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.runtime.plan import Plan
 
 
@@ -42,9 +42,3 @@ def held(
         copy_matrix(plan, place, parts)
         place = copy
     return Scalar(math.nan, element, held=place)
-
-
-def conjugated(plan: Plan, scalar: Scalar) -> Scalar:
-    if scalar.held:
-        return scalar._replace(held=dense_copy(plan, scalar.held.conjugated()))
-    return scalar._replace(is_conjugated=not scalar.is_conjugated)

@@ -24,7 +24,7 @@ from clblas.core.views import Entries, Memory, View, dense_strides, merge_axes
 from clblas.families.common.simd import WIDTHS
 from clblas.runtime.allocation import check_fits
 from clblas.runtime.in_place import window_alignment
-from clblas.runtime.plan import Plan
+from clblas.runtime.plan import Plan, own_memory
 from clblas.runtime.transfers import Part, Transfer, Window, address_of
 
 _ALL, _REVERSED, _FIRST = slice(None), slice(None, None, -1), slice(1)
@@ -158,7 +158,7 @@ class HostOperands:
         if owner not in self._windows:
             self._windows[owner] = len(plan.windows)
             plan.windows.append(Window(plan.attach(None).slot, index, lead, extent))
-        memory = _own_memory(plan.windows[self._windows[owner]].slot)
+        memory = own_memory(plan.windows[self._windows[owner]].slot)
         return View(memory, element, lead // size, array.shape, tuple(s // size for s in steps))
 
     def _is_written_in_window(self, index: int, view: View) -> bool:
@@ -177,12 +177,11 @@ class HostOperands:
         """Operands that are read from the very same entries share one copy."""
         transfers = self._plan.transfers
         identity = self._identity(part, element, offset) if reads and part.is_view else None
-        if (found := self._copies.get(identity)) is not None:
-            if not writes:
-                return _own_memory(transfers[found].slot)
-            if not transfers[found].target:
+        found = self._copies.get(identity)
+        if found is not None and not (writes and transfers[found].target):
+            if writes:
                 transfers[found] = transfers[found]._replace(target=part)
-                return _own_memory(transfers[found].slot)
+            return own_memory(transfers[found].slot)
         check_fits(self._plan.device, (offset + count) * element.size)
         if identity:
             self._copies[identity] = len(transfers)
@@ -205,10 +204,6 @@ class HostOperands:
             ):
                 raise aliasing.both_written(other, name)
         self._written.append((name, part))
-
-
-def _own_memory(slot: int) -> Memory:
-    return Memory(slot, ("slot", slot))
 
 
 def _as_slice(entries: range) -> slice:

@@ -14,7 +14,7 @@ from clblas.calls.device_array import DeviceArray
 from clblas.calls.plain_arrays import adopted, plain_class
 from clblas.core.elements import BY_DTYPE, STORED_BY_DTYPE, Element, common_element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
-from clblas.core.views import Memory, View
+from clblas.core.views import View
 from clblas.runtime.plan import Plan
 from clblas.runtime.selection import default_queue
 
@@ -171,12 +171,3 @@ def device_view(plan: Plan, name: str, array: DeviceArray, element: Element) -> 
         return View(plan.counter(), element, 0, shape, strides)
     memory = plan.attach(None, storage.root, storage.start, storage.is_virtual)
     return View(memory, element, offset, shape, strides)
-
-
-def result_memory(
-    plan: Plan, operands: Mapping[str, DeviceArray], shape: tuple[int, ...]
-) -> Memory:
-    if 0 in shape:
-        return plan.counter()
-    first = next(iter(operands.values())).storage
-    return plan.attach(None, is_virtual=first.allocator is not None and first.is_virtual)

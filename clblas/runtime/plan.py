@@ -89,7 +89,7 @@ class Plan:
         """`COUNTERS` of `uint` that are zero. The kernel that uses them must leave them so."""
         if self._counter is None:
             self._counter, self._needs_binding = self.attach(None).slot, True
-        return Memory(self._counter, ("slot", self._counter))
+        return own_memory(self._counter)
 
     def fault_flag(self) -> Memory:
         """A `uint` that a kernel sets for a bad index. The queue's next fetch or wait raises."""
@@ -105,7 +105,7 @@ class Plan:
             self.scratch_slots.append(self.slot_for(0))
         slot = self.scratch_slots[level]
         self.values[slot] = most(size, self.values[slot])
-        return Memory(slot, ("slot", slot))
+        return own_memory(slot)
 
     def scratch(self, element: Element, shape: tuple[int, ...], row_multiple: int = 1) -> View:
         """A scratch array in C order, whose rows start at multiples of `row_multiple`."""
@@ -235,6 +235,11 @@ class _Scope:
             del plan.steps[self._steps :], plan.scratch_slots[len(self._needs) :]
             for slot, needed in zip(plan.scratch_slots, self._needs, strict=True):
                 plan.values[slot] = needed
+
+
+def own_memory(slot: int) -> Memory:
+    """The buffer in a slot, which shares memory with no other."""
+    return Memory(slot, ("slot", slot))
 
 
 def _with_place(argument: Argument) -> tuple[Argument, ...]:
