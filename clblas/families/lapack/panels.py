@@ -88,7 +88,8 @@ class Sharing(NamedTuple):
     """How the work-groups share a panel of at most `width` columns."""
 
     width: int
-    groups: int
+    # There are no more work-groups than this, for these rows or for fewer.
+    room: int
     rows_each: int
     threads: int
     threads_n: int
@@ -119,9 +120,7 @@ class Panels(Family[Factorisation]):
         k, method = min(m, n), self._method(plan, problem, self.block(n, p))
         tallest = self.sharing(device, a, m, p)
         # `panel.cl` lays out the mail. Half of each word of it is a tag.
-        starts = range(0, k, min(self.space["width"])) if tallest.groups > 1 else (0,)
-        groups = max(self.sharing(device, a, m - first, p).groups for first in starts)
-        words = a.batch * groups * (4 + 2 * p.width) * a.element.size * self.mail_factor
+        words = a.batch * tallest.room * (4 + 2 * p.width) * a.element.size * self.mail_factor
         mail = zero_words(plan, words).memory if self.is_chained else plan.scratch_bytes(4 * words)
         stand_in = None
         if a.strides[-2] != 1 and not tallest.capacity:
@@ -156,13 +155,14 @@ class Panels(Family[Factorisation]):
         return self._method.template
 
     def steps_at_once(self, sharing: Sharing) -> int:
-        return sharing.width + 1 if self.is_chained or sharing.groups == 1 else 1
+        return sharing.width + 1 if self.is_chained or sharing.room == 1 else 1
 
     def _launch(
         self, plan: Plan, problem: Factorisation, corner: int, sharing: Sharing, mail: Memory
     ) -> None:
         (a, extras, info), device = problem, plan.device
-        width, groups, rows_each, threads, threads_n, capacity, pitch = sharing
+        width, _, rows_each, threads, threads_n, capacity, pitch = sharing
+        groups = ceil_div(a.rows, rows_each)
         if capacity:
             require_local_memory(device, capacity * a.element.size + _SPARE_BYTES)
         program = program_for(
@@ -221,7 +221,7 @@ class PortablePanels(Panels):
         is_shared = rows > _FEWEST_GROUPS * p.rows and a.batch < device.compute_units
         groups = min(ceil_div(rows, p.rows), _MOST_GROUPS) if is_shared else 1
         rows_each = max(p.rows, ceil_div(rows, groups))
-        return Sharing(p.width, ceil_div(rows, rows_each), rows_each, p.threads, p.threads_n)
+        return Sharing(p.width, groups, rows_each, p.threads, p.threads_n)
 
 
 class ChainedPanels(Panels):
@@ -269,7 +269,7 @@ class ChainedPanels(Panels):
     def sharing(self, device: Device, a: View, rows: int, p: Parameters) -> Sharing:
         units = max(1, device.compute_units // concrete(a.batch))
         rows_each = max(p.rows, round_up(ceil_div(rows, units), 32))
-        groups, capacity = ceil_div(rows, rows_each), _capacity(p)
+        groups, capacity = min(units, ceil_div(rows, p.rows)), _capacity(p)
         for width in reversed(powers_of_two(_TALL_WIDTH, p.width)):
             if width * (pitch := _pitch(rows_each, p.threads // width)) <= capacity:
                 return Sharing(width, groups, rows_each, p.threads, width, capacity, pitch)

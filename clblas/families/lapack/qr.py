@@ -85,7 +85,8 @@ class TallQr(Panels):
     def defaults(self, device: Device, element: Element) -> Parameters:
         # A work-item holds a triangle of sums, and as many must run as the registers allow.
         threads = useful_group(device, device.profile.unit_registers // 128 or 128)
-        p = Parameters(block=128, width=8, threads=threads, groups_per_unit=2)
+        groups = 1 if device.profile.unit_registers else 2
+        p = Parameters(block=128, width=8, threads=threads, groups_per_unit=groups)
         return p if element.size <= 8 else Parameters(p, width=4)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
@@ -106,7 +107,7 @@ class TallQr(Panels):
         # Short sums lose less to rounding.
         groups = min(max(groups, rows // (_MOST_TERMS * max(p.threads, 8))), _MOST_GROUPS)
         rows_each = round_up(ceil_div(rows, groups), 64)
-        return Sharing(p.width, ceil_div(rows, rows_each), rows_each, p.threads, 1)
+        return Sharing(p.width, groups, rows_each, p.threads, 1)
 
     def template(self) -> str:
         return "qr_tall"
