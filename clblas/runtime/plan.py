@@ -161,6 +161,11 @@ class Plan:
         for step in self.steps[first:]:
             step.views = views
 
+    def claim(self, first: int) -> None:
+        """From the launch `first` on, those so far count as this family's, whichever made them."""
+        for step in self.steps[first:]:
+            step.record, self.values[step.first + 1] = self._record, self._size
+
     def uses_of(self, slot: int) -> list[tuple[int, range]]:
         """The index of each launch that uses a buffer, with bytes of it that it may use."""
         uses = []

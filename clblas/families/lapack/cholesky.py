@@ -53,6 +53,8 @@ def _update(plan: Plan, l21: View, a22: View) -> None:
 
 
 class RecursiveCholesky(Family[Definite]):
+    """Its leaves run the kernel of `factor_stack`. They are the launches that `trace` gives it."""
+
     name = "cholesky_recursive"
     space: ClassVar[Space] = {"leaf": powers_of_two(8, LARGEST_SIDE)}
 
@@ -65,7 +67,9 @@ class RecursiveCholesky(Family[Definite]):
     def run(self, plan: Plan, problem: Definite, p: Parameters) -> None:
         def factor(a: View, corner: int) -> None:
             if a.rows <= p.leaf:
+                launched = len(plan.steps)
                 FACTOR_STACK(plan, Stack("cholesky", a, a, info=problem.info, corner=corner))
+                plan.claim(launched)
                 return
             # | a11      |    l21 = a21 inverse(l11^H)
             # | a21  a22 |    a22 -= l21 l21^H
