@@ -36,8 +36,8 @@ _SECONDS_FOR_A_ROUTINE = 300
 def check(device: str | None, routines: Sequence[str], precisions: Sequence[str]) -> None:
     """Compare every routine with numpy, and print what a bug report needs.
 
-    The self-checks of tensor cores come first. Then each routine runs in single precision and in
-    one other that it takes, unless --precision says which.
+    The self-checks of a vendor's own kernels come first. Then each routine runs in single precision
+    and in one other that it takes, unless --precision says which.
     """
     start = time.monotonic()
     named = [parse_routine(name) for name in routines or RECIPES]

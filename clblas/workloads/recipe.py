@@ -50,3 +50,5 @@ class Recipe(NamedTuple):
     # edges. Together, an operation's recipes must reach each of its portable families.
     simulated: tuple[tuple[Size, str], ...] = ()
     suite: tuple[Benchmark, ...] = ()
+    # Only where smaller problems go to another operation: one of the smallest that do not.
+    tiny: Size = ()

@@ -111,7 +111,9 @@ def test_every_self_check_plans_and_renders(name, pretend, queue, monkeypatch):
         sources.clear()
         result, values, _ = check.exercise(Plan(workspace_of(queue)))
         assert result.shape == values.shape
-        assert ("asm" in render(sources[0])) == ("local memory" not in check.name)
+        # A chained family first fills its mail with zeros.
+        own = next(each for each in sources if each.template != "arrays/apply_function.cl")
+        assert ("asm" in render(own)) == ("local memory" not in check.name)
 
 
 def test_every_self_check_passes(device):

@@ -243,7 +243,7 @@ class ChainedPanels(Panels):
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         p = Parameters(block=512, width=64, rows=128, threads=512)
-        while not self._fits(p, device, element):
+        while p.width > _TALL_WIDTH and not self._fits(p, device, element):
             p["width"] //= 2
         return p
 

@@ -90,5 +90,5 @@ def awkward(case: Case) -> list[Case]:
     small = shrunk(case)
     # A length of 1 may send the call to another operation, as a 1x1 convolution goes to GEMM.
     odd = tuple(max(min(n, 3), n - n % 2 - 1 - 2 * axis) for axis, n in enumerate(small.size))
-    tiny = tuple(_TINY[axis % len(_TINY)] for axis in range(len(odd)))
+    tiny = RECIPES[case.routine].tiny or tuple(_TINY[axis % len(_TINY)] for axis in range(len(odd)))
     return [small._replace(size=size) for size in (odd, tiny)]

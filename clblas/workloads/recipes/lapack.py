@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clblas.core.elements import FULL_ELEMENTS
+from clblas.families.lapack.stack import LARGEST_SIDE
 from clblas.workloads.case import Expected, Work
 from clblas.workloads.maker import Maker, in_triangle
 from clblas.workloads.recipe import MATRIX, Axes, Recipe
@@ -209,8 +210,15 @@ def _of_stacks(make: Callable[..., Work], variants: tuple[str, ...] = ("",)) -> 
     )
 
 
+def _of_panels(make: Callable[..., Work], operation: str, tiny: tuple[int, int]) -> Recipe:
+    simulated = ((70, 37), ""), ((9, 70), "")
+    sizes = (333, 301), (4096, 4096)
+    return Recipe(make, operation, MATRIX, *sizes, ("",), FULL_ELEMENTS, simulated, tiny=tiny)
+
+
 _TRIANGLES = "lower", "upper"
-_OF_PANELS = ((70, 37), ""), ((9, 70), "")
+# A matrix with no side of this length goes to `factor_stack`.
+_SHORTEST = LARGEST_SIDE + 1
 
 RECIPES = {
     "potrf": Recipe(
@@ -222,13 +230,10 @@ RECIPES = {
         _TRIANGLES,
         FULL_ELEMENTS,
         simulated=(((70,), "lower"),),
+        tiny=(_SHORTEST,),
     ),
-    "getrf": Recipe(
-        _getrf, "lu", MATRIX, (333, 301), (4096, 4096), ("",), FULL_ELEMENTS, _OF_PANELS
-    ),
-    "geqrf": Recipe(
-        _geqrf, "qr", MATRIX, (333, 301), (4096, 4096), ("",), FULL_ELEMENTS, _OF_PANELS
-    ),
+    "getrf": _of_panels(_getrf, "lu", (3, _SHORTEST)),
+    "geqrf": _of_panels(_geqrf, "qr", (_SHORTEST, 3)),
     "solve": Recipe(
         _solve,
         "lu",
@@ -236,6 +241,7 @@ RECIPES = {
         (203, 11),
         (4096, 1),
         elements=FULL_ELEMENTS,
+        tiny=(_SHORTEST, 1),
     ),
     "potrf_stack": _of_stacks(_potrf, _TRIANGLES),
     "getrf_stack": _of_stacks(_getrf),
