@@ -26,6 +26,8 @@ from clblas.runtime.templates import source
 
 # A work-item's terms that take less time than sharing them would.
 _FEW_TERMS = 32
+# Only NVIDIA's cards are known to do well with larger work-groups.
+_SAFE_GROUP = 256
 
 _SPACE: Space = {
     "threads": powers_of_two(1, 1024),
@@ -122,7 +124,8 @@ def _keeping_busy(
         device.profile.busy_threads * device.compute_units,
     )
     while sums * p.shares < wanted and terms > _FEW_TERMS * p.shares:
-        wider = (Parameters(p, shares=2 * p.shares, threads=n * p.threads) for n in (2, 1))
+        factors = (2, 1) if device.compute_capability or p.threads < _SAFE_GROUP else (1,)
+        wider = (Parameters(p, shares=2 * p.shares, threads=n * p.threads) for n in factors)
         fitting = next((w for w in wider if not family.fault(w, device, problem.element)), None)
         if fitting is None:
             break
