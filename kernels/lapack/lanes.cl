@@ -95,10 +95,11 @@ INLINE Reflector reflector_for(vector alpha, vector squares, vector unit)
     const vector distance = scaled - beta;
     // H is the identity if there is nothing to annihilate, and alpha is real already.
     const vector rest = squares${" + fabs(imaginary_parts(alpha))" if element.is_complex else ""};
+    // Oclgrind gets these wrong for vectors if all three have the same condition.
     const Reflector h = {
         rest == 0 ? alpha : beta * common,
-        rest == 0 ? 0 : -distance / real_lanes(beta),
-        rest == 0 ? 0 : divide_lanes(without_imaginary_parts(ratio), distance),
+        rest != 0 ? -distance / real_lanes(beta) : 0,
+        rest != 0 ? divide_lanes(without_imaginary_parts(ratio), distance) : 0,
     };
     return h;
 }

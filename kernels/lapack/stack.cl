@@ -15,8 +15,11 @@
 
 % if threads > 1:
 #define SYNC() barrier(CLK_LOCAL_MEM_FENCE)
+// In place, one work-item stores an entry that another has loaded.
+#define SYNC_LOADS() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 % else:
 #define SYNC()
+#define SYNC_LOADS()
 % endif
 
 // line[c PITCH] -= factor other[c step], for this work-item's share of the first `count` columns.
@@ -59,7 +62,7 @@ INLINE void substitute(Tile tile, int flags, int n, int right)
 
 INLINE vector first_failure(vector so_far, vector passes, int j)
 {
-    return (so_far == 0) & !(passes > 0) ? (vector)(j + 1) : so_far;
+    return ((so_far == 0) & !(passes > 0)) ? (vector)(j + 1) : so_far;
 }
 
 % if method == "cholesky":
@@ -189,7 +192,7 @@ void factor_stack(global const number *a, Layout a_layout, global number *factor
     };
     const int m = a_layout.rows, n = a_layout.columns, k = min(m, n);
     load_tile(tile, 0, a, a_layout);
-    SYNC();
+    SYNC_LOADS();
 
 % if method != "triangle":
     const Lanes failures = {factor(tile, team, m, n)};
@@ -214,7 +217,7 @@ void factor_stack(global const number *a, Layout a_layout, global number *factor
         if (b) load_tile(tile, SIDE, b, from);
         else SHARED(i, 0, m)
             for (int c = SIDE; c < right; c++) AT(i, c) = splat(i == left + c - SIDE ? ONE : ZERO);
-        SYNC();
+        SYNC_LOADS();
     % if method == "lu":
         for (int j = 0; j < n; j++) swap_rows(tile, j, AT(SIDE, j), SIDE, right);
         substitute(tile, LOWER | UNIT, n, right);
