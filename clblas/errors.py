@@ -1,6 +1,7 @@
 """The exceptions that clblas raises."""
 
 from clblas.core.errors import (
+    ArgumentAxisError,
     ArgumentIndexError,
     ArgumentTypeError,
     ArgumentValueError,
@@ -17,6 +18,7 @@ __all__ = [
     "ArgumentValueError",
     "ArgumentTypeError",
     "ArgumentIndexError",
+    "ArgumentAxisError",
     "LinAlgError",
     "DeviceError",
     "BuildError",

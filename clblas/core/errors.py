@@ -19,6 +19,10 @@ class ArgumentIndexError(Error, IndexError):
     """An index is out of range, or of a kind that an array cannot take."""
 
 
+class ArgumentAxisError(ArgumentValueError, np.exceptions.AxisError):
+    """An array has no such axis."""
+
+
 class LinAlgError(Error, np.linalg.LinAlgError):
     """A matrix is singular or indefinite, or has a shape that the function is not defined for."""
 

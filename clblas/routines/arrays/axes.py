@@ -8,7 +8,7 @@ from typing import Any
 
 from clblas.calls.arguments import integer
 from clblas.calls.call import Call
-from clblas.core.errors import ArgumentValueError
+from clblas.core.errors import ArgumentAxisError, ArgumentValueError
 from clblas.core.views import View, dense_strides, merge_axes
 from clblas.families.arrays.apply_function import contiguous_copy, copy_array
 
@@ -16,7 +16,7 @@ from clblas.families.arrays.apply_function import contiguous_copy, copy_array
 def one_axis(axis: Any, shape: tuple[int, ...], name: str = "x") -> int:
     index = integer("axis", axis)
     if not -len(shape) <= index < len(shape):
-        raise ArgumentValueError(f"axis is {index}, but {name} has shape {shape}")
+        raise ArgumentAxisError(f"axis is {index}, but {name} has shape {shape}")
     return index % len(shape)
 
 
