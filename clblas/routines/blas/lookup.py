@@ -106,7 +106,8 @@ def _blas_routine(name: str, element: Element) -> Any:
     is_unprefixed = element is BFLOAT16
     routine = ROUTINES.get(name if is_unprefixed else standard_name(name, element))
     is_right = getattr(routine, "prefix", "") == ("" if is_unprefixed else element.prefix)
-    return routine if is_right else None
+    # A name with a dot is that of another module's routine.
+    return routine if is_right and "." not in name else None
 
 
 def _lapack_routine(name: str, element: Element) -> Any:

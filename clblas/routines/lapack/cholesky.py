@@ -34,8 +34,8 @@ def factor_cholesky(call: Call, a: View, target: View, lower: Any, *, clean: boo
     if not a.size:
         fill(plan, info.view, 0)
         return info
-    with stacks.updated(plan, target) as factors:
-        source, kept = factors if a == target else stacks.batch_of(plan, a), LOWER * clean
+    kept = LOWER * clean
+    with stacks.read_and_written(plan, a, target) as (source, factors):
         if is_small(plan.device, a):
             FACTOR_STACK(plan, Stack("cholesky", source, factors.structured(kept), info=info.view))
         else:

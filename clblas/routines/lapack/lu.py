@@ -96,8 +96,7 @@ def _factor(plan: Plan, source: View, target: View, pivots: View, info: View) ->
     if not source.size:
         fill(plan, info, 0)
         return
-    with stacks.updated(plan, target) as factors:
-        a = factors if source == target else stacks.batch_of(plan, source)
+    with stacks.read_and_written(plan, source, target) as (a, factors):
         factor_lu(plan, a, factors, pivots, info)
 
 
@@ -160,10 +159,9 @@ def _gesv(
         return lu, pivots, result, info
     with (
         stacks.unless_failed(plan, info.view, x) as solved,
-        stacks.updated(plan, target) as factors,
+        stacks.read_and_written(plan, source, target) as (matrices, factors),
     ):
         copy_array(plan, x, solved)
-        matrices = factors if source == target else stacks.batch_of(plan, source)
         with stacks.systems_of(plan, source.shape[:-2], solved) as systems:
             solve_system(plan, matrices, systems, systems, info.view, factors, pivots.view)
     return lu, pivots, result, info

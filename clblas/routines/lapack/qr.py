@@ -147,8 +147,7 @@ def _geqrf(
         fill(plan, taus.view, 0)
         copy_array(plan, source, target)
     elif source.size:
-        with stacks.updated(plan, target) as factors:
-            matrices = factors if source == target else stacks.batch_of(plan, source)
+        with stacks.read_and_written(plan, source, target) as (matrices, factors):
             factor_qr(plan, matrices, factors, taus.view)
     return result, taus, *_work_and_info(call, source, lwork, source.columns)
 
@@ -174,8 +173,8 @@ def _orgqr(
     elif not taus.size:
         fill_with_identity(plan, target)
     else:
-        with stacks.updated(plan, target) as q:
-            Reflectors(plan, q if source == target else stacks.batch_of(plan, source), taus).form(q)
+        with stacks.read_and_written(plan, source, target) as (factors, q):
+            Reflectors(plan, factors, taus).form(q)
     return result, *_work_and_info(call, source, lwork, source.columns)
 
 

@@ -76,23 +76,24 @@ def overwritten(call: Call, name: str, overwrite: Any) -> tuple[View, View, Resu
     return as_matrices(name, source), as_matrices(name, result.view), result
 
 
-def right_hand_sides(call: Call, a: View, overwrite: Any, name: str = "b") -> tuple[View, Result]:
+def right_hand_sides(call: Call, a: View, overwrite: Any) -> tuple[View, Result]:
     """The values of `b`, where their solutions go. Its stack and that of `a` broadcast."""
-    own = call.shape(name)
-    shape = shape_of_solutions(a.shape, own, name)
+    own = call.shape("b")
+    # As in SciPy, a number counts as a matrix of one entry.
+    shape = own if not own and a.shape == (1, 1) else shape_of_solutions(a.shape, own)
     if shape == own:
-        result = call.output(name, overwrite, order=order_for(own))
+        result = call.output("b", overwrite, order=order_for(own))
     else:
         result = Result(call.new(shape, "C"))
-        copy_array(call.plan, call.array(name), result.view)
-    return result.view.as_column() if len(own) == 1 else result.view, result
+        copy_array(call.plan, call.array("b"), result.view)
+    return result.view.as_column() if len(own) == 1 else as_matrices("b", result.view), result
 
 
-def shape_of_solutions(a: tuple[int, ...], b: tuple[int, ...], name: str = "b") -> tuple[int, ...]:
+def shape_of_solutions(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
     stack = broadcast_shapes(a[:-2], b[:-2])
     if stack is None or b[-2:][:1] != a[-2:-1]:
         raise ArgumentValueError(
-            f"{name} has shape {b}, but for matrices of shape {a} it must be a vector of length "
+            f"b has shape {b}, but for matrices of shape {a} it must be a vector of length "
             f"{a[-2]}, or matrices of {a[-2]} rows whose leading axes broadcast with {a[:-2]}"
         )
     return *stack, *b[-2:]
@@ -110,13 +111,16 @@ def given_pivots(call: Call, rows: int, used: Any = ...) -> View:
         if (wrong := own[(own < 0) | (own >= rows)]).size:
             raise ArgumentIndexError(f"piv has {wrong[0]}, but must have rows from 0 to {rows - 1}")
 
-    element = call.own_element("piv", INTEGERS) if math.prod(call.shape("piv")) else INT32
+    if 0 in call.shape("piv"):
+        # numpy makes floats of an empty list.
+        return call.plan.scratch(INT32, call.shape("piv"))
+    element = call.own_element("piv", INTEGERS)
     if "piv" in call.host_arrays:
         call.checks["piv"] = check
         return call.apart(call.array("piv", INT32))
     pivots = call.array("piv", element)
-    if element is INT32 or not pivots.size:
-        return call.apart(pivots._replace(element=INT32))
+    if element is INT32:
+        return call.apart(pivots)
     # Saturation keeps a pivot that is out of range so.
     copy, saturated = call.plan.scratch(INT32, pivots.shape), "(ulong)x >> 31 ? -1 : (int)x"
     apply_formula(call.plan, Formula(saturated, (element,), INT32), (pivots,), copy)
@@ -138,6 +142,13 @@ def updated(plan: Plan, view: View) -> Iterator[View]:
     yield batch
     if batch.memory != view.memory:
         copy_array(plan, unflattened(batch, view.shape), view)
+
+
+@contextlib.contextmanager
+def read_and_written(plan: Plan, source: View, target: View) -> Iterator[tuple[View, View]]:
+    """The batches of an input and of its result. If those are one view, so are these."""
+    with updated(plan, target) as batch:
+        yield batch if source == target else batch_of(plan, source), batch
 
 
 @contextlib.contextmanager

@@ -8,9 +8,12 @@ import clblas
 from clblas import lapack
 from clblas.calls.registry import ROUTINES
 from clblas.core.elements import FLOAT32, FLOAT64
+from clblas.dispatch.self_check import SelfCheck
 from clblas.runtime.plan import Plan
+from clblas.runtime.programs import Programs
+from tests.families.real_devices import NO_KERNEL
 from tests.routines.lapack.matrices import definite
-from tests.support import assert_close, exact, on_device, random_array
+from tests.support import assert_close, exact, on_device, random_array, skip_unless_supported
 
 
 @pytest.mark.parametrize("layout", ["C", "padded F", "reversed"])
@@ -82,6 +85,10 @@ def test_work_space_is_less_than_the_matrix(name, shape, monkeypatch):
 
     a = clblas.empty((shape[1],) * 2 if name == "potrf" else shape, "f")
     monkeypatch.setattr(Plan, "submit", submit)
+    # A plan knows its needs without any kernel being built.
+    monkeypatch.setattr(SelfCheck, "failure", lambda *_: None)
+    monkeypatch.setattr(Programs, "kernel", lambda *_: NO_KERNEL)
+    monkeypatch.setattr(Programs, "lacks", lambda *_: False)
     with pytest.raises(_PlannedError) as raised:
         getattr(lapack, name)(a)
     assert raised.value.args[0] <= max(a.nbytes, 2**16)
@@ -112,6 +119,31 @@ def test_empty_operands(shape):
         ):
             assert results[0].shape == shape
             assert not np.asarray(info).any()
+
+
+@pytest.mark.parametrize("dtype", ["int64", "float64"])
+def test_empty_pivots_may_have_any_dtype(dtype):
+    a, pivots = clblas.zeros((0, 0), "f"), clblas.zeros(0, dtype)
+    assert lapack.getrs(a, pivots, a)[0].shape == lapack.getri(a, pivots)[0].shape == (0, 0)
+
+
+def test_a_number_is_a_matrix_of_one_entry():
+    skip_unless_supported(FLOAT64)
+    for place in np.float64, on_device:
+        a, b = place(4.0), place(8.0)
+        for *_, x, _ in lapack.dgesv(a, b), lapack.dposv(a, b), lapack.dgetrs(a, [0], b):
+            assert np.asarray(x).tolist() == 2
+        assert np.asarray(clblas.linalg.cho_factor(a)[0]).tolist() == [[2]]
+
+
+@pytest.mark.parametrize("n", [6, pytest.param(70, marks=pytest.mark.slow)])
+def test_a_solution_may_overwrite_its_own_matrix(n, rng):
+    values, pivots = definite(rng, (n, n), FLOAT64), np.arange(n)
+    for routine, others in (lapack.gesv, ()), (lapack.potrs, ()), (lapack.getrs, (pivots,)):
+        *_, wanted, _ = routine(values, *others, values[:, :2])
+        for a in values.copy(), on_device(values):
+            routine(a, *others, a[:, :2], overwrite_b=1)
+            assert_close(a[:, :2], wanted, FLOAT64, n * n)
 
 
 def test_pivots_out_of_range_are_refused():
@@ -157,6 +189,13 @@ def test_routines_are_found_by_dtype():
     assert lapack.get_lapack_funcs("potrf", [np.ones(1, "e")]) is lapack.spotrf
     with pytest.raises(ValueError, match="no routine 'gemm'"):
         lapack.get_lapack_funcs("gemm")
+
+
+@pytest.mark.parametrize("name", ["getrf", "lapack.getrf", "linalg.solve"])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_they_are_not_found_among_the_blas(name, dtype):
+    with pytest.raises(ValueError, match="no routine"):
+        clblas.get_blas_funcs(name, dtype=dtype)
 
 
 @pytest.mark.parametrize(("n", "columns"), [(5, 3), (5, 80), (90, 7)])

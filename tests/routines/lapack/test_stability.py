@@ -17,7 +17,7 @@ from tests.routines.lapack.matrices import (
     full_elements,
     hard_matrix,
 )
-from tests.support import exact, random_array, skip_unless_supported
+from tests.support import assert_close, exact, random_array, skip_unless_supported
 
 # Those of one launch, and of a recursion.
 SIDES = pytest.mark.parametrize("n", [12, 150])
@@ -163,7 +163,8 @@ def test_gels_scales_entries_near_the_ends_of_the_range(end, shape, element, rng
 
 
 def test_gels_of_zeros_is_zero():
-    _, x, info = lapack.sgels(np.zeros((3, 2)), np.ones(3))
+    skip_unless_supported(FLOAT64)
+    _, x, info = lapack.dgels(np.zeros((3, 2)), np.ones(3))
     assert (x.tolist(), info) == ([0, 0, 0], 0)
 
 
@@ -187,3 +188,12 @@ def test_determinants_need_no_threshold_and_never_overflow_on_the_way():
     assert linalg.det(extremes[:40, :40]) == np.inf
     assert linalg.slogdet(extremes[:41, :41]) == (-1, pytest.approx(4000 * np.log(2) + np.log(3)))
     assert linalg.slogdet(np.ones((3, 3), "f")) == (0, -np.inf)
+
+
+def test_a_gpus_work_items_trade_whole_doubles(untuned_gpu, rng):
+    """A trade through a pointer that may not alias is dropped by PoCL 7, with the pivot in it."""
+    a = random_array(rng, (12, 12), FLOAT64)
+    lu, pivots, _ = lapack.dgetrf(a)
+    wanted, wanted_pivots, _ = scipy.linalg.lapack.dgetrf(a)
+    np.testing.assert_array_equal(pivots, wanted_pivots)
+    assert_close(lu, wanted, FLOAT64, a.size)
