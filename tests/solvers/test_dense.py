@@ -1,14 +1,24 @@
 """`clblas.linalg` beside numpy's and SciPy's functions."""
 
 import numpy as np
+import pyopencl as cl
 import pytest
 import scipy.linalg
+from pyopencl.array import to_device
 
 import clblas
 from clblas import linalg
 from clblas.core.elements import COMPLEX64, FLOAT64
 from tests.routines.lapack.matrices import definite, full_elements
-from tests.support import LAYOUTS, Placed, on_device, random_array, skip_unless_supported, to_host
+from tests.support import (
+    LAYOUTS,
+    Placed,
+    assert_close,
+    on_device,
+    random_array,
+    skip_unless_supported,
+    to_host,
+)
 
 
 def assert_like(name, rng, *operands, reference=np.linalg, **options):
@@ -130,7 +140,8 @@ def test_an_error_names_the_member_of_a_stack(place):
         ("norm", [(3,), "fro"], ValueError, "for vectors"),
         ("norm", [(3, 3), 3], ValueError, "for matrices"),
         ("norm", [(3, 3, 3), 1], ValueError, "one axis or two"),
-        ("norm", [(3, 3), 1, 2], ValueError, "axis"),
+        ("norm", [(3, 3), (2,)], ValueError, "a number or a name"),
+        ("norm", [(3, 3), 1, 2], np.exceptions.AxisError, "axis"),
         ("norm", [(0,), -np.inf], ValueError, "no minimum"),
         ("lu_solve", [(3, 3), (3,)], ValueError, "pair"),
     ],
@@ -139,6 +150,42 @@ def test_bad_input_is_named(name, arguments, error, message):
     given = [np.ones(each, "f") if isinstance(each, tuple) else each for each in arguments]
     with pytest.raises(error, match=f"^{name}: .*{message}"):
         getattr(linalg, name)(*given)
+
+
+@pytest.mark.parametrize("name", [name for name in linalg.__all__ if name.islower()])
+def test_an_error_from_below_names_the_function(name):
+    a = np.eye(2, dtype="f")
+    arguments = {
+        "solve": (a, a),
+        "solve_triangular": (a, a),
+        "cho_solve": ((a, True), a),
+        "lu_solve": ((a, [0, 1]), a),
+        "matrix_power": (a, 2),
+    }
+    with pytest.raises(TypeError, match=f"^{name}: .*queue is 3"):
+        getattr(linalg, name)(*arguments.get(name, (a,)), queue=3)
+
+
+def test_a_power_waits_without_holding_up_its_operand(queue, rng):
+    values = random_array(rng, (5, 5), FLOAT64)
+    a, other = on_device(values), cl.CommandQueue(queue.context)
+    linalg.matrix_power(a, 2, queue=other, wait_for=[cl.enqueue_marker(other)]).finish()
+    gate = cl.UserEvent(queue.context)
+    try:
+        square = linalg.matrix_power(a, 2, queue=other, wait_for=[gate])
+        assert gate not in a.events
+        assert square.events[-1].command_execution_status != cl.command_execution_status.COMPLETE
+    finally:
+        gate.set_status(cl.command_execution_status.COMPLETE)
+    assert_close(square, values @ values, FLOAT64, 5)
+
+
+def test_an_overwritten_pyopencl_array_is_returned(queue, rng):
+    values = definite(rng, (5, 5), FLOAT64)
+    a, b = to_device(queue, values), to_device(queue, values)
+    assert linalg.cho_factor(a, overwrite_a=True)[0] is a
+    assert linalg.cho_solve((a, False), b, overwrite_b=True) is b
+    assert_close(b, np.eye(5), FLOAT64, 25)
 
 
 def test_only_what_may_raise_refuses_to_be_recorded():
@@ -176,6 +223,18 @@ def test_norms_neither_overflow_nor_underflow(size):
     wanted = np.array([7, 0, np.inf, np.nan]) * size
     np.testing.assert_allclose(linalg.norm(x, axis=1), wanted, rtol=5e-16 * (size != 1))
     np.testing.assert_allclose(linalg.norm(x[0], 3), 251 ** (1 / 3) * size, rtol=1e-15)
+
+
+@pytest.mark.parametrize(
+    ("x", "order"),
+    [([1e200, 1e-200], 2**-7), ([1e200, 1e-200], -(2**-7)), ([1e-200] * 256, 2**-7)],
+    ids=["underflow", "overflow", "root"],
+)
+def test_every_entry_counts_in_a_norm_of_an_order_near_zero(x, order):
+    skip_unless_supported(FLOAT64)
+    # The root multiplies the sum's error by 1 / order.
+    allowed = 8 * FLOAT64.epsilon / abs(order)
+    np.testing.assert_allclose(linalg.norm(x, order), np.linalg.norm(x, order), rtol=allowed)
 
 
 def test_a_narrow_norm_is_rounded_once():

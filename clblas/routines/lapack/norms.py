@@ -17,8 +17,9 @@ from clblas.routines.lapack.for_linalg import behind
 from clblas.routines.lapack.scaling import reduce
 
 # Magnitudes are divided by y, their extreme, so that their powers stay in range. Squares within
-# these bounds are safe as they are, and so are not rounded once more.
-_UNIT = "((y > 0) & (y < INFINITY) ? y : K(1.0))"
+# these bounds are safe as they are, and so are not rounded once more. So are powers z near zero,
+# for which a quotient that underflows would still have counted.
+_UNIT = "((y > 0) & (y < INFINITY) & (z * z > K(0.25)) ? y : K(1.0))"
 _UNIT_OF_SQUARES = f"((y > K(0x1p-32)) & (y < K(0x1p32)) ? K(1.0) : {_UNIT})"
 
 

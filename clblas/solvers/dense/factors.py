@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from clblas.array.array import Array
 from clblas.calls.arguments import Events, Operand, Queue, describe
+from clblas.calls.plain_arrays import is_on_device
 from clblas.core.errors import ArgumentValueError
 from clblas.routines.arrays import elementwise, reductions
 from clblas.routines.lapack.cholesky import potrf, potrs
 from clblas.routines.lapack.lu import getrf, getrs
 from clblas.routines.lapack.triangular import trtrs
-from clblas.runtime.driver_errors import errors_of
 from clblas.runtime.recorder import refuse_in_recording
 from clblas.solvers.dense.operands import Operands, indefinite, scipys_dtype, singular
 
@@ -33,7 +32,9 @@ def cho_factor(
     """The Cholesky factor in one triangle of a matrix, and `lower`, for `cho_solve`."""
     given = _operands("cho_factor", queue, wait_for, check_finite, a=a)
     given.refuse_recording("potrf")
-    factor, info = potrf(given.matrices(), bool(lower), 0, bool(overwrite_a), **given.place)
+    if given.arrays[0].shape in ((), (1,)):
+        given.arrays[0] = given.arrays[0].reshape(1, 1)
+    factor, info = given.call(potrf, given.matrices(), bool(lower), 0, bool(overwrite_a))
     given.check(info, indefinite)
     return factor, lower
 
@@ -54,8 +55,7 @@ def cho_solve(
     if len(flags := np.unique(np.asarray(lower, bool))) > 1:
         raise ArgumentValueError("cho_solve: lower must be the same for every matrix of a stack")
     factor, sides = given.matrices(), given.arrays[1]
-    with errors_of("cho_solve"):
-        return potrs(factor, sides, bool(flags.any()), bool(overwrite_b), **given.place)[0]
+    return given.call(potrs, factor, sides, bool(flags.any()), bool(overwrite_b))[0]
 
 
 def lu_factor(
@@ -69,7 +69,7 @@ def lu_factor(
     """L and U in one matrix, and the pivots, for `lu_solve`. A singular matrix gives a warning."""
     given = _operands("lu_factor", queue, wait_for, check_finite, a=a)
     given.refuse_recording("getrf")
-    lu, pivots, info = getrf(given.matrices(square=False), bool(overwrite_a), **given.place)
+    lu, pivots, info = given.call(getrf, given.matrices(square=False), bool(overwrite_a))
     if message := given.failure(info, singular):
         # Importing scipy.linalg takes a third of a second.
         from scipy.linalg import LinAlgWarning
@@ -94,8 +94,7 @@ def lu_solve(
     factors, sides = given.matrices(), given.arrays[1]
     if check_finite:
         _check_finite(given, "b", sides)
-    with errors_of("lu_solve"):
-        return getrs(factors, pivots, sides, trans, bool(overwrite_b), **given.place)[0]
+    return given.call(getrs, factors, pivots, sides, trans, bool(overwrite_b))[0]
 
 
 def solve_triangular(
@@ -115,9 +114,7 @@ def solve_triangular(
     given.refuse_recording("trtrs")
     operation: Any = _TRANSPOSES.get(trans, trans) if isinstance(trans, str) else trans
     flags = bool(lower), operation, bool(unit_diagonal), None, bool(overwrite_b)
-    matrices, sides = given.matrices(), given.arrays[1]
-    with errors_of("solve_triangular"):
-        x, info = trtrs(matrices, sides, *flags, **given.place)
+    x, info = given.call(trtrs, given.matrices(), given.arrays[1], *flags)
     given.check(info, singular)
     return x
 
@@ -126,15 +123,19 @@ def _operands(
     function: str, queue: Queue, wait_for: Events, check_finite: bool, **arrays: Any
 ) -> Operands:
     given = Operands(function, queue, wait_for, scipys_dtype, **arrays)
-    for name, array in zip(arrays, given.arrays, strict=True) if check_finite else ():
-        _check_finite(given, name, array)
+    for index, (name, value) in enumerate(arrays.items()):
+        if is_on_device(value) and value.dtype == given.dtype:
+            # A routine returns the pyopencl array that it overwrites, and no array that borrows it.
+            given.arrays[index] = value
+        if check_finite:
+            _check_finite(given, name, given.arrays[index])
     return given
 
 
 def _check_finite(given: Operands, name: str, array: Any) -> None:
-    if isinstance(array, Array):
+    if is_on_device(array):
         refuse_in_recording(f"{given.function} with check_finite=True")
-        flags = elementwise.isfinite(array, **given.place)
+        flags = given.call(elementwise.isfinite, array)
         is_finite = not array.size or bool(reductions.min(flags))
     else:
         is_finite = bool(np.isfinite(array).all())

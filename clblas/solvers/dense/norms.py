@@ -78,9 +78,7 @@ class _Normed(Operands):
     def axes(self, axis: Any) -> tuple[int, ...]:
         """In the order given, which tells a matrix's rows from its columns."""
         with errors_of(self.function):
-            checked = some_axes(axis, self.x.shape)
-        is_listed = isinstance(axis, tuple | list)
-        return tuple([int(each) % self.x.ndim for each in axis] if is_listed else checked)
+            return tuple(some_axes(axis, self.x.shape))
 
     def of_vectors(self, x: Any, axes: tuple[int, ...], keepdims: bool, order: Any) -> Any:
         if not isinstance(order, numbers.Real) or math.isnan(order):
@@ -90,9 +88,13 @@ class _Normed(Operands):
         power = float(order)
         kind = _KINDS.get(power, "positive" if power > 0 else "negative")
         power = 1.0 if power in _KINDS else power
-        return routines.vector_norm(x, axes, bool(keepdims), kind, power, self.queue, self.wait_for)
+        return self.call(routines.vector_norm, x, axes, bool(keepdims), kind, power)
 
     def of_matrices(self, axes: tuple[int, ...], keepdims: bool, order: Any) -> Any:
+        if not isinstance(order, str | numbers.Real):
+            raise ArgumentValueError(
+                f"{self.function}: ord is {describe(order)}, but must be a number or a name"
+            )
         if order in ("fro", "f"):
             return self.of_vectors(self.x, axes, keepdims, 2)
         if order not in (1, -1, math.inf, -math.inf):

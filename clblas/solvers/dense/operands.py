@@ -11,7 +11,7 @@ from clblas.array.array import Array
 from clblas.calls.arguments import Events, Queue, events
 from clblas.calls.operands import as_array
 from clblas.core.elements import FULL_ELEMENTS, common_element
-from clblas.core.errors import ArgumentTypeError, LinAlgError, RecordingError
+from clblas.core.errors import ArgumentTypeError, Error, LinAlgError, RecordingError
 from clblas.routines.arrays.elementwise import astype
 from clblas.runtime.driver_errors import errors_of
 from clblas.runtime.recorder import active_recorder
@@ -57,6 +57,14 @@ class Operands:
     @property
     def place(self) -> dict[str, Any]:
         return {"queue": self.queue, "wait_for": self.wait_for}
+
+    def call(self, routine: Callable[..., Any], *arguments: Any) -> Any:
+        """Run a routine in this place. Its errors name the function instead of the routine."""
+        try:
+            return routine(*arguments, **self.place)
+        except Error as error:
+            message = str(error).removeprefix(f"{routine.__name__}: ")
+            raise type(error)(f"{self.function}: {message}") from None
 
     def matrices(self, *, square: bool = True) -> Any:
         """The first array, once it is known to be a matrix or a stack of them."""

@@ -12,8 +12,10 @@ from clblas.array.array import Array, asarray
 from clblas.calls.arguments import Events, Operand, Queue, describe
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.routines.arrays import reductions
+from clblas.routines.arrays.elementwise import astype
 from clblas.routines.arrays.matmul import matmul
 from clblas.routines.lapack import for_linalg as routines
+from clblas.runtime.driver_errors import errors_of
 from clblas.solvers.dense.operands import (
     Operands,
     as_scalar,
@@ -104,16 +106,19 @@ def matrix_power(a: Operand, n: int, *, queue: Queue = None, wait_for: Events = 
     dtype_for = numpys_dtype if exponent < 0 else lambda dtypes: dtypes[0].newbyteorder("=")
     given = Operands("matrix_power", queue, wait_for, dtype_for, a=a)
     matrices = given.matrices()
-    base = asarray(matrices, queue=queue)
-    for event in given.wait_for or ():
-        base.add_event(event)
+    with errors_of("matrix_power"):
+        base = asarray(matrices, queue=queue)
     if exponent < 0:
         given.refuse_recording("getri")
-        base, info = routines.inv(base, None, queue, None)
+        base, info = given.call(routines.inv, base, None)
         given.check(info, singular)
+    elif given.wait_for:
+        # The copy waits, and the products follow it. Other users of `a` are not held up.
+        base = given.call(astype, base, base.dtype)
     product = _integer_product if base.dtype.kind in "biu" else matmul
-    power = _power(base, abs(exponent), product) if exponent else _identity_like(base)
-    return power if isinstance(matrices, Array) else power.get()
+    with errors_of("matrix_power"):
+        power = _power(base, abs(exponent), product) if exponent else _identity_like(base)
+        return power if isinstance(matrices, Array) else power.get()
 
 
 def _power(base: Any, exponent: int, product: Callable[[Any, Any], Any]) -> Any:
