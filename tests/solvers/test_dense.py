@@ -8,7 +8,7 @@ from pyopencl.array import to_device
 
 import clblas
 from clblas import linalg
-from clblas.core.elements import COMPLEX64, FLOAT64
+from clblas.core.elements import COMPLEX64, FLOAT64, FULL_ELEMENTS
 from tests.routines.lapack.matrices import definite, full_elements
 from tests.support import (
     LAYOUTS,
@@ -18,6 +18,13 @@ from tests.support import (
     random_array,
     skip_unless_supported,
     to_host,
+)
+
+# The routines below these functions have their complex forms in the default run.
+one_quick_element = pytest.mark.parametrize(
+    "element",
+    [pytest.param(e, marks=() if e is FLOAT64 else pytest.mark.slow) for e in FULL_ELEMENTS],
+    ids=str,
 )
 
 
@@ -43,7 +50,13 @@ def assert_like(name, rng, *operands, reference=np.linalg, **options):
         each.assert_unchanged()
 
 
-@full_elements
+def test_a_complex_determinant_and_its_sign(rng):
+    a = definite(rng, (7, 7), COMPLEX64) * np.complex64(0.1 + 0.05j)
+    assert_like("det", rng, a)
+    assert_like("slogdet", rng, a)
+
+
+@one_quick_element
 @pytest.mark.parametrize(
     "shape", [(1, 1), (7, 7), (90, 90), (19, 5, 5), (2, 3, 66, 66), (0, 0), (0, 4, 4), (3, 0, 0)]
 )
@@ -242,7 +255,7 @@ def test_a_narrow_norm_is_rounded_once():
     assert (type(norm), norm) == (np.float16, 30_000)
 
 
-@full_elements
+@one_quick_element
 @pytest.mark.parametrize("shape", [(80, 80), (3, 5, 5)])
 def test_factors_are_interchangeable_with_scipys(shape, element, rng):
     a, b = definite(rng, shape, element), random_array(rng, (*shape[:-1], 2), element)
