@@ -8,7 +8,31 @@ from clblas.solvers.dense.factors import (
     lu_solve,
     solve_triangular,
 )
-from clblas.solvers.dense.norms import matrix_norm, norm, vector_norm
+from clblas.solvers.dense.norms import cond, matrix_norm, norm, vector_norm
+from clblas.solvers.dense.products import (
+    cross,
+    diagonal,
+    matmul,
+    matrix_transpose,
+    multi_dot,
+    outer,
+    tensordot,
+    tensorinv,
+    tensorsolve,
+    trace,
+    vecdot,
+)
+from clblas.solvers.dense.spectra import (
+    eig,
+    eigh,
+    eigvals,
+    eigvalsh,
+    lstsq,
+    matrix_rank,
+    pinv,
+    svd,
+    svdvals,
+)
 from clblas.solvers.dense.systems import cholesky, det, inv, matrix_power, qr, slogdet, solve
 
 __all__ = [
@@ -20,9 +44,30 @@ __all__ = [
     "det",
     "slogdet",
     "matrix_power",
+    "eigh",
+    "eigvalsh",
+    "eig",
+    "eigvals",
+    "svd",
+    "svdvals",
+    "lstsq",
+    "pinv",
+    "matrix_rank",
+    "cond",
     "norm",
     "matrix_norm",
     "vector_norm",
+    "matmul",
+    "multi_dot",
+    "tensordot",
+    "vecdot",
+    "outer",
+    "cross",
+    "diagonal",
+    "trace",
+    "matrix_transpose",
+    "tensorsolve",
+    "tensorinv",
     "cho_factor",
     "cho_solve",
     "lu_factor",

@@ -62,7 +62,7 @@ def keep(
     # A large table must not push out hundreds of small plans.
     if plan.table_bytes > MOST_BYTES // 4:
         return
-    size = _STEP_BYTES * (1 + len(plan.steps)) + plan.table_bytes
+    size = _STEP_BYTES * (1 + len(set(plan.steps))) + plan.table_bytes
     if prepare and len(plan.steps) <= _MOST_TRACED_STEPS:
         pattern_key, sizes = split_key(key, len(given))
         if (pattern := plans.get(pattern_key)) is None:

@@ -156,6 +156,10 @@ class Plan:
         queue = self.workspace.queue
         self.steps.append(Step(queue, kernel, group_size, first, slots, buffers, self._record))
 
+    def repeat(self, first: int, times: int) -> None:
+        """Have the launches from `first` on run so many times in all, with the same arguments."""
+        self.steps += self.steps[first:] * (times - 1)
+
     def confine(self, first: int, *views: View) -> None:
         """From the launch `first` on, those so far use no more of these buffers than `views`."""
         for step in self.steps[first:]:

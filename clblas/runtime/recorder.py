@@ -80,14 +80,16 @@ class Recorder:
         for plan, values in self._calls:
             plan.bind(values, scratch)
             whole.reports_faults |= plan.reports_faults
-            for step in plan.steps:
+            own = {}
+            for step in dict.fromkeys(plan.steps):
                 kernel, first = step.kernel.copy(), len(whole.values)
                 kernel.handle.set_args(*step.arguments_in(values))
                 whole.values += values[step.first : step.first + 2]
                 bound = Step(workspace.queue, kernel, step.group_size, first, [], [], step.record)
                 bound.items.value = whole.values[first]
-                whole.steps.append(bound)
+                own[step] = bound
                 copies.append((step.kernel, kernel))
+            whole.steps += map(own.__getitem__, plan.steps)
         weakref.finalize(self, _give_back, copies)
 
     def run(self, wait_for: Iterable[cl.Event] = (), times: int = 1) -> None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from clblas.cli.peers.peer import Contestant, arrays_of
 from clblas.runtime.transfers import raw_bytes
 from clblas.workloads.case import Case, Work
+from clblas.workloads.trial import seconds_per_call
 
 
 def torch_on(device_name: str) -> Any:
@@ -30,7 +31,7 @@ class PyTorch:
         # Strict float32, like ours, and the fastest of cuDNN's algorithms.
         torch.backends.cudnn.allow_tf32 = False
         torch.backends.cudnn.benchmark = True
-        self._torch = torch
+        self._torch, self._svd_driver = torch, "gesvdj"
 
     def contestant(self, case: Case, work: Work) -> Contestant | None:
         functional, linalg = self._torch.nn.functional, self._torch.linalg
@@ -56,6 +57,10 @@ class PyTorch:
             "geqrf": lambda a: self._torch.geqrf(a),
             "solve": lambda a, b: linalg.solve_ex(a, b),
             "det": lambda a, in_logarithms: linalg.det(a),
+            "eigh": lambda a, **_: linalg.eigh(a),
+            "eigvalsh": lambda a, **_: linalg.eigvalsh(a),
+            "svd": lambda a, **_: linalg.svd(a, full_matrices=False, driver=self._svd_driver),
+            "svdvals": lambda a, **_: linalg.svdvals(a, driver=self._svd_driver),
             "attention": lambda q, k, v, causal: functional.scaled_dot_product_attention(
                 q, k, v, is_causal=bool(causal)
             ),
@@ -66,7 +71,16 @@ class PyTorch:
             return None
         given = work.arguments | {key: self._tensor(a) for key, a in arrays_of(work).items()}
         call = calls[name]
+        if name.startswith("svd"):
+            # cuSOLVER has a driver by QR and one by Jacobi's method. Only the second takes a stack.
+            drivers = ("gesvdj",) if case.routine.endswith("_stack") else ("gesvd", "gesvdj")
+            self._svd_driver = min(drivers, key=lambda each: self._seconds(each, call, given))
         return Contestant(lambda: call(**given), self._torch.cuda.synchronize)
+
+    def _seconds(self, driver: str, call: Callable[..., Any], given: dict[str, Any]) -> float:
+        self._svd_driver = driver
+        call(a=given["a"][..., :40, :40])
+        return seconds_per_call(lambda: call(**given), self._torch.cuda.synchronize, 1)
 
     def _quantized(self, case: Case, work: Work) -> Callable[[], object]:
         """cuBLAS's product of 8-bit operands; or of dense weights, in place of quantised ones."""

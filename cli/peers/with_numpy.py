@@ -56,6 +56,10 @@ _CALLS: dict[str, Callable[..., Any]] = {
     "solve": np.linalg.solve,
     "solve_stack": np.linalg.solve,
     "det": lambda a, in_logarithms: np.linalg.det(a),
+    **dict.fromkeys(("eigh", "eigh_stack"), lambda a, **_: np.linalg.eigh(a)),
+    **dict.fromkeys(("svd", "svd_stack"), lambda a, **_: np.linalg.svd(a, full_matrices=False)),
+    "eigvalsh": lambda a, **_: np.linalg.eigvalsh(a),
+    "svdvals": lambda a, **_: np.linalg.svdvals(a),
     "conv2d": _conv2d,
     "attention": _attention,
 }

@@ -6,14 +6,23 @@ ${storage("entry", element)}
 ${define_transpose("transpose_block", "vector", element.parts)}
 
 #define TEAM (THREADS_M * THREADS_N)
-#define PITCH (SIDE + 1)
+#define PITCH (SIDE + ${context.get("padding", 1)})
+#define TILE ${context.get("space", "local")}
+% if threads == 1:
+#define SYNC()
+#define SYNC_LOADS()
+% else:
+#define SYNC() barrier(CLK_${context.get("space", "local").upper()}_MEM_FENCE)
+// In place, one work-item stores an entry that another has loaded.
+#define SYNC_LOADS() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+% endif
 #define AT(i, j) tile.entries[(j) * PITCH + (i)]
-#define LANE_AT(i, j, lane) ((local number *)tile.entries)[((j) * PITCH + (i)) * WIDTH + (lane)]
+#define LANE_AT(i, j, lane) ((TILE number *)tile.entries)[((j) * PITCH + (i)) * WIDTH + (lane)]
 #define FOR_EACH_LANE _Pragma("unroll") for (int lane = 0; lane < WIDTH; lane++)
 #define SHARED(i, from, to) for (int i = (from) + tile.thread; i < (to); i += TEAM)
 
 typedef struct {
-    local vector *entries;
+    TILE vector *entries;
     int thread;
     // The first lane's member of the stack, and the count of members from there on.
     long member, members;
@@ -85,8 +94,9 @@ INLINE void store_tile(Tile tile, int left, global number *entries, Layout a)
 {
     const Walk walk = walk_of(a);
     entries += a.offset + tile.member * a.batch_stride;
-    #define KEPT \
-        (is_beyond_triangle(a.flags, row, 1, column, 1) ? 0 : AT(row, left + column))
+    #define KEPT                                            \
+        (is_beyond_triangle(a.flags, row, 1, column, 1) ? 0 \
+         : conjugate_vector_if(a.flags & CONJUGATE, AT(row, left + column)))
     if (moves_squares(tile, walk)) {
         FOR_EACH_SQUARE(walk, first) {
             vector block[WIDTH];

@@ -17,7 +17,7 @@ def program_for(
     x / x must be 1, which OpenCL promises of float32 only with this option."""
     is_offered = device.rounds_division and not element.is_double
     return source(
-        f"lapack/{template}.cl",
+        f"{template}.cl",
         ("-cl-fp32-correctly-rounded-divide-sqrt",) * is_offered,
         **simd.vector_constants(device, element, width),
         sub_groups=simd.sub_group_back_end(device),

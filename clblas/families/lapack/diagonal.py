@@ -66,7 +66,7 @@ class ReadDiagonals(Family[Diagonals]):
         pivots, *outputs = (view and view.memory for view in others)
         shares = least(p.threads, _power_of_two_from(ceil_div(problem.size[0], p.entries)))
         plan.launch(
-            program_for("diagonal", plan.device, a.element, 1, p.threads),
+            program_for("lapack/diagonal", plan.device, a.element, 1, p.threads),
             "read_diagonals",
             ceil_div(a.batch * shares, p.threads),
             p.threads,

@@ -166,7 +166,7 @@ class Panels(Family[Factorisation]):
         if capacity:
             require_local_memory(device, capacity * a.element.size + _SPARE_BYTES)
         program = program_for(
-            self.template(),
+            f"lapack/{self.template()}",
             device,
             a.element,
             lanes_of(device, a.element) if threads == 1 else 1,

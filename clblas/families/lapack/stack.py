@@ -96,12 +96,12 @@ class StackFactorisation(Family[Stack]):
 
     def run(self, plan: Plan, problem: Stack, p: Parameters) -> None:
         device, element, (longest, batch) = plan.device, problem.element, problem.size
-        x, side = problem.x, _side_for(longest)
+        x, side = problem.x, side_for(longest)
         width = p.vector_width if batch >= p.vector_width else 1
         chunk = 0 if x is None else p.chunk
         if p.threads > 1:
             # What a matrix takes of local memory decides how many a compute unit works on.
-            chunk = 0 if x is None else min(chunk, _side_for(x.columns))
+            chunk = 0 if x is None else min(chunk, side_for(x.columns))
             threads_m = min(max(1, side // p.rows), _MOST_ROW_THREADS, p.threads)
             runs = max(1, side * side // (p.columns * _MOST_ROW_THREADS))
             threads_n = min(runs, side, useful_group(device, 256) // threads_m or 1)
@@ -124,7 +124,7 @@ class StackFactorisation(Family[Stack]):
         if chunk:
             plan.report_fitted({"chunk": chunk})
         program = program_for(
-            "stack",
+            "lapack/stack",
             device,
             element,
             width,
@@ -140,19 +140,19 @@ class StackFactorisation(Family[Stack]):
             "factor_stack",
             ceil_div(batch, teams * width),
             teams * team,
-            *_matrix(problem.a),
-            *_matrix(problem.factors),
+            *matrix_arguments(problem.a),
+            *matrix_arguments(problem.factors),
             *(view and view.memory for view in (problem.extras, problem.info)),
             problem.corner,
-            *_matrix(problem.b),
-            *_matrix(x),
+            *matrix_arguments(problem.b),
+            *matrix_arguments(x),
             batch,
             problem.alpha or Scalar(1, element),
         )
 
 
 @of_sizes
-def _side_for(length: int) -> int:
+def side_for(length: int) -> int:
     return max(_LEAST_SIDE, power_of_two_from(length))
 
 
@@ -163,7 +163,7 @@ def _local_bytes(
     return teams * ((side + chunk) * (side + 1) + 2 * team) * width * element.size
 
 
-def _matrix(view: View | None) -> tuple[Argument, Argument]:
+def matrix_arguments(view: View | None) -> tuple[Argument, Argument]:
     return (view.memory, view.layout()) if view else (None, packed("7q", *[0] * 7))
 
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from clblas.calls.arguments import Events, Operand, Queue, activation_named, precision_named
 from clblas.calls.call import Call
@@ -16,11 +15,11 @@ from clblas.calls.product_shapes import matmul_shapes
 from clblas.calls.results import Result
 from clblas.core.elements import ELEMENTS, REALS, Element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
-from clblas.core.symbols import gcd
-from clblas.core.views import Entries, View, merge_axes
+from clblas.core.views import Entries, View
 from clblas.families.arrays.copy_matrix import dense_copy
 from clblas.families.gemm.multiply import multiply
-from clblas.families.gemm.product import Epilogue, Product, Table
+from clblas.families.gemm.product import Epilogue, Product
+from clblas.families.gemm.stacks import with_one_batch_axis
 from clblas.routines.quantized import products
 from clblas.routines.quantized.operands import ProductRoutine, apart, begin, factor
 from clblas.streaming.routines import stream_matmul
@@ -66,7 +65,7 @@ def _matmul(
         target,
         epilogue=_epilogue(call, result.view, activation, along_rows=not b_is_vector),
     )
-    multiply(call.plan, _one_batch_axis(call, product), precision)
+    multiply(call.plan, with_one_batch_axis(product), precision)
     return result
 
 
@@ -141,43 +140,6 @@ def _epilogue(call: Call, result: View, activation: Any, *, along_rows: bool) ->
         # Kernels read the bias in the element that they store.
         bias = dense_copy(call.plan, bias, result.element)
     return Epilogue(bias, along_rows, function)
-
-
-def _one_batch_axis(call: Call, product: Product) -> Product:
-    a, b, c = product.a, product.b, product.c
-    has_bias_by_row = product.epilogue and not product.epilogue.along_rows
-    if not any(b.strides[:-2]) and not has_bias_by_row:
-        # One matrix serves the whole stack, which may then be a single tall matrix.
-        rows, (a_steps, c_steps) = merge_axes(c.shape[:-1], [a.strides[:-1], c.strides[:-1]])
-        if len(rows) == 1:
-            return product._replace(
-                a=a._replace(shape=(*rows, a.columns), strides=(*a_steps, a.strides[-1])),
-                b=b._replace(shape=b.shape[-2:], strides=b.strides[-2:]),
-                c=c._replace(shape=(*rows, c.columns), strides=(*c_steps, c.strides[-1])),
-            )
-    stack, steps = merge_axes(c.shape[:-2], [view.strides[:-2] for view in (a, b, c)])
-    if len(stack) <= 1 or c.size == 0:
-        a, b, c = (
-            _batched(view, stack, step[0] if step else 0)
-            for view, step in zip((a, b, c), steps, strict=True)
-        )
-        return product._replace(a=a, b=b, c=c)
-    offsets = [_offsets(stack, step) for step in steps]
-    a, b, c = (
-        _batched(view, stack, 0)._replace(scatter=gcd(*step))
-        for view, step in zip((a, b, c), steps, strict=True)
-    )
-    return product._replace(a=a, b=b, c=c, table=Table(np.column_stack(offsets)))
-
-
-def _batched(view: View, stack: tuple[int, ...], stride: int) -> View:
-    return view._replace(
-        shape=(math.prod(stack), *view.shape[-2:]), strides=(stride, *view.strides[-2:])
-    )
-
-
-def _offsets(stack: tuple[int, ...], strides: tuple[int, ...]) -> NDArray[np.int64]:
-    return np.tensordot(strides, np.indices(stack, np.int64), 1).ravel()
 
 
 matmul = ProductRoutine(_matmul, _quantized_matmul, "matmul", ELEMENTS)

@@ -8,6 +8,7 @@ from __future__ import annotations
 from clblas.calls.arguments import Events, Operand, Queue
 from clblas.calls.call import Call
 from clblas.calls.forms import Definition, DeviceRoutine, Outcome, P, form
+from clblas.calls.operands import as_matrix
 from clblas.calls.results import Result
 from clblas.core.elements import FULL_ELEMENTS, INT32
 from clblas.core.symbols import least
@@ -18,9 +19,12 @@ from clblas.families.lapack.blocks import fill, fill_with_identity
 from clblas.families.lapack.diagonal import READ_DIAGONALS, Diagonals
 from clblas.families.lapack.stack import FACTOR_STACK, Stack, is_small
 from clblas.routines.lapack import stacks
+from clblas.routines.lapack.any_rank import least_squares
 from clblas.routines.lapack.cholesky import factor_cholesky
+from clblas.routines.lapack.eigen import find_eigenvalues, find_singular_values
 from clblas.routines.lapack.lu import factor_lu, solve_system
 from clblas.routines.lapack.qr import Reflectors, factor_qr
+from clblas.routines.lapack.scaling import as_reals, compute, reduce
 
 
 def _cholesky(
@@ -101,6 +105,55 @@ def _qr(call: Call, a: Operand, mode: str, queue: Queue = None, wait_for: Events
     return (Result(q), Result(r)) if q else Result(r)
 
 
+def _eigh(
+    call: Call,
+    a: Operand,
+    lower: bool,
+    has_vectors: bool,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    call.begin(queue, wait_for, a=a)
+    source = stacks.square("a", call.array("a"))
+    vectors = call.new(source.shape, "C") if has_vectors else None
+    values, info = find_eigenvalues(call, source, lower, vectors)
+    return (values, Result(vectors), info) if vectors else (values, info)
+
+
+def _svd(
+    call: Call,
+    a: Operand,
+    full: bool,
+    has_vectors: bool,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    call.begin(queue, wait_for, a=a)
+    return find_singular_values(call, "C", full=full, has_vectors=has_vectors)
+
+
+def _lstsq(
+    call: Call, a: Operand, b: Operand, rcond: float, queue: Queue = None, wait_for: Events = None
+) -> Outcome:
+    """x, the sums of the squares of residuals, the rank, the singular values, and info."""
+    call.begin(queue, wait_for, a=a, b=b)
+    matrix, sides = as_matrix("a", call.array("a")), as_matrix("b", call.array("b"))
+    n, real = matrix.columns, call.element.real
+    x, squares = call.new((n, *call.shape("b")[1:]), "C"), call.new((sides.columns,), "C", real)
+    solved, values, rank, info = least_squares(
+        call, matrix, sides, call.real_scalar("rcond", rcond)
+    )
+    copy_array(call.plan, solved.sliced(0, 0, n), as_matrix("x", x))
+    rest = solved.sliced(0, n, solved.rows - n)
+    if rest.size:
+        parts = as_reals(rest.as_column())
+        compute(call.plan, "x * x", parts, parts)
+        reduce(call, "sum", parts, [0, 2], squares.as_row().as_column())
+    else:
+        fill(call.plan, squares, 0)
+    return Result(x), Result(squares), rank, values, info
+
+
 def behind(definition: Definition[P], name: str) -> DeviceRoutine[P]:
     """Its errors begin with the name of the function that the user called."""
     return form(definition, name, *FULL_ELEMENTS, module="clblas.linalg")
@@ -109,3 +162,4 @@ def behind(definition: Definition[P], name: str) -> DeviceRoutine[P]:
 cholesky, qr = behind(_cholesky, "cholesky"), behind(_qr, "qr")
 solve, inv = behind(_solve, "solve"), behind(_solve, "inv")
 det, slogdet = behind(_determinant, "det"), behind(_determinant, "slogdet")
+eigh, svd, lstsq = behind(_eigh, "eigh"), behind(_svd, "svd"), behind(_lstsq, "lstsq")

@@ -7,11 +7,13 @@ import math
 import numpy as np
 
 from clblas.calls.call import Call
+from clblas.core.elements import Element
 from clblas.core.scalars import Scalar
 from clblas.core.views import View
 from clblas.families.arrays.along_axis import ALONG_AXIS, AxisProblem
 from clblas.families.arrays.apply_function import Formula, apply_formula
 from clblas.routines.arrays.axes import along_lines, in_memory_order
+from clblas.runtime.plan import Plan
 
 
 def reduce(call: Call, kind: str, x: View, axes: list[int], out: View | None = None) -> View:
@@ -57,3 +59,31 @@ def safe_factor(call: Call, name: str) -> str:
     large, small = f"K(0x1p{limits.maxexp - digits})", f"K(0x1p{limits.minexp + digits})"
     down, up = f"K(0x1p{-digits})", f"K(0x1p{2 * digits})"
     return f"({name} > {large} ? {down} : {name} < {small} ? {up} : K(1.0))"
+
+
+def compute(plan: Plan, definition: str, out: View, *inputs: View | Scalar) -> None:
+    """A formula in the real numbers of the first input's precision."""
+    real = inputs[0].element.real
+    apply_formula(plan, Formula(definition, (real,) * len(inputs), real), inputs, out)
+
+
+def as_reals(x: View) -> View:
+    """An array whose last axis is dense, with each complex entry along it as two reals."""
+    parts = x.element.parts
+    shape, strides = (*x.shape[:-1], parts * x.shape[-1]), [parts * s for s in x.strides[:-1]]
+    return View(x.memory, x.element.real, parts * x.offset, shape, (*strides, 1))
+
+
+def largest_parts(call: Call, x: View) -> View:
+    """As `largest_part`, for each matrix of a dense batch."""
+    parts = as_reals(x)
+    most, least = (reduce(call, kind, parts, [1, 2]) for kind in ("max", "min"))
+    compute(call.plan, "x < -y ? -y : x", most, most, least)
+    return most._replace(shape=most.shape[:1], strides=most.strides[:1])
+
+
+def unit_for(element: Element, name: str) -> str:
+    """A formula for the power of two near the operand `name`, or NaN if that is not finite."""
+    exponent = np.finfo(element.real.dtype).minexp
+    size = f"clamp({name}, K(0x1p{exponent}), K(0x1p{-exponent}))"
+    return f"{name} < INFINITY ? ldexp((operand)(1), ilogb({size})) : (operand)(NAN)"

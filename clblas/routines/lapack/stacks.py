@@ -31,7 +31,7 @@ from clblas.families.lapack.blocks import columns_scratch
 from clblas.routines.arrays.axes import unflattened
 from clblas.runtime.plan import Plan
 
-_MODULE = "clblas.lapack"
+MODULE = "clblas.lapack"
 _STRIPS, _LEAST_STRIP = 4, 256
 
 
@@ -41,9 +41,9 @@ def forms(
     """The forms for s, d, c and z, and then the one that takes its type from the operands."""
     names = [e.prefix + ((e.is_complex and complex_stem) or stem) for e in FULL_ELEMENTS]
     own = [
-        form(definition, *each, module=_MODULE) for each in zip(names, FULL_ELEMENTS, strict=True)
+        form(definition, *each, module=MODULE) for each in zip(names, FULL_ELEMENTS, strict=True)
     ]
-    return *own, form(definition, stem, *FULL_ELEMENTS, module=_MODULE)
+    return *own, form(definition, stem, *FULL_ELEMENTS, module=MODULE)
 
 
 def as_matrices(name: str, view: View) -> View:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from clblas.array.array import Array
+from clblas.array.array import Array, asarray
 from clblas.calls.arguments import Events, Queue, events
 from clblas.calls.operands import as_array
 from clblas.core.elements import FULL_ELEMENTS, common_element
@@ -77,6 +77,19 @@ class Operands:
             )
         return self.arrays[0]
 
+    def on_device(self, index: int = 0) -> Any:
+        """An array for a function of several steps, which follow what must be waited for."""
+        with errors_of(self.function):
+            queues = (each.queue for each in self.arrays if isinstance(each, Array))
+            array = asarray(self.arrays[index], queue=self.queue or next(queues, None))
+            return astype(array, array.dtype, **self.place) if self.wait_for else array
+
+    def as_given(self, result: Any, *, keeps_array: bool = False) -> Any:
+        """A result of such steps, on the host if all operands were. A number is numpy's scalar."""
+        if any(isinstance(each, Array) for each in self.arrays):
+            return result
+        return result.get() if keeps_array else result.get()[()]
+
     def refuse_recording(self, instead: str) -> None:
         if active_recorder.get():
             raise RecordingError(
@@ -111,6 +124,10 @@ def singular(code: int) -> str:
 
 def indefinite(code: int) -> str:
     return f"is not positive definite: its leading minor of order {code} is not positive"
+
+
+def unsolved(code: int) -> str:
+    return "has entries that are not finite, or its iteration did not converge"
 
 
 def as_scalar(value: Any, dtype: np.dtype[Any]) -> Any:

@@ -14,25 +14,25 @@ from clblas.workloads.case import Expected, Work
 from clblas.workloads.maker import Maker, in_triangle
 from clblas.workloads.recipe import MATRIX, Axes, Recipe
 
-_SQUARE = Axes(("n",), lambda n: n * n)
-_STACK = Axes(("n", "batch"), lambda n, batch: batch * n * n, are_alike=False)
+SQUARE = Axes(("n",), lambda n: n * n)
+STACK = Axes(("n", "batch"), lambda n, batch: batch * n * n, are_alike=False)
 # A residual of a larger matrix is taken on a few random vectors, and of a stack on some members.
 _WHOLE_SIDE, _PROBES, _MEMBERS = 512, 4, 40
 
 Matrix = NDArray[Any]
 
 
-def _ratio(residual: Matrix, scale: float, length: int) -> float:
+def ratio_of(residual: Matrix, scale: float, length: int) -> float:
     """|residual| / (length scale epsilon), in the 1-norm."""
     size = np.abs(residual).sum(0).max(initial=0)
     return float(size and size / (length * scale * np.finfo(residual.dtype).eps))
 
 
-def _norm(a: Matrix) -> float:
+def norm_of(a: Matrix) -> float:
     return float(np.abs(a).sum(0).max(initial=0))
 
 
-def _probes(n: int, dtype: Any) -> Matrix:
+def probes_for(n: int, dtype: Any) -> Matrix:
     if n <= _WHOLE_SIDE:
         return np.eye(n, dtype=dtype)
     return np.random.default_rng(0).choice([-1, 1], (n, _PROBES)).astype(dtype)
@@ -51,16 +51,16 @@ def _times_upper(factors: Matrix, x: Matrix) -> Matrix:
 
 
 def cholesky_ratio(a: Matrix, c: Matrix, lower: int) -> float:
-    x = _probes(len(a), a.dtype)
+    x = probes_for(len(a), a.dtype)
     inner = _times_triangle(c, x, lower=lower, trans_a=2 * lower)
     product = _times_triangle(c, inner, lower=lower, trans_a=2 - 2 * lower)
     expected = sum(_times_triangle(a, x, lower=lower, trans_a=trans) for trans in (0, 2))
     expected -= a.diagonal()[:, None] * x
-    return _ratio(product - expected, _norm(np.asarray(expected)), len(a))
+    return ratio_of(product - expected, norm_of(np.asarray(expected)), len(a))
 
 
 def lu_ratio(a: Matrix, lu: Matrix, pivots: Matrix) -> float:
-    k, x = min(a.shape), _probes(a.shape[1], a.dtype)
+    k, x = min(a.shape), probes_for(a.shape[1], a.dtype)
     inner, expected = _times_upper(lu, x), a @ x
     product = np.vstack([_times_triangle(lu[:k, :k], inner, lower=1, diag=1), lu[k:, :k] @ inner])
     if not ((np.arange(k) <= pivots) & (pivots < len(a))).all():
@@ -70,7 +70,7 @@ def lu_ratio(a: Matrix, lu: Matrix, pivots: Matrix) -> float:
     # Partial pivoting leaves no entry of L above 1, or for complex numbers above the root of 2.
     some = np.tril(lu[:, :_WHOLE_SIDE], -1)
     is_pivoted = np.abs(some).max(initial=0) <= (1.415 if a.dtype.kind == "c" else 1.001)
-    return _ratio(product - expected, _norm(expected), a.shape[1]) if is_pivoted else np.inf
+    return ratio_of(product - expected, norm_of(expected), a.shape[1]) if is_pivoted else np.inf
 
 
 def qr_ratio(a: Matrix, qr: Matrix, taus: Matrix) -> float:
@@ -79,23 +79,23 @@ def qr_ratio(a: Matrix, qr: Matrix, taus: Matrix) -> float:
 
     (m, n), k = a.shape, len(taus)
     x = (
-        _probes(n, a.dtype)
+        probes_for(n, a.dtype)
         if m * n <= _WHOLE_SIDE**2
-        else _probes(2 * _WHOLE_SIDE + n, a.dtype)[:n]
+        else probes_for(2 * _WHOLE_SIDE + n, a.dtype)[:n]
     )
     inner = np.zeros((m, x.shape[1]), a.dtype, order="F")
     inner[:k], expected = _times_upper(qr, x), a @ x
     product = get_lapack_funcs("ormqr", (qr,))("L", "N", qr[:, :k], taus, inner, x.shape[1])[0]
     squares = 1 + np.array([np.vdot(qr[j + 1 :, j], qr[j + 1 :, j]).real for j in range(k)])
     defects = (np.abs(taus) ** 2 * squares - 2 * taus.real).astype(a.real.dtype)
-    return max(_ratio(product - expected, _norm(expected), m), _ratio(defects[None], 1, m))
+    return max(ratio_of(product - expected, norm_of(expected), m), ratio_of(defects[None], 1, m))
 
 
 def solution_ratio(a: Matrix, b: Matrix, x: Matrix) -> float:
-    return _ratio(a @ x - b, _norm(a) * _norm(x), len(a))
+    return ratio_of(a @ x - b, norm_of(a) * norm_of(x), len(a))
 
 
-def _worst(ratio: Callable[..., float], info: Any, *stacks: Matrix) -> float:
+def worst_ratio(ratio: Callable[..., float], info: Any, *stacks: Matrix) -> float:
     if np.any(info):
         return np.inf
     if stacks[0].ndim == 2:
@@ -105,7 +105,7 @@ def _worst(ratio: Callable[..., float], info: Any, *stacks: Matrix) -> float:
     return float(np.max([ratio(*(each[i] for each in stacks)) for i in members]))
 
 
-def _matrices(maker: Maker, *, is_stack: bool) -> Matrix:
+def matrices_of(maker: Maker, *, is_stack: bool) -> Matrix:
     if is_stack:
         n, batch = maker.size
         return maker.array(batch, n, n, order="C")
@@ -125,7 +125,7 @@ def _elimination_terms(a: Matrix) -> float:
 
 
 def _potrf(maker: Maker, *, is_stack: bool = False) -> Work:
-    a, lower = _matrices(maker, is_stack=is_stack), maker.says("lower")
+    a, lower = matrices_of(maker, is_stack=is_stack), maker.says("lower")
     n = a.shape[-1]
     # The eigenvalues of the random part lie within this shift, but for the shortest sides.
     a[..., range(n), range(n)] = min(2 * n, 8 + 4 * np.sqrt(n))
@@ -133,43 +133,47 @@ def _potrf(maker: Maker, *, is_stack: bool = False) -> Work:
 
     def ratio(c: Matrix, info: Any) -> float:
         is_clean = n > _WHOLE_SIDE or not c[..., ~in_triangle(n, lower)].any()
-        return _worst(lambda a, c: cholesky_ratio(a, c, lower), info, a, c) if is_clean else np.inf
+        return (
+            worst_ratio(lambda a, c: cholesky_ratio(a, c, lower), info, a, c)
+            if is_clean
+            else np.inf
+        )
 
     return _work(maker, "lapack.potrf", n**3 / 6, ratio, a=a, lower=lower)
 
 
 def _getrf(maker: Maker, *, is_stack: bool = False) -> Work:
-    a = _matrices(maker, is_stack=is_stack)
+    a = matrices_of(maker, is_stack=is_stack)
 
     def ratio(lu: Matrix, pivots: Matrix, info: Any) -> float:
-        return _worst(lu_ratio, info, a, lu, pivots)
+        return worst_ratio(lu_ratio, info, a, lu, pivots)
 
     return _work(maker, "lapack.getrf", _elimination_terms(a), ratio, a=a)
 
 
 def _geqrf(maker: Maker, *, is_stack: bool = False) -> Work:
-    a = _matrices(maker, is_stack=is_stack)
+    a = matrices_of(maker, is_stack=is_stack)
 
     def ratio(qr: Matrix, taus: Matrix, _: Any, info: Any) -> float:
-        return _worst(qr_ratio, info, a, qr, taus)
+        return worst_ratio(qr_ratio, info, a, qr, taus)
 
     return _work(maker, "lapack.geqrf", 2 * _elimination_terms(a), ratio, a=a)
 
 
 def _solve(maker: Maker, *, is_stack: bool = False) -> Work:
     n = maker.size[0]
-    a = _matrices(maker, is_stack=True) if is_stack else maker.array(n, n, order="C")
+    a = matrices_of(maker, is_stack=True) if is_stack else maker.array(n, n, order="C")
     b = maker.array(*a.shape[:-1], 1 if is_stack else maker.size[1], order="C")
 
     def ratio(x: Matrix, info: Any) -> float:
-        return _worst(solution_ratio, info, a, b, x)
+        return worst_ratio(solution_ratio, info, a, b, x)
 
     terms = _elimination_terms(a) + n * n * b.shape[-1]
     return _work(maker, "linalg.solve", terms, ratio, a=a, b=b)
 
 
 def _det(maker: Maker) -> Work:
-    a, n = _matrices(maker, is_stack=True), maker.size[0]
+    a, n = matrices_of(maker, is_stack=True), maker.size[0]
     # Near a permutation, a determinant is well conditioned and stays in range.
     a = a / (4 * n) + np.roll(np.eye(n, dtype=a.dtype), 1, 0)
 
@@ -201,7 +205,7 @@ def _of_stacks(make: Callable[..., Work], variants: tuple[str, ...] = ("",)) -> 
     return Recipe(
         lambda maker: make(maker, is_stack=True),
         "factor_stack",
-        _STACK,
+        STACK,
         (21, 43),
         (32, 5000),
         variants,
@@ -224,7 +228,7 @@ RECIPES = {
     "potrf": Recipe(
         _potrf,
         "cholesky",
-        _SQUARE,
+        SQUARE,
         (333,),
         (4096,),
         _TRIANGLES,
@@ -248,7 +252,7 @@ RECIPES = {
     "geqrf_stack": _of_stacks(_geqrf),
     "solve_stack": _of_stacks(_solve),
     "det": Recipe(
-        _det, "read_diagonals", _STACK, (21, 43), (8, 2**17), ("",), FULL_ELEMENTS, (((9, 5), ""),)
+        _det, "read_diagonals", STACK, (21, 43), (8, 2**17), ("",), FULL_ELEMENTS, (((9, 5), ""),)
     ),
     "laswp": Recipe(
         _laswp,

@@ -1,0 +1,258 @@
+"""The products, traces and tensor systems that `numpy.linalg` has too."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from clblas.array.array import Array, asarray, zeros
+from clblas.calls.arguments import Events, Operand, Queue, describe
+from clblas.calls.operands import as_array
+from clblas.calls.product_shapes import matmul_shapes
+from clblas.core.errors import ArgumentValueError, LinAlgError
+from clblas.routines.arrays import reductions
+from clblas.routines.arrays.axes import one_axis
+from clblas.routines.arrays.joining import concat
+from clblas.routines.arrays.matmul import matmul as float_matmul
+from clblas.runtime.driver_errors import errors_of
+from clblas.solvers.dense.operands import Operands
+from clblas.solvers.dense.systems import inv, solve
+
+# A product of integers takes this many times the memory of its result.
+_INTEGER_TERMS = 8
+
+
+def _common(dtypes: Sequence[np.dtype[Any]]) -> np.dtype[Any]:
+    return np.result_type(*dtypes).newbyteorder("=")
+
+
+def _operands(
+    function: str, queue: Queue, wait_for: Events, *arrays: Any
+) -> tuple[Operands, list[Any]]:
+    named = {f"operand {index + 1}": array for index, array in enumerate(arrays)}
+    given = Operands(function, queue, wait_for, _common, **named)
+    return given, [given.on_device(index) for index in range(len(arrays))]
+
+
+def product_of(a: Any, b: Any) -> Any:
+    """a @ b on the device. GEMM has no integers. Here they are exact, and wrap as in numpy."""
+    if a.dtype.kind not in "biu":
+        return float_matmul(a, b)
+    _, shape = matmul_shapes(a.shape, b.shape)
+    total, add = zeros(shape, a.dtype, queue=a.queue), reductions.sum
+    rows, columns = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
+    for first in range(0, a.shape[-1], _INTEGER_TERMS):
+        terms = slice(first, first + _INTEGER_TERMS)
+        products = rows[..., terms, None] * columns[..., None, terms, :]
+        sums = (
+            reductions.max(products, -2)
+            if a.dtype == np.bool_
+            else add(products, -2, dtype=a.dtype)
+        )
+        total += sums.reshape(shape)
+    return total
+
+
+def matmul(x1: Operand, x2: Operand, /, *, queue: Queue = None, wait_for: Events = None) -> Any:
+    """x1 @ x2."""
+    given, (a, b) = _operands("matmul", queue, wait_for, x1, x2)
+    with errors_of("matmul"):
+        return given.as_given(product_of(a, b))
+
+
+def multi_dot(
+    arrays: Sequence[Operand], *, out: Any = None, queue: Queue = None, wait_for: Events = None
+) -> Any:
+    """The product of matrices, in the cheapest order. The first and the last may be vectors."""
+    if len(arrays) < 2:
+        raise ArgumentValueError(f"multi_dot: it needs two arrays or more, and not {len(arrays)}")
+    given, factors = _operands("multi_dot", queue, wait_for, *arrays)
+    first, *inner, last = factors
+    if {first.ndim, last.ndim} - {1, 2} or any(each.ndim != 2 for each in inner):
+        shapes = [each.shape for each in factors]
+        raise LinAlgError(f"multi_dot: the arrays have shapes {shapes}, but must be matrices")
+    sides = [
+        math.prod(first.shape[:-1]),
+        *(len(each) for each in factors[1:]),
+        math.prod(last.shape[1:]),
+    ]
+
+    @functools.cache
+    def cheapest(start: int, end: int) -> tuple[int, int]:
+        """The multiplications for these factors, and where their last product splits them."""
+        splits = (
+            (cheapest(start, k)[0] + cheapest(k, end)[0] + sides[start] * sides[k] * sides[end], k)
+            for k in range(start + 1, end)
+        )
+        return min(splits, default=(0, start))
+
+    def product(start: int, end: int) -> Any:
+        split = cheapest(start, end)[1]
+        return (
+            factors[start]
+            if split == start
+            else product_of(product(start, split), product(split, end))
+        )
+
+    with errors_of("multi_dot"):
+        result = product(0, len(factors))
+    if out is None:
+        return given.as_given(result)
+    if (out.shape, out.dtype) != (result.shape, result.dtype):
+        raise ArgumentValueError(
+            f"multi_dot: out is {describe(out)}, but must be like {describe(result)}"
+        )
+    out[...] = result if isinstance(out, Array) else result.get()
+    return out
+
+
+def tensordot(
+    x1: Operand, x2: Operand, /, *, axes: Any = 2, queue: Queue = None, wait_for: Events = None
+) -> Any:
+    """Sums over the last `axes` axes of x1 and the first of x2, or over a pair of lists of axes."""
+    given, (a, b) = _operands("tensordot", queue, wait_for, x1, x2)
+    with errors_of("tensordot"):
+        pairs = axes if isinstance(axes, Sequence) else (range(-axes, 0), range(axes))
+        of_a, of_b = (
+            [one_axis(axis, x.shape) for axis in np.atleast_1d(own).tolist()]
+            for x, own in zip((a, b), pairs, strict=True)
+        )
+        if (lengths := [a.shape[axis] for axis in of_a]) != [b.shape[axis] for axis in of_b]:
+            raise ArgumentValueError(
+                f"the axes {axes} of shapes {a.shape} and {b.shape} differ in length"
+            )
+        a = a.transpose([axis for axis in range(a.ndim) if axis not in of_a] + of_a)
+        b = b.transpose(of_b + [axis for axis in range(b.ndim) if axis not in of_b])
+        rows, columns, terms = (
+            a.shape[: a.ndim - len(of_a)],
+            b.shape[len(of_b) :],
+            math.prod(lengths),
+        )
+        product = product_of(
+            a.reshape(math.prod(rows), terms), b.reshape(terms, math.prod(columns))
+        )
+    result = product.reshape(*rows, *columns)
+    return given.as_given(result, keeps_array=True)
+
+
+def vecdot(
+    x1: Operand, x2: Operand, /, *, axis: int = -1, queue: Queue = None, wait_for: Events = None
+) -> Any:
+    """The sums of conj(x1) * x2 along an axis. The other axes broadcast."""
+    given, arrays = _operands("vecdot", queue, wait_for, x1, x2)
+    a, b = (_moved(given, each, axis) for each in arrays)
+    with errors_of("vecdot"):
+        a = a.conj() if a.dtype.kind == "c" else a
+        return given.as_given(product_of(a[..., None, :], b[..., None])[..., 0, 0])
+
+
+def outer(x1: Operand, x2: Operand, /, *, queue: Queue = None, wait_for: Events = None) -> Any:
+    """The matrix of the products of two vectors' entries."""
+    given, (a, b) = _operands("outer", queue, wait_for, x1, x2)
+    if a.ndim != 1 or b.ndim != 1:
+        raise ArgumentValueError(
+            f"outer: the shapes are {a.shape} and {b.shape}, but must be of vectors"
+        )
+    return given.as_given(a[:, None] * b)
+
+
+def cross(
+    x1: Operand, x2: Operand, /, *, axis: int = -1, queue: Queue = None, wait_for: Events = None
+) -> Any:
+    """The cross products of vectors of length 3 along an axis. The other axes broadcast."""
+    given, arrays = _operands("cross", queue, wait_for, x1, x2)
+    a, b = (_moved(given, each, axis) for each in arrays)
+    if a.shape[-1] != 3 or b.shape[-1] != 3:
+        raise ArgumentValueError(
+            f"cross: the lengths are {a.shape[-1]} and {b.shape[-1]}, but must be 3"
+        )
+    with errors_of("cross"):
+        a, b = (concat([each, each], axis=-1) for each in (a, b))
+        products = a[..., 1:4] * b[..., 2:5] - a[..., 2:5] * b[..., 1:4]
+    return given.as_given(np.moveaxis(products, -1, axis))
+
+
+def diagonal(x: Operand, /, *, offset: int = 0) -> Any:
+    """A read-only view of a diagonal of each matrix."""
+    return np.diagonal(_matrices("diagonal", x), offset, -2, -1)
+
+
+def matrix_transpose(x: Operand, /) -> Any:
+    """A view with the last two axes swapped."""
+    return _matrices("matrix_transpose", x).swapaxes(-1, -2)
+
+
+def trace(
+    x: Operand,
+    /,
+    *,
+    offset: int = 0,
+    dtype: DTypeLike | None = None,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Any:
+    """The sum of a diagonal of each matrix."""
+    given, (matrices,) = _operands("trace", queue, wait_for, _matrices("trace", x))
+    with errors_of("trace"):
+        entries = np.diagonal(matrices, offset, -2, -1)
+        entries = entries if dtype is None else entries.astype(dtype)
+        if entries.dtype.kind != "c":
+            return given.as_given(reductions.sum(entries, -1, dtype=dtype))
+        ones = asarray(np.ones(entries.shape[-1], entries.dtype), queue=matrices.queue)
+        return given.as_given(float_matmul(entries, ones))
+
+
+def tensorsolve(
+    a: Operand,
+    b: Operand,
+    axes: Sequence[int] | None = None,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Any:
+    """The x of tensordot(a, x, axes=x.ndim) = b. The `axes` of a are first moved to the end."""
+    tensor, sides = (given := Operands("tensorsolve", queue, wait_for, a=a, b=b)).arrays
+    with errors_of("tensorsolve"):
+        last = [one_axis(axis, tensor.shape, "a") for axis in axes or ()]
+        tensor = tensor.transpose([axis for axis in range(tensor.ndim) if axis not in last] + last)
+        shape = tensor.shape[sides.ndim :]
+        return solve(_folded(tensor, sides.ndim), sides.ravel(), **given.place).reshape(shape)
+
+
+def tensorinv(a: Operand, ind: int = 2, *, queue: Queue = None, wait_for: Events = None) -> Any:
+    """The inverse of a under tensordot, where its first `ind` axes stand for the rows."""
+    (tensor,) = (given := Operands("tensorinv", queue, wait_for, a=a)).arrays
+    with errors_of("tensorinv"):
+        if not isinstance(ind, int | np.integer) or ind < 1:
+            raise ArgumentValueError(f"ind is {describe(ind)}, but must be a positive integer")
+        shape = (*tensor.shape[ind:], *tensor.shape[:ind])
+        return inv(_folded(tensor, ind), **given.place).reshape(shape)
+
+
+def _folded(tensor: Any, count: int) -> Any:
+    rows, columns = math.prod(tensor.shape[:count]), math.prod(tensor.shape[count:])
+    if rows != columns:
+        raise LinAlgError(
+            f"a has shape {tensor.shape}, but its first {count} axes must have as many entries "
+            "as the rest"
+        )
+    return tensor.reshape(rows, columns)
+
+
+def _moved(given: Operands, x: Any, axis: int) -> Any:
+    with errors_of(given.function):
+        return np.moveaxis(x, one_axis(axis, x.shape), -1)
+
+
+def _matrices(function: str, x: Operand) -> Any:
+    with errors_of(function):
+        if (array := as_array("x", x)).ndim < 2:
+            raise ArgumentValueError(
+                f"x has shape {array.shape}, but must be a matrix or a stack of them"
+            )
+    return array
