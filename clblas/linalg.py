@@ -13,6 +13,7 @@ from clblas.solvers.dense.products import (
     cross,
     diagonal,
     matmul,
+    matrix_power,
     matrix_transpose,
     multi_dot,
     outer,
@@ -33,7 +34,7 @@ from clblas.solvers.dense.spectra import (
     svd,
     svdvals,
 )
-from clblas.solvers.dense.systems import cholesky, det, inv, matrix_power, qr, slogdet, solve
+from clblas.solvers.dense.systems import cholesky, det, inv, qr, slogdet, solve
 
 __all__ = [
     "LinAlgError",

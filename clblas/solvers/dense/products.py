@@ -1,9 +1,10 @@
-"""The products, traces and tensor systems that `numpy.linalg` has too."""
+"""The products, powers, traces and tensor systems that `numpy.linalg` has too."""
 
 from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,13 +15,14 @@ from clblas.array.array import Array, asarray, zeros
 from clblas.calls.arguments import Events, Operand, Queue, describe
 from clblas.calls.operands import as_array
 from clblas.calls.product_shapes import matmul_shapes
-from clblas.core.errors import ArgumentValueError, LinAlgError
+from clblas.core.errors import ArgumentTypeError, ArgumentValueError, LinAlgError
 from clblas.routines.arrays import reductions
 from clblas.routines.arrays.axes import one_axis
 from clblas.routines.arrays.joining import concat
 from clblas.routines.arrays.matmul import matmul as float_matmul
+from clblas.routines.lapack import for_linalg
 from clblas.runtime.driver_errors import errors_of
-from clblas.solvers.dense.operands import Operands
+from clblas.solvers.dense.operands import Operands, numpys_dtype, singular
 from clblas.solvers.dense.systems import inv, solve
 
 # A product of integers takes this many times the memory of its result.
@@ -63,6 +65,32 @@ def matmul(x1: Operand, x2: Operand, /, *, queue: Queue = None, wait_for: Events
     given, (a, b) = _operands("matmul", queue, wait_for, x1, x2)
     with errors_of("matmul"):
         return given.as_given(product_of(a, b))
+
+
+def matrix_power(a: Operand, n: int, *, queue: Queue = None, wait_for: Events = None) -> Any:
+    """The n-th power, by repeated squaring. For a negative n it is that of the inverse."""
+    try:
+        exponent = operator.index(n)
+    except TypeError:
+        raise ArgumentTypeError(
+            f"matrix_power: n is {describe(n)}, but must be an integer"
+        ) from None
+    given = Operands(
+        "matrix_power", queue, wait_for, numpys_dtype if exponent < 0 else _common, a=a
+    )
+    side, base = given.matrices().shape[-1], given.on_device()
+    if exponent < 0:
+        given.refuse_recording("getri")
+        base, info = given.call(for_linalg.inv, base, None)
+        given.check(info, singular)
+    with errors_of("matrix_power"):
+        power = base.copy(order="C") if abs(exponent) < 2 else base
+        if exponent == 0:
+            power.fill(0).reshape(*base.shape[:-2], side * side)[..., :: side + 1] = 1
+        for bit in f"{abs(exponent):b}"[1:]:
+            power = product_of(power, power)
+            power = product_of(power, base) if bit == "1" else power
+        return given.as_given(power)
 
 
 def multi_dot(

@@ -199,14 +199,14 @@ def _eigen(given: Operands, matrices: Any, uplo: Any, *, has_vectors: bool) -> l
             f"{given.function}: UPLO is {describe(uplo)}, but must be 'L' or 'U'"
         )
     given.refuse_recording("heevd" if given.dtype.kind == "c" else "syevd")
-    *results, info = routines.eigh(matrices, uplo.upper() == "L", has_vectors, **given.place)
+    *results, info = given.call(routines.eigh, matrices, uplo.upper() == "L", has_vectors)
     given.check(info, unsolved)
     return [*results]
 
 
 def _singular(given: Operands, matrices: Any, full: bool, *, has_vectors: bool) -> list[Any]:
     given.refuse_recording("gesdd")
-    *results, info = routines.svd(matrices, full, has_vectors, **given.place)
+    *results, info = given.call(routines.svd, matrices, full, has_vectors)
     given.check(info, unsolved)
     return [*results]
 

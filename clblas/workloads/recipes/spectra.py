@@ -10,6 +10,7 @@ import numpy as np
 
 from clblas.core.elements import FULL_ELEMENTS
 from clblas.dispatch.family import Size
+from clblas.families.lapack.stack import LARGEST_SIDE
 from clblas.workloads.case import Work
 from clblas.workloads.maker import Maker, in_triangle
 from clblas.workloads.recipe import MATRIX, Axes, Recipe
@@ -83,30 +84,31 @@ def _work(
     return Work(arguments, list, flops, 2 * a.size, function=function, residual_ratio=ratio)
 
 
-def _recipe(
-    make: Callable[..., Work], operation: str, axes: Axes, *sizes: Size, **options: bool
+def _of_matrices(
+    make: Callable[..., Work], operation: str, axes: Axes, *, has_vectors: bool
 ) -> Recipe:
-    small, large, *simulated = sizes
-    cases = tuple((size, "") for size in simulated)
+    # The smallest matrices that are not left to Jacobi's method are also those to simulate.
+    small, large, tiny = ((203, 171), (4096, 4096), (LARGEST_SIDE + 2,) * 2)
+    small, large, tiny = (size[: len(axes.names)] for size in (small, large, tiny))
+    own, simulated = (
+        functools.partial(make, has_vectors=has_vectors),
+        () if has_vectors else ((tiny, ""),),
+    )
+    return Recipe(own, operation, axes, small, large, ("",), FULL_ELEMENTS, simulated, tiny=tiny)
+
+
+def _of_stacks(make: Callable[..., Work], simulated: Size) -> Recipe:
+    own = functools.partial(make, is_stack=True)
     return Recipe(
-        functools.partial(make, **options),
-        operation,
-        axes,
-        small,
-        large,
-        ("",),
-        FULL_ELEMENTS,
-        cases,
+        own, "jacobi", STACK, (21, 43), (32, 5000), ("",), FULL_ELEMENTS, ((simulated, ""),)
     )
 
 
 RECIPES = {
-    "eigh": _recipe(_eigh, "condense", SQUARE, (203,), (4096,)),
-    "svd": _recipe(_svd, "condense", MATRIX, (203, 171), (4096, 4096)),
-    "eigvalsh": _recipe(_eigh, "condense", SQUARE, (203,), (4096,), (66,), has_vectors=False),
-    "svdvals": _recipe(
-        _svd, "secular", MATRIX, (171, 203), (4096, 4096), (66, 66), has_vectors=False
-    ),
-    "eigh_stack": _recipe(_eigh, "jacobi", STACK, (21, 43), (32, 5000), (5, 19), is_stack=True),
-    "svd_stack": _recipe(_svd, "jacobi", STACK, (21, 43), (32, 5000), (11, 2), is_stack=True),
+    "eigh": _of_matrices(_eigh, "condense", SQUARE, has_vectors=True),
+    "svd": _of_matrices(_svd, "condense", MATRIX, has_vectors=True),
+    "eigvalsh": _of_matrices(_eigh, "condense", SQUARE, has_vectors=False),
+    "svdvals": _of_matrices(_svd, "secular", MATRIX, has_vectors=False),
+    "eigh_stack": _of_stacks(_eigh, (5, 19)),
+    "svd_stack": _of_stacks(_svd, (11, 2)),
 }
