@@ -66,7 +66,7 @@ def launch(
     """Enqueue steps, under the lock of their programs. It returns the event of `evented`."""
     event, in_order = None, workspace.in_order
     for step in steps:
-        # A recording's steps have no slots, since their kernels keep all arguments.
+        # A step that is recorded or repeated has no slots, since its kernel has all arguments.
         if slots := step.slots:
             kernel = step.kernel
             if kernel.last_slots is slots and kernel.last_numbers == step.numbers_in(values):

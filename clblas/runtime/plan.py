@@ -6,6 +6,7 @@ the first launch, so a call that fails has written nothing.
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import math
 import sys
@@ -157,8 +158,11 @@ class Plan:
         self.steps.append(Step(queue, kernel, group_size, first, slots, buffers, self._record))
 
     def repeat(self, first: int, times: int) -> None:
-        """Have the launches from `first` on run so many times in all, with the same arguments."""
-        self.steps += self.steps[first:] * (times - 1)
+        """Have the launches from `first` on, each of another kernel, run so many times in all."""
+        again = [copy.copy(step) for step in self.steps[first:]]
+        for step in again:
+            step.slots = []
+        self.steps += again * (times - 1)
 
     def confine(self, first: int, *views: View) -> None:
         """From the launch `first` on, those so far use no more of these buffers than `views`."""

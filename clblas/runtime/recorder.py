@@ -81,15 +81,15 @@ class Recorder:
             plan.bind(values, scratch)
             whole.reports_faults |= plan.reports_faults
             own = {}
-            for step in dict.fromkeys(plan.steps):
+            for step in (step for step in plan.steps if step.slots):
                 kernel, first = step.kernel.copy(), len(whole.values)
                 kernel.handle.set_args(*step.arguments_in(values))
                 whole.values += values[step.first : step.first + 2]
                 bound = Step(workspace.queue, kernel, step.group_size, first, [], [], step.record)
                 bound.items.value = whole.values[first]
-                own[step] = bound
+                own[step.first] = bound
                 copies.append((step.kernel, kernel))
-            whole.steps += map(own.__getitem__, plan.steps)
+            whole.steps += (own[step.first] for step in plan.steps)
         weakref.finalize(self, _give_back, copies)
 
     def run(self, wait_for: Iterable[cl.Event] = (), times: int = 1) -> None:

@@ -6,17 +6,17 @@
 // reflector: it gives B x, G^H x and x^H x. Then `reflect` makes the reflector, appends v to G and
 // w = tau (B - F G^H) v to F, and takes the pivot's column of the result as the next x.
 //
-// A bidiagonal form alternates between the `kind`s "right", where B is A, and "left". A "symmetric"
+// A bidiagonal form alternates between right steps, where B is A, and left ones. A symmetric
 // step is a right one that also reflects from the left, and reads only the lower triangle. Step 0
 // has an x of zeros, so that it only fetches the first column.
 //
-// Launches repeat with the same arguments, and so count the steps themselves. The matrix has been
-// scaled to entries of about one, and has zeros under its last row up to a whole vector.
+// Portably each of the two is a launch. Those repeat with the same arguments, and so count the
+// steps themselves. On NVIDIA a panel is one launch, whose work-groups all meet between the two.
+// The matrix has been scaled to entries of about one, and has zeros under its last row up to a
+// whole vector.
 <%include file="/lapack/lanes.cl"/>
 <%include file="/common/team.cl"/>
-<% is_symmetric, is_left = kind == "symmetric", kind == "left" %>
-#define IS_SYMMETRIC ${int(is_symmetric)}
-#define IS_LEFT ${int(is_left)}
+#define IS_LEFT step.is_left
 #define THREADS_N (THREADS / THREADS_M)
 #define SYNC() ${"barrier(CLK_LOCAL_MEM_FENCE)" if threads > 1 else ""}
 #define SHARED(i, from, to) for (int i = (from) + get_local_id(0); i < (to); i += THREADS)
@@ -34,20 +34,22 @@ typedef struct {
 
 typedef struct {
     int index, pivot, count, group;
+    bool is_left;
     long member;
     global number *a, *x, *next_x, *partial, *f, *g, *heads, *dots, *energies;
 } Step;
 
-INLINE Step step_of(global number *a, global number *work, Problem p, int index, int groups)
+INLINE Step step_of(global number *a, global number *work, Problem p, int index, bool is_left,
+                    int groups)
 {
     const long member = (uint)get_group_id(0) / groups;
     work += member * p.work_stride;
     global number *scalars = work + p.of_scalars;
     const Step step = {
         index, IS_SYMMETRIC ? index : index / 2, (index - p.first_step) * (1 + IS_SYMMETRIC),
-        (uint)get_group_id(0) % groups, member, a + member * p.member_stride,
+        (uint)get_group_id(0) % groups, is_left, member, a + member * p.member_stride,
         work + (index & 1) * p.pitch, work + (~index & 1) * p.pitch, work + p.of_partial,
-        work + (IS_LEFT ? p.of_right : p.of_left), work + (IS_LEFT ? p.of_left : p.of_right),
+        work + (is_left ? p.of_right : p.of_left), work + (is_left ? p.of_left : p.of_right),
         scalars, scalars + 2, scalars + 4 + MOST_COUNT,
     };
     return step;
@@ -123,16 +125,14 @@ INLINE real multiply_tile(Step step, Problem p, int down, int across, local vect
     return energy;
 }
 
-kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
-void multiply(global number *a, global number *work, Problem p, global int *counters)
-{
-    local vector of_rows[THREADS_N * TILE / WIDTH];
-    local number of_columns[THREADS_M * (TILE + 1)], room[THREADS];
-    HIDE_UNIFORM_LOOPS();
-    const int groups = p.multiplying_groups;
-    const Step step = step_of(a, work, p, counters[0], groups);
-    if (get_global_id(0) == 0) counters[1] = step.index;
+typedef struct {
+    vector of_rows[THREADS_N * TILE / WIDTH];
+    number of_columns[THREADS_M * (TILE + 1)], room[THREADS];
+} Multiplying;
 
+INLINE void multiply_all(Step step, Problem p, local Multiplying *shared)
+{
+    const int groups = p.multiplying_groups;
     const int first = step.pivot / TILE, side = p.tiles - first;
     const int dots = step.count + 1 + IS_SYMMETRIC;
     const int tiles = IS_SYMMETRIC ? side * (side + 1) / 2 : side * side;
@@ -144,7 +144,7 @@ void multiply(global number *a, global number *work, Problem p, global int *coun
         #pragma unroll 8
         for (int i = (step.pivot / WIDTH + get_local_id(0)) * WIDTH; i < p.n; i += THREADS * WIDTH)
             sum = times_add(conjugate_lanes(LOAD(other + i)), LOAD(step.x + i), sum);
-        const number dot = sum_of_group(room, sum_lanes(sum));
+        const number dot = sum_of_group(shared->room, sum_lanes(sum));
         if (get_local_id(0) == 0) step.dots[task] = dot;
     }
 
@@ -161,10 +161,11 @@ void multiply(global number *a, global number *work, Problem p, global int *coun
 % else:
         const int down = tile % side, across = tile / side;
 % endif
-        energy += multiply_tile(step, p, first + down, first + across, of_rows, of_columns);
+        energy += multiply_tile(step, p, first + down, first + across, shared->of_rows,
+                                shared->of_columns);
     }
 % if is_symmetric:
-    const number sum = sum_of_group(room, from_real(energy));
+    const number sum = sum_of_group(shared->room, from_real(energy));
     if (get_local_id(0) == 0) step.energies[step.group] = sum;
 % endif
 }
@@ -179,18 +180,25 @@ typedef struct {
     number corner, edge, energy;
 } Form;
 
+// Every warp finds it for itself.
+#define JURY (THREADS < 32 ? THREADS : 32)
+
 INLINE Form form_of(Team team, Step step, Problem p)
 {
     Form form = {ZERO, ZERO, ZERO};
-    SHARED(group, 0, p.multiplying_groups) form.energy += step.energies[group];
+    const int lane = get_local_id(0) % JURY;
+    #pragma unroll 8
+    for (int group = lane; group < p.multiplying_groups; group += JURY)
+        form.energy += step.energies[group];
     // F has the columns of G, swapped in pairs.
-    SHARED(k, 0, step.count) {
+    #pragma unroll 2
+    for (int k = lane; k < step.count; k += JURY) {
         const number of_f = step.f[k * p.pitch + step.pivot];
         form.corner -= times(of_f, conjugate(step.g[k * p.pitch + step.pivot]));
         form.edge -= times(of_f, step.dots[k]);
         form.energy -= times(conjugate(step.dots[k ^ 1]), step.dots[k]);
     }
-    if (get_local_id(0) == 0) {
+    if (lane == 0) {
         form.corner += step.a[step.pivot * (p.column_stride + 1)];
         form.edge += step.dots[step.count + 1];
     }
@@ -201,22 +209,31 @@ INLINE Form form_of(Team team, Step step, Problem p)
     return form;
 }
 
+typedef struct {
+    vector products[SHARES][ROWS / WIDTH], columns[SHARES][ROWS / WIDTH];
+} Reflecting;
+
 // Each step gives a tau and a beta. A symmetric one also gives an entry of the diagonal.
-kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
-void reflect(global number *a, global number *work, Problem p, global int *counters,
-             long first_row, long groups, global number *taus, global real *betas,
-             global real *diagonal)
+#define RESULTS global number *taus, global real *betas, global real *diagonal
+
+INLINE void reflect_rows(Step step, Problem p, Team team, local Reflecting *shared, int top,
+                         bool leads, RESULTS)
 {
-    local vector products[SHARES][ROWS / WIDTH], columns[SHARES][ROWS / WIDTH];
-    DECLARE_TEAM(team, Form, THREADS, 1);
-    HIDE_UNIFORM_LOOPS();
-    const Step step = step_of(a, work, p, counters[1], groups);
-    if (get_global_id(0) == 0) counters[0] = step.index + 1;
-    const int top = first_row + step.group * ROWS, pivot = step.pivot;
+    const int pivot = step.pivot;
     const int share = get_local_id(0) / LINE, place = get_local_id(0) % LINE;
     const number alpha = step.heads[step.index & 1];
     const real squares = real_part(step.dots[step.count]);
 
+    // These loads are in flight while the sums are taken.
+    #define SLOT(i) (ROWS > THREADS ? (i) / THREADS : 0)
+    number of_b[(ROWS + THREADS - 1) / THREADS], of_v[(ROWS + THREADS - 1) / THREADS];
+    SHARED(i, 0, ROWS) {
+        // A row that is finished may be overwritten by its reflector meanwhile.
+        const int row = clamp(top + i, min(pivot + IS_LEFT, (int)p.n - 1), (int)p.n - 1);
+        of_b[SLOT(i)] = IS_LEFT ? conjugate(step.a[row * p.column_stride + pivot])
+                                    : step.a[pivot * p.column_stride + row];
+        of_v[SLOT(i)] = step.x[top + i];
+    }
     vector product[EACH_LINE], column[EACH_LINE];
     EACH(r, EACH_LINE) product[r] = column[r] = 0;
     #define OWN(vectors, k, r) LOAD(vectors + (k) * p.pitch + top + ((r) * LINE + place) * WIDTH)
@@ -232,8 +249,8 @@ void reflect(global number *a, global number *work, Problem p, global int *count
         }
     }
     EACH(r, EACH_LINE) {
-        products[share][r * LINE + place] = product[r];
-        columns[share][r * LINE + place] = column[r];
+        shared->products[share][r * LINE + place] = product[r];
+        shared->columns[share][r * LINE + place] = column[r];
     }
 % if is_symmetric:
     const Form form = form_of(team, step, p);
@@ -246,7 +263,7 @@ void reflect(global number *a, global number *work, Problem p, global int *count
                                       (vector)(is_negligible ? LEAST_NORMAL : 1));
     const number tau = first_lane(h.tau), factor = is_negligible ? ZERO : first_lane(h.factor);
     const long result = step.member * p.steps + step.index;
-    if (step.group == 0 && get_local_id(0) == 0)
+    if (leads && get_local_id(0) == 0)
         taus[result] = tau, betas[result] = real_part(first_lane(h.beta));
 % if is_symmetric:
     // H^H P H = P - v w^H - w v^H, where w = tau P v + shift v.
@@ -260,14 +277,13 @@ void reflect(global number *a, global number *work, Problem p, global int *count
     SHARED(i, 0, ROWS) {
         const int row = top + i, next_pivot = pivot + (IS_LEFT || IS_SYMMETRIC);
         const bool is_open = row >= pivot + IS_LEFT && row < p.n;
-        const number v = row == pivot ? ONE : times(factor, step.x[row]);
+        const number v = row == pivot ? ONE : times(factor, of_v[SLOT(i)]);
         number of_pivot = ZERO, of_x = ZERO;
         if (is_open) {
-            of_pivot = IS_LEFT ? conjugate(step.a[row * p.column_stride + pivot])
-                               : step.a[pivot * p.column_stride + row];
+            of_pivot = of_b[SLOT(i)];
             EACH(k, SHARES) {
-                of_pivot += ((local number *)columns[k])[i];
-                of_x += ((local number *)products[k])[i];
+                of_pivot += ((local number *)shared->columns[k])[i];
+                of_x += ((local number *)shared->products[k])[i];
             }
         }
         number w = times(tau, of_pivot + times(factor, of_x));
@@ -290,3 +306,75 @@ void reflect(global number *a, global number *work, Problem p, global int *count
                                            : row * p.column_stride + line] = v;
     }
 }
+
+#define KERNEL kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void
+#define PROBLEM global number *a, global number *work, Problem p, global int *counters
+
+% if form == "chained":
+<%include file="/nvidia/polling.cl"/>
+
+// Waits until all work-groups of a member have come here. The counter only ever grows.
+INLINE void meet(volatile global int *counter, int *expected, int groups)
+{
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    *expected += groups;
+    if (get_local_id(0) == 0) {
+        fence_device();
+        atomic_inc(counter);
+        for (int polls = 0; *counter < *expected;) count_poll(&polls);
+        fence_device();
+    }
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+}
+
+KERNEL reduce_panel(PROBLEM, long counter_offset, long count, RESULTS)
+{
+    local Multiplying multiplying;
+    local Reflecting reflecting;
+    DECLARE_TEAM(team, Form, JURY, 1);
+    const int groups = p.multiplying_groups;
+    const int first_row = p.first_step / (2 - IS_SYMMETRIC) / TILE * TILE;
+    int expected = 0;
+    #pragma unroll 1
+    for (int index = p.first_step, turn = 0; turn < count; turn++) {
+    % for is_left in (0,) if is_symmetric else (0, 1):
+        {
+            const Step step = step_of(a, work, p, index++, ${is_left}, groups);
+            volatile global int *counter = counters + counter_offset + step.member;
+            multiply_all(step, p, &multiplying);
+            meet(counter, &expected, groups);
+            #pragma unroll 1
+            for (int top = first_row + step.group * ROWS; top < p.tiles * TILE;
+                 top += groups * ROWS) {
+                const bool leads = top == first_row;
+                reflect_rows(step, p, team, &reflecting, top, leads, taus, betas, diagonal);
+                SYNC();
+            }
+            meet(counter, &expected, groups);
+        }
+    % endfor
+    }
+}
+% else:
+#define IS_LEFT_FORM ${int(form == "left")}
+
+KERNEL multiply(PROBLEM)
+{
+    local Multiplying shared;
+    HIDE_UNIFORM_LOOPS();
+    const Step step = step_of(a, work, p, counters[0], IS_LEFT_FORM, p.multiplying_groups);
+    if (get_global_id(0) == 0) counters[1] = step.index;
+    multiply_all(step, p, &shared);
+}
+
+KERNEL reflect(PROBLEM, long first_row, long groups, RESULTS)
+{
+    local Reflecting shared;
+    DECLARE_TEAM(team, Form, JURY, 1);
+    HIDE_UNIFORM_LOOPS();
+    const Step step = step_of(a, work, p, counters[1], IS_LEFT_FORM, groups);
+    if (get_global_id(0) == 0) counters[0] = step.index + 1;
+    const int top = first_row + step.group * ROWS;
+    reflect_rows(step, p, team, &shared, top, step.group == 0, taus, betas, diagonal);
+}
+% endif

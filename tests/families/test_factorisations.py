@@ -20,6 +20,8 @@ SIZES = {
     "potrf": [(2500,)],
     "getrf": [(1100, 1100), (200, 700), (70_000, 20)],
     "geqrf": [(1100, 1100), (200, 700), (70_000, 20)],
+    "eigh": [(700,)],
+    "svd": [(500, 500)],
 }
 CHAINED = {"cholesky_chained": "potrf", "lu_chained": "getrf", "qr_chained": "geqrf"}
 PORTABLE = {
@@ -65,6 +67,12 @@ def check_stack(name, routine, element, device, rng):
 def test_random_points_of_a_chained_family(name, element, device, queue, rng):
     check_sizes(name, CHAINED[name], element, device, queue, rng)
     check_stack(name, CHAINED[name], element, device, rng)
+
+
+@pytest.mark.parametrize("element", FULL_ELEMENTS, ids=str)
+@pytest.mark.parametrize("routine", ["eigh", "svd"])
+def test_random_points_of_the_chained_reductions(routine, element, device, queue, rng):
+    check_sizes("condense_chained", routine, element, device, queue, rng)
 
 
 @pytest.mark.slow

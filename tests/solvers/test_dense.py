@@ -165,12 +165,17 @@ def test_bad_input_is_named(name, arguments, error, message):
         getattr(linalg, name)(*given)
 
 
-@pytest.mark.parametrize("name", [name for name in linalg.__all__ if name.islower()])
+@pytest.mark.parametrize(
+    "name", sorted({*linalg.__all__} - {"LinAlgError", "diagonal", "matrix_transpose"})
+)
 def test_an_error_from_below_names_the_function(name):
     a = np.eye(2, dtype="f")
     arguments = {
-        "solve": (a, a),
-        "solve_triangular": (a, a),
+        **dict.fromkeys(("solve", "solve_triangular", "lstsq", "matmul", "vecdot"), (a, a)),
+        **dict.fromkeys(("tensordot", "outer", "cross"), (a, a)),
+        "multi_dot": ([a, a],),
+        "tensorsolve": (a, a[0]),
+        "tensorinv": (a, 1),
         "cho_solve": ((a, True), a),
         "lu_solve": ((a, [0, 1]), a),
         "matrix_power": (a, 2),

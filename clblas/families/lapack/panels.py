@@ -44,8 +44,6 @@ _MOST_GROUPS = 256
 _FEWEST_GROUPS = 8
 # A panel that is too tall for local memory is this wide, so that much of it stays in the cache.
 _TALL_WIDTH = 8
-# The local memory that a panel's kernel takes beside its tile, at most.
-_SPARE_BYTES = 24 * 1024
 
 
 class Factorisation(NamedTuple):
@@ -164,7 +162,7 @@ class Panels(Family[Factorisation]):
         width, _, rows_each, threads, threads_n, capacity, pitch = sharing
         groups = ceil_div(a.rows, rows_each)
         if capacity:
-            require_local_memory(device, capacity * a.element.size + _SPARE_BYTES)
+            require_local_memory(device, capacity * a.element.size + _spare_bytes(threads))
         program = program_for(
             f"lapack/{self.template()}",
             device,
@@ -253,7 +251,7 @@ class ChainedPanels(Panels):
         yield "a tile that fits local memory", self._fits(p, device, element)
 
     def _fits(self, p: Parameters, device: Device, element: Element) -> bool:
-        return _capacity(p) * element.size + _SPARE_BYTES <= local_limit(device)
+        return _capacity(p) * element.size + _spare_bytes(p.threads) <= local_limit(device)
 
     def lacks(self, device: Device, element: Element) -> str | None:
         is_able = device.profile.has_ptx_shuffles
@@ -269,11 +267,25 @@ class ChainedPanels(Panels):
     def sharing(self, device: Device, a: View, rows: int, p: Parameters) -> Sharing:
         units = max(1, device.compute_units // concrete(a.batch))
         rows_each = max(p.rows, round_up(ceil_div(rows, units), 32))
-        groups, capacity = min(units, ceil_div(rows, p.rows)), _capacity(p)
+        groups, own = min(units, ceil_div(rows, p.rows)), _capacity(p)
+        # A panel that is too tall for the tuned tile gets all the local memory that there is.
+        largest = (local_limit(device) - _spare_bytes(p.threads)) // a.element.size
         for width in reversed(powers_of_two(_TALL_WIDTH, p.width)):
-            if width * (pitch := _pitch(rows_each, p.threads // width)) <= capacity:
+            if width * (pitch := _pitch(rows_each, p.threads // width)) <= largest:
+                capacity = own if width * pitch <= own else largest
                 return Sharing(width, groups, rows_each, p.threads, width, capacity, pitch)
         return Sharing(_TALL_WIDTH, groups, rows_each, p.threads, 1)
+
+
+def tallest_in_local_memory(device: Device, element: Element) -> int:
+    """About the most rows that chained work-groups can hold of a panel, or 0 without them."""
+    each = (local_limit(device) - _spare_bytes(512)) // (2 * _TALL_WIDTH * element.size)
+    return device.compute_units * each * device.profile.has_ptx_shuffles
+
+
+def _spare_bytes(threads: int) -> int:
+    """The local memory that a panel's kernel takes beside its tile, at most."""
+    return 32 * threads + 2**13
 
 
 def _pitch(rows: int, team: int) -> int:

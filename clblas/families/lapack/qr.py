@@ -36,6 +36,7 @@ from clblas.families.lapack.panels import (
     Panels,
     PortablePanels,
     Sharing,
+    tallest_in_local_memory,
 )
 from clblas.families.lapack.reflectors import reflect_with_products
 from clblas.runtime.devices import Device
@@ -99,8 +100,7 @@ class TallQr(Panels):
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         """A shorter panel fits the local memory of chained work-groups, or a cache."""
         rows, _, batch = size
-        fewest = 1000 * device.compute_units if device.profile.has_ptx_shuffles else 2**13
-        return rows * batch > fewest and rows > 2**13
+        return rows * batch > tallest_in_local_memory(device, element) and rows > 2**13
 
     def sharing(self, device: Device, a: View, rows: int, p: Parameters) -> Sharing:
         groups = ceil_div(device.compute_units * p.groups_per_unit, concrete(a.batch))

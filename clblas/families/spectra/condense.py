@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
-from clblas.core.elements import Element
+import numpy as np
+
+from clblas.core.elements import FLOAT32, Element
 from clblas.core.symbols import concrete, packed
 from clblas.core.views import HERMITIAN, LOWER, View
 from clblas.dispatch.family import (
@@ -24,10 +26,12 @@ from clblas.dispatch.family import (
     useful_group,
 )
 from clblas.dispatch.operation import Operation, Sample
+from clblas.dispatch.self_check import Expectation, SelfCheck, uploaded
 from clblas.families.lapack.blocks import fill, subtract_product, zero_words
 from clblas.families.lapack.common import lanes_of, program_for, tuning_weight
 from clblas.runtime.devices import Device
-from clblas.runtime.plan import Plan
+from clblas.runtime.plan import Argument, Plan
+from clblas.runtime.templates import Source
 
 # The widest vector has this many entries.
 ROW_MULTIPLE = 16
@@ -55,8 +59,16 @@ class Condensation(NamedTuple):
         return self.a.rows, self.a.batch
 
 
+class _Panel(NamedTuple):
+    first: int
+    columns: int
+    # The work-groups of each member that multiply, and the arguments that every kernel starts with.
+    groups: int
+    arguments: tuple[Argument, ...]
+
+
 class Condense(Family[Condensation]):
-    name = "condense"
+    name = "condense_steps"
     space: ClassVar[Space] = {
         # The columns that are reduced before the rest of the matrix is updated.
         "block": (16, 32, 64),
@@ -86,61 +98,118 @@ class Condense(Family[Condensation]):
         return {**self.space, "threads": groups_worth_trying(device, 128, 512)}
 
     def run(self, plan: Plan, problem: Condensation, p: Parameters) -> None:
-        (a, taus, betas, diagonal), device = problem, plan.device
+        a, diagonal = problem.a, problem.diagonal
         element, n, batch = a.element, concrete(a.rows), concrete(a.batch)
-        kinds = ("symmetric",) if diagonal else ("right", "left")
-        width = lanes_of(device, element) if p.threads == 1 else 1
-        constants = {"tile": p.tile, "rows": p.rows, "most_count": 2 * p.block}
-        constants["threads_m"] = _threads_m(p)
-        programs = [
-            program_for(
-                "spectra/condense", device, element, width, p.threads, kind=kind, **constants
-            )
-            for kind in kinds
-        ]
-
+        most_groups = max(1, plan.device.compute_units * p.groups_per_unit // batch)
         # There are two vectors x, a partial product for each tile, L, R, and the scalars.
-        tiles, most_groups = (
-            ceil_div(n, p.tile),
-            ceil_div(device.compute_units * p.groups_per_unit, batch),
-        )
+        tiles, panels = ceil_div(n, p.tile), ceil_div(n, p.block)
         pitch = tiles * p.tile + ROW_MULTIPLE
         places = [pitch * (2 + tiles + 2 * p.block * index) for index in range(3)]
-        work = plan.scratch(
-            element, (batch, places[-1] + 4 + 2 * p.block + most_groups), ROW_MULTIPLE
-        )
-        fill(plan, work, 0)
+        length = places[-1] + 4 + 2 * p.block + most_groups
+        fill(plan, work := plan.scratch(element, (batch, length), ROW_MULTIPLE), 0)
         left, right = (
             View(work.memory, element, place, (batch, n, 2 * p.block), (work.strides[0], 1, pitch))
             for place in places[:2]
         )
-        counters = zero_words(plan, 2).memory
-        outputs = taus.memory, betas.memory, diagonal and diagonal.memory
+        counters = zero_words(plan, 2 + panels * batch).memory
         fields = n, round_up(n, ROW_MULTIPLE), a.strides[-1], a.strides[0]
         layout = tiles, pitch, work.strides[0], 2 * pitch, *places
 
         for first in range(0, n, p.block):
             count, side = min(p.block, n - first), tiles - first // p.tile
             tasks = 2 * p.block + 2 + (side * (side + 1) // 2 if diagonal else side * side)
-            groups, reflecting = min(most_groups, tasks), side * p.tile // p.rows
-            steps = first * len(kinds), n * len(kinds)
-            shared = (
-                a.memory,
-                work.memory,
-                packed("14q", *fields, *layout, *steps, groups),
-                counters,
-            )
-            rows, start = (first // p.tile * p.tile, reflecting), len(plan.steps)
-            for program in programs:
-                plan.launch(program, "multiply", batch * groups, p.threads, *shared)
-                plan.launch(
-                    program, "reflect", batch * reflecting, p.threads, *shared, *rows, *outputs
-                )
-            plan.repeat(start, count)
+            groups, each = min(most_groups, tasks), 1 if diagonal else 2
+            struct = packed("14q", *fields, *layout, each * first, each * n, groups)
+            panel = _Panel(first, count, groups, (a.memory, work.memory, struct, counters))
+            self._reduce(plan, problem, panel, p)
             rest = first + count, n - first - count
             flags = (LOWER | HERMITIAN * element.is_complex) if diagonal else 0
             below, beside = left.sliced(-2, *rest), right.sliced(-2, *rest).adjoint()
             subtract_product(plan, below, beside, a.block(*rest, *rest).structured(flags))
+
+    def _reduce(self, plan: Plan, problem: Condensation, panel: _Panel, p: Parameters) -> None:
+        top, batch, start = panel.first // p.tile * p.tile, problem.a.batch, len(plan.steps)
+        reflecting = (round_up(problem.a.rows, p.tile) - top) // p.rows
+        for form in ("right",) if problem.diagonal else ("right", "left"):
+            program = _program(plan.device, problem, p, form)
+            plan.launch(program, "multiply", batch * panel.groups, p.threads, *panel.arguments)
+            arguments = *panel.arguments, top, reflecting, *_results(problem)
+            plan.launch(program, "reflect", batch * reflecting, p.threads, *arguments)
+        plan.repeat(start, panel.columns)
+
+
+class ChainedCondense(Condense):
+    """A panel is one launch. All of its work-groups run at once, and meet twice at every step."""
+
+    name = "condense_chained"
+    portable = False
+    space: ClassVar[Space] = {
+        **Condense.space,
+        "threads": powers_of_two(128, 1024),
+        "groups_per_unit": (1, 2, 3, 4),
+    }
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        threads = 512 if element.size <= 8 else 256
+        return Parameters(
+            block=32,
+            tile=64,
+            threads=threads,
+            groups_per_unit=2 if element.size <= 8 else 1,
+            rows=16,
+        )
+
+    def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
+        yield from super().constraints(p, device, element)
+        # Every card has room for so much on a compute unit.
+        yield "at most 1024 work-items on a unit", p.threads * p.groups_per_unit <= 1024
+        yield "at most 64 KiB on a unit", _local_bytes(p, element) * p.groups_per_unit <= 2**16
+
+    def search_space(self, device: Device, element: Element) -> Space:
+        return self.space
+
+    def lacks(self, device: Device, element: Element) -> str | None:
+        is_able = device.profile.has_ptx_shuffles
+        return None if is_able else "an NVIDIA GPU of compute capability 7.0 or more"
+
+    def self_check(self, element: Element) -> SelfCheck:
+        return _CHECK
+
+    def _reduce(self, plan: Plan, problem: Condensation, panel: _Panel, p: Parameters) -> None:
+        # With more registers, some of the work-groups would never start.
+        registers = plan.device.profile.unit_registers // (p.threads * p.groups_per_unit) // 8 * 8
+        program = _program(plan.device, problem, p, "chained")
+        program = program._replace(
+            options=(*program.options, f"-cl-nv-maxrregcount={min(registers, 255)}")
+        )
+        batch = problem.a.batch
+        arguments = (
+            *panel.arguments,
+            panel.first // p.block * batch,
+            panel.columns,
+            *_results(problem),
+        )
+        plan.launch(program, "reduce_panel", batch * panel.groups, p.threads, *arguments)
+
+
+def _program(device: Device, problem: Condensation, p: Parameters, form: str) -> Source:
+    return program_for(
+        "spectra/condense",
+        device,
+        problem.element,
+        lanes_of(device, problem.element) if p.threads == 1 else 1,
+        p.threads,
+        form=form,
+        is_symmetric=bool(problem.diagonal),
+        tile=p.tile,
+        rows=p.rows,
+        most_count=2 * p.block,
+        threads_m=_threads_m(p),
+    )
+
+
+def _results(problem: Condensation) -> list[Argument]:
+    return [view and view.memory for view in problem[1:]]
 
 
 def _threads_m(p: Parameters) -> int:
@@ -150,7 +219,24 @@ def _threads_m(p: Parameters) -> int:
 
 def _local_bytes(p: Parameters, element: Element) -> int:
     sums = _threads_m(p) + p.threads // _threads_m(p)
-    return (sums * (p.tile + 1) + 5 * p.threads + 2 * p.rows) * element.size
+    return (sums * (p.tile + 1) + 6 * p.threads + 2 * p.rows) * element.size
+
+
+def _reduce_known_matrix(plan: Plan) -> Expectation:
+    """LAPACK's reflectors are the same, so its diagonal is too."""
+    from scipy.linalg import lapack
+
+    n = 128
+    values = np.random.default_rng(0).uniform(-1, 1, (n, n)) / n + np.diag(np.linspace(-1, 1, n))
+    values = (values + values.T) / 2
+    outputs = [uploaded(plan, np.zeros((1, n)), FLOAT32) for _ in range(3)]
+    problem = Condensation(uploaded(plan, values[None], FLOAT32).transposed(), *outputs)
+    p = Parameters(block=32, tile=32, threads=128, groups_per_unit=1, rows=16)
+    ChainedCondense().run(plan, problem, p)
+    return Expectation(outputs[2], lapack.dsytrd(values, lower=1)[1][None], 1e-2)
+
+
+_CHECK = SelfCheck("chained reduction to tridiagonal form", _reduce_known_matrix)
 
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
@@ -158,4 +244,6 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
         yield Sample("eigvalsh", (4096 if device.profile.is_large else 1200,), weight)
 
 
-CONDENSE = Operation("condense", (Condense(),), (0.5, 0.5), (4096, 1), _samples)
+CONDENSE: Operation[Condensation] = Operation(
+    "condense", (ChainedCondense(), Condense()), (0.5, 0.5), (4096, 1), _samples
+)

@@ -60,7 +60,7 @@ class Jacobi(Family[Rotations]):
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         width = lanes_of(device, element)
-        return Parameters(vector_width=width, threads=useful_group(device, 64), rows=8)
+        return Parameters(vector_width=width, threads=useful_group(device, 64), rows=16)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield simd.fits_vector(p.vector_width, element)
@@ -70,7 +70,7 @@ class Jacobi(Family[Rotations]):
         lanes = lanes_of(device, element)
         space = {**self.space, "vector_width": powers_of_two(ceil_div(lanes, 2), lanes)}
         space["threads"] = groups_worth_trying(device, 32, 256)
-        return space if device.profile.has_warps else {**space, "rows": (8,)}
+        return space if device.profile.has_warps else {**space, "rows": (16,)}
 
     def run(self, plan: Plan, problem: Rotations, p: Parameters) -> None:
         (a, is_singular, values, info, u, v), device = problem, plan.device

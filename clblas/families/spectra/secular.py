@@ -126,10 +126,12 @@ class _Levels:
                 part = product.sliced(-1, left, vectors.columns)
                 if level == 0:
                     copy_matrix(self._plan, vectors, part)
-                for *run, side in runs if level else ():
+                for first, count, rows, side in runs if level else ():
                     columns = max(0, min(vectors.columns, side - left))
-                    others = (_blocks(view, *run, columns) for view in (vectors, part))
-                    self._multiply(_blocks(known, *run, run[-1]), *others)
+                    others = (
+                        _blocks(view, first, count, rows, columns) for view in (vectors, part)
+                    )
+                    self._multiply(_blocks(known, first, count, rows, rows), *others)
             known = product
 
     def apply(self, sides: View, between: Callable[[View], None]) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from clblas.array.array import Array, asarray
 from clblas.calls.arguments import Events, Operand, Queue, describe, number
+from clblas.calls.operands import queue_for
 from clblas.core.elements import FLOAT64
 from clblas.core.errors import ArgumentValueError, LinAlgError
 from clblas.routines.arrays import elementwise, reductions
@@ -214,16 +215,16 @@ def _singular(given: Operands, matrices: Any, full: bool, *, has_vectors: bool) 
 def _on_host(given: Operands, function: Any) -> list[Any]:
     matrices = given.matrices()
     is_on_device = isinstance(matrices, Array)
-    host = given.on_device().get() if is_on_device else matrices
-    if not is_on_device:
+    with errors_of(given.function):
+        queue = queue_for(given.queue, {"a": matrices} if is_on_device else {})
         for event in given.wait_for or ():
             event.wait()
+        host = matrices.get(queue) if is_on_device else matrices
     report([(Launch("host", {}, "default"), ())])
     try:
         results = function(host)
     except np.linalg.LinAlgError as error:
         raise LinAlgError(f"{given.function}: {error}") from None
-    queue = given.queue or (matrices.queue if is_on_device else None)
     return [asarray(each, queue=queue) if is_on_device else each for each in results]
 
 

@@ -88,8 +88,8 @@ def _of_matrices(
     make: Callable[..., Work], operation: str, axes: Axes, *, has_vectors: bool
 ) -> Recipe:
     # The smallest matrices that are not left to Jacobi's method are also those to simulate.
-    small, large, tiny = ((203, 171), (4096, 4096), (LARGEST_SIDE + 2,) * 2)
-    small, large, tiny = (size[: len(axes.names)] for size in (small, large, tiny))
+    sizes = (203, 171), (4096, 4096), (LARGEST_SIDE + 2,) * 2
+    small, large, tiny = (size[: len(axes.names)] for size in sizes)
     own, simulated = (
         functools.partial(make, has_vectors=has_vectors),
         () if has_vectors else ((tiny, ""),),

@@ -55,7 +55,7 @@ def test_so_is_that_of_the_route_for_tall_matrices(kind, element, rng):
 
 def test_a_tall_matrix_takes_that_route(device):
     with clblas.trace() as launches:
-        lapack.sgeqrf(clblas.zeros((2000 * max(10, device.compute_units), 3), "f"))
+        lapack.sgeqrf(clblas.zeros((4000 * max(5, device.compute_units), 3), "f"))
     assert "qr_tall" in {launch.family for launch in launches}
 
 
