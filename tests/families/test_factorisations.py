@@ -20,8 +20,8 @@ SIZES = {
     "potrf": [(2500,)],
     "getrf": [(1100, 1100), (200, 700), (70_000, 20)],
     "geqrf": [(1100, 1100), (200, 700), (70_000, 20)],
-    "eigh": [(700,)],
-    "svd": [(500, 500)],
+    "eigh": [(1300,)],
+    "svd": [(1250, 1250)],
 }
 CHAINED = {"cholesky_chained": "potrf", "lu_chained": "getrf", "qr_chained": "geqrf"}
 PORTABLE = {

@@ -35,8 +35,13 @@ def require_local_memory(device: Device, size: int) -> None:
             raise RefusedKernelError(f"it needs {check.name}, which is off")
 
 
+def largest_checked(device: Device) -> int:
+    """The bytes of the largest check. The driver takes a few beside what a kernel declares."""
+    return max(device.local_bytes, local_limit(device) // _STEP * _STEP)
+
+
 def largest_local_memory_check(device: Device) -> SelfCheck | None:
-    size = local_limit(device) // _STEP * _STEP
+    size = largest_checked(device)
     return local_memory_check(size) if size > device.local_bytes else None
 
 

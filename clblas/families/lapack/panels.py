@@ -32,7 +32,7 @@ from clblas.dispatch.family import (
 )
 from clblas.dispatch.self_check import SelfCheck
 from clblas.families.arrays.copy_matrix import copy_matrix
-from clblas.families.common.local_memory import local_limit, require_local_memory
+from clblas.families.common.local_memory import largest_checked, require_local_memory
 from clblas.families.lapack.blocks import columns_scratch, zero_words
 from clblas.families.lapack.common import lanes_of, program_for
 from clblas.runtime.devices import Device
@@ -251,7 +251,7 @@ class ChainedPanels(Panels):
         yield "a tile that fits local memory", self._fits(p, device, element)
 
     def _fits(self, p: Parameters, device: Device, element: Element) -> bool:
-        return _capacity(p) * element.size + _spare_bytes(p.threads) <= local_limit(device)
+        return _capacity(p) * element.size + _spare_bytes(p.threads) <= largest_checked(device)
 
     def lacks(self, device: Device, element: Element) -> str | None:
         is_able = device.profile.has_ptx_shuffles
@@ -269,7 +269,7 @@ class ChainedPanels(Panels):
         rows_each = max(p.rows, round_up(ceil_div(rows, units), 32))
         groups, own = min(units, ceil_div(rows, p.rows)), _capacity(p)
         # A panel that is too tall for the tuned tile gets all the local memory that there is.
-        largest = (local_limit(device) - _spare_bytes(p.threads)) // a.element.size
+        largest = (largest_checked(device) - _spare_bytes(p.threads)) // a.element.size
         for width in reversed(powers_of_two(_TALL_WIDTH, p.width)):
             if width * (pitch := _pitch(rows_each, p.threads // width)) <= largest:
                 capacity = own if width * pitch <= own else largest
@@ -279,7 +279,7 @@ class ChainedPanels(Panels):
 
 def tallest_in_local_memory(device: Device, element: Element) -> int:
     """About the most rows that chained work-groups can hold of a panel, or 0 without them."""
-    each = (local_limit(device) - _spare_bytes(512)) // (2 * _TALL_WIDTH * element.size)
+    each = (largest_checked(device) - _spare_bytes(512)) // (2 * _TALL_WIDTH * element.size)
     return device.compute_units * each * device.profile.has_ptx_shuffles
 
 

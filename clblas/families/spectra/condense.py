@@ -27,6 +27,7 @@ from clblas.dispatch.family import (
 )
 from clblas.dispatch.operation import Operation, Sample
 from clblas.dispatch.self_check import Expectation, SelfCheck, uploaded
+from clblas.families.common.local_memory import largest_checked, require_local_memory
 from clblas.families.lapack.blocks import fill, subtract_product, zero_words
 from clblas.families.lapack.common import lanes_of, program_for, tuning_weight
 from clblas.runtime.devices import Device
@@ -35,6 +36,7 @@ from clblas.runtime.templates import Source
 
 # The widest vector has this many entries.
 ROW_MULTIPLE = 16
+_SMALL = 1200
 
 
 class Condensation(NamedTuple):
@@ -139,31 +141,29 @@ class Condense(Family[Condensation]):
 
 
 class ChainedCondense(Condense):
-    """A panel is one launch. All of its work-groups run at once, and meet twice at every step."""
+    """A panel is one launch, whose work-groups meet twice at every step.
+
+    They must all run at once. Only one on each compute unit is sure to, whatever its registers.
+    """
 
     name = "condense_chained"
     portable = False
     space: ClassVar[Space] = {
-        **Condense.space,
-        "threads": powers_of_two(128, 1024),
-        "groups_per_unit": (1, 2, 3, 4),
+        "block": Condense.space["block"],
+        "tile": (64, 128),
+        "threads": (256, 512, 1024),
+        "rows": (16, 32),
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        threads = 512 if element.size <= 8 else 256
-        return Parameters(
-            block=32,
-            tile=64,
-            threads=threads,
-            groups_per_unit=2 if element.size <= 8 else 1,
-            rows=16,
-        )
+        p = Parameters(block=32, tile=128, threads=1024, rows=32)
+        fits = element.size <= 8 and _local_bytes(p, element) <= largest_checked(device)
+        return p if fits else Parameters(p, tile=64, threads=256)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
-        yield from super().constraints(p, device, element)
-        # Every card has room for so much on a compute unit.
-        yield "at most 1024 work-items on a unit", p.threads * p.groups_per_unit <= 1024
-        yield "at most 64 KiB on a unit", _local_bytes(p, element) * p.groups_per_unit <= 2**16
+        yield fits_group(p.threads, device)
+        limit = largest_checked(device)
+        yield f"at most {limit} bytes of local memory", _local_bytes(p, element) <= limit
 
     def search_space(self, device: Device, element: Element) -> Space:
         return self.space
@@ -175,20 +175,18 @@ class ChainedCondense(Condense):
     def self_check(self, element: Element) -> SelfCheck:
         return _CHECK
 
+    def run(self, plan: Plan, problem: Condensation, p: Parameters) -> None:
+        if problem.a.rows <= _SMALL:
+            # Large tiles would leave most compute units idle.
+            p = Parameters(p, tile=64, threads=256, rows=16)
+            plan.report_fitted(p)
+        require_local_memory(plan.device, _local_bytes(p, problem.element))
+        super().run(plan, problem, Parameters(p, groups_per_unit=1))
+
     def _reduce(self, plan: Plan, problem: Condensation, panel: _Panel, p: Parameters) -> None:
-        # With more registers, some of the work-groups would never start.
-        registers = plan.device.profile.unit_registers // (p.threads * p.groups_per_unit) // 8 * 8
-        program = _program(plan.device, problem, p, "chained")
-        program = program._replace(
-            options=(*program.options, f"-cl-nv-maxrregcount={min(registers, 255)}")
-        )
-        batch = problem.a.batch
-        arguments = (
-            *panel.arguments,
-            panel.first // p.block * batch,
-            panel.columns,
-            *_results(problem),
-        )
+        program, batch = _program(plan.device, problem, p, "chained"), problem.a.batch
+        counters = panel.first // p.block * batch
+        arguments = *panel.arguments, counters, panel.columns, *_results(problem)
         plan.launch(program, "reduce_panel", batch * panel.groups, p.threads, *arguments)
 
 
@@ -231,7 +229,7 @@ def _reduce_known_matrix(plan: Plan) -> Expectation:
     values = (values + values.T) / 2
     outputs = [uploaded(plan, np.zeros((1, n)), FLOAT32) for _ in range(3)]
     problem = Condensation(uploaded(plan, values[None], FLOAT32).transposed(), *outputs)
-    p = Parameters(block=32, tile=32, threads=128, groups_per_unit=1, rows=16)
+    p = Parameters(block=32, tile=64, threads=256, rows=16)
     ChainedCondense().run(plan, problem, p)
     return Expectation(outputs[2], lapack.dsytrd(values, lower=1)[1][None], 1e-2)
 

@@ -21,7 +21,7 @@ from clblas.dispatch.family import (
 )
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.common import simd
-from clblas.families.common.local_memory import local_limit, require_local_memory
+from clblas.families.common.local_memory import largest_checked, require_local_memory
 from clblas.families.lapack.common import lanes_of, program_for, tuning_weight
 from clblas.families.lapack.stack import LARGEST_SIDE, matrix_arguments, side_for
 from clblas.runtime.devices import Device
@@ -74,7 +74,11 @@ class Jacobi(Family[Rotations]):
 
     def run(self, plan: Plan, problem: Rotations, p: Parameters) -> None:
         (a, is_singular, values, info, u, v), device = problem, plan.device
-        side, limit, most_threads = side_for(a.rows), local_limit(device), useful_group(device, 256)
+        side, limit, most_threads = (
+            side_for(a.rows),
+            largest_checked(device),
+            useful_group(device, 256),
+        )
         width = p.vector_width if a.batch >= p.vector_width else 1
         threads_m = threads_n = 1
         if p.threads > 1:
