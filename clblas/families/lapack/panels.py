@@ -267,20 +267,11 @@ class ChainedPanels(Panels):
     def sharing(self, device: Device, a: View, rows: int, p: Parameters) -> Sharing:
         units = max(1, device.compute_units // concrete(a.batch))
         rows_each = max(p.rows, round_up(ceil_div(rows, units), 32))
-        groups, own = min(units, ceil_div(rows, p.rows)), _capacity(p)
-        # A panel that is too tall for the tuned tile gets all the local memory that there is.
-        largest = (largest_checked(device) - _spare_bytes(p.threads)) // a.element.size
+        groups, capacity = min(units, ceil_div(rows, p.rows)), _capacity(p)
         for width in reversed(powers_of_two(_TALL_WIDTH, p.width)):
-            if width * (pitch := _pitch(rows_each, p.threads // width)) <= largest:
-                capacity = own if width * pitch <= own else largest
+            if width * (pitch := _pitch(rows_each, p.threads // width)) <= capacity:
                 return Sharing(width, groups, rows_each, p.threads, width, capacity, pitch)
         return Sharing(_TALL_WIDTH, groups, rows_each, p.threads, 1)
-
-
-def tallest_in_local_memory(device: Device, element: Element) -> int:
-    """About the most rows that chained work-groups can hold of a panel, or 0 without them."""
-    each = (largest_checked(device) - _spare_bytes(512)) // (2 * _TALL_WIDTH * element.size)
-    return device.compute_units * each * device.profile.has_ptx_shuffles
 
 
 def _spare_bytes(threads: int) -> int:

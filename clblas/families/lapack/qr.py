@@ -36,12 +36,13 @@ from clblas.families.lapack.panels import (
     Panels,
     PortablePanels,
     Sharing,
-    tallest_in_local_memory,
 )
 from clblas.families.lapack.reflectors import reflect_with_products
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 
+# The rows of a panel that fit a cache, and those that a chained work-group holds well.
+_CACHED_ROWS, _CHAINED_ROWS = 2**13, 768
 _MOST_TERMS, _MOST_GROUPS = 1024, 512
 
 
@@ -100,7 +101,8 @@ class TallQr(Panels):
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         """A shorter panel fits the local memory of chained work-groups, or a cache."""
         rows, _, batch = size
-        return rows * batch > tallest_in_local_memory(device, element) and rows > 2**13
+        chained = _CHAINED_ROWS * device.compute_units * device.profile.has_ptx_shuffles
+        return rows > _CACHED_ROWS and rows * batch > chained
 
     def sharing(self, device: Device, a: View, rows: int, p: Parameters) -> Sharing:
         groups = ceil_div(device.compute_units * p.groups_per_unit, concrete(a.batch))

@@ -151,12 +151,12 @@ class ChainedCondense(Condense):
     space: ClassVar[Space] = {
         "block": Condense.space["block"],
         "tile": (64, 128),
-        "threads": (256, 512, 1024),
+        "threads": (256, 512),
         "rows": (16, 32),
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        p = Parameters(block=32, tile=128, threads=1024, rows=32)
+        p = Parameters(block=32, tile=128, threads=512, rows=32)
         fits = element.size <= 8 and _local_bytes(p, element) <= largest_checked(device)
         return p if fits else Parameters(p, tile=64, threads=256)
 
