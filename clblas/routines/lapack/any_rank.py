@@ -17,7 +17,7 @@ from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.families.lapack.blocks import fill
 from clblas.routines.lapack import spectra, stacks
 from clblas.routines.lapack.qr import Reflectors, factor_qr
-from clblas.routines.lapack.scaling import as_reals, compute, largest_parts, reduce, unit_for
+from clblas.routines.lapack.scaling import as_reals, compute, largest_part, reduce, unit_for
 
 
 def least_squares(
@@ -48,7 +48,7 @@ def least_squares(
 
     parts, head = as_reals(x), x.sliced(-2, 0, k)
     of_b, values, info = (
-        largest_parts(call, x),
+        largest_part(call, x, 0),
         values.as_row(),
         info._replace(shape=(1,), strides=(1,)),
     )

@@ -8,13 +8,12 @@ from clblas.calls.forms import Outcome
 from clblas.calls.results import Result
 from clblas.core.errors import ArgumentValueError
 from clblas.core.functions import FUNCTIONS
-from clblas.core.scalars import Scalar
-from clblas.core.views import View, dense_strides
+from clblas.core.views import dense_strides
 from clblas.families.arrays.apply_function import Formula, apply_formula
 from clblas.families.lapack.blocks import fill
 from clblas.routines.arrays.axes import in_memory_order
 from clblas.routines.lapack.for_linalg import behind
-from clblas.routines.lapack.scaling import reduce
+from clblas.routines.lapack.scaling import compute, reduce
 
 # Magnitudes are divided by y, their extreme, so that their powers stay in range. Squares within
 # these bounds are safe as they are, and so are not rounded once more. So are powers z near zero,
@@ -49,9 +48,6 @@ def _vector_norm(
         fill(plan, out, float("inf") if kind == "negative" else 0)
         return result
 
-    def compute(definition: str, target: View, *inputs: View | Scalar) -> None:
-        apply_formula(plan, Formula(definition, (real,) * len(inputs), real), inputs, target)
-
     # The magnitudes lie as x does, so that both are read in the order of memory.
     ranking = in_memory_order(source, [*range(len(kept))])
     sizes = plan.scratch(real, source.permuted(ranking).shape)
@@ -60,7 +56,7 @@ def _vector_norm(
     assert magnitude
     apply_formula(plan, Formula(magnitude, (element,), real), (source,), sizes)
     if kind == "count":
-        compute("x != 0 ? K(1.0) : K(0.0)", sizes, sizes)
+        compute(plan, "x != 0 ? K(1.0) : K(0.0)", sizes, sizes)
     if kind in ("max", "min", "sum", "count"):
         reduce(call, "sum" if kind == "count" else kind, sizes, [*axes], out)
         return result
@@ -69,8 +65,8 @@ def _vector_norm(
         terms, root = f"power(x / {_UNIT_OF_SQUARES}, K(2.0))", f"sqrt(x) * {_UNIT_OF_SQUARES}"
     else:
         terms, root = f"power(x / {_UNIT}, z)", f"power(x, 1 / z) * {_UNIT}"
-    compute(terms, sizes, sizes, extreme, power)
-    compute(root, out, reduce(call, "sum", sizes, [*axes]), extreme, power)
+    compute(plan, terms, sizes, sizes, extreme, power)
+    compute(plan, root, out, reduce(call, "sum", sizes, [*axes]), extreme, power)
     return result
 
 

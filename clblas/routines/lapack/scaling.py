@@ -28,28 +28,36 @@ def reduce(call: Call, kind: str, x: View, axes: list[int], out: View | None = N
     return out
 
 
-def real_parts(x: View) -> View:
-    """A view with one more axis, of the real numbers that each entry is made of."""
+def compute(plan: Plan, definition: str, out: View, *inputs: View | Scalar) -> None:
+    """A formula in the real numbers of the first input's precision."""
+    real = inputs[0].element.real
+    apply_formula(plan, Formula(definition, (real,) * len(inputs), real), inputs, out)
+
+
+def as_reals(x: View) -> View:
+    """An array whose last axis is dense, with each complex entry along it as two reals.
+
+    Any array has such an axis after `as_column`.
+    """
     parts = x.element.parts
-    strides = (*(parts * stride for stride in x.strides), 1)
-    return View(x.memory, x.element.real, parts * x.offset, (*x.shape, parts), strides)
+    shape, strides = (*x.shape[:-1], parts * x.shape[-1]), [parts * s for s in x.strides[:-1]]
+    return View(x.memory, x.element.real, parts * x.offset, shape, (*strides, 1))
 
 
-def largest_part(call: Call, x: View) -> View:
-    """The largest magnitude of a real or imaginary part in x, or NaN if x has one."""
-    parts, real = real_parts(x), x.element.real
-    most, least = (reduce(call, kind, parts, [*range(len(parts.shape))]) for kind in ("max", "min"))
-    most, least = (view._replace(shape=(), strides=()) for view in (most, least))
-    apply_formula(call.plan, Formula("x < -y ? -y : x", (real, real), real), (most, least), most)
-    return most
+def largest_part(call: Call, x: View, *kept: int) -> View:
+    """The largest magnitude of a real or imaginary part, or NaN, over all axes but the kept."""
+    parts = as_reals(x.as_column())
+    axes = [axis for axis in range(len(parts.shape)) if axis not in kept]
+    most, least = (reduce(call, kind, parts, axes) for kind in ("max", "min"))
+    compute(call.plan, "x < -y ? -y : x", most, most, least)
+    shape, strides = (tuple(each[axis] for axis in kept) for each in (most.shape, most.strides))
+    return most._replace(shape=shape, strides=strides)
 
 
 def held(call: Call, definition: str, *inputs: View) -> Scalar:
     """A scalar on the device, from a formula in real numbers."""
-    element, real = call.element, call.element.real
-    place = call.plan.scratch(element, ())
-    apply_formula(call.plan, Formula(definition, (real,) * len(inputs), real), inputs, place)
-    return Scalar(math.nan, element, held=place)
+    compute(call.plan, definition, place := call.plan.scratch(call.element, ()), *inputs)
+    return Scalar(math.nan, call.element, held=place)
 
 
 def safe_factor(call: Call, name: str) -> str:
@@ -59,27 +67,6 @@ def safe_factor(call: Call, name: str) -> str:
     large, small = f"K(0x1p{limits.maxexp - digits})", f"K(0x1p{limits.minexp + digits})"
     down, up = f"K(0x1p{-digits})", f"K(0x1p{2 * digits})"
     return f"({name} > {large} ? {down} : {name} < {small} ? {up} : K(1.0))"
-
-
-def compute(plan: Plan, definition: str, out: View, *inputs: View | Scalar) -> None:
-    """A formula in the real numbers of the first input's precision."""
-    real = inputs[0].element.real
-    apply_formula(plan, Formula(definition, (real,) * len(inputs), real), inputs, out)
-
-
-def as_reals(x: View) -> View:
-    """An array whose last axis is dense, with each complex entry along it as two reals."""
-    parts = x.element.parts
-    shape, strides = (*x.shape[:-1], parts * x.shape[-1]), [parts * s for s in x.strides[:-1]]
-    return View(x.memory, x.element.real, parts * x.offset, shape, (*strides, 1))
-
-
-def largest_parts(call: Call, x: View) -> View:
-    """As `largest_part`, for each matrix of a dense batch."""
-    parts = as_reals(x)
-    most, least = (reduce(call, kind, parts, [1, 2]) for kind in ("max", "min"))
-    compute(call.plan, "x < -y ? -y : x", most, most, least)
-    return most._replace(shape=most.shape[:1], strides=most.strides[:1])
 
 
 def unit_for(element: Element, name: str) -> str:

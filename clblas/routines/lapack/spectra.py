@@ -26,7 +26,7 @@ from clblas.families.spectra.condense import CONDENSE, ROW_MULTIPLE, Condensatio
 from clblas.families.spectra.jacobi import JACOBI, Rotations
 from clblas.families.spectra.secular import SECULAR, Spectrum
 from clblas.routines.lapack.qr import Reflectors, factor_qr
-from clblas.routines.lapack.scaling import as_reals, compute, largest_parts, unit_for
+from clblas.routines.lapack.scaling import as_reals, compute, largest_part, unit_for
 from clblas.runtime.plan import Plan
 
 
@@ -44,7 +44,7 @@ class Scaled(NamedTuple):
 
 def scaled_copy(call: Call, a: View) -> Scaled:
     plan, (copy, memory) = call.plan, _padded_copy(call.plan, a)
-    units, parts = largest_parts(call, memory), as_reals(memory)
+    units, parts = largest_part(call, memory, 0), as_reals(memory)
     compute(plan, unit_for(a.element, "x"), units, units)
     compute(plan, "y == y ? x / y : K(0.0)", parts, parts, units.as_column().as_column())
     return Scaled(copy, units)
