@@ -46,12 +46,10 @@ def least_squares(
         fill(plan, info, 0)
         return results
 
-    parts, head = as_reals(x), x.sliced(-2, 0, k)
-    of_b, values, info = (
-        largest_part(call, x, 0),
-        values.as_row(),
-        info._replace(shape=(1,), strides=(1,)),
-    )
+    parts, head = as_reals(x.as_column()), x.sliced(-2, 0, k)
+    values, info = values.as_row(), info._replace(shape=(1,), strides=(1,))
+    # Each right-hand side has its own unit, so that no other's size or NaN can spoil it.
+    of_b = largest_part(call, x, 2).as_column()
     compute(plan, f"x < INFINITY ? {unit_for(real, 'x')} : K(1.0)", of_b, of_b)
     compute(plan, "x / y", parts, parts, of_b)
     scaled = spectra.scaled_copy(call, stacks.batch_of(plan, a.adjoint() if m < n else a))
@@ -77,7 +75,7 @@ def least_squares(
     flags = plan.scratch(real, (1, k, 1))
     compute(plan, f"{counts} ? K(1.0) : K(0.0)", flags, *given)
     copy_array(plan, reduce(call, "sum", flags, [1])._replace(shape=(), strides=()), rank)
-    unknowns, rest = parts.sliced(-2, 0, n), parts.sliced(-2, n, x.rows - n)
+    unknowns, rest = parts.sliced(1, 0, n), parts.sliced(1, n, x.rows - n)
     # The quotient of the units may be out of range where the solution is not.
     quotient = "z == z ? ldexp(x, ilogb(y) - ilogb(z)) : z"
     compute(plan, quotient, unknowns, unknowns, of_b, scaled.units)
@@ -106,11 +104,8 @@ def _gelsd(
     1 if `a` is not finite, or if an iteration did not converge.
     """
     call.begin(queue, wait_for, a=a, b=b)
-    (
-        integer("lwork", lwork),
-        integer("size_iwork", size_iwork),
-        integer("overwrite_a", overwrite_a, 0),
-    )
+    integer("lwork", lwork), integer("size_iwork", size_iwork)
+    integer("overwrite_a", overwrite_a, 0)
     matrix = as_matrix("a", call.array("a"))
     source, target, result = stacks.overwritten(call, "b", overwrite_b)
     if len(source.shape) != 2 or source.rows != most(*matrix.shape):

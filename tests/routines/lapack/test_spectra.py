@@ -198,6 +198,16 @@ def test_least_squares_near_the_ends_of_the_range(of_a, of_b, n, rng):
     assert_residual(x * (of_a / of_b), np.linalg.lstsq(a, b)[0], FLOAT64, 150, 1)
 
 
+@pytest.mark.parametrize("shape", [(9, 4), (80, 70), (70, 80)])
+def test_no_right_hand_side_spoils_another(shape, rng):
+    a = with_singular_values(rng, shape, np.linspace(2, 1, min(shape)), FLOAT64)
+    b, sizes = random_array(rng, (shape[0], 1), FLOAT64), [1e-300, 1, 1e308, np.nan, np.inf]
+    x = linalg.lstsq(4 * a, b / np.abs(b).max() * sizes)[0]
+    wanted = np.linalg.lstsq(4 * a, b / np.abs(b).max())[0]
+    assert_residual(x[:, :3] / sizes[:3], wanted, FLOAT64, max(shape))
+    assert not np.isfinite(x[:, 3:]).any()
+
+
 def test_a_rank_below_full():
     x, squares, rank, _ = linalg.lstsq(
         np.float32([[1, 2], [2, 4], [3, 6]]), np.float32([5, 10, 15])
