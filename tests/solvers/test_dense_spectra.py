@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from pyopencl.array import to_device
 
 import clblas
 from clblas import linalg
@@ -108,3 +109,44 @@ def test_tensor_systems(rng):
     assert_like("tensorsolve", rng, a.transpose(2, 0, 1, 3), a[..., 0, 0], (0, 3))
     with pytest.raises(linalg.LinAlgError, match="as many entries"):
         linalg.tensorinv(a, 1)
+
+
+def test_axes_may_be_arrays(rng):
+    a = (random_array(rng, (4, 4), FLOAT64) + 4 * np.eye(4)).reshape(2, 2, 4)
+    assert_like("tensordot", rng, a, a, axes=np.array([[0, 2], [1, 2]]))
+    assert_like("tensorsolve", rng, a, a[0, 0], axes=np.array([0, 1]))
+
+
+def test_an_infinity_stays_in_its_part_of_a_trace():
+    assert linalg.trace(np.diag(np.complex64([np.inf, 1j]))) == complex(np.inf, 1)
+
+
+def test_a_product_goes_to_any_kind_of_array(queue):
+    a = np.arange(4.0).reshape(2, 2)
+    for out in np.zeros_like(a), on_device(0 * a), to_device(queue, 0 * a):
+        assert linalg.multi_dot([a, a], out=out) is out
+        assert (to_host(out) == a @ a).all()
+
+
+EYES = np.stack([np.eye(3)] * 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "options", "message"),
+    [
+        ("cond", [EYES * np.nan], {}, "matrix 0 of the stack"),
+        ("pinv", [EYES], {"rcond": [1, 2, 3]}, "rcond is"),
+        ("pinv", [EYES], {"rtol": 1j}, "rtol is"),
+        ("matrix_rank", [EYES], {"tol": [1, 2, 3]}, "tol is"),
+        ("tensordot", [EYES, EYES], {"axes": 1.5}, "axes is"),
+        ("tensordot", [EYES, EYES], {"axes": (0, 1, 1)}, "axes is"),
+        ("diagonal", [EYES], {"offset": 1.5}, "offset is"),
+        ("trace", [EYES], {"offset": 1.5}, "offset is"),
+        ("multi_dot", [3], {}, "arrays is"),
+        ("multi_dot", [EYES], {"out": [1]}, "out is"),
+        ("multi_dot", [EYES], {"out": np.broadcast_to(EYES[0], (3, 3))}, "out is read-only"),
+    ],
+)
+def test_bad_input_is_named(name, arguments, options, message):
+    with pytest.raises(clblas.Error, match=f"^{name}: {message}"):
+        getattr(linalg, name)(*arguments, **options)

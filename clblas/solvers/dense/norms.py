@@ -88,12 +88,12 @@ def cond(
     if 0 in given.matrices(square=not is_spectral).shape[-2:]:
         raise LinAlgError("cond: an empty matrix has no condition number")
     matrices = given.on_device()
+    if is_spectral:
+        values = singular_values(given, matrices)
+        ends = values[..., 0], values[..., -1]
+        ratio = ends[1] / ends[0] if p == -2 else ends[0] / ends[1]
+        return given.as_given(where(isnan(ratio), math.inf, ratio))
     with errors_of("cond"):
-        if is_spectral:
-            values = singular_values(given, matrices)
-            ends = values[..., 0], values[..., -1]
-            ratio = ends[1] / ends[0] if p == -2 else ends[0] / ends[1]
-            return given.as_given(where(isnan(ratio), math.inf, ratio))
         inverse, info = for_linalg.inv(matrices, None)
         own = matrix_norm(matrices, ord=p or 0)
         # An inverse that is not finite must not reach the SVD.

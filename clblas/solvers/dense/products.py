@@ -5,15 +5,16 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Sized
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from clblas.array.array import Array, asarray, zeros
-from clblas.calls.arguments import Events, Operand, Queue, describe
+from clblas.calls.arguments import Events, Operand, Queue, describe, integer
 from clblas.calls.operands import as_array
+from clblas.calls.plain_arrays import is_on_device
 from clblas.calls.product_shapes import matmul_shapes
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError, LinAlgError
 from clblas.routines.arrays import reductions
@@ -97,6 +98,8 @@ def multi_dot(
     arrays: Sequence[Operand], *, out: Any = None, queue: Queue = None, wait_for: Events = None
 ) -> Any:
     """The product of matrices, in the cheapest order. The first and the last may be vectors."""
+    if not isinstance(arrays, Sized):
+        raise ArgumentTypeError(f"multi_dot: arrays is {describe(arrays)}, but must be a sequence")
     if len(arrays) < 2:
         raise ArgumentValueError(f"multi_dot: it needs two arrays or more, and not {len(arrays)}")
     given, factors = _operands("multi_dot", queue, wait_for, *arrays)
@@ -131,11 +134,16 @@ def multi_dot(
         result = product(0, len(factors))
     if out is None:
         return given.as_given(result)
-    if (out.shape, out.dtype) != (result.shape, result.dtype):
+    target = asarray(out) if is_on_device(out) else out
+    is_array = isinstance(target, Array | np.ndarray)
+    if not is_array or (target.shape, target.dtype) != (result.shape, result.dtype):
         raise ArgumentValueError(
             f"multi_dot: out is {describe(out)}, but must be like {describe(result)}"
         )
-    out[...] = result if isinstance(out, Array) else result.get()
+    if isinstance(target, np.ndarray) and not target.flags.writeable:
+        raise ArgumentValueError("multi_dot: out is read-only")
+    with errors_of("multi_dot"):
+        target[...] = result if isinstance(target, Array) else result.get()
     return out
 
 
@@ -145,10 +153,9 @@ def tensordot(
     """Sums over the last `axes` axes of x1 and the first of x2, or over a pair of lists of axes."""
     given, (a, b) = _operands("tensordot", queue, wait_for, x1, x2)
     with errors_of("tensordot"):
-        pairs = axes if isinstance(axes, Sequence) else (range(-axes, 0), range(axes))
         of_a, of_b = (
-            [one_axis(axis, x.shape) for axis in np.atleast_1d(own).tolist()]
-            for x, own in zip((a, b), pairs, strict=True)
+            [one_axis(axis, x.shape) for axis in _listed(own)]
+            for x, own in zip((a, b), _paired(axes), strict=True)
         )
         if (lengths := [a.shape[axis] for axis in of_a]) != [b.shape[axis] for axis in of_b]:
             raise ArgumentValueError(
@@ -207,7 +214,9 @@ def cross(
 
 def diagonal(x: Operand, /, *, offset: int = 0) -> Any:
     """A read-only view of a diagonal of each matrix."""
-    return np.diagonal(_matrices("diagonal", x), offset, -2, -1)
+    matrices = _matrices("diagonal", x)
+    with errors_of("diagonal"):
+        return np.diagonal(matrices, integer("offset", offset), -2, -1)
 
 
 def matrix_transpose(x: Operand, /) -> Any:
@@ -227,12 +236,15 @@ def trace(
     """The sum of a diagonal of each matrix."""
     given, (matrices,) = _operands("trace", queue, wait_for, _matrices("trace", x))
     with errors_of("trace"):
-        entries = np.diagonal(matrices, offset, -2, -1)
+        entries = np.diagonal(matrices, integer("offset", offset), -2, -1)
         entries = entries if dtype is None else entries.astype(dtype)
         if entries.dtype.kind != "c":
             return given.as_given(reductions.sum(entries, -1, dtype=dtype))
-        ones = asarray(np.ones(entries.shape[-1], entries.dtype), queue=matrices.queue)
-        return given.as_given(float_matmul(entries, ones))
+        # A product with ones would spread an infinity to the other part.
+        total = zeros(entries.shape[:-1], entries.dtype, queue=matrices.queue)
+        reductions.sum(entries.real, -1, out=total.real)
+        reductions.sum(entries.imag, -1, out=total.imag)
+        return given.as_given(total)
 
 
 def tensorsolve(
@@ -246,7 +258,7 @@ def tensorsolve(
     """The x of tensordot(a, x, axes=x.ndim) = b. The `axes` of a are first moved to the end."""
     tensor, sides = (given := Operands("tensorsolve", queue, wait_for, a=a, b=b)).arrays
     with errors_of("tensorsolve"):
-        last = [one_axis(axis, tensor.shape, "a") for axis in axes or ()]
+        last = [one_axis(axis, tensor.shape, "a") for axis in _listed(axes)]
         tensor = tensor.transpose([axis for axis in range(tensor.ndim) if axis not in last] + last)
         shape = tensor.shape[sides.ndim :]
         return solve(_folded(tensor, sides.ndim), sides.ravel(), **given.place).reshape(shape)
@@ -270,6 +282,21 @@ def _folded(tensor: Any, count: int) -> Any:
             "as the rest"
         )
     return tensor.reshape(rows, columns)
+
+
+def _listed(axes: Any) -> list[Any]:
+    """One axis, or any collection of them, or None for none."""
+    if isinstance(axes, np.ndarray):
+        axes = axes.tolist()
+    return [*axes] if isinstance(axes, Iterable) else [] if axes is None else [axes]
+
+
+def _paired(axes: Any) -> list[Any]:
+    """The axes of each operand that `tensordot` sums over."""
+    if len(pairs := _listed(axes)) == 2:
+        return pairs
+    count = integer("axes", axes)
+    return [range(-count, 0), range(count)]
 
 
 def _moved(given: Operands, x: Any, axis: int) -> Any:

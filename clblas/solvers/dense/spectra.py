@@ -10,9 +10,10 @@ import numpy as np
 
 from clblas.array.array import Array, asarray
 from clblas.calls.arguments import Events, Operand, Queue, describe, number
-from clblas.calls.operands import queue_for
+from clblas.calls.operands import as_array, queue_for
 from clblas.core.elements import FLOAT64
 from clblas.core.errors import ArgumentValueError, LinAlgError
+from clblas.core.views import broadcast_shapes
 from clblas.routines.arrays import elementwise, reductions
 from clblas.routines.arrays.indexing import take
 from clblas.routines.arrays.matmul import matmul
@@ -133,6 +134,7 @@ def pinv(
     shape = given.matrices(square=bool(hermitian)).shape
     if rcond is not None and rtol is not _UNSET:
         raise ArgumentValueError("pinv: give rcond or rtol, but not both")
+    name = "rtol" if rcond is None else "rcond"
     if rcond is None:
         rcond = 1e-15 if rtol is _UNSET else _rounding(given, shape) if rtol is None else rtol
     if hermitian:
@@ -142,7 +144,7 @@ def pinv(
         u, values, vh = _singular(given, given.on_device(), False, has_vectors=True)
     if values.size:
         sizes = abs(values)
-        least = _per_matrix(given, rcond, values) * reductions.max(sizes, -1, keepdims=True)
+        least = _per_matrix(given, name, rcond, values) * reductions.max(sizes, -1, keepdims=True)
         vh = elementwise.where((sizes > least)[..., None], vh / values[..., None], 0)
     return given.as_given(matmul(vh.swapaxes(-1, -2), u.swapaxes(-1, -2)).conj())
 
@@ -172,7 +174,7 @@ def matrix_rank(
     else:
         sizes = singular_values(given, matrices)
     relative = _rounding(given, matrices.shape) if rtol is None else rtol
-    least = _per_matrix(given, relative if tol is None else tol, sizes)
+    least = _per_matrix(given, *(("rtol", relative) if tol is None else ("tol", tol)), sizes)
     if tol is None and sizes.size:
         least = least * reductions.max(sizes, -1, keepdims=True)
     return given.as_given(reductions.sum(sizes > least, -1))
@@ -239,12 +241,18 @@ def _rounding(given: Operands, shape: tuple[int, ...]) -> float:
     return max(shape[-2:]) * float(np.finfo(given.dtype).eps)
 
 
-def _per_matrix(given: Operands, threshold: Any, values: Any) -> Any:
+def _per_matrix(given: Operands, name: str, threshold: Any, values: Any) -> Any:
     """One number, or one for each matrix, ready to compare with its singular values."""
     if isinstance(threshold, numbers.Real):
         return float(threshold)
     with errors_of(given.function):
-        return asarray(threshold, real_dtype(given.dtype), values.queue)[..., None]
+        own, stack = as_array(name, threshold), values.shape[:-1]
+        if own.dtype.kind == "c" or broadcast_shapes(own.shape, stack) is None:
+            raise ArgumentValueError(
+                f"{name} is {describe(threshold)}, but must be real and broadcast with the stack, "
+                f"whose shape is {stack}"
+            )
+        return asarray(own, real_dtype(given.dtype), values.queue)[..., None]
 
 
 def _as_int32(rank: Any) -> Any:
