@@ -8,8 +8,8 @@ from pyopencl.array import to_device
 
 import clblas
 from clblas import linalg
-from clblas.core.elements import COMPLEX64, FLOAT64, FULL_ELEMENTS
-from tests.routines.lapack.matrices import definite, full_elements
+from clblas.core.elements import COMPLEX64, FLOAT64
+from tests.routines.lapack.matrices import definite, full_elements, one_quick_element
 from tests.support import (
     LAYOUTS,
     Placed,
@@ -18,13 +18,6 @@ from tests.support import (
     random_array,
     skip_unless_supported,
     to_host,
-)
-
-# The routines below these functions have their complex forms in the default run.
-one_quick_element = pytest.mark.parametrize(
-    "element",
-    [pytest.param(e, marks=() if e is FLOAT64 else pytest.mark.slow) for e in FULL_ELEMENTS],
-    ids=str,
 )
 
 

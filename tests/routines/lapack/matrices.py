@@ -3,13 +3,19 @@
 import numpy as np
 import pytest
 
-from clblas.core.elements import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64
+from clblas.core.elements import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, FULL_ELEMENTS
 from tests.support import exact, random_array
 
 # Every element builds kernels of its own, so two of them wait for the slow tests.
 full_elements = pytest.mark.parametrize(
     "element",
     [FLOAT64, COMPLEX64, *(pytest.param(e, marks=pytest.mark.slow) for e in (FLOAT32, COMPLEX128))],
+    ids=str,
+)
+# This is for tests whose complex forms another test has in the default run.
+one_quick_element = pytest.mark.parametrize(
+    "element",
+    [pytest.param(e, marks=() if e is FLOAT64 else pytest.mark.slow) for e in FULL_ELEMENTS],
     ids=str,
 )
 KINDS = "graded", "rows", "columns", "nearly singular", "ones", "huge", "tiny"

@@ -6,19 +6,20 @@ from scipy.linalg import lapack as reference
 
 import clblas
 from clblas import lapack, linalg
-from clblas.core.elements import FLOAT64
+from clblas.core.elements import COMPLEX64, FLOAT64, FULL_ELEMENTS
 from clblas.runtime.plan import Plan
 from tests.routines.lapack.matrices import (
     KINDS,
     adjoint,
     assert_orthonormal,
     assert_residual,
-    full_elements,
     hard_matrix,
+    one_quick_element,
     with_singular_values,
 )
 from tests.support import Placed, exact, on_device, random_array, skip_unless_supported, to_host
 
+SLOW = pytest.mark.slow
 SPECTRA = {
     "clustered": lambda n, epsilon: 1 + epsilon * np.arange(n),
     "repeated": lambda n, epsilon: np.arange(n) % 3,
@@ -85,7 +86,7 @@ def assert_is_eigh(a, values, vectors, element):
     assert_residual(a @ v, v * values[..., None, :], element, n, np.abs(wanted).max())
 
 
-@full_elements
+@one_quick_element
 @pytest.mark.parametrize("n", [13, 64, 131])
 @EVERY_KIND
 def test_eigh(kind, n, element, rng):
@@ -95,7 +96,7 @@ def test_eigh(kind, n, element, rng):
     np.testing.assert_array_equal(linalg.eigvalsh(a), values)
 
 
-@full_elements
+@one_quick_element
 @pytest.mark.parametrize("shape", [(13, 9), (64, 64), (131, 131), (70, 200)])
 @EVERY_KIND
 def test_svd(kind, shape, element, rng):
@@ -105,9 +106,7 @@ def test_svd(kind, shape, element, rng):
     np.testing.assert_array_equal(linalg.svdvals(a), values)
 
 
-@pytest.mark.parametrize(
-    "n", [1, 2, 3, 65, 96, 127, 128, 129, pytest.param(700, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("n", [1, 2, 3, 65, 96, 127, 128, 129, pytest.param(700, marks=SLOW)])
 def test_every_shape_of_the_tree(n, rng):
     a = random_array(rng, (n, n), FLOAT64)
     assert_is_svd(a, *linalg.svd(a), FLOAT64)
@@ -173,7 +172,7 @@ def test_what_is_not_finite_is_an_error_at_once(value, n, rng):
     assert np.isfinite(linalg.eigvalsh(a, "U")).all()
 
 
-@full_elements
+@one_quick_element
 @pytest.mark.parametrize("shape", [(30, 8), (8, 30), (9, 9), (200, 90), (90, 200), (100, 100)])
 @pytest.mark.parametrize("rank", [0, 5, None])
 def test_least_squares_of_any_rank_and_shape(rank, shape, element, rng):
@@ -215,8 +214,16 @@ def test_a_rank_below_full():
     assert (x.tolist(), squares.size, rank) == (pytest.approx([1, 2], abs=1e-5), 0, 1)
 
 
-@full_elements
-@pytest.mark.parametrize("n", [7, 80])
+@pytest.mark.parametrize(
+    ("element", "n"),
+    [
+        # One complex case stands for the others in the default run.
+        pytest.param(e, n, marks=() if e is FLOAT64 or (e, n) == (COMPLEX64, 80) else SLOW)
+        for e in FULL_ELEMENTS
+        for n in (7, 80)
+    ],
+    ids=str,
+)
 def test_the_routines_give_what_scipys_do(n, element, rng):
     def both(stem, *arguments, **options):
         name = element.prefix + stem
