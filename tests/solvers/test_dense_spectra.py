@@ -9,7 +9,7 @@ from clblas import linalg
 from clblas.core.elements import COMPLEX64, FLOAT64
 from tests.routines.lapack.matrices import adjoint, with_singular_values
 from tests.solvers.test_dense import assert_like
-from tests.support import on_device, random_array, to_host
+from tests.support import on_device, random_array, skip_unless_supported, to_host
 
 elements = pytest.mark.parametrize(
     "element", [FLOAT64, pytest.param(COMPLEX64, marks=pytest.mark.slow)], ids=str
@@ -52,8 +52,10 @@ def test_hermitian_matrices_go_by_their_eigenvalues(element, rng):
     np.testing.assert_allclose(vh @ adjoint(vh), [np.eye(4)] * 2, atol=50 * element.epsilon)
 
 
-def test_a_singular_matrix_has_an_infinite_condition_number():
-    stack = np.float32([np.zeros((2, 2)), [[1, 0], [0, 0]], np.eye(2)])
+@elements
+def test_a_singular_matrix_has_an_infinite_condition_number(element):
+    skip_unless_supported(element)
+    stack = np.array([np.zeros((2, 2)), [[1, 0], [0, 0]], np.eye(2)], element.dtype)
     for order in None, 1, "nuc":
         assert linalg.cond(stack, order).tolist() == [np.inf, np.inf, 4 if order == "nuc" else 1]
 

@@ -207,11 +207,13 @@ def test_no_right_hand_side_spoils_another(shape, rng):
     assert not np.isfinite(x[:, 3:]).any()
 
 
-def test_a_rank_below_full():
-    x, squares, rank, _ = linalg.lstsq(
-        np.float32([[1, 2], [2, 4], [3, 6]]), np.float32([5, 10, 15])
-    )
-    assert (x.tolist(), squares.size, rank) == (pytest.approx([1, 2], abs=1e-5), 0, 1)
+@one_quick_element
+def test_a_rank_below_full(element):
+    skip_unless_supported(element)
+    a, b = np.array([[1, 2], [2, 4], [3, 6]], element.dtype), np.array([5, 10, 15], element.dtype)
+    x, squares, rank, _ = linalg.lstsq(a, b)
+    wanted = pytest.approx([1, 2], abs=80 * element.epsilon)
+    assert (x.tolist(), squares.size, rank) == (wanted, 0, 1)
 
 
 @pytest.mark.parametrize(
@@ -248,6 +250,7 @@ def test_the_routines_give_what_scipys_do(n, element, rng):
     for options in {}, {"full_matrices": 0}:
         assert_is_svd(a, *both("gesdd", a, **options)[0][:3], element)
     both("gesdd", a, compute_uv=0)
+    a = with_singular_values(rng, a.shape, np.linspace(4, 0.4, n), element)
     for matrix in a, a.T:
         (x, _, rank, _), wanted = both(
             "gelsd", matrix, b, *[10**5] * (2 + element.is_complex), cond=0.3
@@ -268,11 +271,21 @@ def test_a_recording_finds_the_spectrum_afresh(n, rng):
     assert_is_svd(symmetric, *factors, FLOAT64)
 
 
+@pytest.mark.parametrize("n", [5, 70])
+def test_a_result_may_overwrite_a_view_of_an_operand(n, rng):
+    both = random_array(rng, (n + 9, n + 2), FLOAT64)
+    shared = on_device(both)
+    x = lapack.dgelsd(shared[:, :n], shared[:, n - 1 :], 1, 1, overwrite_b=1)[0]
+    wanted = np.linalg.lstsq(both[:, :n], both[:, n - 1 :])[0]
+    assert_residual(to_host(x)[:n], wanted, FLOAT64, 10 * n)
+    np.testing.assert_array_equal(to_host(shared)[:, : n - 1], both[:, : n - 1])
+
+
 class _PlannedError(Exception):
     pass
 
 
-@pytest.mark.parametrize("n", [1000, 3162])
+@pytest.mark.parametrize("n", [1000, pytest.param(3162, marks=SLOW)])
 @pytest.mark.parametrize(
     ("name", "options", "matrices"),
     [("ssyevd", {}, 3), ("sgesdd", {}, 4), ("sgesdd", {"compute_uv": 0}, 1.25)],
