@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 import clblas
 from clblas import linalg, reductions
 
-POINTS, FEATURES, CLUSTERS = 2000, 40, 4
+POINTS, FEATURES, CLUSTERS = 2000, 40, 3
 
 generator = np.random.default_rng(0)
 labels = generator.integers(CLUSTERS, size=POINTS)
