@@ -81,7 +81,9 @@ def test_eig_runs_on_the_host_and_says_so():
         linalg.eig([[np.nan]])
 
 
-@pytest.mark.parametrize("dtype", ["d", pytest.param("F", marks=pytest.mark.slow), "i"])
+@pytest.mark.parametrize(
+    "dtype", ["d", *(pytest.param(each, marks=pytest.mark.slow) for each in "Fi")]
+)
 def test_products(dtype, rng):
     def array(*shape):
         values = random_array(rng, shape, COMPLEX64 if dtype == "F" else FLOAT64)
