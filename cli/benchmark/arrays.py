@@ -19,13 +19,16 @@ from clblas.cli.peers.pytorch import torch_on
 from clblas.cli.terminal import duration, table
 from clblas.routines.arrays.matmul import matmul
 from clblas.routines.blas.vector_reductions import nrm2
+from clblas.routines.lapack.cholesky import potrf
+from clblas.routines.lapack.lu import getrf
+from clblas.routines.lapack.qr import geqrf
 from clblas.runtime.devices import Device, describe
 from clblas.workloads.trial import SPIN_SECONDS, seconds_per_call, wait_awake
 
 _SIDES = range(8, 129)
 # Before the turns that are timed, each library meets this many other shapes.
 _EARLIER_SHAPES, _SHAPES_IN_A_TURN = 2000, 200
-_TRANSFER_ENTRIES, _PINNED_SIDE = 2**27, 4096
+_TRANSFER_ENTRIES, _PINNED_SIDE, _FACTORED_SIDE = 2**27, 4096, 2000
 
 
 class Library(NamedTuple):
@@ -53,6 +56,12 @@ def arrays_table(queue: cl.CommandQueue, rounds: int) -> str:
         cases |= {"asarray of 512 MiB": _uploads, "get of 512 MiB": _downloads}
     rows = [["case", "clblas", "peer", "its time", "our speed over it"]]
     rows += [_row(name, turns, ours, peer, rounds) for name, turns in cases.items()]
+    for routine in (potrf, getrf, geqrf) if device.has_float64 else ():
+        name, sizes = (
+            f"d{routine.__name__} near {_FACTORED_SIDE}, of a new size",
+            functools.partial(_factorisations, routine),
+        )
+        rows.append(_row(name, sizes, ours, ours._replace(name="repeated"), rounds))
     if torch := _found(torch_on, device):
         theirs = peer._replace(name="PyTorch", finish=torch.cuda.synchronize)
         products = functools.partial(_pinned_products, queue, torch)
@@ -122,6 +131,19 @@ def _gram_schmidt(library: Library) -> Iterator[tuple[Callable[[], object], int]
 
     for start in range(0, 400, 40):
         yield functools.partial(run, range(start, start + 40)), 40
+
+
+def _factorisations(
+    routine: Callable[..., Any], library: Library
+) -> Iterator[tuple[Callable[[], object], int]]:
+    """The sides are new to the process, unless the library stands for repeated calls."""
+    sides = _FACTORED_SIDE + np.random.default_rng(0).permutation(np.r_[-60:0, 1:61])
+    largest = _random(*[sides.max()] * 2) + np.diag(np.full(sides.max(), 2.0 * _FACTORED_SIDE))
+    for side in [_FACTORED_SIDE] * len(sides) if library.name == "repeated" else sides:
+        yield (
+            functools.partial(routine, library.asarray(np.asfortranarray(largest[:side, :side]))),
+            1,
+        )
 
 
 def _uploads(library: Library) -> Iterator[tuple[Callable[[], object], int]]:
