@@ -48,7 +48,9 @@ def test_page(path):
         pytest.skip(f"all else passed, but some of its code needs {missing}")
 
 
-@pytest.mark.parametrize("module", [clblas, clblas.elementwise, clblas.reductions, clblas.nn])
+@pytest.mark.parametrize(
+    "module", [clblas, clblas.elementwise, clblas.reductions, clblas.nn, clblas.lapack]
+)
 def test_the_manual_names_every_unprefixed_function(module):
     words = set(re.findall(r"\w+", " ".join(path.read_text(encoding="utf-8") for path in PAGES)))
     functions = inspect.getmembers(module, callable)

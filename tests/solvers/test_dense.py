@@ -95,7 +95,18 @@ def test_a_matrix_is_not_taken_for_a_stack_of_vectors():
 @full_elements
 @pytest.mark.parametrize(
     "shape",
-    [(9, 4), (4, 9), (19, 6, 3), (300, 20), (20, 90), (2, 80, 30), (0, 3), (3, 0), (0, 2, 2)],
+    [
+        (9, 4),
+        (4, 9),
+        (19, 6, 3),
+        (300, 20),
+        (20, 90),
+        (90, 90),
+        (2, 80, 30),
+        (0, 3),
+        (3, 0),
+        (0, 2, 2),
+    ],
 )
 def test_qr_in_every_mode(shape, element, rng):
     a = random_array(rng, shape, element)

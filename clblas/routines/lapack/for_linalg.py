@@ -98,10 +98,12 @@ def _qr(call: Call, a: Operand, mode: str, queue: Queue = None, wait_for: Events
         FACTOR_STACK(plan, Stack("qr", matrices, upper.structured(UPPER), x=columns))
     else:
         taus = plan.scratch(call.element, (matrices.batch, k))
-        factors = factor_qr(plan, matrices, None, taus)
+        # A square matrix is factored where its Q, or else its R, will be.
+        home = (columns or upper) if m == n else None
+        factors = factor_qr(plan, matrices, home, taus)
         copy_matrix(plan, factors.sliced(-2, 0, inner).structured(UPPER), upper)
         if columns:
-            Reflectors(plan, factors, taus, may_spoil=True).form(columns)
+            Reflectors(plan, factors, taus, may_spoil=not home).form(columns)
     return (Result(q), Result(r)) if q else Result(r)
 
 

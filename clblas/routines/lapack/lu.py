@@ -36,7 +36,7 @@ def factor_lu(plan: Plan, a: View, target: View | None, pivots: View, info: View
     by_rows = is_worth_rows or bool(target and target.runs_along_rows)
     with stacks.laid_out(plan, a, target, by_rows=by_rows) as work:
         LU(plan, Factorisation(work, stacks.batch_of(plan, pivots, 1), info))
-    return work
+    return target or work
 
 
 def solve_system(

@@ -33,7 +33,7 @@ def factor_qr(plan: Plan, a: View, target: View | None, taus: View) -> View:
         return target
     with stacks.laid_out(plan, a, target, by_rows=False) as work:
         QR(plan, Factorisation(work, stacks.batch_of(plan, taus, 1)))
-    return work
+    return target or work
 
 
 class Reflectors:

@@ -11,7 +11,9 @@ from clblas.core.elements import FLOAT32, FLOAT64
 from clblas.dispatch.self_check import SelfCheck
 from clblas.runtime.plan import Plan
 from clblas.runtime.programs import Programs
+from clblas.workloads.recipes.lapack import lu_ratio, solution_ratio
 from tests.families.real_devices import NO_KERNEL
+from tests.families.test_any_parameters import as_gpu
 from tests.routines.lapack.matrices import definite
 from tests.support import assert_close, exact, on_device, random_array, skip_unless_supported
 
@@ -71,6 +73,20 @@ def test_new_sizes_give_right_results_from_kept_plans(rng):
             assert_close(x, np.linalg.solve(a, b), FLOAT64, n * n)
         q, r = clblas.linalg.qr(on_device(b))
         assert_close(q @ r, b, FLOAT64, n * n)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("layout", ["F", "C", "padded F"])
+@pytest.mark.parametrize("overwrite", [0, 1])
+def test_a_gpu_solves_with_the_factors_that_it_has_turned_back(
+    overwrite, layout, device, pretend, rng
+):
+    """It factors a large square matrix by rows, whatever the order of its result."""
+    pretend(**as_gpu(device))
+    a, b = (random_array(rng, (1030, columns), FLOAT64) for columns in (1030, 2))
+    lu, pivots, x, _ = map(np.asarray, lapack.dgesv(on_device(a, layout=layout), b, overwrite))
+    assert lu_ratio(a, lu, pivots) < 1
+    assert solution_ratio(a, b, x) < 1
 
 
 class _PlannedError(Exception):
