@@ -34,10 +34,3 @@ def test_one_kernel_serves_a_cpu(layer, device):
 def test_few_kernels_serve_an_h100(layer, most, pretend):
     pretend(**CARDS["H100"].properties())
     assert len(programs(layer)) <= most
-
-
-def test_an_h100_builds_one_kernel_for_each_tile_of_the_products(pretend):
-    pretend(**CARDS["H100"].properties())
-    weights = (HIDDEN, HIDDEN), (3 * HIDDEN, HIDDEN), (4 * HIDDEN, HIDDEN), (HIDDEN, 4 * HIDDEN)
-    cases = (Case("gemm", FLOAT32, (n, b * t, k), "tn") for b, t in SENTENCES for n, k in weights)
-    assert len({launch.source for case in cases for launch in planned(case)}) <= 11

@@ -6,7 +6,6 @@ H100, that beats the float32 units, and each sum is rounded only once.
 
 from __future__ import annotations
 
-import math
 from typing import ClassVar, NamedTuple
 
 from clblas.core.elements import FLOAT32, Element
@@ -49,9 +48,6 @@ from clblas.families.gemm.rounds import (
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
-
-# So many multiplications take an H100 about 20 microseconds in float32.
-_BRIEF = 2**29
 
 
 class _Access(NamedTuple):
@@ -187,9 +183,7 @@ class MmaGemm(Family[Product]):
         local_bytes, is_small = tiles.local_bytes(p, element), is_launch_bound(problem)
         require_local_memory(plan.device, local_bytes)
         plan.report_fitted(p)
-        # A brief product gains too little from a kernel of its own, with no join or no idle warps.
-        is_brief = math.prod(problem.size) <= _BRIEF
-        with grid_of(plan, piece, always_joins=is_brief) as (part, groups, join):
+        with grid_of(plan, piece) as (part, groups, join):
             width = _store_width(part.c, is_small)
             flagged = part._replace(c=simd.for_writing(part.c, width, plan.device))
             program = source(
@@ -207,7 +201,8 @@ class MmaGemm(Family[Product]):
                 b_access=_access(b.transposed(), is_small),
                 a_conjugated=bool(a.flags & CONJUGATE),
                 b_conjugated=bool(b.flags & CONJUGATE),
-                has_idle_warps=is_brief
+                # A small product gains too little from either choice to build two kernels.
+                has_idle_warps=is_small
                 or _idles(m, p.tile_m, p.warp_m)
                 or _idles(n, p.tile_n, p.warp_n),
                 stores_entries=not flagged.c.flags & VECTORS,

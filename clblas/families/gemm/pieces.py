@@ -11,7 +11,7 @@ from clblas.core.symbols import of_sizes, packed
 from clblas.core.views import LOWER, TRIANGLE
 from clblas.dispatch.family import ceil_div
 from clblas.families.gemm.product import Product
-from clblas.families.gemm.slices import can_be_sliced, in_slices, slice_depth
+from clblas.families.gemm.slices import in_slices, slice_depth
 from clblas.runtime.plan import Argument, Plan
 
 # The rows and columns of a tile.
@@ -61,17 +61,16 @@ def _tiles_in_triangle(down: int, across: int, tile: Shape, triangle: int) -> in
 
 
 @contextlib.contextmanager
-def grid_of(plan: Plan, piece: Piece, *, always_joins: bool = False) -> Iterator[Grid]:
-    """The launch must be made inside. `always_joins` asks for a join even with no cut."""
+def grid_of(plan: Plan, piece: Piece) -> Iterator[Grid]:
+    """The launch must be made inside."""
     product, tile, slices, cut = piece
     m, n, k, batch = product.size
-    if not cut and not (always_joins and slices == batch == 1 and can_be_sliced(product)):
+    if not cut:
         with in_slices(plan, product, slices) as part:
             yield Grid(part, part.c.batch * tiles_in(m, n, tile), [])
         return
     each, depth = tiles_in(m, n, tile, product.c.flags & TRIANGLE), slice_depth(product, slices)
     whole, slices = batch * each - cut, ceil_div(k, depth)
-    size = cut * slices * tile[0] * tile[1] * product.element.wide.size
-    partial = plan.scratch_bytes(size) if cut else None
+    partial = plan.scratch_bytes(cut * slices * tile[0] * tile[1] * product.element.wide.size)
     join = packed("5I", whole, cut, each, slices, depth)
     yield Grid(product, whole + cut * slices, [join, plan.counter(), partial])
