@@ -13,7 +13,12 @@ from clblas import (
     reductions,
     sparse,
 )
-from clblas.array.array import Array, asarray, empty, zeros
+
+# It is not in `__all__`, where `from clblas import *` would hide numpy itself.
+from clblas import numpy as numpy
+from clblas.array.array import Array
+from clblas.array.creation import asarray, empty, zeros
+from clblas.array.fusion import fuse
 from clblas.array.transfers import pinned_empty
 from clblas.caches import clear_cache, precompile
 from clblas.calls.recording import Recording, record
@@ -49,6 +54,7 @@ __all__ = [
     "empty",
     "errors",
     "find_best_blas_type",
+    "fuse",
     "get_blas_funcs",
     "image",
     "lapack",

@@ -14,6 +14,7 @@ from clblas.cli.benchmark.arrays import arrays_table
 from clblas.cli.benchmark.growth import growth_table
 from clblas.cli.benchmark.latency import latency_rows
 from clblas.cli.benchmark.matrix_file import products_of
+from clblas.cli.benchmark.program_times import programs_table
 from clblas.cli.benchmark.suite import host_suite_for, random_products, suite_for
 from clblas.cli.benchmark.timing import PEER_NAMES, find_peers, time_case
 from clblas.cli.terminal import OutputFile, SizeType, device_option, precision_option
@@ -60,6 +61,7 @@ _PLOT_FORMATS = (".png", ".svg", ".pdf")
     "--latency", is_flag=True, help="Time a first call with empty caches, and tiny calls."
 )
 @click.option("--arrays", is_flag=True, help="Time new shapes and transfers, beside CuPy or numpy.")
+@click.option("--programs", is_flag=True, help="Time ordinary programs, beside CuPy or numpy.")
 @click.option("--growth", is_flag=True, help="Show how some costs grow at ten times the size.")
 @click.option("--host", is_flag=True, help="Pass numpy arrays, so that transfers are timed too.")
 @click.option(
@@ -96,6 +98,7 @@ def bench(
     suite: bool,
     latency: bool,
     arrays: bool,
+    programs: bool,
     growth: bool,
     host: bool,
     shapes: int | None,
@@ -107,23 +110,25 @@ def bench(
 ) -> None:
     """Time routines beside other libraries. Above 1, clblas is the faster."""
     has_own_cases = bool(routines or sizes or flags or (precisions and not (shapes or matrices)))
-    if suite + latency + arrays + growth + bool(shapes) + bool(matrices) + has_own_cases > 1:
+    tables = arrays + programs + growth
+    if suite + latency + tables + bool(shapes) + bool(matrices) + has_own_cases > 1:
         raise click.UsageError(
-            "choose one of --suite, --latency, --arrays, --growth, --random, --matrix, and cases "
-            "of your own"
+            "choose one of --suite, --latency, --arrays, --programs, --growth, --random, --matrix, "
+            "and cases of your own"
         )
     if host and latency:
         raise click.UsageError("--latency has a row for host arrays already; leave out --host")
-    if (arrays or growth) and (host or json_path or plot):
+    if tables and (host or json_path or plot):
         raise click.UsageError(
-            "--arrays and --growth only print a table, and take no --host, --json or --plot"
+            "--arrays, --programs and --growth only print a table, and take no --host, --json or "
+            "--plot"
         )
     if plot and plot.suffix.lower() not in _PLOT_FORMATS:
         raise click.UsageError(f"the name of a plot must end in one of {', '.join(_PLOT_FORMATS)}")
     chosen = find_device(device)
-    if arrays or growth:
-        queue = new_queue(chosen)
-        click.echo(arrays_table(queue, rounds) if arrays else growth_table(queue))
+    if tables:
+        queue, timed = new_queue(chosen), arrays_table if arrays else programs_table
+        click.echo(growth_table(queue) if growth else timed(queue, rounds))
         return
     if shapes:
         elements = [BY_PREFIX[prefix] for prefix in precisions or "s"]

@@ -10,19 +10,31 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
-from clblas.array import indices, numpy_protocols, transfers
+from clblas.array import creation, indices, numpy_protocols, transfers
 from clblas.array.flags import Flags
+from clblas.array.functions import (
+    conversion,
+    joining,
+    maths,
+    products,
+    searching,
+    selecting,
+    sorting,
+    totals,
+    ufuncs,
+    views,
+)
+from clblas.array.graph import Deferred
 from clblas.array.operators import WithOperators
-from clblas.calls.arguments import Events, Queue, checked_order, element_for
+from clblas.calls.arguments import Events, Queue, checked_order, element_for, integer
+from clblas.calls.deferral import active_fusion, before_writing
 from clblas.calls.device_array import DeviceArray
-from clblas.calls.operands import as_host_array, exactly_as, queue_for
-from clblas.calls.plain_arrays import adopted, plain_class
+from clblas.calls.operands import queue_for
 from clblas.core import dlpack, indexing
 from clblas.core.elements import STORED
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.indexing import Lengths
 from clblas.core.layouts import Layout
-from clblas.core.views import dense_strides
 from clblas.routines.arrays import assignment, elementwise
 from clblas.runtime.driver_errors import FAILURES, errors_of, explained
 from clblas.runtime.recorder import active_recorder, refuse_in_recording
@@ -41,6 +53,33 @@ class Array(WithOperators):
     __slots__ = ()
     __array_ufunc__ = numpy_protocols.array_ufunc
     __array_function__ = numpy_protocols.array_function
+    __array_namespace__ = numpy_protocols.array_namespace
+
+    # numpy's methods take the arguments of its functions.
+    sum, prod, max, min = totals.sum, totals.prod, totals.max, totals.min
+    mean, var, std = totals.mean, totals.var, totals.std
+    cumsum, cumprod = totals.cumsum, totals.cumprod
+    argmax, argmin, nonzero = searching.argmax, searching.argmin, maths.nonzero
+    searchsorted, argsort, argpartition = (
+        searching.searchsorted,
+        sorting.argsort,
+        sorting.argpartition,
+    )
+    take, put, repeat = selecting.take, selecting.put, joining.repeat
+    clip, round, dot, trace = maths.clip, maths.round, products.dot, products.trace
+    swapaxes, diagonal = views.swapaxes, views.diagonal
+    mT = property(views.matrix_transpose)  # noqa: N815
+
+    @property
+    def device(self) -> cl.CommandQueue:
+        """Its queue, which is what the array API standard calls a device."""
+        return self.queue
+
+    def to_device(self, device: cl.CommandQueue, /, *, stream: None = None) -> Array:
+        """The array on another queue. Between contexts, it is copied through the host."""
+        if stream is not None:
+            raise ArgumentValueError("to_device: stream must be None, since a device is a queue")
+        return conversion.asarray(self, device=device)  # type: ignore[no-any-return]
 
     @property
     def itemsize(self) -> int:
@@ -81,22 +120,21 @@ class Array(WithOperators):
         view = Array(layout, self.storage, self.queue, self._is_writeable)
         if layout.shape or Ellipsis in entries:
             return view
-        return _Entry.of(view.copy())
+        return _Entry.of(elementwise.astype(view, view.dtype))
 
     def __setitem__(self, index: Any, value: Any) -> None:
         entries = index if isinstance(index, tuple) else (index,)
         if (layout := indexing.indexed(self.layout, entries)) is not None:
-            assignment.assign(value, self._view(layout))
-        elif not indices.has_one_array(entries) and indices.layout_like(self, entries):
-            self[indices.with_integers(entries, int)] = value
+            self._view(layout).fill(value)
         else:
-            if not (isinstance(value, Array) and value.dtype == self.dtype):
-                # Unlike `asarray`, this can be recorded.
-                value = empty(np.shape(value), self.dtype, queue=self.queue).fill(value)
             indices.scatter(self, entries, value)
 
     def fill(self, value: Any, queue: Queue = None, wait_for: Events = None) -> Array:
-        assignment.assign(value, self, queue, wait_for)
+        if type(value) in (list, tuple):
+            value = conversion.on_host_or_device(value)
+        fusion = active_fusion.get() if queue is None and wait_for is None else None
+        if not (fusion and fusion.store(value, self)):
+            assignment.assign(value, self, queue, wait_for)
         return self
 
     @property
@@ -109,9 +147,6 @@ class Array(WithOperators):
             return self.T
         given = indexing.integers("axes", (axes, *more) if more else axes)
         return self._view(indexing.permuted(self.layout, given))
-
-    def swapaxes(self, axis1: int, axis2: int) -> Array:
-        return numpy_protocols.view_by(np.swapaxes, self, axis1, axis2)  # type: ignore[no-any-return]
 
     def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> Array:
         """A view if the strides allow one, and otherwise a copy."""
@@ -129,9 +164,47 @@ class Array(WithOperators):
         is_dense = self.layout.is_dense(checked_order(order))
         return self.reshape(-1, order=order, copy=not is_dense)
 
-    def squeeze(self, axis: Any = None) -> Array:
+    def squeeze(self, axis: Any = None) -> Any:
         """A view without the axes of length 1, or without those of them that `axis` names."""
-        return numpy_protocols.view_by(np.squeeze, self, axis)  # type: ignore[no-any-return]
+        return views.squeeze(self, axis)
+
+    def flatten(self, order: str = "C") -> Array:
+        return self.reshape(-1, order=order, copy=True)
+
+    def sort(self, axis: int = -1, kind: str | None = None, *, stable: bool | None = None) -> None:
+        """Sort in place."""
+        self.fill(sorting.sort(self, integer("axis", axis), kind))
+
+    def conj(self) -> Any:
+        return ufuncs.conjugate(self) if self.dtype.kind == "c" else self
+
+    conjugate = conj
+
+    def any(
+        self,
+        axis: Any = None,
+        out: Any = None,
+        keepdims: bool = False,
+        *,
+        where: Any = True,
+        queue: Queue = None,
+        wait_for: Events = None,
+    ) -> Any:
+        """Whether an entry is other than zero."""
+        return totals.any(self._placed(queue, wait_for), axis, out, keepdims, where=where)
+
+    def all(
+        self,
+        axis: Any = None,
+        out: Any = None,
+        keepdims: bool = False,
+        *,
+        where: Any = True,
+        queue: Queue = None,
+        wait_for: Events = None,
+    ) -> Any:
+        """Whether no entry is zero."""
+        return totals.all(self._placed(queue, wait_for), axis, out, keepdims, where=where)
 
     def view(self, dtype: Any = None) -> Array:
         """The bytes as `dtype`. Another size changes the last axis, or else Fortran's first."""
@@ -140,7 +213,7 @@ class Array(WithOperators):
 
     def copy(self, queue: Queue = None, *, order: str | None = None) -> Array:
         """A contiguous copy: by default in Fortran order if this array is, and else in C order."""
-        return self.astype(self.dtype, queue, order=order)
+        return self.astype(self.dtype, queue, order=order)  # type: ignore[no-any-return]
 
     def __copy__(self) -> Array:
         return self.copy()
@@ -149,14 +222,23 @@ class Array(WithOperators):
         return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return asarray, (self.get(),)
+        return creation.asarray, (self.get(),)
 
-    def astype(self, dtype: DTypeLike, queue: Queue = None, *, order: str | None = None) -> Array:
+    def astype(
+        self, dtype: DTypeLike, queue: Queue = None, *, order: str | None = None, copy: bool = True
+    ) -> Any:
         """A copy of another dtype, as from `clblas.elementwise.astype`."""
-        if order is None and queue is None:
-            # Keywords make a call's key longer to build.
-            return elementwise.astype(self, dtype)  # type: ignore[no-any-return]
-        return elementwise.astype(self, dtype, order=order, queue=queue)  # type: ignore[no-any-return]
+        if dtype is float or dtype is complex:
+            dtype = conversion.element_on(self.queue, dtype).dtype
+        order = None if order == "K" else order
+        if not copy and queue is None:
+            return conversion.asarray(self, element_for(dtype, STORED).dtype, order)
+        if order is not None or queue is not None:
+            return elementwise.astype(self, dtype, order=order, queue=queue)
+        if fusion := active_fusion.get():
+            return fusion.converted(self, element_for(dtype, STORED))
+        # Keywords make a call's key longer to build.
+        return elementwise.astype(self, dtype)
 
     @property
     def real(self) -> Array:
@@ -170,7 +252,7 @@ class Array(WithOperators):
     def imag(self) -> Array:
         if self.layout.element.is_complex:
             return self._part(1)
-        zeros = self.copy().fill(0)
+        zeros = creation.zeros(self.shape, self.dtype, queue=self.queue)
         zeros.flags.writeable = False
         return zeros
 
@@ -188,9 +270,14 @@ class Array(WithOperators):
         except FAILURES as error:
             raise explained("get", error) from None
 
+    def to_numpy(self) -> NDArray[Any]:
+        """`get`, by the name that matplotlib looks for."""
+        return self.get()
+
     def set(self, ary: Any, queue: Queue = None) -> None:
         """Take the values of a host array, as `self[...] = ary` does, and wait for that."""
         refuse_in_recording("setting an array from the host")
+        before_writing(self.storage)
         with errors_of("set"):
             if self._is_writeable and transfers.can_send(ary, self):
                 transfers.send(ary, self, queue_for(queue, {"the array": self}))
@@ -221,6 +308,9 @@ class Array(WithOperators):
 
     def __complex__(self) -> complex:
         return complex(self.item())
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self.item(), ndigits)
 
     def __index__(self) -> int:
         if self.shape or self.dtype.kind not in "iu":
@@ -265,6 +355,7 @@ class Array(WithOperators):
     @property
     def base_data(self) -> Any:
         """The buffer, for a kernel of your own. clblas then never reuses it for another array."""
+        before_writing(self.storage)
         self.storage.pool = None
         return own_handle(self.storage.buffer)
 
@@ -321,9 +412,15 @@ class Array(WithOperators):
         if (like := indices.layout_like(self, index)) is None:
             return indices.gathered(self, index)
         is_view = like.shape or any(entry is Ellipsis for entry in index)
-        if indices.has_one_array(index) and (active_recorder.get() or not is_view):
+        if active_recorder.get() or not is_view:
             return _Entry.of(indices.gathered(self, index))
         return self[indices.with_integers(index, int)]
+
+    def _placed(self, queue: Queue, wait_for: Events) -> Any:
+        """The truth of each entry, if it must be found on another queue or after some events."""
+        if queue is None and wait_for is None:
+            return self
+        return elementwise.astype(self, bool, queue=queue, wait_for=wait_for)
 
     def _view(self, layout: Layout) -> Array:
         return Array(layout, self.storage, self.queue, self._is_writeable)
@@ -335,79 +432,35 @@ class Array(WithOperators):
         return self._view(Layout(element.real, shape, doubled, 2 * offset + which))
 
 
-DeviceArray.public = Array
+class _Deferred(Deferred, Array):
+    __slots__ = ()
 
 
 class _Entry(Array):
-    """What an integer for every axis gives. As with numpy's scalars, `+=` makes a new one."""
+    """Stands for one of numpy's scalars, so `+=` makes a new one, and so does arithmetic."""
 
     __slots__ = ()
 
     @staticmethod
     def of(array: Any) -> Any:
+        """The copy that an index gives. A write to it would be lost, so it is read-only."""
         return _Entry(array.layout, array.storage, array.queue, False)
 
 
-_IN_PLACE = "add sub mul truediv floordiv mod pow and or xor lshift rshift"
+def _giving_scalars(method: Callable[..., Any]) -> Callable[..., Any]:
+    def operator(*operands: Any) -> Any:
+        result = method(*operands)
+        return conversion.returned(result) if isinstance(result, Array) else result
+
+    return operator
 
 
-def _rebinding(name: str) -> Callable[[Any, Any], Any]:
-    def in_place(self: Any, other: Any) -> Any:
-        result = getattr(operator, name)(self, other)
-        return _Entry.of(result) if isinstance(result, Array) and not result.ndim else result
+for _name in "add sub mul truediv floordiv mod pow and or xor lshift rshift".split():  # noqa: SIM905
+    for _form, _own in ("", ""), ("r", "r"), ("i", ""):
+        setattr(
+            _Entry, f"__{_form}{_name}__", _giving_scalars(getattr(Array, f"__{_own}{_name}__"))
+        )
+for _name in "__neg__", "__pos__", "__abs__", "__invert__":
+    setattr(_Entry, _name, _giving_scalars(getattr(Array, _name)))
 
-    return in_place
-
-
-for _name in _IN_PLACE.split():
-    setattr(_Entry, f"__i{_name}__", _rebinding(f"__{_name}__"))
-
-
-def empty(shape: Any, dtype: DTypeLike, *, order: str = "C", queue: Queue = None) -> Array:
-    """A new array on the device, whose entries may have any values."""
-    try:
-        lengths, element = indexing.lengths(shape), element_for(dtype, STORED)
-        layout = Layout(element, lengths, dense_strides(lengths, checked_order(order)))
-        queue = queue_for(queue, {})
-        pool = workspace_of(queue).results
-        return Array(layout, pool.take(pool.capacity_for(layout.nbytes)), queue)
-    except FAILURES as error:
-        raise explained("empty", error) from None
-
-
-def zeros(shape: Any, dtype: DTypeLike, *, order: str = "C", queue: Queue = None) -> Array:
-    """A new array of zeros on the device."""
-    return empty(shape, dtype, order=order, queue=queue).fill(0)
-
-
-def asarray(data: Any, dtype: DTypeLike | None = None, queue: Queue = None) -> Array:
-    """`data` on the device: a numpy array, a list, a number, a buffer or a tensor on the CPU.
-
-    An array on the device, ours or pyopencl's, is copied only to change its dtype.
-    """
-    wanted = None if dtype is None else element_for(dtype, STORED).dtype
-    if isinstance(data, plain_class()):
-        data = adopted("data", data, lasts=True)
-    if isinstance(data, Array):
-        if (queue := queue_for(queue, {"data": data})) is not data.queue:
-            data = Array(data.layout, data.storage, queue, data._is_writeable)
-        return data if wanted is None or wanted == data.dtype else data.astype(wanted)  # type: ignore[no-any-return]
-    refuse_in_recording("asarray of data on the host")
-    host = _on_host(data, wanted)
-    order = "F" if host.flags.f_contiguous and not host.flags.c_contiguous else "C"
-    array = empty(host.shape, wanted or host.dtype.newbyteorder("="), order=order, queue=queue)
-    with errors_of("asarray"):
-        transfers.send(host, array, array.queue)
-    return array
-
-
-def _on_host(data: Any, dtype: np.dtype[Any] | None) -> NDArray[Any]:
-    if hasattr(data, "__dlpack__") and not isinstance(data, np.ndarray):
-        try:
-            data = dlpack.from_dlpack(data)
-        except (BufferError, RuntimeError, TypeError) as error:
-            raise ArgumentTypeError(f"data is no tensor on the CPU to copy: {error}") from None
-    host = as_host_array("data", memoryview(data) if isinstance(data, bytes) else data)
-    if dtype is not None and isinstance(data, list | tuple | range | int):
-        return exactly_as("data", data, dtype)
-    return host
+DeviceArray.public, DeviceArray.scalar, Deferred.with_methods = Array, _Entry, _Deferred

@@ -16,6 +16,8 @@ class DeviceArray:
     __slots__ = ("__weakref__", "_is_writeable", "layout", "queue", "storage")
     # The class of results. It lies above the routines that it calls, so it puts itself here.
     public: ClassVar[type[Any]]
+    # Its subclass for a result of no axes that stands for one of numpy's scalars.
+    scalar: ClassVar[type[Any]]
 
     def __init__(
         self, layout: Layout, storage: Storage, queue: cl.CommandQueue, is_writeable: bool = True

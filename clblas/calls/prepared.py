@@ -11,6 +11,7 @@ from typing import Any
 import pyopencl as cl
 
 from clblas.calls.call import Call
+from clblas.calls.deferral import before_writing
 from clblas.calls.device_array import DeviceArray
 from clblas.calls.host_run import HostRun
 from clblas.calls.keys import SCALAR_TYPES
@@ -86,6 +87,10 @@ class Prepared:
         return [steps, plan.scratch_slots, self._arrays, self._new, self._results]
 
     def run(self, queue: cl.CommandQueue, given: Sequence[Any], values: list[Any]) -> Any:
+        for position in self._written:
+            if not given[position]._is_writeable:
+                raise _read_only(self._names[position])
+            before_writing(given[position].storage)
         plan, values = self.plan, values.copy()
         workspace = plan.workspace
         timeline, needs_no_events = workspace.private_timeline, self._is_plain
@@ -96,9 +101,6 @@ class Prepared:
                 needs_no_events = False
         for slot, position, pack in self._numbers:
             values[slot] = pack(given[position])
-        for position in self._written:
-            if not given[position]._is_writeable:
-                raise _read_only(self._names[position])
 
         recorder = active_recorder.get()
         pool = workspace.results if recorder is None else recorder.pool_for(workspace)

@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from clblas.calls.arguments import Events, events
+from clblas.calls.deferral import active_fusion, before_writing
 from clblas.calls.plain_arrays import events_of_plain_arrays
 from clblas.core.errors import RecordingError
 from clblas.runtime.driver_errors import DRIVER_ERRORS, errors_of, explained
@@ -27,6 +28,7 @@ class Recording:
                 "run: a recording can run once its block has ended without an error, "
                 "and not inside another's block"
             )
+        before_writing()
         try:
             self._recorder.run(events(wait_for))
         except DRIVER_ERRORS as error:
@@ -62,13 +64,21 @@ def repeatable(calls: Callable[[], None]) -> Callable[[int], None]:
     with _gathering() as recorder:
         calls()
     recorder.finish()
-    return lambda times: recorder.run((), times)
+
+    def run(times: int) -> None:
+        before_writing()
+        recorder.run((), times)
+
+    return run
 
 
 @contextlib.contextmanager
 def _gathering() -> Iterator[Recorder]:
-    token = active_recorder.set(recorder := Recorder())
+    # Work that is put off across either end of the block would be recorded, or not, by chance.
+    before_writing()
+    token, fusing = active_recorder.set(recorder := Recorder()), active_fusion.set(None)
     try:
         yield recorder
     finally:
+        active_fusion.reset(fusing)
         active_recorder.reset(token)

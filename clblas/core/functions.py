@@ -8,6 +8,7 @@ literals as `K(c)`.
 from __future__ import annotations
 
 from functools import partial
+from math import inf, nan
 from typing import NamedTuple
 
 from clblas.core.elements import BOOLEAN, FLOAT16, FLOAT32, FLOAT64, INT8, Element
@@ -43,6 +44,7 @@ _binary = partial(Function, inputs=2)
 # numpy's functions take integers to the smallest float that holds them. The others, like SciPy's,
 # start at float32.
 _numpys = partial(Function, fallback=FLOAT16)
+_of_two_reals = partial(_numpys, inputs=2)
 _special = partial(Function, fallback=FLOAT32)
 _logical = partial(Function, fallback=BOOLEAN)
 
@@ -54,11 +56,15 @@ def _predicate(
     return Function(f"Whether {meaning}.", real, complex, whole, whole, None, inputs, True)
 
 
-def _extreme(x: str, y: str, symbol: str) -> tuple[str, str]:
-    """The definition for reals and integers, and that for complex numbers."""
+def _extreme(x: str, y: str, symbol: str, tested: str | None = None) -> tuple[str, str]:
+    """The definition for reals and integers, and that for complex numbers.
+
+    It gives x if `tested`, which is by default x itself, is NaN.
+    """
+    tested = tested or x
     return (
-        f"(({x} {symbol} {y}) | ({x} != {x}) ? {x} : {y})",
-        f"(has_nan({x}) || COMPARE({x}, {symbol}=, {y}) ? {x} : {y})",
+        f"(({x} {symbol} {y}) | ({tested} != {tested}) ? {x} : {y})",
+        f"(has_nan({tested}) || COMPARE({x}, {symbol}=, {y}) ? {x} : {y})",
     )
 
 
@@ -101,6 +107,8 @@ _REPLACING = "x != x ? y{0} : x == INFINITY ? z{0} : x == -INFINITY ? w{0} : x"
 
 FUNCTIONS: dict[str, Function] = {
     "neg": Function("-x.", "-x", "-x", "-(wrapping)x"),
+    "positive": Function("x itself, in a new array.", "x", "x", "x"),
+    "fabs": _numpys("The absolute value of x, as a floating-point number.", "fabs(x)"),
     "abs": Function(
         "The absolute value of x.", "fabs(x)", "hypot(x.x, x.y)", "abs(x)", "x", is_real_valued=True
     ),
@@ -125,6 +133,7 @@ FUNCTIONS: dict[str, Function] = {
     "ceil": Function("The ceiling of x.", "ceil(x)", None, "x", "x"),
     "floor": Function("The floor of x.", "floor(x)", None, "x", "x"),
     "trunc": Function("x, rounded towards zero.", "trunc(x)", None, "x", "x"),
+    "rint": _numpys("The nearest whole number, or at a tie the even one.", "rint(x)", "rint(x)"),
     "frac": _numpys(
         "The fractional part of x, with its sign, as from `numpy.modf`.",
         "copysign(fabs(x) == INFINITY ? K(0.0) : x - trunc(x), x)",
@@ -153,6 +162,8 @@ FUNCTIONS: dict[str, Function] = {
     **_analytic("asinh", "The inverse hyperbolic sine of x."),
     **_analytic("acosh", "The inverse hyperbolic cosine of x."),
     **_analytic("atanh", "The inverse hyperbolic tangent of x."),
+    "erf": _special("The error function.", "erf(x)"),
+    "erfc": _special("1 - erf(x).", "erfc(x)"),
     "relu": _special("max(x, 0).", "x < 0 ? K(0.0) : x"),
     "relu6": _special("x, clipped to lie from 0 to 6.", "between(x, K(0.0), K(6.0))"),
     "sigmoid": _special("1 / (1 + exp(-x)).", "times_sigmoid(K(1.0), x)"),
@@ -188,9 +199,11 @@ FUNCTIONS: dict[str, Function] = {
     "isnonzero": _predicate("x is not zero", "MAGNITUDE(x) != 0", "x != 0", "has_magnitude(x)"),
     "ispositive": _predicate("x > 0", "(BITS(x) > 0) & (x == x)", "x > 0"),
     "isnegative": _predicate("x < 0", "(BITS(-x) > 0) & (x == x)", "x < 0"),
+    "signbit": _predicate("the sign bit of x is set", "BITS(x) < 0", "x < 0"),
     "logical_not": _logical("Whether x is zero.", boolean="!x"),
     "logical_and": _logical("Whether neither x1 nor x2 is zero.", boolean="x & y", inputs=2),
     "logical_or": _logical("Whether x1 or x2 is other than zero.", boolean="x | y", inputs=2),
+    "logical_xor": _logical("Whether just one of x1 and x2 is zero.", boolean="x ^ y", inputs=2),
     "add": _binary("x1 + x2.", "x + y", "x + y", "(wrapping)x + y", "x | y"),
     "subtract": _binary("x1 - x2.", "x - y", "x - y", "(wrapping)x - y"),
     "multiply": _binary("x1 * x2.", "x * y", "times(x, y)", "(wrapping)x * y", "x & y"),
@@ -211,6 +224,35 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "maximum": _ordered("The greater of x1 and x2, or NaN if either is.", *_extreme("x", "y", ">")),
     "minimum": _ordered("The lesser of x1 and x2, or NaN if either is.", *_extreme("x", "y", "<")),
+    "fmax": _ordered("The greater of x1 and x2, unless it is NaN.", *_extreme("x", "y", ">", "y")),
+    "fmin": _ordered("The lesser of x1 and x2, unless it is NaN.", *_extreme("x", "y", "<", "y")),
+    "fmod": _binary(
+        "The remainder of x1 / x2 with the sign of x1.",
+        "fmod(x, y)",
+        integer="x % (y == 0 || (IS_SIGNED && y == -1) ? 1 : y)",
+        fallback=INT8,
+    ),
+    "gcd": _binary("The greatest common divisor.", integer="common_divisor(abs(x), abs(y))"),
+    "lcm": _binary(
+        "The least common multiple.",
+        integer="x ? abs(x) / common_divisor(abs(x), abs(y)) * abs(y) : 0",
+    ),
+    "atan2": _of_two_reals("The angle of the point (x2, x1).", "atan2(x, y)"),
+    "hypot": _of_two_reals("sqrt(x1 ** 2 + x2 ** 2), with no overflow on the way.", "hypot(x, y)"),
+    "copysign": _of_two_reals("x1 with the sign of x2.", "copysign(x, y)"),
+    "nextafter": _of_two_reals("The next number after x1 towards x2.", "neighbour(x, y)"),
+    "heaviside": _of_two_reals(
+        "0 where x1 < 0, x2 where x1 == 0, and else 1.",
+        "x < 0 ? K(0.0) : x > 0 ? K(1.0) : x == 0 ? y : x",
+    ),
+    "logaddexp": _of_two_reals(
+        "log(exp(x1) + exp(x2)).",
+        "(x > y ? x : y) + log1p(exp(x == y ? K(0.0) : -fabs(x - y)))",
+    ),
+    "logaddexp2": _of_two_reals(
+        "log2(exp2(x1) + exp2(x2)).",
+        "(x > y ? x : y) + log1p(exp2(x == y ? K(0.0) : -fabs(x - y))) * K(1.4426950408889634)",
+    ),
     "bitwise_and": _bitwise("&"),
     "bitwise_or": _bitwise("|"),
     "bitwise_xor": _bitwise("^"),
@@ -231,5 +273,13 @@ FUNCTIONS: dict[str, Function] = {
     ),
 }
 
+# The functions that are associative and commutative, so that a reduction may group their operands.
+# fmt: off
+IDENTITIES = {
+    "add": 0, "multiply": 1, "maximum": -inf, "minimum": inf, "fmax": nan, "fmin": nan,
+    "logical_and": 1, "logical_or": 0, "logical_xor": 0, "bitwise_and": -1, "bitwise_or": 0,
+    "bitwise_xor": 0, "logaddexp": -inf, "logaddexp2": -inf, "hypot": 0, "gcd": 0,
+}
+# fmt: on
 ACTIVATIONS = {name: each for name, each in FUNCTIONS.items() if each.inputs == 1 and each.real}
 CONVERT = Function("x itself.", "x", "x", "x", "x")

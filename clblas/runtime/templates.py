@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Hashable
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,9 @@ from clblas import kernels
 from clblas.core.views import FLAGS
 
 KERNEL_FOLDER = Path(kernels.__file__).parent
+
+# The name of a macro, a type or a function, where C declares it.
+_DECLARED = re.compile(r"^#define (\w+)|^typedef .* (\w+);$|^(?:INLINE|CALLED) \w+ (\w+)\(", re.M)
 
 
 class Source(NamedTuple):
@@ -43,6 +47,14 @@ def render(program: Source) -> str:
 
 def rendered_template(name: str, /, **constants: Hashable) -> str:
     return str(_templates().get_template(f"/{name}").render(**constants))
+
+
+def in_own_scope(name: str, private: str, public: str, suffix: str, /, **constants: object) -> str:
+    """Two of a template's definitions. C has no namespaces, so the first's names get a suffix."""
+    template = _templates().get_template(f"/{name}")
+    hidden, shown = (template.get_def(each).render(**constants) for each in (private, public))
+    names = {"".join(groups) for groups in _DECLARED.findall(hidden)} - {"INLINE"}
+    return re.sub(rf"\b({'|'.join(names)})\b", rf"\1_of_{suffix}", hidden + shown)
 
 
 @functools.cache

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from clblas.array.array import empty
+from clblas.array.creation import empty
 from clblas.calls.arguments import Events, Operand, Queue, describe, integer
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.families.sparse.krylov import Status

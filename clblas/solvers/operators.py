@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from clblas.array import array as dense_arrays
+from clblas.array import creation as dense_arrays
 from clblas.array.array import Array
 from clblas.array.sparse import matrix as sparse
 from clblas.array.sparse.matrix import SparseMatrix, dense_operand

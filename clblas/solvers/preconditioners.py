@@ -10,7 +10,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from clblas.array import array as dense_arrays
+from clblas.array import creation as dense_arrays
 from clblas.array.array import Array
 from clblas.array.sparse.matrix import (
     SparseMatrix,

@@ -8,7 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from clblas.array.array import Array, empty
+from clblas.array.array import Array
+from clblas.array.creation import empty
 from clblas.calls.recording import repeatable
 from clblas.families.sparse.krylov import Progress, Scalars, Status, scalar_count
 from clblas.routines.sparse.krylov import krylov_step

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from clblas.array.array import Array, empty
+from clblas.array.array import Array
+from clblas.array.creation import empty
 from clblas.array.sparse.matrix import dense_operand, square_side
 from clblas.calls import arguments
 from clblas.calls.arguments import Events, Queue, describe

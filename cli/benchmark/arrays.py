@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from clblas.array.array import asarray
+from clblas.array.creation import asarray
 from clblas.array.transfers import pinned_empty
 from clblas.cli.peers.cublas import cupy_on
 from clblas.cli.peers.pytorch import torch_on
@@ -51,7 +51,7 @@ def arrays_table(queue: cl.CommandQueue, rounds: int) -> str:
         cases[f"{name}, of a new shape"] = functools.partial(_calls, operation, True)
         cases[f"{name}, repeated"] = functools.partial(_calls, operation, False)
     cases["a step of Gram-Schmidt, at a new width"] = _gram_schmidt
-    if cupy := _found(cupy_on, device):
+    if cupy := found_peer(cupy_on, device):
         peer = Library("CuPy", cupy.asarray, cupy.linalg.norm, cupy.cuda.runtime.deviceSynchronize)
         cases |= {"asarray of 512 MiB": _uploads, "get of 512 MiB": _downloads}
     rows = [["case", "clblas", "peer", "its time", "our speed over it"]]
@@ -62,14 +62,14 @@ def arrays_table(queue: cl.CommandQueue, rounds: int) -> str:
             functools.partial(_factorisations, routine),
         )
         rows.append(_row(name, sizes, ours, ours._replace(name="repeated"), rounds))
-    if torch := _found(torch_on, device):
+    if torch := found_peer(torch_on, device):
         theirs = peer._replace(name="PyTorch", finish=torch.cuda.synchronize)
         products = functools.partial(_pinned_products, queue, torch)
         rows.append(_row(f"sgemm {_PINNED_SIDE} in pinned memory", products, ours, theirs, rounds))
     return table(rows)
 
 
-def _found(load: Callable[[str], Any], device: Device) -> Any:
+def found_peer(load: Callable[[str], Any], device: Device) -> Any:
     try:
         return load(device.name) if device.compute_capability else None
     except (ImportError, RuntimeError, ValueError) as error:

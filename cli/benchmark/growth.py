@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
-from clblas.array.array import zeros
+from clblas.array.creation import zeros
 from clblas.cli.terminal import duration, table
 from clblas.database.entries import Entry, shape_class_of
 from clblas.database.lookup import Catalogue

@@ -13,7 +13,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.lib.stride_tricks import sliding_window_view
 
-from clblas.array.array import asarray, empty
+from clblas.array.creation import asarray, empty
 from clblas.cli.terminal import duration
 from clblas.core.elements import Element
 from clblas.core.errors import DeviceError

@@ -1,34 +1,46 @@
-// The operands of out = f(x, y, ...): where their entries lie, and how WIDTH of them along the
-// innermost axis are loaded, converted, computed on and stored. `inputs` says how each is read.
+// The operands of a calculation: where their entries lie, and how WIDTH of them along an axis are
+// loaded, computed on and stored. `inputs` and `outputs` say how each is accessed.
 <%include file="/common/numbers.cl"/>
 <%include file="/common/fast_quotient.cl"/>
 <%namespace file="/common/exact.cl" import="exact, exact_type, conversion"/>
-<%namespace file="/common/arithmetic.cl" import="arithmetic"/>
-<%namespace file="/common/functions.cl" import="define_function"/>
+<%namespace file="/common/steps.cl" import="define_steps"/>
 <%
-    from clblas.core.elements import Kind
     from clblas.families.arrays.map_layout import Access
 
     arrays = [each for each in inputs if each.access is not Access.ARGUMENT]
     numbers = [each for each in inputs if each.access is Access.ARGUMENT]
-    names, computed = [each.name for each in inputs], inputs[-1].computed
-    takes_vectors = all(each.computed is computed is result for each in inputs)
-    takes_vectors &= computed.kind is Kind.REAL
+    placed, steps = [*outputs, *arrays], calculation.steps
+    held = [each.stored for each in inputs] + [step.element for step in steps]
+    results = list(zip(outputs, calculation.results))
+    functions = {step[:2]: f"step{number}" for number, step in enumerate(steps)}
+    pairs = [(held[v], e) for s in steps for v, e in zip(s.arguments, s.formula.operands)]
+    pairs += [(held[value], each.stored) for each, value in results]
+    used = {value for step in steps for value in step.arguments}
+    # A narrow value is rounded on its way to another step, as it would be in an array.
+    rounded = [v for v in sorted(used) if v >= len(inputs) and held[v].is_narrow]
+
+    def declared(each):
+        if each.access is Access.POSITIONS:
+            return f"long {each.name}"
+        return f"global {'const ' * (each not in outputs)}{each.name}_t *{each.name}"
 %>
-${exact("out", output, width)}
-% for each in inputs:
+% for each in *outputs, *inputs:
 ${exact(each.name, each.stored, width)}
-${conversion(f"converted_{each.name}", each.stored, each.computed, width)}
 % endfor
-${conversion("converted_result", result, output, width)}
-${arithmetic(computed, width if takes_vectors else 1)}
+% for narrow in dict.fromkeys(held[value] for value in rounded):
+${exact(narrow.name, narrow, width)}
+% endfor
+% for source, target in dict.fromkeys(pairs):
+${conversion(f"{source}_to_{target}", source, target, width)}
+% endfor
+${define_steps({name: step for step, name in functions.items()}, width)}
 
 // An axis has `count` steps, each of which is an entry, a vector or a tile.
 typedef struct {
     long length, count;
     Divisor by_count;
     uint padding;
-    long ${", ".join(["out", *(each.name for each in arrays)])};
+    long ${", ".join(each.name for each in placed)};
 } Axis;
 
 // The innermost axis comes first.
@@ -36,37 +48,44 @@ typedef struct {
     Axis axis[RANK];
 } Axes;
 
+// In these structs the largest come first, since Rusticl 22.3 misplaces a member after padding.
+<% numbers.sort(key=lambda each: -each.stored.exact.size) %>
 // The same index in every operand.
 typedef struct {
-    global out_t *out;
-% for each in arrays:
-    global const ${each.name}_t *${each.name};
+% for each in placed:
+    ${declared(each)};
 % endfor
 % for each in numbers:
     ${each.name}_value ${each.name};
 % endfor
 } Place;
 
-// The largest come first, since Rusticl 22.3 misplaces a member that follows padding.
 typedef struct {
 % for each in sorted(inputs, key=lambda each: -each.stored.exact.size):
     ${each.name}_values ${each.name};
 % endfor
 } Values;
 
+<% results.sort(key=lambda result: -held[result[1]].exact.size) %>
+typedef struct {
+% for each, value in results:
+    ${exact_type(held[value], width)} ${each.name};
+% endfor
+} Results;
+
 <%
-    declared = [f"global const {a.name}_t *{a.name}, long {a.name}_offset" for a in arrays]
-    declared += [f"{n.name}_t {n.name}" for n in numbers]
-    origins = [f"{a.name} + {a.name}_offset" for a in arrays]
-    origins += [f"decode_{n.name}({n.name})" for n in numbers]
+    arguments = [f"{declared(each)}, long {each.name}_offset" for each in placed]
+    arguments += [f"{n.name}_t {n.name}" for n in inputs if n in numbers]
+    origins = [f"{each.name} + {each.name}_offset" for each in placed]
+    origins += [f"decode_{each.name}({each.name})" for each in numbers]
 %>
-#define MAP_ARGUMENTS global out_t *out, long out_offset, ${", ".join(declared)}, Axes axes
-#define ORIGIN {out + out_offset, ${", ".join(origins)}}
+#define MAP_ARGUMENTS ${", ".join(arguments)}, Axes axes
+#define ORIGIN {${", ".join(origins)}}
 
 INLINE Place moved(Place place, Axis axis, long entries)
 {
-% for name in "out", *(each.name for each in arrays):
-    place.${name} += entries * axis.${name};
+% for each in placed:
+    place.${each.name} += entries * axis.${each.name};
 % endfor
     return place;
 }
@@ -81,43 +100,47 @@ INLINE long take_step(long *index, Axis axis)
     return step;
 }
 
-// `index` counts through the axes from `first` outwards.
-INLINE Place moved_outside(Place place, Axes axes, int first, long index)
+// `index` counts through the axes from `first` outwards, up to the one before `end`.
+INLINE Place moved_through(Place place, Axes axes, int first, int end, long index)
 {
 % for axis in range(1, rank):
-    if (${axis} >= first)
+    if (${axis} >= first && ${axis} < end)
         place = moved(place, axes.axis[${axis}],
-                      ${"index" if axis == rank - 1 else f"take_step(&index, axes.axis[{axis}])"});
+                      ${axis} == end - 1 ? index : take_step(&index, axes.axis[${axis}]));
 % endfor
     return place;
 }
 
+#define moved_outside(place, axes, first, index) moved_through(place, axes, first, RANK, index)
+
 % for each in arrays:
-<% name = each.name %>
+<%
+    name = each.name
+    load = "" if each.access is Access.POSITIONS else f"load_{name}"
+%>
 // Lanes that fall outside the axis repeat its nearest entry.
-INLINE ${name}_values gather_${name}(global const ${name}_t *line, Axis axis, long at)
+INLINE ${name}_values gather_${name}(${declared(each)}, Axis axis, long at)
 {
     ${name}_lanes lanes;
     #pragma unroll
     for (int lane = 0; lane < WIDTH; lane++)
-        lanes.lane[lane] =
-            load_${name}(line + clamp(at + lane, 0L, axis.length - 1) * axis.${name});
+        lanes.lane[lane] = ${load}(${name} + clamp(at + lane, 0L, axis.length - 1) * axis.${name});
     return lanes.whole;
 }
 
-INLINE ${name}_values read_${name}(global const ${name}_t *line, Axis axis, long at)
+INLINE ${name}_values read_${name}(${declared(each)}, Axis axis, long at)
 {
     % if each.access is Access.VECTORS:
-    if (FOLLOWS_ROWS) PREFETCH_AHEAD(line + at);
-    return load_${name}_vector(line + at);
+    if (FOLLOWS_ROWS) PREFETCH_AHEAD(${name} + at);
+    return load_${name}_vector(${name} + at);
     % elif each.access is Access.REPEATED:
-    const ${name}_value value = load_${name}(line);
+    const ${name}_value value = load_${name}(${name});
     return (${name}_values)(${", ".join(["value"] * width)});
     % else:
     ${name}_lanes lanes;
     #pragma unroll
     for (int lane = 0; lane < WIDTH; lane++)
-        lanes.lane[lane] = load_${name}(line + (at + lane) * axis.${name});
+        lanes.lane[lane] = ${load}(${name} + (at + lane) * axis.${name});
     return lanes.whole;
     % endif
 }
@@ -139,50 +162,52 @@ INLINE Values read_values(Place place, Axis axis, long at, bool is_edge)
     return values;
 }
 
-% if takes_vectors:
-${define_function("apply", definition, width, output, names)}
-
-INLINE out_values evaluate(Values values)
+INLINE Results evaluate(Values values)
 {
-    return converted_result(apply(${", ".join(f"converted_{n}(values.{n})" for n in names)}));
+% for each in inputs:
+    const ${each.name}_values value${loop.index} = values.${each.name};
+% endfor
+% for value, step in enumerate(steps, len(inputs)):
+<%
+    typed = zip(step.arguments, step.formula.operands)
+    call = f"{functions[step[:2]]}({', '.join(f'{held[v]}_to_{e}(value{v})' for v, e in typed)})"
+    if value in rounded:
+        call = f"decode_{step.element}_vector(encode_{step.element}_vector({call}))"
+%>
+    const ${exact_type(step.element, width)} value${value} = ${call};
+% endfor
+    const Results results = {${", ".join(f"value{value}" for _, value in results)}};
+    return results;
 }
-% else:
-<% parameters = [f"{capture(exact_type, each.computed)} {each.name}" for each in inputs] %>
-INLINE ${exact_type(result)} apply(${", ".join(parameters)})
-{
-    return ${definition};
-}
 
-#define LANES_OF(single, several) union { several whole; single lane[WIDTH]; }
-
-INLINE out_values evaluate(Values values)
+% for each, value in results:
+<% name = each.name %>
+INLINE void write_${name}(Place place, Axis axis, long at, bool is_edge,
+                          ${exact_type(held[value], width)} result)
 {
-    % for each in inputs:
-    const LANES_OF(${exact_type(each.computed)}, ${exact_type(each.computed, width)})
-        ${each.name} = {converted_${each.name}(values.${each.name})};
-    % endfor
-    LANES_OF(${exact_type(result)}, ${exact_type(result, width)}) result;
-    #pragma unroll
-    for (int lane = 0; lane < WIDTH; lane++)
-        result.lane[lane] = apply(${", ".join(f"{name}.lane[lane]" for name in names)});
-    return converted_result(result.whole);
-}
-% endif
-
-INLINE void write_values(Place place, Axis axis, long at, bool is_edge, out_values values)
-{
-    if (STORES_VECTORS && !is_edge) {
+    const ${name}_lanes values = {${held[value]}_to_${each.stored}(result)};
+    % if each.access is Access.VECTORS:
+    if (!is_edge) {
+        global ${name}_t *address = place.${name} + at;
         // A buffer that wraps its caller's memory may start anywhere, which the host cannot see.
-        if (NON_TEMPORAL && (size_t)(place.out + at) % sizeof(out_aligned_bits) == 0)
-            STORE_NON_TEMPORAL(out_aligned_bits, place.out + at, encode_out_vector(values));
-        else store_out_vector(place.out + at, values);
+        if (NON_TEMPORAL && (size_t)address % sizeof(${name}_aligned_bits) == 0)
+            STORE_NON_TEMPORAL(${name}_aligned_bits, address, encode_${name}_vector(values.whole));
+        else store_${name}_vector(address, values.whole);
         return;
     }
-    const out_lanes lanes = {values};
+    % endif
     #pragma unroll
-    for (int lane = 0; lane < WIDTH; lane++)
+    for (int lane = 0; lane < ${1 if each.access is Access.REPEATED else "WIDTH"}; lane++)
         if (!is_edge || (ulong)(at + lane) < (ulong)axis.length)
-            store_out(place.out + (at + lane) * axis.out, lanes.lane[lane]);
+            store_${name}(place.${name} + (at + lane) * axis.${name}, values.lane[lane]);
+}
+% endfor
+
+INLINE void write_values(Place place, Axis axis, long at, bool is_edge, Results results)
+{
+% for each in outputs:
+    write_${each.name}(place, axis, at, is_edge, results.${each.name});
+% endfor
 }
 
 INLINE void map_vector(Place place, Axis axis, long at, bool is_edge)

@@ -1,5 +1,5 @@
-// Running sums or products along n of an array of shape (outer, n, inner). The work is divided as
-// in lines.cl, and a team goes through its slice in tiles of UNROLL vectors for each work-item.
+// Running sums, products or extremes along n of an array of shape (outer, n, inner). The work is
+// divided as in lines.cl. A team goes through its slice in tiles of UNROLL vectors a work-item.
 //
 // Whole lines take one pass. Lines in slices are reduced and then scanned: `add_up` leaves each
 // slice's total, those are scanned in turn, and `scan` starts each slice from the ones before it.
@@ -18,7 +18,11 @@ ${writable("later", work, work)}
 ## A work-item trades a total for each of its vectors along n, and else one for each lane.
 ${exact("totals", work, unroll if along_n else width)}
 
+% if kind in ("sum", "prod"):
 #define JOIN(a, b) ((a) ${"+" if kind == "sum" else "*"} (b))
+% else:
+#define JOIN(a, b) (((a) ${"<" if kind == "min" else ">"} (b)) | ((a) != (a)) ? (a) : (b))
+% endif
 #define IDENTITY ${kind.upper()}_IDENTITY
 #define FOR_EACH_VECTOR(u) _Pragma("unroll") for (int u = 0; u < UNROLL; u++)
 #define TILE (SHARES * UNROLL * SPAN)

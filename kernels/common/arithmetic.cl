@@ -7,14 +7,31 @@
 typedef ${exact_type(computed, lanes)} operand;
 
 % if computed.kind is Kind.REAL:
-// The commonest exponents go without `pow`, which is slow and less exact.
-#define IS_COMMON(y) ((y == 2) | (y == 3) | (y == 0.5f))
+<%
+    # The commonest exponents go without `pow`, which is slow and less exact.
+    quick = {
+        "2": "x * x",
+        "3": "x * x * x",
+        "-1": "1 / x",
+        "0.5f": "half_power(x)",
+        "1.5f": "half_power(x) * fabs(x)",
+        "-0.5f": "1 / half_power(x)",
+        "-1.5f": "1 / half_power(x) / fabs(x)",
+    }
+%>
+// Unlike a square root, it is positive at negative zero and at negative infinity.
+INLINE operand half_power(operand x) { return x == -INFINITY ? -x : sqrt(x) + 0; }
 
 INLINE operand power(operand x, operand y)
 {
-    const operand quick = y == 2 ? x * x : y == 3 ? x * x * x : sqrt(x);
-    if (${"all" if lanes > 1 else ""}(IS_COMMON(y))) return quick;
-    return IS_COMMON(y) ? quick : pow(x, y);
+    % for exponent, value in quick.items():
+    if (${"all" if lanes > 1 else ""}(y == ${exponent})) return ${value};
+    % endfor
+    operand result = pow(x, y);
+    % for exponent, value in quick.items() if lanes > 1 else ():
+    result = y == ${exponent} ? ${value} : result;
+    % endfor
+    return result;
 }
 
 // `fmod` gives a remainder the sign of x, and numpy gives it the sign of y.
@@ -58,6 +75,16 @@ INLINE operand floor_quotient(operand x, operand y)
     if (y == 0) return 0;
     if (IS_SIGNED && y == -1) return -(wrapping)x;
     return x / y - (x % y && (x < 0) != (y < 0));
+}
+
+INLINE wrapping common_divisor(wrapping x, wrapping y)
+{
+    while (y) {
+        const wrapping rest = x % y;
+        x = y;
+        y = rest;
+    }
+    return x;
 }
 % elif computed.kind is Kind.COMPLEX:
 <%include file="/common/complex_functions.cl"/>

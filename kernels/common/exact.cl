@@ -4,15 +4,33 @@
 ## elements that are made of it.
 <%namespace file="/common/storage.cl" import="accessors"/>
 <%!
+    import math
+
+    import numpy as np
+
     from clblas.core.elements import FLOAT64, Kind
 
     def c_type_of(element, lanes):
         count = lanes * element.parts
         return f"{element.exact.c_type}{count if count > 1 else ''}"
+
+    def text_of(value, element):
+        if element.kind is Kind.BOOLEAN:
+            return str(int(value > 0 if math.isinf(value) else value != 0))
+        if element.kind is Kind.INTEGER:
+            limits = np.iinfo(element.dtype)
+            whole = {-math.inf: limits.min, math.inf: limits.max}.get(value, value)
+            return f"({element.c_type}){int(whole) % 2**64}UL"
+        text = f"{value:g}".replace("inf", "INFINITY").replace("nan", "NAN")
+        imaginary = "0" if math.isfinite(value) else text
+        return f"({c_type_of(element, 1)})({text}{f', {imaginary}' * element.is_complex})"
 %>
 
 ## The C type of `lanes` values.
 <%def name="exact_type(element, lanes=1)">${c_type_of(element, lanes)}</%def>
+
+## One value as C text. For integers, an infinity stands for the end of their range.
+<%def name="literal(value, element)">${text_of(value, element)}</%def>
 
 <%def name="prepare(*elements)">
 % if any(each.real is FLOAT64 for each in elements):

@@ -6,12 +6,16 @@
 <%
     from decimal import Decimal
 
+    import ml_dtypes
+
     real, whole = ("double", "long") if element.is_double else ("float", "int")
     n = lanes if lanes > 1 else ""
     helpers = (
         "between", "tamed", "softplus", "times_sigmoid", "gelu", "gelu_tanh", "mish",
-        "tanhshrink", "sine", "cosine", "tangent",
+        "tanhshrink", "sine", "cosine", "tangent", "neighbour",
     )
+    # A kernel may have dozens of steps, and the helpers take time to parse.
+    helpers = helpers if any(f"{helper}(" in definition for helper in helpers) else ()
     tail_coefficients = (
         -1.7981625e-06, 4.9637679e-05, -7.7319539e-04, 7.6322414e-03,
         -5.1603165e-02, -0.46133524, -1.1500841, -1.0,
@@ -34,6 +38,7 @@
 % for helper in helpers:
 #define ${helper} ${name}_${helper}
 % endfor
+% if helpers:
 
 // Unlike `clamp`, it keeps a NaN.
 INLINE T between(T x, T low, T high) { return x < low ? low : x > high ? high : x; }
@@ -121,6 +126,21 @@ INLINE T tanhshrink(T x)
     }
     return fabs(x) < 2 ? x * (square * below / (above + square * below)) : x - tanh(x);
 }
+
+// The next number of the element after x, towards y.
+INLINE T neighbour(T x, T y)
+{
+    const T next = nextafter(x, y);
+% if element.is_narrow:
+    const T binade = fmax(as_float${n}(BITS(next) & 0x7f800000), TINY);
+    const T moved = copysign(x + copysign(binade * K(${element.epsilon}), y - x), next);
+    const T largest = K(${float(ml_dtypes.finfo(element.dtype).max)});
+    return (x == y) | (next != next) ? next : fabs(x) > largest ? copysign(largest, x) : moved;
+% else:
+    return next;
+% endif
+}
+% endif
 
 INLINE T ${name}(${", ".join(f"T {each}" for each in inputs)}) { return ${definition}; }
 

@@ -340,10 +340,10 @@ def test_a_recording_refuses_what_needs_the_host(misuse):
         (lambda x: x[0, 0, 0], IndexError, "too many"),
         (lambda x: x[..., ...], IndexError, "only one"),
         (lambda x: x[1.0], IndexError, "1.0, but may have only integers"),
-        (lambda x: x[[0], [1]], IndexError, "one array of integers"),
+        (lambda x: x[[0, 1], [1, 2, 0]], IndexError, "do not broadcast"),
         (lambda x: x[[0, 3]], IndexError, "index 3 is outside"),
-        (lambda x: x[MATRIX > 0], IndexError, "elementwise.where"),
-        (lambda x: x[[True, False]], IndexError, "mask of length 2 does not fit"),
+        (lambda x: x[[0], [4]], IndexError, "index 4 is outside"),
+        (lambda x: x[[True, False]], IndexError, r"mask of shape \(2,\) does not fit"),
         (lambda x: x.reshape(5, -1), ValueError, r"cannot take the shape \(5, -1\)"),
         (lambda x: x.transpose(0, 0), ValueError, "each of 2 axes once"),
         (lambda x: x.squeeze(0), ValueError, "squeeze: .*not equal to one"),
@@ -379,5 +379,5 @@ def test_astype_is_one_routine_as_a_method_and_as_a_function(order):
     for convert in clblas.Array.astype, clblas.elementwise.astype:
         y = convert(x, np.int16, order=order)
         assert (y.strides, y.tolist()) == (expected.strides, expected.tolist())
-        with pytest.raises(ValueError, match="astype: order is 'K'"):
-            convert(x, np.int16, order="K")
+        with pytest.raises(ValueError, match="astype: order is 'X'"):
+            convert(x, np.int16, order="X")

@@ -75,13 +75,24 @@ def test_a_write_through_a_view(view):
 @pytest.mark.parametrize(
     "write",
     [
-        lambda x: np.copyto(x, 0),
-        lambda x: np.fill_diagonal(x, 0),
-        lambda x: np.put(x, 0, 0),
-        lambda x: np.nan_to_num(x, copy=False),
+        lambda x: np.nan_to_num(x.__itruediv__(np.inf), copy=False),
         lambda x: np.cumsum(MATRIX, 0, out=x),
-        lambda x: np.exp(MATRIX, out=x),
+        lambda x: np.sqrt(MATRIX**2 * 4, out=x),
         lambda x: np.einsum("ij->ji", x).fill(0),
+    ],
+)
+def test_numpys_functions_write_to_the_array(write):
+    x, host = asarray(MATRIX), MATRIX.copy()
+    write(x)
+    write(host)
+    assert_equal(x, host)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda x: np.put(np.broadcast_to(x, (3, 4)), 0, 0),
+        lambda x: np.place(x, MATRIX > 0, 0),
         lambda x: np.broadcast_to(x, (2, 3, 4)).fill(0),
         lambda x: np.diagonal(x).fill(0),
         lambda x: sliding_window_view(x, 2, 1).fill(0),

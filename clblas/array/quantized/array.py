@@ -9,7 +9,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from clblas.array.array import Array, asarray
+from clblas.array.array import Array
+from clblas.array.creation import asarray
 from clblas.calls.arguments import Queue
 from clblas.calls.operands import as_host_array
 from clblas.calls.plain_arrays import is_on_device

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from clblas.array.array import Array, asarray
+from clblas.array.array import Array
+from clblas.array.creation import asarray
 from clblas.array.quantized.array import Quantized, on_device
 from clblas.array.quantized.calibrator import Calibrator
 from clblas.calls.arguments import Events, Operand, Queue, describe, element_for

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from clblas.array.array import asarray
+from clblas.array.creation import asarray
 from clblas.array.quantized.array import Quantized
 from clblas.calls.arguments import Queue, describe, element_for
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError

@@ -8,7 +8,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import ArrayLike, DTypeLike
 
-from clblas.array import array as dense_arrays
+from clblas.array import creation as dense_arrays
 from clblas.array.array import Array
 from clblas.array.sparse.pattern import Pattern
 from clblas.calls.arguments import Events, Number, Operand, Queue, describe

@@ -9,7 +9,8 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from clblas.array.array import Array, asarray
+from clblas.array.array import Array
+from clblas.array.creation import asarray
 from clblas.families.sparse.product import MARK_STEPS
 from clblas.routines.sparse.schedule import Schedule, schedule_of
 

@@ -18,7 +18,7 @@ from clblas.runtime.plan import Plan
 INT32, UINT32, UINT64 = (STORED_BY_DTYPE[np.dtype(name)] for name in ("int32", "uint32", "uint64"))
 
 # Across memory, this many neighbouring work-items stay together, so that their reads coalesce.
-_NEIGHBOURS = 16
+NEIGHBOURS = 16
 
 
 def is_along_memory(x: View) -> bool:
@@ -88,7 +88,7 @@ class Walk(NamedTuple):
 
     @property
     def largest_team(self) -> int:
-        neighbours = 1 if self.along_n else min(_NEIGHBOURS, power_of_two_from(self.across))
+        neighbours = 1 if self.along_n else min(NEIGHBOURS, power_of_two_from(self.across))
         return max(1, self.threads // neighbours)
 
     def is_dense(self, view: View) -> bool:

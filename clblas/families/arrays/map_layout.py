@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from clblas.core.elements import Element
 from clblas.core.symbols import least, packed
-from clblas.core.views import View, merge_axes
+from clblas.core.views import Memory, View, merge_axes
 from clblas.core.windows import divisor
-from clblas.dispatch.family import power_of_two_from
 from clblas.families.common import simd
 from clblas.runtime.devices import Device
 
 # Below this, kernels divide an index by multiplying it.
 QUICK_INDICES = 2**31
+# The memory of a view that has `Access.POSITIONS`.
+NO_MEMORY = Memory(-1, None)
+# OpenCL guarantees a kernel this many bytes of arguments.
+_ARGUMENT_BYTES = 1024
+_MOST_AXES = 8
 
 
 class Access(enum.Enum):
@@ -27,14 +31,15 @@ class Access(enum.Enum):
     REPEATED = enum.auto()
     # It is a number, which is passed by value.
     ARGUMENT = enum.auto()
+    # It lies in no memory, and each entry is its own offset.
+    POSITIONS = enum.auto()
 
 
 class Reading(NamedTuple):
-    """An input, as `arrays/map_operands.cl` needs to know it."""
+    """An input or an output, as `arrays/map_operands.cl` needs to know it."""
 
     name: str
     stored: Element
-    computed: Element
     access: Access
     # Whether `access` is along the second axis from the inside, and not the innermost.
     is_transposed: bool = False
@@ -70,6 +75,8 @@ def axis_to_transpose(views: Sequence[View], width: int) -> int | None:
 
 def access_to(view: View, width: int, device: Device, start: int = 0) -> Access:
     """The access along the innermost axis, for vectors that are counted from the entry `start`."""
+    if view.memory is NO_MEMORY:
+        return Access.POSITIONS
     if view.strides[-1] == 0:
         return Access.REPEATED
     if len(view.shape) > 1:
@@ -80,19 +87,19 @@ def access_to(view: View, width: int, device: Device, start: int = 0) -> Access:
     return Access.VECTORS if has_vectors else Access.ENTRIES
 
 
-def kernel_rank(view: View) -> int:
-    """Axes of length 1 are added, so that fewer kernels are built."""
-    return power_of_two_from(len(view.shape))
+def most_axes(arrays: int, numbers: int) -> int:
+    """How many axes fit among the arguments of one launch. A complex number counts twice."""
+    left = _ARGUMENT_BYTES - 16 * arrays - 8 * numbers - 96
+    return min(_MOST_AXES, left // (32 + 8 * arrays))
 
 
-def axes_struct(views: Sequence[View], inner_counts: Sequence[int]) -> bytes:
-    """The kernels' `Axes`. The innermost axes have these counts of steps, innermost first."""
-    shape, rank = views[0].shape, kernel_rank(views[0])
-    fields: list[int] = []
+def axes_struct(views: Sequence[View], counts: Mapping[int, int], rank: int) -> bytes:
+    """The kernels' `Axes`. `counts` has the steps along some, which count from the innermost."""
+    shape, fields = views[0].shape, list[int]()
     for place in range(rank):
         is_real = place < len(shape)
         length = shape[~place] if is_real else 1
-        count = inner_counts[place] if place < len(inner_counts) else length
+        count = counts.get(place, length)
         fields += length, count, *divisor(least(count, QUICK_INDICES))
         fields += (view.strides[~place] if is_real else 0 for view in views)
     return packed(f"2q3I4x{len(views)}q" * rank, *fields)

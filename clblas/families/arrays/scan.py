@@ -1,4 +1,4 @@
-"""Running sums and products along the middle axis of (outer, n, inner) arrays."""
+"""Running sums, products and extremes along the middle axis of (outer, n, inner) arrays."""
 
 from __future__ import annotations
 
@@ -22,7 +22,13 @@ from clblas.dispatch.family import (
     useful_group,
 )
 from clblas.dispatch.operation import Operation, Sample
-from clblas.families.arrays.lines import Walk, is_along_memory, size_of_lines, summed_in
+from clblas.families.arrays.lines import (
+    Walk,
+    compared_in,
+    is_along_memory,
+    size_of_lines,
+    summed_in,
+)
 from clblas.families.common import simd
 from clblas.families.common.grid_stride import long_vector
 from clblas.runtime.devices import Device
@@ -38,7 +44,7 @@ _WIDEST_SUM = 8
 
 
 class ScanProblem(NamedTuple):
-    """`kind` is "sum" or "prod". `y` is like `x`, or has the identity in front of each line."""
+    """`kind` is sum, prod, min or max. `y` is like `x`, or has the identity before each line."""
 
     kind: str
     x: View
@@ -85,7 +91,8 @@ class Scan(Family[ScanProblem]):
 
     def run(self, plan: Plan, problem: ScanProblem, p: Parameters) -> None:
         (kind, x, y), device = problem, plan.device
-        work, has_initial = summed_in(y.element), y.shape[1] - x.shape[1]
+        work = (summed_in if kind in ("sum", "prod") else compared_in)(y.element)
+        has_initial = y.shape[1] - x.shape[1]
         y = y.sliced(1, has_initial, x.shape[1])
         if not is_along_memory(x):
             # Lanes past the inner axis would leave every vector to be read entry by entry.

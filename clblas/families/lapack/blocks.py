@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from clblas.core.elements import FLOAT32, Element
+from clblas.core.formulas import Formula
 from clblas.core.scalars import Scalar
 from clblas.core.symbols import least
 from clblas.core.views import View
-from clblas.families.arrays.apply_function import Formula, apply_formula
+from clblas.families.arrays.apply_function import apply_formula
 from clblas.families.gemm.multiply import multiply
 from clblas.families.gemm.product import Product
 from clblas.runtime.plan import Plan

@@ -6,10 +6,11 @@ transform, in a form that divides by no tau, since that may be zero.
 
 from __future__ import annotations
 
+from clblas.core.formulas import Formula
 from clblas.core.functions import FUNCTIONS
 from clblas.core.scalars import Scalar
 from clblas.core.views import LOWER, UNIT, UPPER, View
-from clblas.families.arrays.apply_function import Formula, apply_formula
+from clblas.families.arrays.apply_function import apply_formula
 from clblas.families.gemm.solve_matrix import solve_matrix
 from clblas.families.lapack.blocks import store_product, subtract_product
 from clblas.runtime.plan import Plan

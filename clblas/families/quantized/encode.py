@@ -10,6 +10,7 @@ import numpy as np
 
 from clblas.core.elements import FLOAT32, UINT8, Element, Kind
 from clblas.core.formats import BLOCK, Blocks
+from clblas.core.formulas import Formula
 from clblas.core.views import View
 from clblas.dispatch.family import (
     Constraints,
@@ -24,7 +25,7 @@ from clblas.dispatch.family import (
     useful_group,
 )
 from clblas.dispatch.operation import Operation, Sample
-from clblas.families.arrays.apply_function import Formula, apply_formula
+from clblas.families.arrays.apply_function import apply_formula
 from clblas.families.common import simd
 from clblas.families.common.grid_stride import long_vector
 from clblas.families.quantized.factor import Factor

@@ -9,8 +9,9 @@ import ml_dtypes
 
 from clblas.core.elements import FLOAT32, Element, Kind
 from clblas.core.formats import FORMATS, ROW_ALIGNMENT
+from clblas.core.formulas import Formula
 from clblas.core.views import View
-from clblas.families.arrays.apply_function import Formula, apply_formula, copy_array
+from clblas.families.arrays.apply_function import apply_formula, copy_array
 from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.runtime.plan import Plan
 

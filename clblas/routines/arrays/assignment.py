@@ -6,10 +6,10 @@ from clblas.calls.arguments import Events, Operand, Queue
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome
 from clblas.core.errors import ArgumentValueError
+from clblas.core.formulas import Formula
 from clblas.core.overlap import same_elements
 from clblas.core.views import View
 from clblas.families.arrays.apply_function import (
-    Formula,
     apply_formula,
     contiguous_copy,
     copy_array,

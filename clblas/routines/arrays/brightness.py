@@ -7,7 +7,8 @@ from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, form
 from clblas.calls.operands import OwnType
 from clblas.calls.results import Result
-from clblas.families.arrays.apply_function import Formula, apply_formula
+from clblas.core.formulas import Formula
+from clblas.families.arrays.apply_function import apply_formula
 from clblas.routines.arrays.filters import MODULE, PIXELS
 
 

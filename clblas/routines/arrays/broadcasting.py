@@ -13,9 +13,6 @@ from clblas.calls.keys import FLAG_TYPES, NUMBER_TYPES, describe_number_by_type
 from clblas.calls.operands import OwnType
 from clblas.calls.results import Result
 from clblas.core.elements import (
-    COMPLEX64,
-    FLOAT32,
-    FLOAT64,
     STORED,
     STORED_BY_DTYPE,
     Element,
@@ -23,10 +20,12 @@ from clblas.core.elements import (
     common_element,
 )
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
-from clblas.core.promotion import DEFAULTS, casts_within_kind, promoted
+from clblas.core.layouts import Layout
+from clblas.core.promotion import casts_within_kind
 from clblas.core.scalars import Literal
 from clblas.core.views import View, broadcast_shapes
-from clblas.families.arrays.apply_function import Formula, Input, apply_formula, contiguous_copy
+from clblas.families.arrays.apply_function import Input, apply_formula, contiguous_copy
+from clblas.routines.arrays.resolution import Typed, computable, resolved
 
 P = ParamSpec("P")
 
@@ -56,32 +55,16 @@ class Operands:
         call.begin(queue, wait_for, **marked, out=OwnType(out))
         call.scalar_names.update(self.numbers)
 
-    def is_weak(self, name: str) -> bool:
-        return type(self.numbers.get(name)) in DEFAULTS
-
-    def element(self, name: str) -> Element:
-        if self.is_weak(name):
-            return DEFAULTS[type(self.numbers[name])]
+    def typed(self, name: str) -> Typed:
         if name in self.numbers:
-            return STORED_BY_DTYPE[self.numbers[name].dtype]
-        return stored_element(self._call, name)
+            return Typed.of_number(self.numbers[name])
+        return Typed(stored_element(self._call, name))
 
-    def promoted(self, *names: str) -> Element:
-        strong = [self.element(name) for name in names if not self.is_weak(name)]
-        weak = [self.element(name) for name in names if self.is_weak(name)]
-        return self.computable(promoted(strong, weak))
-
-    def computable(self, element: Element) -> Element:
-        """On a device with no float64, promotion stops at single precision."""
-        if element.real is not FLOAT64 or self._call.plan.device.has_float64:
-            return element
-        return COMPLEX64 if element.is_complex else FLOAT32
-
-    def apply(self, formula: Formula, element: Element, saturating: Sequence[str] = ()) -> Result:
-        """The formula of the inputs, as `element` unless `out` has another that can take it.
-
-        A number among `saturating` that its integer type cannot hold counts as the nearest one.
-        """
+    def apply(self, function: str) -> Result:
+        """The function of the inputs, in its own dtype or in that of `out`."""
+        formula, element, saturating = resolved(
+            function, [*map(self.typed, self.names)], self._call.plan.device.has_float64
+        )
         call = self._call
         shapes = {name: call.shape(name) for name in self.names if call.has(name)}
         if (shape := broadcast_shapes(*shapes.values())) is None:
@@ -90,15 +73,12 @@ class Operands:
         if call.has("out"):
             stored = stored_element(call, "out")
             if not casts_within_kind(element, stored):
-                raise ArgumentTypeError(
-                    f"the result is {element}, which cannot be written to an array of {stored}; "
-                    "make a new array, and convert it with astype"
-                )
+                raise unfit_output(element, stored)
             element = stored
             shape = call.shape("out") if broadcasts_to(shape, call.shape("out")) else shape
         inputs = [
-            self.input(name, operand, saturates=name in saturating)
-            for name, operand in zip(self.names, formula.operands, strict=True)
+            self.input(name, formula.operands[place], saturates=place in saturating)
+            for place, name in enumerate(self.names)
         ]
         result = call.output_array("out", shape, element, order_of(inputs))
         apply_formula(call.plan, formula, apart(call, inputs, shape), result.view)
@@ -107,16 +87,27 @@ class Operands:
     def input(self, name: str, element: Element, *, saturates: bool = False) -> View | Literal:
         """A number becomes an entry of `element`."""
         if self._call.has(name) or name not in self.numbers:
-            own = self.computable(self.element(name))
+            own = computable(self.typed(name).element, self._call.plan.device.has_float64)
             if name in self.numbers:
                 # The cast of the array that it has become would wrap a large integer round.
                 own = element if element.kind in (Kind.REAL, Kind.COMPLEX) else own
                 Literal(own, name).packed(self.numbers[name])
             return self._call.array(name, own)
-        if saturates and element.dtype.kind in "iu":
-            limits = np.iinfo(element.dtype)
-            return Literal(element, name, (limits.min, limits.max))
-        return Literal(element, name)
+        return literal(name, element, saturates)
+
+
+def unfit_output(element: Element, stored: Element) -> ArgumentTypeError:
+    return ArgumentTypeError(
+        f"the result is {element}, which cannot be written to an array of {stored}; "
+        "make a new array, and convert it with astype"
+    )
+
+
+def literal(name: str, element: Element, saturates: bool) -> Literal:
+    if saturates and element.dtype.kind in "iu":
+        limits = np.iinfo(element.dtype)
+        return Literal(element, name, (limits.min, limits.max))
+    return Literal(element, name)
 
 
 def stored_element(call: Call, name: str) -> Element:
@@ -137,12 +128,12 @@ def broadcast(name: str, view: View, shape: tuple[int, ...]) -> View:
     return view.expanded(shape)
 
 
-def order_of(inputs: Sequence[Input]) -> str:
+def order_of(inputs: Sequence[Input | Layout]) -> str:
     """A new result is in Fortran order if the inputs that have an order all run by columns."""
     by_columns = [
         each.strides[0] == 1 and each.strides[-1] > 1
         for each in inputs
-        if isinstance(each, View) and sum(length > 1 for length in each.shape) > 1
+        if isinstance(each, View | Layout) and sum(length > 1 for length in each.shape) > 1
     ]
     return "F" if by_columns and all(by_columns) else "C"
 

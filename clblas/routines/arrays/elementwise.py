@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, Protocol
 
 import ml_dtypes
-import numpy as np
 from numpy.typing import DTypeLike
 
 from clblas.calls.arguments import (
@@ -21,11 +20,11 @@ from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, form
 from clblas.calls.operands import OwnType
 from clblas.calls.results import Result
-from clblas.core.elements import BITS, BOOLEAN, INDEX, STORED, STORED_BY_DTYPE, Element, Kind
-from clblas.core.errors import ArgumentTypeError, ArgumentValueError
-from clblas.core.functions import COMPARISONS, CONVERT, FUNCTIONS, Function
+from clblas.core.elements import STORED, Element
+from clblas.core.errors import ArgumentValueError
+from clblas.core.functions import CONVERT, FUNCTIONS, Function
 from clblas.core.scalars import Scalar
-from clblas.families.arrays.apply_function import Formula, apply_function, contiguous_copy
+from clblas.families.arrays.apply_function import apply_function, contiguous_copy
 from clblas.routines.arrays.broadcasting import Operands, broadcasting, order_of, stored_element
 
 _MODULE = "clblas.elementwise"
@@ -63,7 +62,7 @@ def _unary(name: str) -> _Unary:
         queue: Queue = None,
         wait_for: Events = None,
     ) -> Outcome:
-        return _operate(Operands(call, queue, wait_for, out, x=x), FUNCTIONS[name])
+        return Operands(call, queue, wait_for, out, x=x).apply(name)
 
     definition.__doc__ = FUNCTIONS[name].meaning
     return broadcasting(definition, name, _MODULE)
@@ -79,50 +78,10 @@ def _binary(name: str) -> _Binary:
         queue: Queue = None,
         wait_for: Events = None,
     ) -> Outcome:
-        operands = Operands(call, queue, wait_for, out, x1=x1, x2=x2)
-        is_whole = all(operands.element(each).kind is Kind.INTEGER for each in operands.names)
-        if is_whole and name in COMPARISONS:
-            return _compare_integers(operands, COMPARISONS[name])
-        return _operate(operands, FUNCTIONS[name])
+        return Operands(call, queue, wait_for, out, x1=x1, x2=x2).apply(name)
 
     definition.__doc__ = FUNCTIONS[name].meaning
     return broadcasting(definition, name, _MODULE)
-
-
-def _operate(operands: Operands, function: Function, saturating: tuple[str, ...] = ()) -> Outcome:
-    element = operands.computable(function.computed_in(operands.promoted(*operands.names)))
-    if (definition := function.definition(element)) is None:
-        raise ArgumentTypeError(
-            f"the operands are {element}, for which it is not defined; convert them with astype"
-        )
-    result = element.real if function.is_real_valued else element
-    result = BOOLEAN if function.is_predicate else result
-    # A definition for reals works on vectors, and so gives reals even for a predicate.
-    value = element if element.kind is Kind.REAL else result
-    formula = Formula(definition, (element,) * function.inputs, value)
-    return operands.apply(formula, result, saturating)
-
-
-def _compare_integers(operands: Operands, symbol: str) -> Outcome:
-    """They are compared exactly, even where no one type holds both."""
-    first, second = (operands.element(name) for name in operands.names)
-    weak = [name for name in operands.names if operands.is_weak(name)]
-    saturating = []
-    if len(weak) == 1:
-        own = first if weak == ["x2"] else second
-        if own.size < INDEX.size:
-            first = second = STORED_BY_DTYPE[np.dtype(f"i{2 * own.size}")]
-        elif operands.numbers[weak[0]] > np.iinfo(INDEX.dtype).max:
-            first, second = (own, BITS[8]) if weak == ["x2"] else (BITS[8], own)
-        # In a type that reaches past the array's, the nearest number compares as the given one.
-        saturating = [] if first is second is own else weak
-    elif BITS[8] not in (first, second):
-        first = second = operands.promoted(*operands.names)
-    definition = f"x {symbol} y"
-    if first is not second:
-        # Only one of the two can be negative.
-        definition = f"x < 0 || y < 0 ? (x >= 0) {symbol} (y >= 0) : (ulong)x {symbol} (ulong)y"
-    return operands.apply(Formula(definition, (first, second), BOOLEAN), BOOLEAN, saturating)
 
 
 def _where(
@@ -136,9 +95,7 @@ def _where(
     wait_for: Events = None,
 ) -> Outcome:
     """x1 where the condition is other than zero, and x2 elsewhere."""
-    operands = Operands(call, queue, wait_for, out, condition=condition, x1=x1, x2=x2)
-    element = operands.promoted("x1", "x2")
-    return operands.apply(Formula("x ? y : z", (BOOLEAN, element, element), element), element)
+    return Operands(call, queue, wait_for, out, condition=condition, x1=x1, x2=x2).apply("where")
 
 
 def _clip(
@@ -153,9 +110,14 @@ def _clip(
 ) -> Outcome:
     """minimum(maximum(x, min), max). A bound of None is no bound."""
     bounds = {name: each for name, each in (("min", min), ("max", max)) if each is not None}
-    operands = Operands(call, queue, wait_for, out, x=x, **bounds)
-    name = "maximum" if max is None else "minimum" if min is None else "clip"
-    return _operate(operands, FUNCTIONS[name] if bounds else CONVERT, tuple(bounds))
+    return Operands(call, queue, wait_for, out, x=x, **bounds).apply(clipping(min, max))
+
+
+def clipping(min: Any, max: Any) -> str:
+    """The name of the function that clips to these bounds."""
+    if min is None:
+        return "copy" if max is None else "clip_above"
+    return "clip_below" if max is None else "clip"
 
 
 def _gelu(
@@ -172,8 +134,8 @@ def _gelu(
         raise ArgumentValueError(
             f"approximate is {describe(approximate)}, but must be 'none' or 'tanh'"
         )
-    function = FUNCTIONS["gelu_tanh" if approximate == "tanh" else "gelu"]
-    return _operate(Operands(call, queue, wait_for, out, x=x), function)
+    function = "gelu_tanh" if approximate == "tanh" else "gelu"
+    return Operands(call, queue, wait_for, out, x=x).apply(function)
 
 
 def _nan_to_num(
@@ -239,7 +201,9 @@ gelu = broadcasting(_gelu, "gelu", _MODULE)
 nan_to_num = form(_nan_to_num, "nan_to_num", *STORED, module=_MODULE)
 astype = form(_astype, "astype", *STORED, module=_MODULE)
 neg = _unary("neg")
+positive = _unary("positive")
 abs = _unary("abs")
+fabs = _unary("fabs")
 sign = _unary("sign")
 square = _unary("square")
 reciprocal = _unary("reciprocal")
@@ -297,6 +261,10 @@ isnegative = _unary("isnegative")
 conjugate = _unary("conjugate")
 invert = _unary("invert")
 logical_not = _unary("logical_not")
+rint = _unary("rint")
+erf = _unary("erf")
+erfc = _unary("erfc")
+signbit = _unary("signbit")
 add = _binary("add")
 subtract = _binary("subtract")
 multiply = _binary("multiply")
@@ -319,6 +287,19 @@ greater = _binary("greater")
 greater_equal = _binary("greater_equal")
 logical_and = _binary("logical_and")
 logical_or = _binary("logical_or")
+logical_xor = _binary("logical_xor")
+fmax = _binary("fmax")
+fmin = _binary("fmin")
+fmod = _binary("fmod")
+gcd = _binary("gcd")
+lcm = _binary("lcm")
+atan2 = _binary("atan2")
+hypot = _binary("hypot")
+copysign = _binary("copysign")
+nextafter = _binary("nextafter")
+heaviside = _binary("heaviside")
+logaddexp = _binary("logaddexp")
+logaddexp2 = _binary("logaddexp2")
 
 # fmt: off
 __all__ = [
@@ -332,4 +313,7 @@ __all__ = [
     "subtract", "multiply", "divide", "floor_divide", "remainder", "pow", "maximum", "minimum",
     "bitwise_and", "bitwise_or", "bitwise_xor", "left_shift", "right_shift", "equal", "not_equal",
     "less", "less_equal", "greater", "greater_equal", "logical_and", "logical_or",
+    "rint", "erf", "erfc", "signbit", "logical_xor", "fmax", "fmin", "fmod", "gcd", "lcm", "atan2",
+    "hypot", "copysign", "nextafter", "heaviside", "logaddexp", "logaddexp2",
+    "positive", "fabs",
 ]

@@ -167,7 +167,8 @@ def _cumulative(
         source = source._replace(shape=(1,), strides=(1,))
     along, shape = one_axis(0 if axis is None else axis, source.shape), list(source.shape)
     shape[along] += bool(integer("include_initial", include_initial))
-    element = _element_of_totals(call, source.element, dtype)
+    is_total = kind in ("sum", "prod")
+    element = _element_of_totals(call, source.element, dtype) if is_total else source.element
     result = call.output_array("out", tuple(shape), element)
 
     def run(x: View, y: View) -> None:
@@ -271,3 +272,5 @@ cumulative_sum = _form_for(
 cumulative_prod = _form_for(
     "cumulative_prod", "prod", _cumulative, f"The running products {_RUNNING} 1 first."
 )
+cumulative_min = _form_for("cumulative_min", "min", _cumulative, "The least entries so far.")
+cumulative_max = _form_for("cumulative_max", "max", _cumulative, "The greatest entries so far.")

@@ -8,9 +8,10 @@ from clblas.calls.forms import Outcome
 from clblas.calls.operands import as_matrix
 from clblas.core.elements import BOOLEAN, INT32
 from clblas.core.errors import ArgumentValueError
+from clblas.core.formulas import Formula
 from clblas.core.symbols import least, most
 from clblas.core.views import UPPER, View
-from clblas.families.arrays.apply_function import Formula, apply_formula
+from clblas.families.arrays.apply_function import apply_formula
 from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.families.lapack.blocks import fill
 from clblas.routines.lapack import stacks

@@ -7,9 +7,10 @@ from clblas.calls.call import Call
 from clblas.calls.forms import Outcome
 from clblas.calls.results import Result
 from clblas.core.errors import ArgumentValueError
+from clblas.core.formulas import Formula
 from clblas.core.functions import FUNCTIONS
 from clblas.core.views import dense_strides
-from clblas.families.arrays.apply_function import Formula, apply_formula
+from clblas.families.arrays.apply_function import apply_formula
 from clblas.families.lapack.blocks import fill
 from clblas.routines.arrays.axes import in_memory_order
 from clblas.routines.lapack.for_linalg import behind

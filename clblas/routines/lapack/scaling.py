@@ -8,10 +8,11 @@ import numpy as np
 
 from clblas.calls.call import Call
 from clblas.core.elements import Element
+from clblas.core.formulas import Formula
 from clblas.core.scalars import Scalar
 from clblas.core.views import View
 from clblas.families.arrays.along_axis import ALONG_AXIS, AxisProblem
-from clblas.families.arrays.apply_function import Formula, apply_formula
+from clblas.families.arrays.apply_function import apply_formula
 from clblas.routines.arrays.axes import along_lines, in_memory_order
 from clblas.runtime.plan import Plan
 

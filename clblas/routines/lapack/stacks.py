@@ -16,11 +16,11 @@ from clblas.calls.operands import as_matrix
 from clblas.calls.results import Result
 from clblas.core.elements import BOOLEAN, FULL_ELEMENTS, INT32, INTEGERS
 from clblas.core.errors import ArgumentIndexError, ArgumentValueError
+from clblas.core.formulas import Formula
 from clblas.core.symbols import concrete, most
 from clblas.core.views import View, broadcast_shapes, merge_axes
 from clblas.dispatch.family import ceil_div, round_up
 from clblas.families.arrays.apply_function import (
-    Formula,
     apply_formula,
     contiguous_copy,
     copy_array,

@@ -12,9 +12,10 @@ from clblas.calls.forms import Outcome, form
 from clblas.calls.operands import OwnType
 from clblas.calls.results import Result
 from clblas.core.elements import FLOAT32, Element
+from clblas.core.formulas import Formula
 from clblas.core.views import View, dense_strides, merge_axes
 from clblas.families.arrays.along_axis import ALONG_AXIS, AxisProblem
-from clblas.families.arrays.apply_function import Formula, apply_formula, contiguous_copy
+from clblas.families.arrays.apply_function import apply_formula, contiguous_copy
 from clblas.families.arrays.lines import INT32, UINT64
 from clblas.families.quantized.histogram import HISTOGRAM, Observation, histograms_shape
 from clblas.routines.arrays.axes import along_lines, in_memory_order

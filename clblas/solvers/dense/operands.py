@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from clblas.array.array import Array, asarray
+from clblas.array.array import Array
+from clblas.array.creation import asarray
 from clblas.calls.arguments import Events, Queue, events
 from clblas.calls.operands import as_array
 from clblas.core.elements import FULL_ELEMENTS, common_element

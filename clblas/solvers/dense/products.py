@@ -5,29 +5,24 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Sequence, Sized
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from clblas.array.array import Array, asarray, zeros
+from clblas.array.array import Array
+from clblas.array.creation import asarray
+from clblas.array.functions import products
 from clblas.calls.arguments import Events, Operand, Queue, describe, integer
 from clblas.calls.operands import as_array
 from clblas.calls.plain_arrays import is_on_device
-from clblas.calls.product_shapes import matmul_shapes
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError, LinAlgError
-from clblas.routines.arrays import reductions
 from clblas.routines.arrays.axes import one_axis
-from clblas.routines.arrays.joining import concat
-from clblas.routines.arrays.matmul import matmul as float_matmul
 from clblas.routines.lapack import for_linalg
 from clblas.runtime.driver_errors import errors_of
 from clblas.solvers.dense.operands import Operands, numpys_dtype, singular
 from clblas.solvers.dense.systems import inv, solve
-
-# A product of integers takes this many times the memory of its result.
-_INTEGER_TERMS = 8
 
 
 def _common(dtypes: Sequence[np.dtype[Any]]) -> np.dtype[Any]:
@@ -42,30 +37,10 @@ def _operands(
     return given, [given.on_device(index) for index in range(len(arrays))]
 
 
-def product_of(a: Any, b: Any) -> Any:
-    """a @ b on the device. GEMM has no integers. Here they are exact, and wrap as in numpy."""
-    if a.dtype.kind not in "biu":
-        return float_matmul(a, b)
-    _, shape = matmul_shapes(a.shape, b.shape)
-    total, add = zeros(shape, a.dtype, queue=a.queue), reductions.sum
-    rows, columns = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
-    for first in range(0, a.shape[-1], _INTEGER_TERMS):
-        terms = slice(first, first + _INTEGER_TERMS)
-        products = rows[..., terms, None] * columns[..., None, terms, :]
-        sums = (
-            reductions.max(products, -2)
-            if a.dtype == np.bool_
-            else add(products, -2, dtype=a.dtype)
-        )
-        total += sums.reshape(shape)
-    return total
-
-
 def matmul(x1: Operand, x2: Operand, /, *, queue: Queue = None, wait_for: Events = None) -> Any:
     """x1 @ x2."""
     given, (a, b) = _operands("matmul", queue, wait_for, x1, x2)
-    with errors_of("matmul"):
-        return given.as_given(product_of(a, b))
+    return given.as_given(products.product(a, b))
 
 
 def matrix_power(a: Operand, n: int, *, queue: Queue = None, wait_for: Events = None) -> Any:
@@ -89,8 +64,8 @@ def matrix_power(a: Operand, n: int, *, queue: Queue = None, wait_for: Events = 
         if exponent == 0:
             power.fill(0).reshape(*base.shape[:-2], side * side)[..., :: side + 1] = 1
         for bit in f"{abs(exponent):b}"[1:]:
-            power = product_of(power, power)
-            power = product_of(power, base) if bit == "1" else power
+            power = products.product(power, power)
+            power = products.product(power, base) if bit == "1" else power
         return given.as_given(power)
 
 
@@ -127,7 +102,7 @@ def multi_dot(
         return (
             factors[start]
             if split == start
-            else product_of(product(start, split), product(split, end))
+            else products.product(product(start, split), product(split, end))
         )
 
     with errors_of("multi_dot"):
@@ -152,27 +127,7 @@ def tensordot(
 ) -> Any:
     """Sums over the last `axes` axes of x1 and the first of x2, or over a pair of lists of axes."""
     given, (a, b) = _operands("tensordot", queue, wait_for, x1, x2)
-    with errors_of("tensordot"):
-        of_a, of_b = (
-            [one_axis(axis, x.shape) for axis in _listed(own)]
-            for x, own in zip((a, b), _paired(axes), strict=True)
-        )
-        if (lengths := [a.shape[axis] for axis in of_a]) != [b.shape[axis] for axis in of_b]:
-            raise ArgumentValueError(
-                f"the axes {axes} of shapes {a.shape} and {b.shape} differ in length"
-            )
-        a = a.transpose([axis for axis in range(a.ndim) if axis not in of_a] + of_a)
-        b = b.transpose(of_b + [axis for axis in range(b.ndim) if axis not in of_b])
-        rows, columns, terms = (
-            a.shape[: a.ndim - len(of_a)],
-            b.shape[len(of_b) :],
-            math.prod(lengths),
-        )
-        product = product_of(
-            a.reshape(math.prod(rows), terms), b.reshape(terms, math.prod(columns))
-        )
-    result = product.reshape(*rows, *columns)
-    return given.as_given(result, keeps_array=True)
+    return given.as_given(products.tensordot(a, b, axes), keeps_array=True)
 
 
 def vecdot(
@@ -180,10 +135,7 @@ def vecdot(
 ) -> Any:
     """The sums of conj(x1) * x2 along an axis. The other axes broadcast."""
     given, arrays = _operands("vecdot", queue, wait_for, x1, x2)
-    a, b = (_moved(given, each, axis) for each in arrays)
-    with errors_of("vecdot"):
-        a = a.conj() if a.dtype.kind == "c" else a
-        return given.as_given(product_of(a[..., None, :], b[..., None])[..., 0, 0])
+    return given.as_given(products.vecdot(*arrays, axis=axis))
 
 
 def outer(x1: Operand, x2: Operand, /, *, queue: Queue = None, wait_for: Events = None) -> Any:
@@ -201,15 +153,7 @@ def cross(
 ) -> Any:
     """The cross products of vectors of length 3 along an axis. The other axes broadcast."""
     given, arrays = _operands("cross", queue, wait_for, x1, x2)
-    a, b = (_moved(given, each, axis) for each in arrays)
-    if a.shape[-1] != 3 or b.shape[-1] != 3:
-        raise ArgumentValueError(
-            f"cross: the lengths are {a.shape[-1]} and {b.shape[-1]}, but must be 3"
-        )
-    with errors_of("cross"):
-        a, b = (concat([each, each], axis=-1) for each in (a, b))
-        products = a[..., 1:4] * b[..., 2:5] - a[..., 2:5] * b[..., 1:4]
-    return given.as_given(np.moveaxis(products, -1, axis))
+    return given.as_given(products.cross(*arrays, axis=axis))
 
 
 def diagonal(x: Operand, /, *, offset: int = 0) -> Any:
@@ -236,15 +180,7 @@ def trace(
     """The sum of a diagonal of each matrix."""
     given, (matrices,) = _operands("trace", queue, wait_for, _matrices("trace", x))
     with errors_of("trace"):
-        entries = np.diagonal(matrices, integer("offset", offset), -2, -1)
-        entries = entries if dtype is None else entries.astype(dtype)
-        if entries.dtype.kind != "c":
-            return given.as_given(reductions.sum(entries, -1, dtype=dtype))
-        # A product with ones would spread an infinity to the other part.
-        total = zeros(entries.shape[:-1], entries.dtype, queue=matrices.queue)
-        reductions.sum(entries.real, -1, out=total.real)
-        reductions.sum(entries.imag, -1, out=total.imag)
-        return given.as_given(total)
+        return given.as_given(products.trace(matrices, integer("offset", offset), -2, -1, dtype))
 
 
 def tensorsolve(
@@ -258,7 +194,7 @@ def tensorsolve(
     """The x of tensordot(a, x, axes=x.ndim) = b. The `axes` of a are first moved to the end."""
     tensor, sides = (given := Operands("tensorsolve", queue, wait_for, a=a, b=b)).arrays
     with errors_of("tensorsolve"):
-        last = [one_axis(axis, tensor.shape, "a") for axis in _listed(axes)]
+        last = [one_axis(axis, tensor.shape, "a") for axis in products.listed(axes)]
         tensor = tensor.transpose([axis for axis in range(tensor.ndim) if axis not in last] + last)
         shape = tensor.shape[sides.ndim :]
         return solve(_folded(tensor, sides.ndim), sides.ravel(), **given.place).reshape(shape)
@@ -282,26 +218,6 @@ def _folded(tensor: Any, count: int) -> Any:
             "as the rest"
         )
     return tensor.reshape(rows, columns)
-
-
-def _listed(axes: Any) -> list[Any]:
-    """One axis, or any collection of them, or None for none."""
-    if isinstance(axes, np.ndarray):
-        axes = axes.tolist()
-    return [*axes] if isinstance(axes, Iterable) else [] if axes is None else [axes]
-
-
-def _paired(axes: Any) -> list[Any]:
-    """The axes of each operand that `tensordot` sums over."""
-    if len(pairs := _listed(axes)) == 2:
-        return pairs
-    count = integer("axes", axes)
-    return [range(-count, 0), range(count)]
-
-
-def _moved(given: Operands, x: Any, axis: int) -> Any:
-    with errors_of(given.function):
-        return np.moveaxis(x, one_axis(axis, x.shape), -1)
 
 
 def _matrices(function: str, x: Operand) -> Any:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from clblas.array.array import Array, asarray
+from clblas.array.array import Array
+from clblas.array.creation import asarray
 from clblas.calls.arguments import Events, Operand, Queue, describe, number
 from clblas.calls.operands import as_array, queue_for
 from clblas.core.elements import FLOAT64

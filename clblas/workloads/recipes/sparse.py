@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clblas.array.array import Array, asarray
+from clblas.array.array import Array
+from clblas.array.creation import asarray
 from clblas.array.sparse.matrix import SparseMatrix, beside
 from clblas.array.sparse.pattern import Pattern, Structure, structure_of
 from clblas.calls.arguments import Queue

@@ -38,6 +38,12 @@ def gelu(x):
     return tamed(x) * np.where(x < 0, tail, 1 - tail)
 
 
+def erfc(x):
+    t = np.minimum(abs(x), 5000)
+    tail = special.erfcx(t.astype(float)) * np.exp(-t * t)
+    return np.where(x < 0, 2 - tail, tail)
+
+
 def tanhshrink(x):
     coefficients = (
         1 / LONG(3),
@@ -60,7 +66,9 @@ def tiny(element):
 # are OpenCL's own bounds for its functions, and what follows from them for the others.
 EXACT = {
     **{name: (getattr(np, name), 0) for name in ("abs", "sign", "ceil", "floor", "trunc")},
-    "conjugate": (np.conjugate, 0),
+    **{name: (getattr(np, name), 0) for name in ("conjugate", "positive", "fabs", "rint")},
+    "erf": (lambda x: special.erf(x.astype(float)).astype(LONG), 16),
+    "erfc": (erfc, 16),
     **{
         name: (getattr(np, name), 3)
         for name in ("sqrt", "cbrt", "reciprocal", "exp", "exp2", "expm1")
@@ -103,7 +111,7 @@ EXACT = {
 PREDICATES = {
     **{
         name: lambda x, _, name=name: getattr(np, name)(x)
-        for name in ("isnan", "isinf", "isposinf", "isneginf", "isfinite")
+        for name in ("isnan", "isinf", "isposinf", "isneginf", "isfinite", "signbit")
     },
     "isnormal": lambda x, element: np.isfinite(x) & (abs(x) >= tiny(element)),
     "issubnormal": lambda x, element: (x != 0) & (abs(x) < tiny(element)),

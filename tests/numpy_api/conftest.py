@@ -1,0 +1,1 @@
+from tests.routines.conftest import any_device, untuned_gpu  # noqa: F401
