@@ -17,7 +17,7 @@ from clblas.calls.plain_arrays import is_on_device, plain_class
 from clblas.core.elements import STORED
 from clblas.core.errors import ArgumentIndexError, ArgumentTypeError, ArgumentValueError
 from clblas.core.functions import FUNCTIONS
-from clblas.core.indexing import indexed, is_integer, reshaped
+from clblas.core.indexing import indexed, is_basic, is_integer, reshaped
 from clblas.core.layouts import Layout
 from clblas.core.promotion import casts_within_kind
 from clblas.routines.arrays import reductions
@@ -144,18 +144,14 @@ def _as_indices(entry: Any) -> Any:
     return array
 
 
-def _is_basic(entry: Any) -> bool:
-    return entry is None or entry is Ellipsis or isinstance(entry, slice)
-
-
 def _selection(array: Any, index: tuple[Any, ...]) -> tuple[Any, int, list[Any]]:
     """An index as a view, and arrays of indices and masks for its axes from one of them on."""
-    entries = [e if _is_basic(e) or is_integer(e) else _as_indices(e) for e in index]
+    entries = [e if is_basic(e) else _as_indices(e) for e in index]
     basic: list[Any] = []
     # Each array, with the place in the basic index of what stands for its first axis.
     arrays: list[tuple[int, Any]] = []
     for entry in entries:
-        if _is_basic(entry) or is_integer(entry):
+        if is_basic(entry):
             basic.append(entry)
             continue
         is_mask = entry.dtype == bool
@@ -173,7 +169,9 @@ def _selection(array: Any, index: tuple[Any, ...]) -> tuple[Any, int, list[Any]]
             raise ArgumentIndexError(f"a mask of shape {each.shape} does not fit {lengths}")
         own += range(axis, axis + (each.ndim if is_mask else 1))
     # In numpy the indices' axes come first if a slice parts any two of them or of the integers.
-    advanced = [place for place, entry in enumerate(entries) if not _is_basic(entry)]
+    advanced = [
+        place for place, entry in enumerate(entries) if is_integer(entry) or not is_basic(entry)
+    ]
     if advanced[-1] - advanced[0] < len(advanced):
         return view, own[0], [each for _, each in arrays]
     rest = [axis for axis in range(view.ndim) if axis not in own]

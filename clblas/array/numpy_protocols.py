@@ -33,9 +33,9 @@ _twins: dict[Any, Callable[..., Any]] = {
 _namespaces: list[ModuleType] = []
 
 
-def serve(theirs: ModuleType, ours: ModuleType) -> None:
+def serve(theirs: ModuleType, ours: ModuleType, *names: str) -> None:
     """Have a module of numpy's lead to one of ours, which lies above the array."""
-    for name in ours.__all__:
+    for name in names or ours.__all__:
         if callable(function := getattr(theirs, name, None)):
             _twins[function] = getattr(ours, name)
     if theirs is np:
@@ -52,11 +52,14 @@ def array_namespace(self: Any, /, *, api_version: str | None = None) -> Any:
 def array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
     if not all(issubclass(each, DeviceArray | np.ndarray) for each in types):
         return NotImplemented
-    if twin := _twins.get(function):
-        return twin(*args, **kwargs)
-    if function not in _FOR_THE_HOST:
+    # Drawing is asking for the host too, and matplotlib mixes arrays with strings and None.
+    caller = sys._getframe(1).f_globals.get("__name__", "")
+    if function in _FOR_THE_HOST or caller.startswith(("matplotlib.", "mpl_toolkits.")):
+        on_host = {name: _on_host(each) for name, each in kwargs.items()}
+        return getattr(function, "__wrapped__", function)(*_on_host(args), **on_host)
+    if (twin := _twins.get(function)) is None:
         raise _lacking(f"{function.__module__}.{function.__name__}")
-    return function(*map(_on_host, args), **{name: _on_host(v) for name, v in kwargs.items()})
+    return twin(*args, **kwargs)
 
 
 def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
@@ -87,4 +90,6 @@ def _lacking(name: str) -> ArgumentTypeError:
 
 
 def _on_host(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_on_host, value))
     return np.asarray(value) if isinstance(value, DeviceArray) else value

@@ -110,7 +110,7 @@ FUNCTIONS: dict[str, Function] = {
     "positive": Function("x itself, in a new array.", "x", "x", "x"),
     "fabs": _numpys("The absolute value of x, as a floating-point number.", "fabs(x)"),
     "abs": Function(
-        "The absolute value of x.", "fabs(x)", "hypot(x.x, x.y)", "abs(x)", "x", is_real_valued=True
+        "The absolute value of x.", "fabs(x)", "modulus(x)", "abs(x)", "x", is_real_valued=True
     ),
     "sign": Function(
         "x / abs(x), and 0 for 0.",

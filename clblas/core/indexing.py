@@ -27,6 +27,9 @@ def indexed(layout: Layout, index: tuple[Any, ...]) -> Layout | None:
             lengths.append(1)
             steps.append(0)
             continue
+        if (entry is Ellipsis or axis == len(shape)) and not all(map(is_basic, index)):
+            # A mask may stand for any number of axes, even for none.
+            return None
         if entry is Ellipsis:
             end = axis + axes_left_out(shape, index)
             lengths += shape[axis:end]
@@ -84,6 +87,10 @@ def reinterpreted(layout: Layout, element: Element) -> Layout:
         f"an array of {layout.element} and shape {layout.shape} has no contiguous last axis that "
         f"divides into aligned entries of {element}"
     )
+
+
+def is_basic(entry: object) -> bool:
+    return entry is None or entry is Ellipsis or type(entry) is slice or is_integer(entry)
 
 
 def is_integer(entry: object) -> bool:

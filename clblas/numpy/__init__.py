@@ -47,6 +47,7 @@ from numpy import (
     unsignedinteger,
 )
 
+import clblas.linalg as _linalg
 from clblas.array import numpy_protocols as _protocols
 from clblas.array.array import Array as ndarray  # noqa: N813
 from clblas.array.functions import dtypes as _dtypes
@@ -104,3 +105,5 @@ __all__ += _views.__all__
 
 _protocols.serve(_numpy, _sys.modules[__name__])
 _protocols.serve(_numpy.linalg, linalg)
+# numpy's own give real results where they can.
+_protocols.serve(_numpy.linalg, _linalg, "eig", "eigvals")

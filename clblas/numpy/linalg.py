@@ -3,6 +3,7 @@
 import clblas.linalg as _linalg
 from clblas.array.functions.conversion import on_device as _on_device
 from clblas.core.errors import LinAlgError
+from clblas.solvers.dense.spectra import always_complex as _complex
 
 multi_dot = _on_device(_linalg.multi_dot, None)
 cholesky = _on_device(_linalg.cholesky)
@@ -10,9 +11,9 @@ cond = _on_device(_linalg.cond)
 cross = _on_device(_linalg.cross, 2)
 det = _on_device(_linalg.det)
 diagonal = _on_device(_linalg.diagonal)
-eig = _on_device(_linalg.eig)
+eig = _on_device(_complex(_linalg.eig))
 eigh = _on_device(_linalg.eigh)
-eigvals = _on_device(_linalg.eigvals)
+eigvals = _on_device(_complex(_linalg.eigvals))
 eigvalsh = _on_device(_linalg.eigvalsh)
 inv = _on_device(_linalg.inv)
 lstsq = _on_device(_linalg.lstsq, 2)

@@ -34,6 +34,23 @@ INLINE int safe_exponent(number z) { return larger_part(z) > 1 ? -2 : 64; }
 // Oclgrind's `ldexp` is wrong for a vector with one exponent.
 INLINE number times_power_of_two(number z, int exponent) { return ldexp(z, (int2)exponent); }
 
+<%
+    exponents = (500, 600, 700) if element.is_double else (50, 70, 100)
+    (huge, tiny), (grow, shrink), (raised, lowered) = [
+        [f"0x1p{sign}{exponent}{'f' * (not element.is_double)}" for sign in "+-"]
+        for exponent in exponents
+    ]
+%>
+// Unlike a driver's `hypot` it has no branches, so a CPU runs it on vectors. The scaling is exact.
+INLINE real modulus(number z)
+{
+    const real larger = larger_part(z);
+    const real scale = larger > ${huge} ? ${shrink} : larger < ${tiny} ? ${raised} : 1;
+    const real back = larger > ${huge} ? ${grow} : larger < ${tiny} ? ${lowered} : 1;
+    const real x = z.x * scale, y = z.y * scale;
+    return larger == INFINITY ? larger : sqrt(fma(x, x, y * y)) * back;
+}
+
 INLINE number with_real_part(number z, real part) { return (number)(part, z.y); }
 INLINE number cis(real angle) { return (number)(cos(angle), sin(angle)); }
 

@@ -63,7 +63,8 @@ np.logaddexp.accumulate(v), np.logical_xor.reduce(b), np.subtract.outer(v, x), n
 
 np.concatenate([x, y.T]), np.stack([v, w], 1), np.roll(x, 2, 1), np.pad(x, 1), np.tile(v, (2, 2))
 np.concat([k, f], None), np.hstack([v, 1]), np.hstack([x, x]), np.vstack([x, v]), np.dstack([v, w])
-np.column_stack([y, v]), np.append(x, v), np.stack(x, -1), np.roll(t, (1, -7), (0, 2)), np.roll(x, 3)
+np.column_stack([y, v]), np.append(x, v), np.stack(x, -1), np.roll(t, (1, -7), (0, 2))
+np.roll(x, 3)
 np.block([[x, y[:4]], [v, w[:2], 1]]), np.block([v, 2]), np.block(x)
 np.repeat(x, 2, 1), np.repeat(v, i), x.repeat([1, 0, 2, 1], 0), np.repeat(e, 2), np.tile(x, 2)
 np.pad(k, ((1, 2), (0, 3)), constant_values=((7, 8), (5, 6))), np.pad(x, (2, 1), "edge")
@@ -75,7 +76,8 @@ np.expand_dims(x, (0, 3)), np.squeeze(x[:1]), np.broadcast_to(v, (2, 5)), np.bro
 np.atleast_1d(v[0]), np.atleast_2d(v, x), np.atleast_3d(x), np.unstack(v), np.diagonal(t, 1, 1, 2)
 np.reshape(x, (2, -1)), np.ravel(x.T), x.T.flatten("F"), np.real(z), np.imag(z), np.imag(x)
 np.shape(t), np.ndim(t), np.size(t, 1), np.iscomplexobj(z), np.isrealobj(z)
-np.shares_memory(x[0], x[1]), np.may_share_memory(x, x.T), np.result_type(f, 1j), np.can_cast(k, "f")
+np.shares_memory(x[0], x[1]), np.may_share_memory(x, x.T), np.result_type(f, 1j)
+np.can_cast(k, "f")
 
 np.where(b, x, 0), np.nonzero(k), np.take_along_axis(x, k, 1), np.searchsorted(np.sort(v), x)
 np.where(b), np.flatnonzero(x > 9), np.argwhere(t > 1), np.extract(b, x), np.compress(i, x, 1)
@@ -86,7 +88,8 @@ np.copyto(x, v, where=b); x
 np.delete(x, [0, 2], 1), np.delete(v, slice(1, 3)), np.select([x > 1, x > 0], [x, -x], 9)
 np.unravel_index(i * 5, (4, 2, 3)), np.ravel_multi_index((i, i), (4, 5)), xp.diag_indices(3)
 xp.tril_indices(3, 1), xp.triu_indices(3, 1, 4), np.searchsorted(i, 3, "right", np.argsort(i))
-np.searchsorted(np.sort(n, None), n), np.searchsorted(np.sort(u[0]), 999), np.searchsorted(e[:, 0], v)
+np.searchsorted(np.sort(n, None), n), np.searchsorted(np.sort(u[0]), 999)
+np.searchsorted(e[:, 0], v)
 np.digitize(x, np.sort(v)), np.digitize(k, [3, 1, 0], True), np.interp(x, np.sort(v), w, right=9)
 
 np.sort(n), np.unique(k, True, True, True), np.median(x, 1), np.bincount(i), np.isin(k, i[1:4])
@@ -98,19 +101,25 @@ np.sort(np.unique_values(n)), np.union1d(i, v), np.intersect1d(u, k), np.setdiff
 np.isin(u, xp.arange(99), invert=True), np.isin(z, z[0]), np.isin(k, 2), np.isin(k, e)
 np.median(n, 0), np.median(k), np.median(t, (0, 2), keepdims=True), np.nanmedian(n, 1), np.median(f)
 np.quantile(t, [0, 0.3, 1], 1), np.percentile(k, 40), np.nanquantile(n, [0.2, 0.9], 1)
-np.nanpercentile(n, 50), np.quantile(f, 0.3), [np.quantile(k, w, 1, method=m) for m in ("lower", "higher")]
+np.nanpercentile(n, 50), np.quantile(f, 0.3)
+[np.quantile(k, w, 1, method=m) for m in ("lower", "higher")]
 [np.quantile(x, [0.25, 0.33], method=m) for m in ("nearest", "midpoint", "inverted_cdf", "hazen")]
 [np.quantile(x, [0.25, 0.33], method=m) for m in ("averaged_inverted_cdf", "weibull")]
-[np.quantile(x, 0.33, method=m) for m in ("median_unbiased", "normal_unbiased", "interpolated_inverted_cdf")]
-np.average(x, 1, w, True), np.average(k, weights=k + 1), np.average(t, (2, 1), x.T * x.T), np.average(x)
-np.cov(x), np.cov(v, w), np.cov(z, rowvar=False, bias=True), np.cov(f), np.cov(x, None, 1, 0, 1, i, w)
+[np.quantile(x, 0.33, method=m) for m in ["interpolated_inverted_cdf"]]
+[np.quantile(x, 0.33, method=m) for m in ("median_unbiased", "normal_unbiased")]
+np.average(x, 1, w, True), np.average(k, weights=k + 1), np.average(t, (2, 1), x.T * x.T)
+np.average(x)
+np.cov(x), np.cov(v, w), np.cov(z, rowvar=False, bias=True), np.cov(f)
+np.cov(x, None, 1, 0, 1, i, w)
 np.corrcoef(x), np.corrcoef(v, w), np.bincount(i, w, 6), np.bincount(u.ravel()), np.bincount(i[:0])
-np.histogram(x), np.histogram(k, 3), np.histogram(f, 4, (0, 1)), np.histogram(x, [-1, 0, 0.5], density=True)
+np.histogram(x), np.histogram(k, 3), np.histogram(f, 4, (0, 1))
+np.histogram(x, [-1, 0, 0.5], density=True)
 np.histogram(v, 2, weights=w), np.diff(x), np.diff(k, 2, 0, 1, k), np.diff(b), np.diff(v, 9)
 np.gradient(x), np.gradient(k, 2.0, axis=1), np.trapezoid(x, v), np.trapezoid(t, dx=2, axis=0)
 
 np.dot(x, y), k @ k.T, np.einsum("ij,jk,j->ki", x, y, v), np.outer(v, i), np.trace(x, 1)
-np.dot(v, w), np.dot(t, t.mT), np.dot(2, x), np.inner(x, t), np.vdot(z, z), np.matmul(b, b.T), u @ u[0]
+np.dot(v, w), np.dot(t, t.mT), np.dot(2, x), np.inner(x, t), np.vdot(z, z), np.matmul(b, b.T)
+u @ u[0]
 np.kron(x, v), np.tensordot(t, x), np.tensordot(t, y, (2, 0)), np.vecdot(z, v), np.cross(y, y[::-1])
 np.tensordot(v, i, 0), np.vecdot(k, k, axis=0), h @ h.T, e @ y.T, e.T @ e, np.vecdot(h, h)
 np.einsum("ii", x[:, :4]), np.einsum("ii->i", x[:, :4]), np.einsum("ijk->kj", t), np.einsum("ji", x)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec
 
@@ -158,7 +159,7 @@ def returned(result: Any, out: Any = None) -> Any:
 
 def on_device(function: Callable[P, Any], arrays: int | None = 1) -> Callable[P, Any]:
     """A function whose first arguments go to a device: so many, or for None a list in the first."""
-    names = function.__code__.co_varnames[: arrays or 1]
+    names = inspect.unwrap(function).__code__.co_varnames[: arrays or 1]
 
     @functools.wraps(function)
     def placed(*args: Any, **kwargs: Any) -> Any:

@@ -55,12 +55,12 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 
 def clip(
     a: Any,
-    a_min: Any = None,
-    a_max: Any = None,
-    out: Any = None,
-    *,
     min: Any = None,
     max: Any = None,
+    out: Any = None,
+    *,
+    a_min: Any = None,
+    a_max: Any = None,
 ) -> Any:
     """minimum(maximum(a, min), max). A bound of None is no bound."""
     low, high = a_min if min is None else min, a_max if max is None else max

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,13 +12,16 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from clblas.array import creation as dense_arrays
 from clblas.array.array import Array
+from clblas.array.functions.making import arange, ones
 from clblas.array.sparse.pattern import Pattern
 from clblas.calls.arguments import Events, Number, Operand, Queue, describe
 from clblas.calls.operands import as_host_array, queue_for
 from clblas.calls.plain_arrays import is_on_device
 from clblas.core.elements import common_element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError, Error
+from clblas.routines.arrays.axes import one_axis
 from clblas.routines.arrays.indexing import take_or_zero
+from clblas.routines.arrays.searching import search
 from clblas.routines.sparse.canonical import canonical_csr, dtype_for
 from clblas.routines.sparse.product import csr_product
 from clblas.runtime.driver_errors import errors_of, explained
@@ -88,6 +93,44 @@ class SparseMatrix:
     def diagonal(self) -> Array:
         return take_or_zero(self._values, self._pattern.diagonal)  # type: ignore[no-any-return]
 
+    def toarray(self) -> Array:
+        """The matrix as a dense array on the device."""
+        (rows, _), structure = self.shape, self._pattern.structure
+        dense = dense_arrays.zeros(self.shape, self.dtype, queue=self.queue)
+        if rows and self.nnz:
+            entries = arange(self.nnz, dtype=np.int32, device=self.queue)
+            dense[search(structure.row_starts[1:], entries, "right"), structure.columns] = (
+                self._values
+            )
+        return dense
+
+    def sum(self, axis: int | None = None) -> Any:
+        """The sums of the columns (0) or of the rows (1) as a vector, or that of all entries."""
+        if axis is None:
+            return self._values.sum()
+        with errors_of("sum"):
+            a = self if one_axis(axis, self.shape, "the matrix") else self.T
+        return a @ ones(a.shape[1], self.dtype, device=self.queue)
+
+    def __neg__(self) -> SparseMatrix:
+        return SparseMatrix(self._pattern, -self._values)
+
+    def __mul__(self, factor: Any) -> SparseMatrix:
+        return self._scaled(operator.mul, factor)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: Any) -> SparseMatrix:
+        return self._scaled(operator.truediv, divisor)
+
+    def _scaled(self, operation: Callable[[Any, Any], Array], number: Any) -> SparseMatrix:
+        if isinstance(number, SparseMatrix) or dense_operand("the factor", number).ndim:
+            raise ArgumentTypeError(
+                f"a sparse matrix is scaled by one number, and not by {describe(number)}; for the "
+                "matrix product, use `@`"
+            )
+        return SparseMatrix(self._pattern, operation(self._values, number))
+
     def with_values(self, values: Any) -> SparseMatrix:
         """A matrix with the same pattern and a copy of these values. Nothing is analysed again.
 
@@ -149,7 +192,7 @@ class SparseMatrix:
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
         raise ArgumentTypeError(
-            "a sparse matrix is no dense array; multiply with `@`, or use .get().toarray()"
+            "a sparse matrix is no dense array; multiply with `@`, or use .toarray()"
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -118,14 +118,21 @@ class _SelectingRoutine(DeviceRoutine[...]):
 
 
 def _select(
-    call: Call, x: Operand, axis: int, values: Operand | None, function: str, /, *indices: Operand
+    call: Call,
+    x: Operand,
+    axis: int,
+    values: Operand | None,
+    function: str,
+    /,
+    *indices: Operand,
+    queue: Queue = None,
 ) -> Outcome:
     """x[..., i, j, ...], where the indices broadcast and stand for the axes from `axis` on.
 
     `function` is "take", "put", or an element-wise one that updates those entries with `values`.
     """
     named = dict(zip(_SEVERAL, map(OwnType, indices), strict=False))
-    call.begin(None, None, x=OwnType(x), values=OwnType(values), **named)
+    call.begin(queue, None, x=OwnType(x), values=OwnType(values), **named)
     element = call.element = call.own_element("x", STORED)
     result = None if function == "take" else call.output("x", True, order="C")
     target, positions, reports_faults = _as_one_axis(call, call.array("x"), axis, [*named])

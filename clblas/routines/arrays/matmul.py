@@ -15,14 +15,18 @@ from clblas.calls.product_shapes import matmul_shapes
 from clblas.calls.results import Result
 from clblas.core.elements import ELEMENTS, REALS, Element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
-from clblas.core.views import Entries, View
-from clblas.families.arrays.copy_matrix import dense_copy
+from clblas.core.overlap import same_elements
+from clblas.core.views import LOWER, MIRRORED, Entries, View
+from clblas.families.arrays.copy_matrix import copy_matrix, dense_copy
 from clblas.families.gemm.multiply import multiply
 from clblas.families.gemm.product import Epilogue, Product
 from clblas.families.gemm.stacks import with_one_batch_axis
 from clblas.routines.quantized import products
 from clblas.routines.quantized.operands import ProductRoutine, apart, begin, factor
 from clblas.streaming.routines import stream_matmul
+
+# The triangle of a smaller matrix has most of its tiles on the diagonal.
+_SMALLEST_GRAM = 384
 
 
 def _matmul(
@@ -65,8 +69,26 @@ def _matmul(
         target,
         epilogue=_epilogue(call, result.view, activation, along_rows=not b_is_vector),
     )
-    multiply(call.plan, with_one_batch_axis(product), precision)
+    if precision == "strict" and _is_large_gram_matrix(product):
+        lower = call.plan.scratch(target.element, target.shape).structured(LOWER)
+        multiply(call.plan, product._replace(c=lower))
+        copy_matrix(call.plan, lower.structured(MIRRORED), target)
+    else:
+        multiply(call.plan, with_one_batch_axis(product), precision)
     return result
+
+
+def _is_large_gram_matrix(product: Product) -> bool:
+    """Whether it is x.T @ x, of which one triangle is half the work, and far more than a copy."""
+    a, b = product.a, product.b
+    if (
+        len(a.shape) != 2
+        or a.memory.root != b.memory.root
+        or product.epilogue
+        or a.element.is_narrow
+    ):
+        return False
+    return _SMALLEST_GRAM <= a.rows <= a.columns and same_elements(a, b.transposed())
 
 
 def _quantized_matmul(

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import numbers
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -185,6 +187,20 @@ def eig(a: Operand, *, queue: Queue = None, wait_for: Events = None) -> EigResul
     """The eigenvalues and right eigenvectors of any square matrix, from the host's LAPACK."""
     given = Operands("eig", queue, wait_for, a=a)
     return EigResult(*_on_host(given, np.linalg.eig))
+
+
+def always_complex(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`eig` or `eigvals` as the array API standard has them, whose dtype no value decides."""
+
+    def widened(result: Any) -> Any:
+        return result.astype(np.result_type(result.dtype, np.complex64), copy=False)
+
+    @functools.wraps(function)
+    def standard(*args: Any, **kwargs: Any) -> Any:
+        found = function(*args, **kwargs)
+        return found._make(map(widened, found)) if isinstance(found, tuple) else widened(found)  # type: ignore[attr-defined]
+
+    return standard
 
 
 def eigvals(a: Operand, *, queue: Queue = None, wait_for: Events = None) -> Any:

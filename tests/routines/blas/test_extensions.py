@@ -184,6 +184,17 @@ def test_matmul_follows_numpy(first, second, rng):
         check_call(clblas.matmul, arguments, expected, rng, first[-1], DEVICE_LAYOUTS, ["out"])
 
 
+@pytest.mark.parametrize("layout", ["C", "padded F", "host C"])
+def test_a_large_gram_matrix_is_computed_as_one_triangle(layout, rng):
+    host = rng.integers(-3, 4, (401, 390)).astype("f")
+    x = on_device(host, layout=layout)
+    for a, b in (x.T, x), (x[1:].T, x[:-1]):
+        assert np.array_equal(to_host(clblas.matmul(a, b)), to_host(a) @ to_host(b))
+    with clblas.trace() as launches:
+        clblas.matmul(x.T, x)
+    assert layout == "host C" or launches[-1].family == "copy_matrix"
+
+
 def test_matmul_on_the_host_promotes_and_writes_out():
     out = np.zeros((2, 2))
     assert clblas.matmul(np.eye(2, dtype="f"), [[1, 2], [3, 4]], out) is out

@@ -94,7 +94,7 @@ def test_bad_row_starts_are_refused(starts):
         (lambda a: np.ones(4) @ a, r"matmul: x has shape \(4,\), but must be \(3,\)"),
         (lambda a: a @ a, "x is a sparse matrix, but must be dense"),
         (lambda a: a @ a.get().T, "x is a sparse matrix, but must be dense"),
-        (lambda a: clblas.matmul(a, DENSE[0]), r"multiply with `@`, or use \.get"),
+        (lambda a: clblas.matmul(a, DENSE[0]), r"multiply with `@`, or use \.toarray"),
         (lambda a: sparse.matmul(DENSE, np.ones(4)), "must come from sparse.asarray"),
         (lambda a: sparse.matmul(a, DENSE[0], np.ones(4, "f"), beta=1), r"must be \(3,\)"),
         (lambda a: sparse.matmul(a, DENSE[0], np.ones(3), beta=1), "an array of float32"),
@@ -163,3 +163,22 @@ def test_a_matrix_moves_to_another_context(queue):
     assert np.array_equal(a.get().toarray(), DENSE)
     with pytest.raises(clblas.Error, match="different OpenCL contexts"):
         a @ clblas.asarray(DENSE[0])
+
+
+@pytest.mark.parametrize("dense", [DENSE, 0 * DENSE], ids=["some entries", "none"])
+def test_scaling_sums_and_the_dense_form(dense):
+    a, two = sparse.asarray(dense), clblas.asarray(np.float32(2))
+    for scaled, factor in (
+        (-a, -1),
+        (a * 2, 2),
+        (np.float32(2) * a, 2),
+        (two * a, 2),
+        (a / two, 0.5),
+    ):
+        assert (scaled.dtype, scaled.toarray().tolist()) == (a.dtype, (dense * factor).tolist())
+    assert (1j * a).get().dtype == np.complex64
+    for axis in None, 0, 1, -1:
+        assert a.sum(axis).tolist() == dense.sum(axis).tolist()
+    for other in a, dense:
+        with pytest.raises(TypeError, match="scaled by one number"):
+            a * other
