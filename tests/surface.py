@@ -13,8 +13,8 @@ from clblas.cli.main import main
 from clblas.cli.tune import tune
 
 SUBMODULES = (
-    "arrays auto distributed elementwise errors image lapack linalg nn numpy numpy.linalg "
-    "quantization reductions sparse tuning"
+    "arrays auto distributed elementwise errors image lapack linalg nn numpy numpy.fft "
+    "numpy.linalg numpy.random quantization reductions sparse tuning"
 )
 MODULES = ["clblas", *(f"clblas.{name}" for name in SUBMODULES.split())]
 # Users get these from functions, so their constructors are internal.

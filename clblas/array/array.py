@@ -446,6 +446,11 @@ class _Entry(Array):
         """The copy that an index gives. A write to it would be lost, so it is read-only."""
         return _Entry(array.layout, array.storage, array.queue, False)
 
+    def __setitem__(self, index: Any, value: Any) -> None:
+        # SciPy mends a result of any rank by `result[mask] = value`, which is meant for the copy.
+        is_mask = isinstance(index, Array) and index.dtype == bool
+        Array(self.layout, self.storage, self.queue, self._is_writeable or is_mask)[index] = value
+
 
 def _giving_scalars(method: Callable[..., Any]) -> Callable[..., Any]:
     def operator(*operands: Any) -> Any:

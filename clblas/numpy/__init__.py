@@ -76,7 +76,7 @@ from clblas.array.functions.totals import *
 from clblas.array.functions.ufuncs import *
 from clblas.array.functions.views import *
 from clblas.interop.inspection import Inspection as __array_namespace_info__  # noqa: N813
-from clblas.numpy import linalg
+from clblas.numpy import fft, linalg, random
 
 __array_api_version__ = _protocols.API_VERSIONS[-1]
 
@@ -86,8 +86,8 @@ __all__ = [
     "errstate", "euler_gamma", "float16", "float32", "float64", "floating", "generic", "inexact",
     "inf", "int8", "int16", "int32", "int64", "int_", "integer", "intp", "isscalar", "issubdtype",
     "nan", "ndindex", "newaxis", "number", "pi", "promote_types", "signedinteger", "uint8",
-    "uint16", "uint32", "uint64", "unsignedinteger", "ndarray", "einsum", "linalg",
-    "__array_namespace_info__",
+    "uint16", "uint32", "uint64", "unsignedinteger", "ndarray", "einsum", "fft", "linalg",
+    "random", "__array_namespace_info__",
 ]
 # fmt: on
 __all__ += _dtypes.__all__
@@ -104,6 +104,7 @@ __all__ += _ufuncs.__all__
 __all__ += _views.__all__
 
 _protocols.serve(_numpy, _sys.modules[__name__])
+_protocols.serve(_numpy.fft, fft)
 _protocols.serve(_numpy.linalg, linalg)
 # numpy's own give real results where they can.
 _protocols.serve(_numpy.linalg, _linalg, "eig", "eigvals")

@@ -10,7 +10,7 @@ import copy
 import dataclasses
 import math
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -85,6 +85,12 @@ class Plan:
         self.table_bytes += table.nbytes
         self._needs_binding = True
         return memory
+
+    def table(self, make: Callable[..., NDArray[Any]], *arguments: Hashable) -> Memory:
+        """The array that this function gives, which other plans share."""
+        buffer = self.workspace.tables.get(make, *arguments)
+        self.table_bytes += buffer.size
+        return self.attach(buffer)
 
     def counter(self) -> Memory:
         """`COUNTERS` of `uint` that are zero. The kernel that uses them must leave them so."""

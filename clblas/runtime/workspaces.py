@@ -24,6 +24,7 @@ from clblas.runtime.memory import BufferPool
 from clblas.runtime.programs import Programs
 from clblas.runtime.staging import Staging
 from clblas.runtime.storage import Timeline
+from clblas.runtime.tables import Tables
 
 # OpenCL does not say when its user drops a context or a queue, and what is cached here keeps
 # them alive. So only the most recently used are kept.
@@ -85,6 +86,7 @@ class Workspace:
         self.last_scratch_user: cl.Event | None = None
         self.scratch = Scratch(self.context, staging.commit_queue)
         self.plans = KeptPlans()
+        self.tables = Tables(self.context, self.device)
         self.results = BufferPool(self.context, self.device, staging.commit_queue, self.timeline)
         if not self.in_order:
             self.results.close()
@@ -163,5 +165,6 @@ def _admit(queue: cl.CommandQueue) -> Workspace:
     workspace = Workspace(cl.CommandQueue.from_int_ptr(queue.int_ptr), programs, staging)
     # The scratch memory of a recording, or of a product in tiles, is never idle.
     free_on_demand(workspace.scratch)
+    free_on_demand(workspace.tables)
     _workspaces[queue.int_ptr] = workspace
     return workspace

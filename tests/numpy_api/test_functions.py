@@ -85,6 +85,7 @@ np.take(x, i, 0), x.take([-1, 30], mode="wrap"), np.take(v, k + 3, mode="clip"),
 np.put(x, [0, 7, 9], [1, 2]); x
 np.put_along_axis(x, k[:, :1], v[:4, None], 1); x
 np.copyto(x, v, where=b); x
+np.piecewise(x, [x < 0, x > 1], [np.exp, 7, np.sqrt]), np.piecewise(k, b, [9])
 np.delete(x, [0, 2], 1), np.delete(v, slice(1, 3)), np.select([x > 1, x > 0], [x, -x], 9)
 np.unravel_index(i * 5, (4, 2, 3)), np.ravel_multi_index((i, i), (4, 5)), xp.diag_indices(3)
 xp.tril_indices(3, 1), xp.triu_indices(3, 1, 4), np.searchsorted(i, 3, "right", np.argsort(i))
@@ -164,7 +165,11 @@ def test_it_does_so_inside_fuse_on_a_gpu_and_for_reversed_arrays(text, untuned_g
 
 def test_every_function_is_among_the_texts():
     named = {*re.findall(r"\.(\w+)", GROUPS)}
-    own = [name for name in xp.__all__ if getattr(xp, name) is not getattr(np, name, None)]
+    own = [
+        name
+        for name in xp.__all__
+        if callable(getattr(xp, name)) and getattr(xp, name) is not getattr(np, name, None)
+    ]
     untested = {name for name in own if not isinstance(getattr(xp, name), Ufunc)} - named
     # The tests of the standard have these.
     assert untested == {

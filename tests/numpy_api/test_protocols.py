@@ -19,7 +19,7 @@ from tests.numpy_api.support import assert_same, on_both
         lambda x: np.unwrap(x),
         lambda x: np.spacing(x),
         lambda x: np.add.reduceat(x, [0]),
-        lambda x: np.fft.fft(x),
+        lambda x: np.emath.sqrt(x),
         lambda x: scipy.special.gammaln(x),
     ],
 )
@@ -52,6 +52,14 @@ def test_a_result_of_no_axes_acts_as_numpys_scalars_do():
         total += xp.arange(3).sum()
         history.append(total)
     assert (list(map(int, history)), round(total / 2, 1)) == ([3, 6, 9], 4.5)
+
+
+def test_an_entry_is_a_copy_that_only_a_mask_may_write_to():
+    entry = (x := xp.arange(3))[1]
+    entry[entry > 0] = 7
+    with pytest.raises(ValueError, match="read-only"):
+        entry[...] = 8
+    assert (entry.item(), x.tolist()) == (7, [0, 1, 2])
 
 
 def test_an_array_on_the_host_may_take_a_result():

@@ -21,8 +21,8 @@ from clblas.runtime.driver_errors import errors_of
 # fmt: off
 __all__ = [
     "argwhere", "compress", "copyto", "delete", "diag_indices", "extract", "flatnonzero", "ix_",
-    "put", "put_along_axis", "ravel_multi_index", "take", "take_along_axis", "tril_indices",
-    "triu_indices", "unravel_index",
+    "piecewise", "put", "put_along_axis", "ravel_multi_index", "take", "take_along_axis",
+    "tril_indices", "triu_indices", "unravel_index",
 ]
 # fmt: on
 
@@ -94,6 +94,21 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
     if hasattr(src, "dtype") and not np.can_cast(src.dtype, dst.dtype, casting):
         raise ArgumentTypeError(f"copyto: {casting!r} forbids {src.dtype} to become {dst.dtype}")
     dst[...] = src if where is True else maths.where(where, making.full_like(dst, src), dst)
+
+
+def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Any:
+    """Each function, or number, where its condition holds. One more is for where none does."""
+    x, *conditions = device_arrays(
+        x, *(condlist if isinstance(condlist, list | tuple) else [condlist])
+    )
+    if len(funclist) == len(conditions) + 1:
+        conditions.append(~totals.any(joining.stack(conditions), 0))
+    if len(funclist) != len(conditions):
+        raise ArgumentValueError("piecewise: it needs a function for each condition, or one more")
+    result = making.zeros_like(x)
+    for mask, function in zip((each.astype(bool) for each in conditions), funclist, strict=True):
+        result[mask] = function(x[mask], *args, **kw) if callable(function) else function
+    return result
 
 
 def flatnonzero(a: Any) -> Any:
