@@ -105,7 +105,8 @@ def _elements(device: Device, routine: str, precisions: Sequence[str], turn: int
     usable = [e for e in elements_of(routine) if device.has_float64 or not e.is_double]
     if precisions:
         return [BY_PREFIX[prefix] for prefix in precisions if BY_PREFIX[prefix] in usable]
-    return [usable[0], usable[1 + turn % (len(usable) - 1)]]
+    first, *others = usable
+    return [first, *([others[turn % len(others)]] if others else [])]
 
 
 def _version(package: str) -> str:

@@ -89,7 +89,7 @@ class Trial:
     def mismatch(self, output: NDArray[Any], expected: Expected) -> str | None:
         """How an output differs from the right one by more than rounding can explain."""
         values, got = expected.values, np.asarray(output)[expected.where]
-        if got.dtype.kind in "ib":
+        if got.dtype.kind in "iub":
             return None if np.array_equal(got, values) else f"it gave {got}, and not {values}"
         error, allowed = np.broadcast_arrays(
             np.abs(got.astype(np.result_type(values)) - values), self._allowed_error(expected)

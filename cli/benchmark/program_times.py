@@ -23,7 +23,7 @@ from clblas.workloads.trial import SPIN_SECONDS, seconds_per_call, wait_awake
 
 # A GPU's data is this many times a CPU's.
 _LARGE = 16
-# Results are from float32 sums of millions of terms, which numpy adds up one after another.
+# numpy adds up millions of float32 one after another, and each library has its own random numbers.
 _TOLERANCE = 2e-3
 
 
@@ -41,15 +41,23 @@ def programs_table(
     # The programs name no device, and this need not be the default one.
     own = SimpleNamespace(**vars(ours) | {"eye": functools.partial(ours.eye, device=queue)})
     put = functools.partial(ours.asarray, device=queue)
+    generator = functools.partial(ours.random.default_rng, device=queue)
     rows = [["program", name, "clblas", "our speed over it", "with fuse", "over it"]]
     ratios: tuple[list[float], ...] = [], []
     for program in programs:
         if program.__name__ == "gaussian_process" and not device.has_float64:
             continue
         marked: list[object] = []
-        sides = [(program(Setting(peer, peer.asarray, _noting(marked), size)), finish)]
+        sides = [
+            (
+                program(
+                    Setting(peer, peer.asarray, peer.random.default_rng, _noting(marked), size)
+                ),
+                finish,
+            )
+        ]
         for fusing in [_noting([]), fuse][: 1 + bool(marked)]:
-            sides.append((program(Setting(own, put, fusing, size)), queue.finish))
+            sides.append((program(Setting(own, put, generator, fusing, size)), queue.finish))
         theirs, *mine = _checked_times(program.__name__, sides, rounds, spins=not cupy)
         rows.append([program.__name__.replace("_", " "), duration(theirs), "", "", "", ""])
         for column, seconds in enumerate(mine):

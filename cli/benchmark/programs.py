@@ -18,6 +18,7 @@ Run = Callable[[], Any]
 class Setting(NamedTuple):
     np: Any
     put: Callable[[Any], Any]
+    default_rng: Callable[[int], Any]
     fuse: Callable[[Callable[..., Any]], Callable[..., Any]]
     size: float
 
@@ -193,7 +194,35 @@ def outliers(s: Setting) -> Run:
     return run
 
 
+def spectral_solver(s: Setting) -> Run:
+    """Ten semi-implicit steps of the Allen-Cahn equation on a periodic square."""
+    np, n = s.np, 2 ** round(math.log2(s.times(1024, 0.5)))
+    start = s.uniform(n, n) - 0.5
+    waves = s.put(numpy.fft.fftfreq(n).astype(numpy.float32))
+    damping = 1 / (1 + 40 * (waves[:, None] ** 2 + waves[: n // 2 + 1] ** 2))
+
+    def run() -> Any:
+        u = start
+        for _ in range(10):
+            u = np.fft.irfft2(np.fft.rfft2(u + 0.5 * (u - u * u * u)) * damping, (n, n))
+        return u
+
+    return run
+
+
+def monte_carlo(s: Setting) -> Run:
+    """The price of an Asian option that is deep in the money, from paths of 64 steps."""
+    np, generator, paths = s.np, s.default_rng(0), s.times(200_000)
+
+    def run() -> Any:
+        shocks = generator.standard_normal((paths, 64), dtype=np.float32)
+        prices = 100 * np.exp(np.cumsum(0.0005 + 0.01 * shocks, axis=1))
+        return np.maximum(prices.mean(1) - 60, 0).mean()
+
+    return run
+
+
 PROGRAMS = (
     *(stencil, option_pricing, n_body, logistic_regression, k_means, tiny_steps),
-    *(ridge_regression, pca, gaussian_process, outliers),
+    *(ridge_regression, pca, gaussian_process, outliers, spectral_solver, monte_carlo),
 )

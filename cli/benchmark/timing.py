@@ -16,6 +16,7 @@ from clblas.cli.peers.openblas import OpenBlas
 from clblas.cli.peers.peer import Contestant, Peer
 from clblas.cli.peers.pytorch import PyTorch
 from clblas.cli.peers.pytorch_host import PyTorchFromHost
+from clblas.cli.peers.signals import CuPy
 from clblas.cli.peers.sparse import CuSparse, SciPy
 from clblas.cli.peers.untuned import Untuned
 from clblas.cli.peers.with_numpy import Numpy
@@ -35,6 +36,7 @@ PEER_NAMES = (
     "scipy",
     "cublas",
     "cusparse",
+    "cupy",
     "pytorch",
     "copy",
     "clblast",
@@ -71,6 +73,7 @@ def find_peers(
         "scipy": (device.is_cpu, SciPy),
         "cublas": (is_nvidia, lambda: CuBlas(device.name)),
         "cusparse": (is_nvidia, lambda: CuSparse(device.name)),
+        "cupy": (is_nvidia, lambda: CuPy(device.name)),
         "pytorch": (is_nvidia, lambda: PyTorch(device.name)),
         "copy": (not device.is_cpu, lambda: PlainCopy(queue)),
         "clblast": (True, lambda: ClBlast(queue)),

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from clblas.cli.peers.ndimage import Ndimage
 from clblas.cli.peers.peer import Contestant
+from clblas.cli.peers.signals import scipy_contestant
 from clblas.workloads.case import Case, Work
 from clblas.workloads.trial import SPIN_SECONDS
 
@@ -21,7 +21,7 @@ class SciPy:
 
         call = _call(case, work, scipy.sparse, np.asarray)
         if call is None:
-            return Ndimage().contestant(case, work)
+            return scipy_contestant(case, work)
         return Contestant(call, lambda: None, call, SPIN_SECONDS if case.routine == "cg" else 0)
 
 

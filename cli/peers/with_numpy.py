@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from clblas.cli.peers.peer import Contestant, arrays_of
+from clblas.cli.peers.signals import draws
 from clblas.workloads.case import Case, Work
 from clblas.workloads.recipes.layers import layer_norm, rms_norm, rotary
 from clblas.workloads.recipes.nn import columns_of
@@ -73,6 +74,8 @@ class Numpy:
     name = "numpy"
 
     def contestant(self, case: Case, work: Work) -> Contestant | None:
+        if draw := draws(np, case):
+            return Contestant(draw, lambda: None)
         if case.routine not in _CALLS or case.element.is_narrow:
             return None
         given = work.arguments | {name: a.copy("K") for name, a in arrays_of(work).items()}

@@ -274,6 +274,7 @@ def test_bench_on_host_arrays_and_on_random_shapes():
         ("--latency", "recorded"),
         ("--growth", "col2im"),
         ("--arrays", "Gram-Schmidt"),
+        ("--programs", "monte carlo"),
         ("--random 2 --precision s --precision h", "float32 vs OpenBLAS: geometric mean"),
     ],
 )

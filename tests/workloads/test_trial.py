@@ -51,12 +51,13 @@ def test_every_recipe_rejects_a_result_that_is_a_few_roundings_off(queue, routin
         trial = Trial(case, queue, on_host=True)
         for expected in trial.work.expected():
             right, everywhere = np.asarray(expected.values), expected._replace(where=...)
-            if right.dtype.kind in "ib":
+            if right.dtype.kind in "iub":
                 rounded, wrong = right, right + 1
             else:
                 # In float32 every term of a sum is rounded, and not only the result.
                 steps = 5 if element.is_narrow else 16 * (1 + math.sqrt(expected.terms))
-                rounded, wrong = right.astype(element.dtype), right * (1 + steps * element.epsilon)
+                dtype = "F" if right.dtype.kind == "c" else element.dtype
+                rounded, wrong = right.astype(dtype), right * (1 + steps * element.epsilon)
             assert trial.mismatch(rounded, everywhere) is None, case
             assert trial.mismatch(wrong, everywhere), case
 

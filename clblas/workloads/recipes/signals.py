@@ -9,7 +9,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from clblas.core.elements import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, REALS
+from clblas.core.elements import FLOAT32, FLOAT64, FULL_ELEMENTS, REALS
 from clblas.workloads.case import Expected, Work
 from clblas.workloads.maker import Maker, some_of
 from clblas.workloads.philox import words_at
@@ -25,11 +25,18 @@ def _transform(kind: str, reference: Callable[..., Any]) -> Callable[[Maker], Wo
         (lines, n), axis, some = maker.size, 1 - maker.transposes()[0], some_of(maker.size[0])
         length = n // 2 + 1 if kind == "to reals" else n
         x = maker.array(*((lines, length) if axis else (length, lines)), order="C")
+        if kind == "to reals":
+            x = x + 1j * x[::-1, ::-1]
 
         def expected() -> list[Expected]:
-            own = maker.exact(x.take(some, 1 - axis))
+            own = x.take(some, 1 - axis)
+            own = (
+                maker.exact(own.real) + 1j * maker.exact(own.imag)
+                if kind == "to reals"
+                else maker.exact(own)
+            )
             where = some if axis else (..., some)
-            return [Expected(reference(own, n, axis), n.bit_length(), where)]
+            return [Expected(reference(own, n, axis), n.bit_length(), where, 0)]
 
         arguments = {"x": x, "lengths": (n,), "axes": (axis,), "kind": kind}
         arguments["is_inverse"] = kind == "to reals"
@@ -82,9 +89,15 @@ def _normal(for_radius: Any, for_angle: Any, entries: Any, bits: int) -> Any:
     return np.where(quadrant < 2, radius, -radius) * parts
 
 
-_COMPLEX, _REAL = (COMPLEX64, COMPLEX128), (FLOAT32, FLOAT64)
+_REAL = FLOAT32, FLOAT64
 _FFT = Recipe(
-    _transform("complex", np.fft.fft), "fft", _LINES, (40, 1008), (4096, 4096), ("n", "t"), _COMPLEX
+    _transform("complex", np.fft.fft),
+    "fft",
+    _LINES,
+    (40, 1008),
+    (4096, 4096),
+    ("n", "t"),
+    FULL_ELEMENTS,
 )
 _UNIFORM = Recipe(_drawing("uniform"), "philox", VECTOR, (70_008,), (2**26,), elements=REALS)
 
@@ -95,7 +108,7 @@ RECIPES = {
         elements=_REAL,
         simulated=(((19, 96), "n"), ((5, 77), "t"), ((3, 131), "n"), ((1, 4400), "n")),
     ),
-    "irfft": _FFT._replace(make=_transform("to reals", np.fft.irfft)),
+    "irfft": _FFT._replace(make=_transform("to reals", np.fft.irfft), elements=_REAL),
     "fft2": Recipe(
         _of_all_axes,
         "fft",
@@ -103,7 +116,7 @@ RECIPES = {
         (72, 136),
         (4096, 4096),
         ("",),
-        _COMPLEX,
+        FULL_ELEMENTS,
     ),
     "fft3": Recipe(
         _of_all_axes,
@@ -111,7 +124,7 @@ RECIPES = {
         Axes(("l", "m", "n"), lambda *sides: math.prod(sides)),
         (16, 24, 40),
         (256, 256, 256),
-        elements=_COMPLEX,
+        elements=FULL_ELEMENTS,
     ),
     "uniform": _UNIFORM._replace(simulated=(((1001,), ""),)),
     "normal": _UNIFORM._replace(
