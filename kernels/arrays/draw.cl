@@ -1,8 +1,8 @@
 // Fills a dense array with random numbers. Each block of PER neighbouring entries comes from one
 // counter of Philox, so no parameter changes them. A work-item takes WIDTH blocks, `rounds` times.
 //
-// The state has the key and a count of the draws so far. A counter is the block's number in 48 bits,
-// the attempt in 16 where a value may be rejected, and that count in 64.
+// The state has the key and a count of the draws so far. A counter is the block's number in 48
+// bits, the attempt in 16 where a value may be rejected, and that count in 64.
 <%include file="/common/numbers.cl"/>
 <%namespace file="/common/exact.cl" import="exact, exact_type"/>
 <%namespace file="/common/philox.cl" import="define_philox"/>
@@ -31,7 +31,7 @@ INLINE void bits_of(Words bits[4], ulong key, ulong draws, ulong block, uint att
 % if bits == 32:
     EACH(i, 4) bits[i] = words[i];
 % else:
-    EACH(i, 2) bits[i] = convert_ulong${n}(words[2 * i + 1]) << 32 | convert_ulong${n}(words[2 * i]);
+    EACH(i, 2) bits[i] = upsample(words[2 * i + 1], words[2 * i]);
 % endif
 }
 
@@ -65,25 +65,32 @@ INLINE out_value finished(ulong bits, ulong low, ulong span, ulong key, ulong dr
     return low + (span ? mul_hi(bits, span) : bits);
 }
 % elif kind == "gamma":
-// Marsaglia and Tsang's method, which accepts over 95 in 100 attempts.
-INLINE out_value finished(real unused, real shape, real scale, ulong key, ulong draws, ulong entry)
+#define ANY(condition) ${"any" * (width > 1)}(condition)
+
+// Marsaglia and Tsang's method, which accepts over 95 in 100 attempts. Each takes two counters.
+INLINE Reals standard_gamma(Reals shape, ulong key, ulong draws, ulong block)
 {
-    const real d = (shape < 1 ? shape + 1 : shape) - 1 / (real)3, c = rsqrt(9 * d);
-    for (uint attempt = 0; attempt < 128; attempt += 2) {
+    const Reals d = (shape < 1 ? shape + 1 : shape) - K(1.0) / 3, c = rsqrt(9 * d);
+    Reals value = NAN, for_boost = 1;
+    for (uint attempt = 0; attempt < 128 && ANY((value != value) & (d == d)); attempt += 2) {
         Words first[4], second[4];
-        bits_of(first, key, draws, entry, attempt);
-        bits_of(second, key, draws, entry, attempt + 1);
-        real x, other;
+        bits_of(first, key, draws, block, attempt);
+        bits_of(second, key, draws, block, attempt + 1);
+        Reals x, other;
         normal_pair(first[0], first[1], &x, &other);
-        // The test is written in log(1 + c x), so that it does not cancel for a large shape.
-        const real t = c * x, cube_less_one = t * (3 + t * (3 + t));
-        const real bound = x * x / 2 + d * (3 * log1p(t) - cube_less_one);
-        if (t > -1 && !(log(positive_fraction(second[0])) >= bound)) {
-            const real boost = shape < 1 ? pow(positive_fraction(second[1]), 1 / shape) : 1;
-            return shape == 0 ? 0 : d * (1 + t) * (1 + t) * (1 + t) * boost * scale;
-        }
+        // The test is written in log(1 + t), so that it cancels less for a large shape.
+        const Reals t = c * x, bound = x * x / 2 + d * (3 * log1p(t) - t * (3 + t * (3 + t)));
+        const Reals cube = (1 + t) * (1 + t) * (1 + t), chance = positive_fraction(second[0]);
+        value = (value != value) & (t > -1) & !(log(chance) >= bound) ? d * cube : value;
+        if (attempt == 0) for_boost = positive_fraction(second[1]);
     }
-    return NAN;
+    if (ANY(shape < 1)) value *= shape < 1 ? pow(for_boost, 1 / shape) : K(1.0);
+    return shape == 0 ? shape : value;
+}
+
+INLINE out_value finished(real value, real shape, real scale, ulong key, ulong draws, ulong entry)
+{
+    return value * scale;
 }
 % else:
 INLINE out_value finished(real value, real shift, real scale, ulong key, ulong draws, ulong entry)
@@ -108,11 +115,18 @@ void draw(global const ulong *state, long state_offset, global out_t *out, long 
     const ulong key = state[state_offset], draws = state[state_offset + 1];
     for (int round = 0; round < (int)rounds; round++) {
         const long block = ((get_group_id(0) * rounds + round) * THREADS + get_local_id(0)) * WIDTH;
-        if (block * PER >= count) return;
+        if (block * PER >= count) break;
         Words bits[4];
-        union { ${"Words" if kind == "integers" else "Reals"} whole; ${parameter} lane[WIDTH]; } drawn[PER];
+        union {
+            ${"Words" if kind == "integers" else "Reals"} whole;
+            ${parameter} lane[WIDTH];
+        } drawn[PER];
 % if kind == "gamma":
-        drawn[0].whole = 0;
+        EACH(lane, WIDTH) {
+            const long entry = min(block + lane, count - 1);
+            drawn[0].lane[lane] = ${read[0]};
+        }
+        drawn[0].whole = standard_gamma(drawn[0].whole, key, draws, block);
 % else:
         bits_of(bits, key, draws, block, 0);
 % endif
@@ -123,19 +137,23 @@ void draw(global const ulong *state, long state_offset, global out_t *out, long 
         EACH(i, PER) drawn[i].whole = 0 - log(positive_fraction(bits[i]));
 % elif kind == "normal":
         EACH(i, PER / 2)
-            normal_pair(bits[2 * i], bits[2 * i + 1], &drawn[2 * i].whole, &drawn[2 * i + 1].whole);
+            normal_pair(bits[2 * i], bits[2 * i + 1], &drawn[2 * i].whole,
+                        &drawn[2 * i + 1].whole);
 % elif kind == "integers":
         EACH(i, PER) drawn[i].whole = bits[i];
 % endif
-#define VALUE(at) finished(drawn[(at) % PER].lane[(at) / PER], ${", ".join(read)}, key, draws, entry)
-        if (${int(kind not in ("integers", "gamma"))} && (block + WIDTH) * PER <= count) {
+#define VALUE(i) finished(drawn[(i) % PER].lane[(i) / PER], ${", ".join(read)}, key, draws, entry)
+        if (${int(kind != "integers")} && (block + WIDTH) * PER <= count) {
             EACH(part, WIDTH * PER / ${together}) {
                 out_lanes values;
                 EACH(i, ${together}) {
                     const long entry = block * PER + part * ${together} + i;
                     values.lane[i] = VALUE(part * ${together} + i);
                 }
-                store_out_vector(out + block * PER + part * ${together}, values.whole);
+                global out_t *address = out + block * PER + part * ${together};
+                if (NON_TEMPORAL && (size_t)address % sizeof(out_aligned_bits) == 0)
+                    STORE_NON_TEMPORAL(out_aligned_bits, address, encode_out_vector(values.whole));
+                else store_out_vector(address, values.whole);
             }
             continue;
         }
@@ -145,6 +163,7 @@ void draw(global const ulong *state, long state_offset, global out_t *out, long 
             if (entry < count) store_out(out + entry, VALUE(at));
         }
     }
+    if (NON_TEMPORAL) FENCE_NON_TEMPORAL();
 }
 
 kernel __attribute__((reqd_work_group_size(1, 1, 1)))

@@ -1,5 +1,5 @@
-## Defines `butterfly_R(v)`, the transform of R points in place, for each radix R. Those of powers of
-## two are networks of radix 2. Those of odd primes pair each point with its mirror image.
+## Defines `butterfly_R(v)`, the transform of R points in place, for each radix R. Those of powers
+## of two are networks of radix 2. Those of odd primes pair each point with its mirror image.
 <%!
     import math
 

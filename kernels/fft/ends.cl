@@ -5,7 +5,7 @@
 typedef struct {
     // In reals. An entry's position in the whole line is its line's, and `step` for each before it.
     long stride;
-    // Positions from `length` on hold zero, or are not written. A line of reals has `whole` of them.
+    // Positions from `length` on hold zero, or are not written. A line of reals has `whole`.
     int step, length, whole;
     // It is -1 to conjugate.
     int sign;
@@ -140,7 +140,8 @@ INLINE bool read_block(global const real *x, End end, local const Line *lines, i
                         lanes block[WIDTH])
 {
     const bool is_dense = ${int(reading not in ("real", "hermitian"))} && end.stride == READ_PARTS;
-    if (!is_dense || end.step > 1 || (lines->read + j + BLOCK) * READ_SPAN > end.length) return false;
+    const bool is_inside = (lines->read + j + BLOCK) * READ_SPAN <= end.length;
+    if (!is_dense || end.step > 1 || !is_inside) return false;
     EACH(lane, WIDTH) {
         global const real *own = x + lines[lane].x + 2L * (lines[lane].read + j);
         PREFETCH(own + AHEAD * WIDTH / 2);

@@ -31,10 +31,11 @@ ${define_butterflies(radices)}
 
 // The gaps keep strides that are powers of two apart in the banks, or in a cache's sets.
 #define PADDED(i) ((i) + ((i) >> 4) + ((i) >> 8))
-#define SHARED(i, count) for (uint i = THREADS == 1 ? 0 : get_local_id(0); i < (count); i += THREADS)
+#define THREAD (THREADS == 1 ? 0 : (uint)get_local_id(0))
+#define SHARED(i, count) for (uint i = THREAD; i < (count); i += THREADS)
 #define SYNCHRONISE() if (THREADS > 1) barrier(CLK_LOCAL_MEM_FENCE)
 
-// A butterfly takes points that are `span` apart. The pass's factors start at `twiddles` in a table.
+// A butterfly takes points that are `span` apart. Its factors start at `twiddles` in a table.
 typedef struct {
     uint radix, twiddles;
     Divisor span, by_radix;
@@ -73,7 +74,8 @@ INLINE void any_pass(local Point *points, uint first, uint other, uint count, Pa
         const uint start = block * span * radix + turn;
         // Two sums for each part halve the chains, and with them the growth of rounding errors.
         Point even = points[PADDED(first + start)], odd = {0, 0}, more_even = odd, more_odd = odd;
-        for (uint j = 1, power = k; 2 * j < radix; j++, power += k, power -= radix * (power >= radix)) {
+        for (uint j = 1, power = 0; 2 * j < radix; j++) {
+            power += power + k < radix ? k : k - radix;
             const Point a = points[PADDED(first + start + j * span)];
             const Point b = points[PADDED(first + start + (radix - j) * span)];
             const Point new_even = plus_scaled(even, plus(a, b), roots[power].x);

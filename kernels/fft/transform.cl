@@ -22,7 +22,7 @@ typedef struct {
     // The roots of unity of the longer line, or of the line of reals. They come in two levels. The
     // fine ones are first, less 1, so that their product with a coarse one adds almost no error.
     global const number *roots;
-    // For each result, the roots that lie between the twiddle factors of neighbouring lines, less 1.
+    // For each result, the roots between the twiddle factors of neighbouring lines, less 1.
     global const real *lane_roots;
     global const uint *order;
     int count, shift;
@@ -66,7 +66,8 @@ INLINE Point result_of(local const Point *points, uint first, End to, Tables tab
 % endif
     if (CONVOLVES) point = turned(mirrored(point), tables.of_results[j]);
     else if (SCALES_RESULTS) {
-        FROM_LANES(factors, lines, tables.of_results[min(line.written + j * to.step, to.length - 1)]);
+        FROM_LANES(factors, lines,
+                   tables.of_results[min(line.written + j * to.step, to.length - 1)]);
         point = product(mirrored(point), factors);
     }
 % if twiddles:
@@ -92,7 +93,8 @@ INLINE int traits_of(local const Line *lines, End from, End to)
         const Line a = lines[lane - 1], b = lines[lane];
         if (b.x - a.x + (b.read - a.read) * from.stride != READ_PARTS || b.read < a.read)
             traits &= ~READ_TOGETHER;
-        if (b.y - a.y + (b.written - a.written) * to.stride != WRITTEN_PARTS || b.written < a.written)
+        const int ahead = b.written - a.written;
+        if (b.y - a.y + ahead * to.stride != WRITTEN_PARTS || ahead < 0)
             traits &= ~WRITTEN_TOGETHER;
         if (b.twiddle != a.twiddle + 1) traits &= ~NEXT_TWIDDLES;
     }
@@ -181,7 +183,8 @@ void transform(global const real *x, End from, global real *y, End to, Axes axes
             if (k == 0) low.im = high.im = 0;
             points[PADDED(item)] = untangled(low, high, root_of(tables, k), -1);
             if (k && k < mirror)
-                points[PADDED(item - k + mirror)] = untangled(high, low, root_of(tables, mirror), -1);
+                points[PADDED(item - k + mirror)] =
+                    untangled(high, low, root_of(tables, mirror), -1);
         }
         SYNCHRONISE();
 % endif
