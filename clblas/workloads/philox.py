@@ -28,6 +28,6 @@ def philox(counter: list[Any], key: int) -> NDArray[np.uint64]:
 def words_at(entries: NDArray[Any], state: NDArray[np.uint64], bits: int) -> Any:
     """The word of 32 or 64 bits from which each of these entries of the next draw is made."""
     (key, draws), (blocks, places) = state.tolist(), np.divmod(entries, 128 // bits)
-    words = philox([blocks & _LOW, blocks >> 32, draws & _LOW, draws >> 32], key)
+    words: Any = philox([blocks & _LOW, blocks >> 32, draws & _LOW, draws >> 32], key)
     words = words if bits == 32 else words[:, 1::2] << 32 | words[:, ::2]
     return words[np.arange(len(entries)), places]

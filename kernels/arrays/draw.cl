@@ -151,9 +151,8 @@ void draw(global const ulong *state, long state_offset, global out_t *out, long 
                     values.lane[i] = VALUE(part * ${together} + i);
                 }
                 global out_t *address = out + block * PER + part * ${together};
-                if (NON_TEMPORAL && (size_t)address % sizeof(out_aligned_bits) == 0)
-                    STORE_NON_TEMPORAL(out_aligned_bits, address, encode_out_vector(values.whole));
-                else store_out_vector(address, values.whole);
+                PREFETCH_AHEAD(address);
+                store_out_vector(address, values.whole);
             }
             continue;
         }
@@ -163,7 +162,6 @@ void draw(global const ulong *state, long state_offset, global out_t *out, long 
             if (entry < count) store_out(out + entry, VALUE(at));
         }
     }
-    if (NON_TEMPORAL) FENCE_NON_TEMPORAL();
 }
 
 kernel __attribute__((reqd_work_group_size(1, 1, 1)))

@@ -87,7 +87,9 @@ def _along_several(
     return _named(function, name, kind, is_inverse, "along axes, cut or padded to the lengths s")
 
 
-def _named(function: Any, name: str, kind: str, is_inverse: bool, where: str) -> Any:
+def _named(
+    function: Callable[..., Any], name: str, kind: str, is_inverse: bool, where: str
+) -> Callable[..., Any]:
     function.__name__ = function.__qualname__ = name
     function.__doc__ = f"{_MEANINGS[kind].format('inverse ' * is_inverse)} {where}."
     return function

@@ -48,9 +48,10 @@ class Generator:
     __module__ = "clblas.numpy.random"
 
     def __init__(self, seed: Any = None, device: Queue = None) -> None:
+        entropy = making.asnumpy(seed).tolist() if is_on_device(seed) else seed
         try:
             is_ready = isinstance(seed, np.random.SeedSequence)
-            self._seeds = seed if is_ready else np.random.SeedSequence(_entropy(seed))
+            self._seeds = seed if is_ready else np.random.SeedSequence(entropy)
         except (TypeError, ValueError) as error:
             raise ArgumentValueError(f"default_rng: seed is {describe(seed)}: {error}") from None
         words = self._seeds.generate_state(2, np.uint64)
@@ -256,10 +257,6 @@ class Generator:
             raise ArgumentValueError(f"out is {describe(out)}, but must have this size and dtype")
         draw(out, self._state, kind, *given)
         return out
-
-
-def _entropy(seed: Any) -> Any:
-    return seed.tolist() if isinstance(seed, DeviceArray) else seed
 
 
 def _parameter(name: str, value: Any) -> Any:

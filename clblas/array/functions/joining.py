@@ -37,7 +37,7 @@ def _listed(arrays: Any) -> list[Any]:
         raise ArgumentTypeError(
             f"the arrays to join are {describe(arrays)}, but must be a sequence"
         )
-    return device_arrays(*list[Any](arrays))
+    return device_arrays(*arrays)  # type: ignore[misc]
 
 
 def concatenate(

@@ -80,7 +80,7 @@ class Philox(Family[Draw]):
         is_real = out.element.kind is Kind.REAL
         real = FLOAT64 if is_real and out.element.is_double else FLOAT32
         per = 1 if kind == "gamma" else 4 if is_real and real is FLOAT32 else 2
-        width, rounds, uncached = p.vector_width, p.rounds, device.profile.non_temporal_bytes
+        width, rounds = p.vector_width, p.rounds
         vectors = ceil_div(out.size, per * width)
         if p.threads == 1:
             waking = ceil_div(device.profile.waking_bytes, 64 * width)
@@ -91,7 +91,6 @@ class Philox(Family[Draw]):
             threads=p.threads,
             kind=kind,
             per=per,
-            non_temporal=uncached is not None and out.size * out.element.size >= uncached,
             output=out.element,
             digits=int(ml_dtypes.finfo(out.element.dtype).nmant) + 1 if is_real else 0,
             are_arrays=tuple(isinstance(each, View) for each in parameters),

@@ -43,7 +43,7 @@ def twiddles(n: int, element: Element) -> Table:
 
 def passes(n: int) -> Table:
     """The kernel's `Pass` structs."""
-    fields, start = [], 0
+    fields, start = list[int](), 0
     for radix, span in _spans(n):
         fields += radix, start, *divisor(span), *divisor(radix // 2 + 1)
         start += len(_twiddles_of(radix, span))

@@ -309,7 +309,7 @@ def _launch(
     ends = (x, stage.read_step, n), (y, stage.written_step, results)
     for gap, (view, step, count) in zip(gaps, ends, strict=True):
         is_across = 0 < gap < abs(view.strides[-1]) * view.element.parts * step
-        runs.append(packed("3I", *divisor(1 if is_across else count)))
+        runs.append(1 if is_across else count)
     groups, rounds = ceil_div(all_lines, lines), 1
     if p.threads == 1:
         waking = ceil_div(device.profile.waking_bytes, 4 * lines * n * element.size)
@@ -346,7 +346,8 @@ def _launch(
         p.threads,
         *(x.memory, reading.packed(stage.read_step), y.memory, writing.packed(stage.written_step)),
         *(packed_axes(offsets, [axis for axis, _, _ in outer], inner), all_lines),
-        *(packed("3I", *divisor(lines)), packed("3I", *divisor(n)), *runs, results),
+        *(packed("3I", *divisor(each)) for each in (lines, n, *runs)),
+        results,
         *(plan.table(tables.passes, n), len(lengths.radices_of(n) or ())),
         *(plan.table(tables.twiddles, n, element), stage.filter),
         *(end.factors[0] if end.factors else None for end in (reading, writing)),

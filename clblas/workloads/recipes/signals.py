@@ -68,12 +68,14 @@ def _drawing(kind: str) -> Callable[[Maker], Work]:
                 digits = int(ml_dtypes.finfo(element.dtype).nmant) + 1
                 values = (words_at(some, state, bits) >> bits - digits) / 2.0**digits
             else:
-                values = _normal(
-                    *(words_at(some // 2 * 2 + k, state, bits) for k in (0, 1)), some, bits
-                )
+                first, second = (words_at(some // 2 * 2 + k, state, bits) for k in (0, 1))
+                values = _normal(first, second, some, bits)
             # In float32, a small radius magnifies the rounding of the fraction that it is from.
             terms = 1 if kind == "uniform" else 2**10
-            return [Expected(values, terms, some), Expected(state + np.uint64([0, 1]), 0)]
+            return [
+                Expected(values, terms, some),
+                Expected(state + np.arange(2, dtype=np.uint64), 0),
+            ]
 
         arguments = {"out": maker.array(n), "state": state.copy(), "kind": kind, "a": 0, "b": 1}
         return Work(arguments, expected, 0, n, ("out", "state"), function="numpy.random.draw")
