@@ -75,9 +75,10 @@ from clblas.array.functions.statistics import *
 from clblas.array.functions.totals import *
 from clblas.array.functions.ufuncs import *
 from clblas.array.functions.views import *
-from clblas.interop.inspection import Inspection as __array_namespace_info__  # noqa: N813
+from clblas.interop.inspection import Inspection as _Inspection
 from clblas.numpy import fft, linalg, random
 
+__array_namespace_info__ = _Inspection
 __array_api_version__ = _protocols.API_VERSIONS[-1]
 
 # fmt: off
@@ -87,7 +88,7 @@ __all__ = [
     "inf", "int8", "int16", "int32", "int64", "int_", "integer", "intp", "isscalar", "issubdtype",
     "nan", "ndindex", "newaxis", "number", "pi", "promote_types", "signedinteger", "uint8",
     "uint16", "uint32", "uint64", "unsignedinteger", "ndarray", "einsum", "fft", "linalg",
-    "random", "__array_namespace_info__",
+    "random",
 ]
 # fmt: on
 __all__ += _dtypes.__all__

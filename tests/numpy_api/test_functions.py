@@ -8,6 +8,7 @@ import pytest
 import clblas
 import clblas.numpy as xp
 from clblas.array.functions.ufuncs import Ufunc
+from tests.numpy_api import names
 from tests.numpy_api.support import assert_same, on_both, outcome
 from tests.support import on_device
 
@@ -178,7 +179,6 @@ def test_every_function_is_among_the_texts():
         "finfo",
         "iinfo",
         "isdtype",
-        "__array_namespace_info__",
     }
 
 
@@ -199,3 +199,7 @@ def test_each_ufunc_takes_the_dtypes_that_numpys_does(name, operand):
         assert_same(*on_both(text, ARRAYS))
     else:
         assert_same(*on_both(text, ARRAYS))
+
+
+def test_the_manuals_table_is_up_to_date():
+    assert names.page_with_table() == names.PAGE.read_text("utf-8"), names.__doc__
