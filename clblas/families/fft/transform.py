@@ -125,9 +125,10 @@ class Fourier(Family[Transform]):
         ]
         return Parameters(
             vector_width=width,
-            threads=useful_group(device, 256),
+            # Small work-groups leave registers for several, which then load and compute by turns.
+            threads=useful_group(device, 128),
             capacity=max(c for c in fitting or [256] if c <= 4096),
-            unroll=8 if has_warps else 1,
+            unroll=16 if has_warps else 1,
             neighbours=64 // element.size if has_warps else 1,
         )
 
