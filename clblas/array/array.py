@@ -446,6 +446,11 @@ class _Entry(Array):
         """The copy that an index gives. A write to it would be lost, so it is read-only."""
         return _Entry(array.layout, array.storage, array.queue, False)
 
+    def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> Array:
+        """A scalar gives an array of its own, which may be written to."""
+        own = self if self.shape or copy is False else self.copy()
+        return Array.reshape(own, *shape, order=order, copy=copy)
+
     def __setitem__(self, index: Any, value: Any) -> None:
         # SciPy mends a result of any rank by `result[mask] = value`, which is meant for the copy.
         is_mask = isinstance(index, Array) and index.dtype == bool

@@ -44,10 +44,10 @@ INLINE void trade_words(Team team, uint distance, any_word *words, int count)
 % endif
 }
 
-#define WORDS(Type) ((sizeof(Type) + 3) / 4)
+#define WORDS_IN(Type) ((sizeof(Type) + 3) / 4)
 
 // Declares `other`, which is the `own` of the partner at this distance.
 #define TRADE(team, distance, Type, own, other)                                   \
-    union { Type whole; uint words[WORDS(Type)]; } other##_traded = {own};        \
-    trade_words(team, distance, other##_traded.words, WORDS(Type));               \
+    union { Type whole; uint words[WORDS_IN(Type)]; } other##_traded = {own};        \
+    trade_words(team, distance, other##_traded.words, WORDS_IN(Type));               \
     const Type other = other##_traded.whole

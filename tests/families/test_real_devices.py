@@ -34,7 +34,8 @@ def assert_sensible(launches, card, device, case):
         assert constants.get("arithmetic") != "f64" or capability in (80, 90), where
         assert capability or (family.portable and record.origin == "default"), where
         if family.portable:
-            needs = family.constraints(Parameters(record.parameters), device, constants["element"])
+            element = constants.get("element", case.element)
+            needs = family.constraints(Parameters(record.parameters), device, element)
             assert all(holds for _, holds in needs), where
         # What `trace` reports is what the kernel is built with.
         if len(launches) == 1:

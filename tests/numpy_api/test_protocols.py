@@ -57,6 +57,7 @@ def test_a_result_of_no_axes_acts_as_numpys_scalars_do():
 def test_an_entry_is_a_copy_that_only_a_mask_may_write_to():
     entry = (x := xp.arange(3))[1]
     entry[entry > 0] = 7
+    entry.reshape(1)[0] = xp.expand_dims(entry, 0)[0] = 9
     with pytest.raises(ValueError, match="read-only"):
         entry[...] = 8
     assert (entry.item(), x.tolist()) == (7, [0, 1, 2])

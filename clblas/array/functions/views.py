@@ -30,6 +30,10 @@ __all__ = [
 def _viewing(function: Any, *, is_read_only: bool = False) -> Callable[..., Any]:
     def viewing(a: Any, /, *args: Any, **kwargs: Any) -> Any:
         array = device_array(a)
+        # A scalar gives an array of its own, which may be written to.
+        array = (
+            array.reshape(()) if isinstance(array, DeviceArray.scalar) and not array.ndim else array
+        )
         # It would give a scalar, which it would read from the outline.
         if function is np.flip and not array.ndim:
             return array[...]
