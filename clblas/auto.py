@@ -1,6 +1,6 @@
-"""SciPy's BLAS routines. Each call on host arrays runs where it is faster.
+"""SciPy's BLAS and LAPACK routines. Each call on host arrays runs where it is faster.
 
-That is on the device for large calls, and in SciPy's BLAS for the rest. `CLBLAS_OFFLOAD` may be
+That is on the device for large calls, and in SciPy for the rest. `CLBLAS_OFFLOAD` may be
 `always` or `never`, and is read on import. A call with an operand on the device always runs there.
 """
 
@@ -10,8 +10,9 @@ import typing
 from collections import abc
 
 import numpy.typing
-import scipy.linalg.blas
+import scipy.linalg.lapack
 
+from clblas.core.errors import ArgumentValueError
 from clblas.interop import auto_routine, forms, sides
 from clblas.routines.blas import lookup
 from clblas.routines.blas.lookup import find_best_blas_type
@@ -27,11 +28,17 @@ if typing.TYPE_CHECKING:
     from clblas.routines.blas.triangular_vector import *
     from clblas.routines.blas.vector_reductions import *
     from clblas.routines.blas.vector_updates import *
+    from clblas.routines.lapack.any_rank import *
+    from clblas.routines.lapack.cholesky import *
+    from clblas.routines.lapack.eigen import *
+    from clblas.routines.lapack.least_squares import *
+    from clblas.routines.lapack.lu import *
+    from clblas.routines.lapack.qr import *
+    from clblas.routines.lapack.triangular import *
 
 _SETTING = sides.offload_setting()
 _ROUTINES = {
-    form.name: auto_routine.AutoRoutine(form, getattr(scipy.linalg.blas, form.name), _SETTING)
-    for form in forms.SCIPY_FORMS
+    form.name: auto_routine.AutoRoutine(form, form.scipys, _SETTING) for form in forms.SCIPY_FORMS
 }
 globals().update(_ROUTINES)
 
@@ -52,5 +59,27 @@ def get_blas_funcs(
     return _ROUTINES.get(found.__name__, found)
 
 
+def get_lapack_funcs(
+    names: str | abc.Sequence[str],
+    arrays: abc.Sequence[typing.Any] = (),
+    dtype: numpy.typing.DTypeLike | None = None,
+    ilp64: bool | str = False,
+) -> typing.Any:
+    """As `get_blas_funcs`. Those that clblas lacks, such as `geev`, are SciPy's own."""
+    if not isinstance(names, str):
+        return [get_lapack_funcs(name, arrays, dtype, ilp64) for name in names]
+    dtype = find_best_blas_type(arrays, dtype)[1]
+    try:
+        return _ROUTINES[lookup.get_lapack_funcs(names, (), dtype, ilp64).__name__]
+    except ArgumentValueError:
+        return scipy.linalg.lapack.get_lapack_funcs(names, (), dtype, ilp64)
+
+
 if not typing.TYPE_CHECKING:
-    __all__ = ["find_best_blas_type", "get_blas_funcs", *_ROUTINES]
+    __all__ = ["find_best_blas_type", "get_blas_funcs", "get_lapack_funcs", *_ROUTINES]
+
+    def __getattr__(name: str) -> typing.Any:
+        """The rest of SciPy's LAPACK, so that this module can take the place of that one."""
+        if name.startswith("_") or not hasattr(scipy.linalg.lapack, name):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(scipy.linalg.lapack, name)

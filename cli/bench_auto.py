@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import timeit
 from collections.abc import Iterator, Sequence
@@ -46,8 +47,6 @@ def bench_auto(routines: Sequence[str]) -> None:
 
     The last column is its speed over the faster side's, or for a tiny call the time that it adds.
     """
-    from scipy.linalg import blas
-
     from clblas import auto
 
     if (device := usable_device()) is None:
@@ -55,13 +54,11 @@ def bench_auto(routines: Sequence[str]) -> None:
     click.echo(f"{device.name}, {device.driver}\n")
     click.echo(_ROW.format("case", "SciPy", "device", "auto", "side", "of the faster"))
     for form in (_FORMS[name] for name in routines or _USUAL):
-        on_host, chooser = getattr(blas, form.name), getattr(auto, form.name)
+        on_host, chooser = form.scipys, getattr(auto, form.name)
         click.echo(_tiny_row(form, on_host, chooser))
         for lengths, order in _cases(form):
             name = problem_name(form, lengths) + " by rows" * (order == "C")
-            click.echo(
-                _row(name, on_host, form.routine, chooser, host_arguments(form, lengths, order))
-            )
+            click.echo(_row(name, form, chooser, host_arguments(form, lengths, order)))
 
 
 def _cases(form: Form) -> Iterator[tuple[dict[str, int], str]]:
@@ -69,7 +66,7 @@ def _cases(form: Form) -> Iterator[tuple[dict[str, int], str]]:
     ladder = [even_lengths(form, work) for work in _WORKS[level]]
     yield from ((lengths, "F") for lengths in ladder)
     if level == 3:
-        yield from ((thin_lengths(form, _LONG, thin), "F") for thin in _THIN)
+        yield from ((each, "F") for thin in _THIN if (each := thin_lengths(form, _LONG, thin)))
     if level > 1:
         yield ladder[-2], "C"
 
@@ -88,19 +85,19 @@ def _tiny_row(form: Form, on_host: Any, chooser: Any) -> str:
     )
 
 
-def _row(name: str, on_host: Any, on_device: Any, chooser: Any, arguments: dict[str, Any]) -> str:
+def _row(name: str, form: Form, chooser: Any, arguments: dict[str, Any]) -> str:
     with trace() as launches:
-        chooser(**arguments)
+        chooser(**copy.deepcopy(arguments))
     side = "host" if launches[0].family == "host" else "device"
     host, device, auto = float("inf"), float("inf"), float("inf")
     for _ in range(2):
-        host = min(host, best_seconds(on_host, arguments))
+        host = min(host, best_seconds(form, form.scipys, arguments))
         if side == "host":
-            auto = min(auto, best_seconds(chooser, arguments))
+            auto = min(auto, best_seconds(form, chooser, arguments))
         wait_awake(SPIN_SECONDS)
-        device = min(device, best_seconds(on_device, arguments))
+        device = min(device, best_seconds(form, form.routine, arguments))
         if side == "device":
-            auto = min(auto, best_seconds(chooser, arguments))
+            auto = min(auto, best_seconds(form, chooser, arguments))
     return _ROW.format(
         name, *map(duration, (host, device, auto)), side, f"{min(host, device) / auto:.2f}"
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-import signal
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,23 +15,28 @@ from clblas.interop.sides import Offload, offload_setting, usable_device
 
 @click.group()
 def cblas() -> None:
-    """Build or preload the library that has the C and Fortran interfaces of the BLAS."""
+    """Build or preload the libraries for programs that call a BLAS, LAPACK or CLBlast."""
 
 
 @cblas.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 def build(folder: Path) -> None:
-    """Write DIR/libclblas.so and DIR/cblas.h. It takes Linux, a C compiler and a shared libpython.
+    """Write libclblas.so, cblas.h and libclblast.so.1 in DIR.
 
-    The library uses this Python and this installation of clblas, so leave them where they are.
+    It takes Linux, a C compiler and a shared libpython. The libraries use this Python and this
+    installation of clblas, so leave those where they are.
     """
-    library = builder.build(builder.sources_for(usable_device()), folder)
-    click.echo(f"wrote {library} and {library.with_name(builder.HEADER)}")
+    builder.build(builder.sources_for(usable_device()), folder)
+    builder.build(builder.clblast_sources(), folder, builder.CLBLAST)
+    click.echo(f"wrote {builder.LIBRARY}, {builder.HEADER} and {builder.CLBLAST} in {folder}")
 
 
 @cblas.command(context_settings={"allow_interspersed_args": False})
+@click.option(
+    "--report", is_flag=True, help="End with each routine's calls and seconds on either side."
+)
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
-def run(command: Sequence[str]) -> None:
+def run(report: bool, command: Sequence[str]) -> None:
     """Run a program with the library preloaded, which is built first if need be.
 
     CLBLAS_OFFLOAD may be auto, always or never. CLBLAS_TRACE=1 shows where each call runs.
@@ -47,11 +52,7 @@ def run(command: Sequence[str]) -> None:
             f"{library} cannot be preloaded, because its path has a space or a colon; set "
             "XDG_CACHE_HOME to a folder with neither"
         )
-    environment["LD_PRELOAD"] = f"{library} {environment.get('LD_PRELOAD', '')}".strip()
-    # Python ignores these, and the program would inherit that.
-    for number in signal.SIGPIPE, signal.SIGXFSZ:
-        signal.signal(number, signal.SIG_DFL)
-    try:
-        os.execvpe(command[0], list(command), environment)
-    except OSError as error:
-        raise click.ClickException(f"cannot run {command[0]!r}: {error.strerror}") from None
+    preload = f"{library} {environment.get('LD_PRELOAD', '')}".strip()
+    supervisor = sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py"))
+    mode = "report" if report else "quiet"
+    os.execve(sys.executable, [*supervisor, preload, mode, *command], environment)

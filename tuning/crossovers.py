@@ -1,4 +1,4 @@
-"""Measures from what size a call on host memory is faster on the device than in SciPy's BLAS."""
+"""Measures from what size a call on host memory is faster on the device than in SciPy."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from clblas.database.crossovers import NEVER, Crossover, crossover_family
 from clblas.database.entries import Entry
 from clblas.database.lookup import Catalogue, user_file
 from clblas.dispatch.operation import forget_catalogues, set_catalogue
-from clblas.interop.forms import SCIPY_FORMS, Form
+from clblas.interop.forms import LAPACK_FORMS, SCIPY_FORMS, Form
 from clblas.interop.sides import LEAST_WORK, cost_of
 from clblas.routines.blas.names import standard_name
 from clblas.runtime.devices import Device
@@ -53,11 +53,14 @@ def forms_to_measure(
     device: Device, folder: Path, routines: Sequence[str], precisions: Sequence[str]
 ) -> list[Form]:
     """Those that the user has not measured come first, and among them gemm and then level 3."""
-    named = [parse_routine(name) for name in routines]
+    of_lapack = {name for form in LAPACK_FORMS for name in (form.name, form.stem)}
+    named = [parse_routine(name) for name in routines if name not in of_lapack]
 
     def is_wanted(form: Form) -> bool:
         has_precision = not precisions or form.element.prefix in precisions
-        return (not named and has_precision) or any(
+        if form.is_lapack and routines:
+            return form.name in routines or (form.stem in routines and has_precision)
+        return (not routines and has_precision) or any(
             standard_name(stem, form.element) == form.name
             and (element is form.element if element else has_precision)
             for stem, element in named
@@ -67,7 +70,7 @@ def forms_to_measure(
         form
         for form in SCIPY_FORMS
         if form.signature.level
-        and form.name == standard_name(form.stem, form.element)
+        and (form.is_lapack or form.name == standard_name(form.stem, form.element))
         and (device.has_float64 or not form.element.is_double)
         and is_wanted(form)
     ]
@@ -84,8 +87,6 @@ def measure_crossovers(
     device: Device, folder: Path, forms: Sequence[Form], seconds: float
 ) -> Iterator[tuple[Form, Entry]]:
     """Store the forms' crossovers one by one. None is begun once `seconds` have passed."""
-    from scipy.linalg import blas
-
     if not 0 < seconds < float("inf"):
         raise ArgumentValueError(f"budget is {seconds}, but must be a positive number of seconds")
     deadline, queue = time.monotonic() + seconds, new_queue(device)
@@ -95,11 +96,11 @@ def measure_crossovers(
         arguments = host_arguments(form, lengths)
         wait_awake(SPIN_SECONDS)
         try:
-            on_device = best_seconds(form.routine, arguments | {"queue": queue})
+            on_device = best_seconds(form, form.routine, arguments | {"queue": queue})
         except OutOfMemoryError:
             on_device = float("inf")
         cost = cost_of(form.signature, lengths, reads_output=True)
-        return Timing(*cost, best_seconds(getattr(blas, form.name), arguments), on_device)
+        return Timing(*cost, best_seconds(form, form.scipys, arguments), on_device)
 
     set_catalogue(device, Catalogue(device.identity, folder))
     try:
@@ -129,10 +130,11 @@ def find_crossover(
     if largest.saving <= 0:
         return NEVER, largest
     work, entries = _draw(largest, (timing(form, lengths) for lengths in smaller))
-    if form.signature.level < 3:
-        return Crossover(work), largest
     long = round((_THIN_BYTES / form.element.size) ** 0.5)
-    thin = (timing(form, thin_lengths(form, long, length)) for length in _THIN_LENGTHS)
+    ladder = [each for length in _THIN_LENGTHS if (each := thin_lengths(form, long, length))]
+    if form.signature.level < 3 or not ladder:
+        return Crossover(work), largest
+    thin = (timing(form, lengths) for lengths in ladder)
     thin_work, thin_entries = _draw(next(thin), thin)
     slope = (thin_work - work) / (thin_entries - entries) if thin_entries > entries else 0
     overhead = max(work - max(slope, 0) * entries, LEAST_WORK[3])

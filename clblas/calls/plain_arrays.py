@@ -44,6 +44,13 @@ def adopted(name: str, plain: Any, *, lasts: bool = False) -> Any:
     return DeviceArray.public(layout, storage, plain.queue)
 
 
+def borrowed(
+    buffer: cl.Buffer, layout: Layout, queue: cl.CommandQueue, events: list[cl.Event]
+) -> Any:
+    """An array in somebody else's buffer, whose launches are added to `events`."""
+    return DeviceArray.public(layout, _storage_of(buffer, buffer.context, events, None), queue)
+
+
 def adopt_all(names: list[str], given: list[Any]) -> dict[int, Any]:
     """Put arrays of ours in the places of pyopencl's, and return those by the ids of ours."""
     originals, kind = {}, plain_class()

@@ -113,6 +113,7 @@ BOOLEAN = _element(np.bool_, Kind.BOOLEAN, "uchar")
 INT8 = _element(np.int8, Kind.INTEGER, "char")
 UINT8 = _element(np.uint8, Kind.INTEGER, "uchar")
 INT32 = _element(np.int32, Kind.INTEGER, "int")
+UINT32 = _element(np.uint32, Kind.INTEGER, "uint")
 INDEX = _element(np.int64, Kind.INTEGER, "long")
 INTEGERS = (
     INT8,
@@ -120,7 +121,7 @@ INTEGERS = (
     _element(np.int16, Kind.INTEGER, "short"),
     _element(np.uint16, Kind.INTEGER, "ushort"),
     INT32,
-    _element(np.uint32, Kind.INTEGER, "uint"),
+    UINT32,
     INDEX,
     _element(np.uint64, Kind.INTEGER, "ulong"),
 )

@@ -28,10 +28,12 @@ from clblas.interop.sides import (
     usable_device,
 )
 from clblas.interop.small_calls import entry_of
-from clblas.routines.blas.standard import Diagonals, Kind, name_of
+from clblas.routines.blas.standard import Either, Kind, name_of
 from clblas.runtime.trace import Launch, active_traces, report
 
 _INTEGERS = Kind.TRANSPOSE, Kind.SIDE, Kind.LENGTH
+# LAPACK's routines take the side as a letter.
+_SIDES = {"L": 0, "R": 1, b"L": 0, b"R": 1}
 # SciPy copies a matrix that is not in Fortran order, and the device reads it as it lies. The copy
 # decides if it has this many entries, which are at least this share of all.
 _LEAST_COPIED, _LEAST_COPIED_SHARE = 2**18, 0.2
@@ -54,6 +56,8 @@ class AutoRoutine(functools.partial[Any]):
     def __new__(cls, form: Form, on_host: Callable[..., Any], setting: Offload) -> Self:
         chooser = _Chooser(form, on_host, setting)
         self = super().__new__(cls, entry_of(form, setting, on_host, chooser.call))
+        # SciPy's helpers for work space ask a routine for this.
+        vars(self)["int_dtype"] = np.dtype(np.intc)
         for name in _COPIED_ATTRIBUTES.split():
             setattr(self, name, getattr(form.routine, name))
         self.__module__ = "clblas.auto"
@@ -96,7 +100,7 @@ class _Chooser:
         return self._on_host(*[given[name] for name in self._scipys])
 
     def _choose(self, given: dict[str, Any]) -> _Choice:
-        _, stem, element, signature = self._form
+        _, _, element, signature = self._form
         if not signature.level:
             return _Choice(False, "size")
         if self._setting is not Offload.AUTO:
@@ -112,7 +116,7 @@ class _Chooser:
             return _Choice(False, "size")
         if (device := usable_device()) is None:
             return _Choice(False, "fallback")
-        crossover, origin = crossover_for(device, stem, element)
+        crossover, origin = crossover_for(device, self._form)
         if crossover.is_passed(*cost):
             return _Choice(True, origin, crossover)
         copied = self._copied_by_scipy(given)
@@ -128,7 +132,7 @@ class _Chooser:
         """SciPy takes most lengths from the operands' shapes."""
         signature = self._form.signature
         lengths = {
-            name: int(given[name])
+            name: int(_SIDES.get(given[name], given[name]))
             for name, kind in signature.arguments
             if kind in _INTEGERS and given.get(name) is not None
         }
@@ -140,17 +144,21 @@ class _Chooser:
             if len(extents) == 1:
                 shape = (math.prod(shape) // abs(int(given.get(f"inc{name}") or 1)),)
             for extent, length in zip(extents, (*shape, 1, 1), strict=False):
-                if not isinstance(extent, Diagonals):
+                if isinstance(extent, str | Either):
                     lengths.setdefault(name_of(extent, lengths), length)
         return cost_of(signature, lengths, reads_output=bool(given.get("beta", 1)))
 
     def _copied_by_scipy(self, given: Mapping[str, Any]) -> int:
         signature = self._form.signature
-        inputs = [
-            given.get(name)
-            for name, kind in signature.arguments
-            if kind is Kind.MATRIX and name not in signature.outputs
-        ]
+        inputs = (
+            []
+            if self._form.is_lapack
+            else [
+                given.get(name)
+                for name, kind in signature.arguments
+                if kind is Kind.MATRIX and name not in signature.outputs
+            ]
+        )
         return sum(a.size for a in inputs if isinstance(a, np.ndarray) and not a.flags.f_contiguous)
 
     def _with_scipys_copies(self, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The prefixed routines that SciPy or the reference BLAS has, each with its row of the table."""
+"""The prefixed routines that SciPy or the standards have, each with its row of a table."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from clblas.calls.registry import ROUTINES
-from clblas.core.elements import BY_PREFIX, COMPLEX64, COMPLEX128, Element
+from clblas.core.elements import BY_PREFIX, COMPLEX64, COMPLEX128, FULL_ELEMENTS, Element
 from clblas.routines.blas.names import standard_name
 from clblas.routines.blas.standard import PREFIXES, SIGNATURES, Argument, Kind, Signature
+from clblas.routines.lapack import standard as lapack
 
 
 class Form(NamedTuple):
@@ -18,15 +19,26 @@ class Form(NamedTuple):
     signature: Signature
 
     @property
+    def is_lapack(self) -> bool:
+        return self.stem in lapack.SIGNATURES
+
+    @property
     def routine(self) -> Any:
         """The routine of this name that always runs on the device."""
-        return ROUTINES[self.name]
+        return ROUTINES["lapack." * self.is_lapack + self.name]
+
+    @property
+    def scipys(self) -> Any:
+        from scipy.linalg import blas, lapack
+
+        return getattr(lapack if self.is_lapack else blas, self.name)
 
     @property
     def operands(self) -> list[str]:
-        """The names of the arguments that are arrays."""
+        """The names of our routine's arguments that are arrays."""
         rotations = [name for name, kind in self.signature.arguments if kind is Kind.ROTATION]
-        return [*self.signature.shapes, *rotations] if self.signature.level else []
+        names = [*self.signature.shapes, *rotations] if self.signature.level else []
+        return [name for name in names if name in self.routine.__signature__.parameters]
 
     def in_place_arguments(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """Of the standard's arguments, those that our routine and SciPy's take."""
@@ -54,5 +66,10 @@ STANDARD_FORMS = [
     _scaling_by_real("csscal", COMPLEX64),
     _scaling_by_real("zdscal", COMPLEX128),
 ]
-# SciPy adds LAPACK's routines for complex symmetric matrices.
-SCIPY_FORMS = [*STANDARD_FORMS, *_forms(dict.fromkeys(("spmv", "syr", "spr"), "cz"))]
+LAPACK_FORMS = [
+    Form(lapack.name_for(stem, element), stem, element, lapack.signature_for(stem, element))
+    for stem in lapack.SIGNATURES
+    for element in FULL_ELEMENTS
+]
+# SciPy counts LAPACK's routines for complex symmetric matrices among its BLAS.
+SCIPY_FORMS = [*STANDARD_FORMS, *_forms(dict.fromkeys(("spmv", "syr", "spr"), "cz")), *LAPACK_FORMS]

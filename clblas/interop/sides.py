@@ -15,7 +15,8 @@ from clblas.core.elements import Element
 from clblas.core.errors import ArgumentValueError, DeviceError, Error
 from clblas.database.crossovers import NEVER, Crossover, crossover_family, crossover_fault
 from clblas.dispatch.operation import catalogue_of
-from clblas.routines.blas.standard import SIGNATURES, Signature, value_of
+from clblas.interop.forms import Form
+from clblas.routines.blas.standard import Signature, value_of
 from clblas.runtime.devices import Device, describe
 from clblas.runtime.selection import default_queue
 from clblas.runtime.trace import trace
@@ -29,6 +30,10 @@ LEAST_WORK = {0: math.inf, 1: 2**18, 2: 2**18, 3: 2**22}
 # The first is a little above what an H100 beside 16 cores measures for gemm. A device that shares
 # the host's memory is hardly faster than the host, so it needs more work.
 _DISCRETE, _SHARED = Crossover(1.6e8, 50), Crossover(2**30, 128)
+# These are guesses for LAPACK. A factorisation is hundreds of launches, which are planned for each
+# size, and a host is far from its peak in those that use reflectors.
+_ELIMINATING, _REFLECTING = Crossover(2**32, 50), Crossover(2**30, 16)
+_BY_REFLECTORS = "geqrf", "orgqr", "gels", "syevd", "syevr", "gesdd", "gelsd"
 # A complex multiply-add takes as long as four real ones, and its entries are twice as large.
 _COMPLEX_WORK, _COMPLEX_SIZE = 4, 2
 
@@ -65,9 +70,9 @@ def cost_of(signature: Signature, given: Mapping[str, int], *, reads_output: boo
     return Cost(math.prod(value_of(extent, given) for extent in signature.work), entries)
 
 
-def crossover_for(device: Device | None, stem: str, element: Element) -> tuple[Crossover, str]:
+def crossover_for(device: Device | None, form: Form) -> tuple[Crossover, str]:
     """With its origin, as in a trace. With no device, it is the default for a fast GPU."""
-    level = SIGNATURES[stem].level
+    stem, element, level = form.stem, form.element, form.signature.level
     if device is not None and (device.has_float64 or not element.is_double):
         catalogue = catalogue_of(device)
         for found in catalogue.own(crossover_family(stem), element.name):
@@ -79,7 +84,13 @@ def crossover_for(device: Device | None, stem: str, element: Element) -> tuple[C
     # Levels 1 and 2 use each entry once, and the host has read it before it could have travelled.
     if level < 3 or (device is not None and not computes_quickly(device, element)):
         return NEVER, "default"
-    overhead, entry_cost = _SHARED if device and device.shares_host_memory else _DISCRETE
+    is_shared = device is not None and device.shares_host_memory
+    if not form.is_lapack:
+        overhead, entry_cost = _SHARED if is_shared else _DISCRETE
+    elif is_shared:
+        return NEVER, "default"
+    else:
+        overhead, entry_cost = _REFLECTING if stem in _BY_REFLECTORS else _ELIMINATING
     if element.is_complex:
         overhead, entry_cost = overhead / _COMPLEX_WORK, entry_cost * _COMPLEX_SIZE / _COMPLEX_WORK
     return Crossover(overhead, entry_cost), "default"

@@ -1,4 +1,4 @@
-"""OpenCL commands with no event, which pyopencl does not offer.
+"""What pyopencl does not offer, which is above all commands with no event.
 
 An event costs NVIDIA's driver and card about as much as a small kernel or transfer does.
 """
@@ -50,6 +50,13 @@ def read_buffer(
     read = _library().clEnqueueReadBuffer
     if status := read(queue.int_ptr, buffer.int_ptr, True, start, size, address, 0, None, None):
         raise StatusError("clEnqueueReadBuffer", status)
+
+
+def retain_event(event: cl.Event) -> int:
+    """The event's handle, for a C caller, who has to release it."""
+    if status := _library().clRetainEvent(c_void_p(event.int_ptr)):
+        raise StatusError("clRetainEvent", status)
+    return event.int_ptr
 
 
 def eventless_launch(

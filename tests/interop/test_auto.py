@@ -10,30 +10,30 @@ import sys
 
 import numpy as np
 import pytest
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
 import clblas
 from clblas import auto
 from clblas.calls.host_run import HostRun
 from clblas.calls.prepared import Prepared
-from clblas.core.elements import BY_PREFIX, FLOAT32, FLOAT64
+from clblas.core.elements import BY_PREFIX, FLOAT32
 from clblas.database.crossovers import NEVER, Crossover
 from clblas.database.entries import Entry
 from clblas.database.files import store_entries
 from clblas.database.lookup import user_file
 from clblas.interop import auto_routine, sides
-from clblas.interop.forms import SCIPY_FORMS
+from clblas.interop.forms import LAPACK_FORMS, SCIPY_FORMS
 from clblas.interop.sides import LEAST_WORK, Offload, cost_of, crossover_for
 from clblas.tuning.host_calls import even_lengths, host_arguments
 from tests.routines.blas.calls import SCIPY_NAMES, RandomCall, split_name
-from tests.support import assert_close, random_array
+from tests.support import assert_close, random_array, skip_unless_supported
 
 FORMS = {form.name: form for form in SCIPY_FORMS}
 ON_ARRAYS = [name for name, form in FORMS.items() if form.signature.level]
 
 
 def with_setting(name, setting, on_host=None):
-    return auto_routine.AutoRoutine(FORMS[name], on_host or getattr(blas, name), setting)
+    return auto_routine.AutoRoutine(FORMS[name], on_host or FORMS[name].scipys, setting)
 
 
 def side_of(routine, *args, **kwargs):
@@ -52,7 +52,8 @@ def store(database, device):
 
 
 def test_it_has_all_of_scipys_routines_with_their_signatures():
-    assert sorted(auto.__all__) == sorted([*SCIPY_NAMES, *blas.__all__])
+    of_lapack = {name for name in clblas.lapack.__all__ if hasattr(lapack, name)}
+    assert set(auto.__all__) == {*SCIPY_NAMES, *blas.__all__, *of_lapack}
     for name in SCIPY_NAMES:
         assert inspect.signature(getattr(auto, name)) == inspect.signature(getattr(clblas, name))
     holder = type("Holder", (), {"dot": auto.ddot})()
@@ -67,7 +68,35 @@ def test_get_blas_funcs():
     assert auto.get_blas_funcs("gemm", [clblas.zeros(1, "e")]) is clblas.hgemm
 
 
-@pytest.mark.parametrize("name", ON_ARRAYS)
+def test_the_rest_of_lapack_is_scipys():
+    found = auto.get_lapack_funcs(["orgqr", "geev", "gesdd_lwork"], [clblas.zeros(1, "F")])
+    assert found == [auto.cungqr, lapack.cgeev, lapack.cgesdd_lwork]
+    assert (auto.dgeev, auto.get_lapack_funcs("potrf")) == (lapack.dgeev, auto.dpotrf)
+    assert not hasattr(auto, "dnothing")
+    part = with_setting("dsyevr", Offload.ALWAYS)(np.diag([3.0, 1, 2]), range="I", il=2, iu=2)
+    assert (part[0][0], part[2]) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [pytest.param(f, marks=() if f.name[0] == "d" else pytest.mark.slow) for f in LAPACK_FORMS],
+    ids=lambda form: form.name,
+)
+def test_lapack_gives_scipys_results_on_either_side(form):
+    skip_unless_supported(form.element)
+    given = host_arguments(form, even_lengths(form, 6**form.signature.level))
+    expected = form.scipys(**copy.deepcopy(given))
+    np.testing.assert_equal(with_setting(form.name, Offload.AUTO)(**copy.deepcopy(given)), expected)
+    with clblas.trace() as launches:
+        got = with_setting(form.name, Offload.ALWAYS)(**given)
+    assert launches[0].family != "host"
+    assert [np.shape(each) for each in got] == [np.shape(each) for each in expected]
+    # The first result has no signs or phases to choose, except for singular vectors.
+    first = int(form.stem == "gesdd")
+    assert_close(got[first], expected[first], form.element, 6**4)
+
+
+@pytest.mark.parametrize("name", [name for name in ON_ARRAYS if not FORMS[name].is_lapack])
 def test_on_the_host_the_results_are_scipys(name, rng):
     prefix, stem = split_name(name)
     routine = with_setting(name, Offload.NEVER)
@@ -125,11 +154,11 @@ def test_a_matrix_that_scipy_would_copy_goes_to_the_device(store):
 def test_the_defaults(database, pretend):
     def crossovers(**properties):
         device = pretend(is_cpu=False, shares_host_memory=False, has_float64=True, **properties)
-        cases = ("gemm", FLOAT32), ("gemm", FLOAT64), ("gemv", FLOAT32)
-        return [crossover_for(device, *case)[0] != NEVER for case in cases]
+        names = "sgemm", "dgemm", "sgemv", "sgetrf", "dsyevd"
+        return [crossover_for(device, FORMS[name])[0] != NEVER for name in names]
 
-    assert crossovers(compute_capability=80) == [True, True, False]
-    assert crossovers(compute_capability=86) == [True, False, False]
+    assert crossovers(compute_capability=80) == [True, True, False, True, True]
+    assert crossovers(compute_capability=86) == [True, False, False, True, False]
 
 
 @pytest.mark.parametrize(
@@ -138,7 +167,7 @@ def test_the_defaults(database, pretend):
 def test_a_faulty_entry_gives_way_after_a_warning(database, device, parameters, caplog):
     entry = Entry("crossover_gemv", "float32", "1", parameters)
     store_entries(user_file(device.identity), device.identity, [entry])
-    assert crossover_for(device, "gemv", FLOAT32)[1] != "user"
+    assert crossover_for(device, FORMS["sgemv"])[1] != "user"
     assert "its parameters must be" in caplog.text
 
 

@@ -74,6 +74,7 @@ def test_the_crossovers_of_the_build_serve_until_python_brings_the_present_ones(
     assert sorted(path.name for path in (tmp_path / "new folder").iterdir()) == [
         build.HEADER,
         build.LIBRARY,
+        build.CLBLAST,
     ]
     store(200)
     variables = {"LD_LIBRARY_PATH": tmp_path / "new folder", "LD_PRELOAD": build.LIBRARY}

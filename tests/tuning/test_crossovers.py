@@ -6,7 +6,6 @@ from click.testing import CliRunner
 from clblas.cli import tune as command
 from clblas.cli.main import main
 from clblas.cli.tune import tune
-from clblas.core.elements import FLOAT32
 from clblas.database.crossovers import NEVER
 from clblas.interop.forms import SCIPY_FORMS
 from clblas.interop.sides import cost_of, crossover_for
@@ -26,10 +25,17 @@ def machine(latency, seconds_per_entry, speed_up):
     return timing
 
 
-@pytest.mark.parametrize("name", ["sgemm", "zgemm", "dsyrk", "dtrsm"])
+@pytest.mark.parametrize("name", ["sgemm", "zgemm", "dsyrk", "dtrsm", "dgetrs", "dormqr"])
 def test_it_finds_the_costs_of_a_known_machine(name):
     crossover, _ = find_crossover(FORMS[name], machine(4e-4, 2e-10, speed_up=5))
     assert crossover == pytest.approx((4e-4 * 1e11 / 0.8, 2e-10 * 1e11 / 0.8))
+
+
+def test_a_routine_on_squares_has_only_an_overhead(database, device):
+    crossover, _ = find_crossover(FORMS["dpotrf"], machine(4e-4, 0, speed_up=5))
+    assert crossover == pytest.approx((4e-4 * 1e11 / 0.8, 0))
+    chosen = forms_to_measure(device, database, ["syevd", "sgetri", "dot"], ["c"])
+    assert [form.name for form in chosen] == ["sgetri", "cheevd", "cdotc"]
 
 
 def test_a_device_that_only_has_latency_and_one_that_never_wins():
@@ -54,7 +60,7 @@ def test_the_command_stores_a_crossover_that_is_used_shared_and_measured_last(da
     assert (first(), first("dot", "copy")) == ("sgemm", "scopy")
     result = CliRunner().invoke(tune, ["--crossovers", "--routine", "scopy"])
     assert "Stored 1 of 1 crossovers" in result.output
-    assert crossover_for(device, "copy", FLOAT32)[1] == "user"
+    assert crossover_for(device, FORMS["scopy"])[1] == "user"
     assert first("dot", "copy") == "sdot"
     assert '"family": "crossover_copy"' in CliRunner().invoke(main, ["db", "export"]).output
 

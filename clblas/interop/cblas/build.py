@@ -1,7 +1,8 @@
-"""Builds libclblas.so for this Python, this installation and the default device."""
+"""Builds the C libraries for this Python, this installation and the default device."""
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import math
 import os
@@ -12,29 +13,32 @@ import sys
 import sysconfig
 import tempfile
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 from mako.template import Template
 
 from clblas.core.errors import Error
-from clblas.database.crossovers import Crossover
 from clblas.interop.cblas.bridge import crossovers_on
-from clblas.interop.cblas.source import RoutineSource
+from clblas.interop.cblas.clblast_table import FUNCTIONS
+from clblas.interop.cblas.lapack_source import LapackSource
+from clblas.interop.cblas.source import NAMINGS, RoutineSource
 from clblas.interop.cblas.words import MIXED_DOT
-from clblas.interop.forms import STANDARD_FORMS
+from clblas.interop.forms import LAPACK_FORMS, STANDARD_FORMS
 from clblas.runtime.devices import Device
 
-LIBRARY, HEADER = "libclblas.so", "cblas.h"
+LIBRARY, HEADER, CLBLAST = "libclblas.so", "cblas.h", "libclblast.so.1"
 
 _PACKAGE = Path(__file__).parent
-_OPTIONS = (
-    "-std=gnu11 -O2 -shared -fPIC -fvisibility=hidden -D_GNU_SOURCE -pthread "
-    # Octave's xerbla throws an exception through the routine that called it.
-    "-fexceptions "
-    # The server's thread outlives a dlclose.
-    f"-Wl,-z,nodelete,-soname,{LIBRARY} -o {LIBRARY}"
-).split()
+# Octave's xerbla throws an exception through the routine that called it.
+_COMPILING = "-std=gnu11 -O1 -fPIC -fvisibility=hidden -D_GNU_SOURCE -pthread -fexceptions -c"
+# The server's thread outlives a dlclose.
+_LINKING = "-shared -pthread -Wl,-z,nodelete -ldl -lm"
+# Both libraries have these, with which they reach Python.
+_SERVER = "library.h installation.c lifetime.c messages.c python.c server.c signals.c"
+_BLAS = "cblas.h dispatch.c errors.c next_blas.c rotations.c routes.c routes.h tally.c"
 
 # The import of `signal` installs a handler, and the library undoes that once this has run.
 _SETUP = """
@@ -45,7 +49,26 @@ logging.basicConfig(format="clblas: %(message)s")
 
 
 def sources_for(device: Device | None) -> dict[str, str]:
-    """The text of each file, by its name."""
+    """The text of each file of libclblas.so, by its name."""
+    values = {
+        "routines": [RoutineSource(form) for form in STANDARD_FORMS],
+        "mixed_dot": RoutineSource(MIXED_DOT),
+        "lapack": [LapackSource(form) for form in LAPACK_FORMS],
+        "crossovers": {name: _in_c(*row) for name, row in crossovers_on(device).items()},
+    }
+    sources = _server_sources()
+    sources |= {name: _text(name, **values, naming=NAMINGS["standard"]) for name in _BLAS.split()}
+    return sources | {
+        f"{name}_names.c": _text("exports.c", **values, naming=naming)
+        for name, naming in NAMINGS.items()
+    }
+
+
+def clblast_sources() -> dict[str, str]:
+    return _server_sources() | {"clblast.c": _text("clblast.c", functions=FUNCTIONS)}
+
+
+def _server_sources() -> dict[str, str]:
     if sys.platform != "linux":
         raise Error("the C library is for Linux only")
     strings = {
@@ -54,37 +77,43 @@ def sources_for(device: Device | None) -> dict[str, str]:
         "python_setup": _SETUP.format(path=_search_path()).encode(),
         "python_entry": (_PACKAGE / "entry.py").read_bytes(),
     }
-    values = {
-        "routines": [RoutineSource(form) for form in STANDARD_FORMS],
-        "mixed_dot": RoutineSource(MIXED_DOT),
-        "crossovers": {name: _in_c(each) for name, each in crossovers_on(device).items()},
-        "strings": strings,
-    }
-    sources = {}
-    for path in sorted((_PACKAGE / "c").iterdir()):
-        text = path.read_text(encoding="utf-8")
-        if path.suffix == ".mako":
-            sources[path.stem] = Template(text, strict_undefined=True).render(**values)
-        else:
-            sources[path.name] = text
-    return sources
+    return {name: _text(name, strings=strings) for name in _SERVER.split()}
 
 
-def build(sources: Mapping[str, str], folder: Path) -> Path:
-    """Put the library and its header in `folder`. Running programs keep the library they have."""
-    command = [*_compiler(), *_OPTIONS, *(name for name in sources if name.endswith(".c"))]
+def _text(name: str, **values: Any) -> str:
+    if (path := _PACKAGE / "c" / name).exists():
+        return path.read_text(encoding="utf-8")
+    return str(_template(name).render(**values))
+
+
+@functools.cache
+def _template(name: str) -> Template:
+    text = (_PACKAGE / "c" / f"{name}.mako").read_text(encoding="utf-8")
+    return Template(text, strict_undefined=True)
+
+
+def build(sources: Mapping[str, str], folder: Path, library: str = LIBRARY) -> Path:
+    """Put a library and any header in `folder`. Running programs keep the library they have."""
+    compiler, units = _compiler(), [name[:-2] for name in sources if name.endswith(".c")]
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as drafts:
+
+        def run(*words: str) -> None:
+            done = subprocess.run(
+                [*compiler, *words], cwd=drafts, capture_output=True, text=True, errors="replace"
+            )
+            if done.returncode:
+                raise Error(f"{compiler[0]} could not build the C library:\n{done.stderr.strip()}")
+
         for name, text in sources.items():
             Path(drafts, name).write_text(text, encoding="utf-8")
-        done = subprocess.run(
-            [*command, "-ldl", "-lm"], cwd=drafts, capture_output=True, text=True, errors="replace"
-        )
-        if done.returncode:
-            raise Error(f"{command[0]} could not build the C library:\n{done.stderr.strip()}")
-        for name in HEADER, LIBRARY:
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            list(threads.map(lambda unit: run(*_COMPILING.split(), f"{unit}.c"), units))
+        objects = [f"{unit}.o" for unit in units]
+        run(*objects, *_LINKING.split(), f"-Wl,-soname,{library}", "-o", library)
+        for name in *(sources.keys() & {HEADER}), library:
             Path(drafts, name).replace(folder / name)
-    return folder / LIBRARY
+    return folder / library
 
 
 def cached_library(sources: Mapping[str, str]) -> Path:
@@ -126,5 +155,6 @@ def _search_path() -> list[str]:
     return list(dict.fromkeys(map(os.path.abspath, folders)))
 
 
-def _in_c(crossover: Crossover) -> str:
-    return ", ".join("INFINITY" if cost == math.inf else repr(float(cost)) for cost in crossover)
+def _in_c(overhead: float, entry_cost: float, needs_slow_host: bool) -> str:
+    least = "INFINITY" if overhead == math.inf else repr(float(overhead))
+    return f"{least}, {float(entry_cost)!r}, {int(needs_slow_host)}"

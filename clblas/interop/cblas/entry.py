@@ -1,4 +1,4 @@
-"""What the C library calls. It holds this text, and runs it before clblas has been imported."""
+"""What the C libraries call. Each holds this text, and runs it before clblas has been imported."""
 
 import enum
 import logging
@@ -12,30 +12,37 @@ class Status(enum.IntEnum):
     LEFT_TO_HOST = 1
     NO_DEVICE = 2
     HALF_WRITTEN = 3
+    # Nothing but the `info` has been written.
+    NOT_CONVERGED = 4
 
 
 def serve(routine: "str | None", address: int, thread: int) -> int:
-    """Make a call whose arguments are at `address`, or without a routine, find the device."""
-    if _is_ours(thread):
+    """Make a call whose arguments are at `address`; or without a routine, get ready.
+
+    That needs the default device if `address` is that of a table of routines.
+    """
+    is_clblasts = routine.startswith("CLBlast") if routine else not address
+    if not is_clblasts and _is_ours(thread):
         return Status.LEFT_TO_HOST
     try:
         from clblas.core.errors import Error
-        from clblas.interop.cblas import bridge
+        from clblas.interop.cblas import bridge, clblast_bridge
         from clblas.interop.sides import LeftToHostError
     except ImportError as error:
-        message = "BLAS calls stay on the host: %s cannot import clblas (%s)"
+        message = "no call can reach the device: %s cannot import clblas (%s)"
         logging.getLogger("clblas").warning(message, sys.executable, error)
         return Status.NO_DEVICE
     if not routine:
-        return Status.DONE if bridge.find_device(address) else Status.NO_DEVICE
+        return Status.DONE if is_clblasts or bridge.find_device(address) else Status.NO_DEVICE
+    if is_clblasts:
+        return clblast_bridge.call(routine, address)
     try:
-        bridge.call(routine, address)
+        return bridge.call(routine, address)
     except LeftToHostError:
         return Status.LEFT_TO_HOST
     except (Error, MemoryError) as error:
         logging.getLogger("clblas").error("%s", error)
         return Status.HALF_WRITTEN
-    return Status.DONE
 
 
 def _is_ours(thread: int) -> bool:

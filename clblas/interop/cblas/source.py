@@ -1,4 +1,4 @@
-"""Writes the C of each routine from its row in the table of signatures."""
+"""Writes the C of each BLAS routine from its row in the table of signatures."""
 
 from __future__ import annotations
 
@@ -9,7 +9,27 @@ from typing import NamedTuple
 from clblas.core.elements import INDEX, Element
 from clblas.interop.cblas.words import ROTATION_LENGTH, element_of, result_element
 from clblas.interop.forms import Form
-from clblas.routines.blas.standard import Diagonals, Either, Extent, Kind
+from clblas.routines.blas.standard import Diagonals, Either, Extent, Extreme, Kind
+
+
+class Naming(NamedTuple):
+    """How a build of a library decorates the standard's names, and its type of integers."""
+
+    prefix: str
+    suffix: str
+    integer: str
+
+    def of(self, name: str) -> str:
+        return self.prefix + name + self.suffix
+
+
+# After the standard's own come OpenBLAS's for 64 bits, and those in SciPy's and numpy's wheels.
+NAMINGS = {
+    "standard": Naming("", "", "int"),
+    "wide": Naming("", "64_", "int64_t"),
+    "scipy": Naming("scipy_", "", "int"),
+    "numpy": Naming("scipy_", "64_", "int64_t"),
+}
 
 
 class _Flag(NamedTuple):
@@ -45,8 +65,8 @@ class _Parameter(NamedTuple):
     passing: _Passing
     kind: Kind
     # The type of a pointer to it, in the routing function and in the public header.
-    pointer: str = "const int *"
-    public_pointer: str = "const int *"
+    pointer: str = ""
+    public_pointer: str = ""
 
 
 class Export(NamedTuple):
@@ -87,8 +107,7 @@ class RoutineSource:
             if kind in _STEP_PREFIXES:
                 yield _Parameter(_STEP_PREFIXES[kind] + name, _Passing.INTEGER, kind)
 
-    @property
-    def in_c(self) -> Export:
+    def in_c(self, naming: Naming) -> Export:
         rows = [("CBLAS_LAYOUT layout", "layout", "CblasColMajor - layout")] * self._has_layout
         for name, passing, kind, _, pointer in self._parameters:
             if passing is _Passing.FLAG:
@@ -96,20 +115,20 @@ class RoutineSource:
                 shown = "uplo" if kind is Kind.TRIANGLE else name
                 rows.append((f"{flag.c_type} {shown}", shown, f"{shown} - {flag.first}"))
             elif passing is _Passing.INTEGER:
-                rows.append((f"int {name}", name, name))
+                rows.append((f"{naming.integer} {name}", name, name))
             elif passing is _Passing.NUMBER:
                 rows.append((f"{self.form.element.c_type} {name}", name, f"&{name}"))
             else:
                 rows.append((pointer + name, name, name))
-        name = f"cblas_{self.name}"
+        is_complex = bool(self._result and self._result.is_complex)
+        name = naming.of(f"cblas_{self.name}{'_sub' * is_complex}")
         if self._result is INDEX:
             return self._export(name, "CBLAS_INDEX", rows, "(CBLAS_INDEX)(value - (value > 0))")
-        if self._result and self._result.is_complex:
-            return self._export(f"{name}_sub", "void", [*rows, ("void *result", "result", "")])
+        if is_complex:
+            return self._export(name, "void", [*rows, ("void *result", "result", "")])
         return self._export(name, self.result_type or "void", rows)
 
-    @property
-    def in_fortran(self) -> Export:
+    def in_fortran(self, naming: Naming) -> Export:
         rows, lengths = [("", "", "0")] * self._has_layout, []
         for name, passing, kind, pointer, _ in self._parameters:
             if passing is _Passing.FLAG:
@@ -117,15 +136,17 @@ class RoutineSource:
                 rows.append((f"const char *{name}", name, f'place_of(*{name}, "{letters}")'))
                 # Fortran adds each string's length. Callers in C often do not, so it is not read.
                 lengths.append((f"size_t {name}_length", "1", ""))
+            elif passing is _Passing.INTEGER:
+                rows.append((f"const {naming.integer} *{name}", name, f"*{name}"))
             else:
-                routed = f"*{name}" if passing is _Passing.INTEGER else name
-                rows.append((pointer + name, name, routed))
-        returns = "int" if self._result is INDEX else self.result_type or "void"
+                rows.append((pointer + name, name, name))
+        name = naming.of(f"{self.name}_")
+        returns = naming.integer if self._result is INDEX else self.result_type or "void"
         if self._result and self._result.is_complex:
             # It has one argument more where the result's address comes first.
-            export = self._export(f"{self.name}_", returns, [*rows, ("void *sixth", "sixth", "")])
+            export = self._export(name, returns, [*rows, ("void *sixth", "sixth", "")])
             return export._replace(returns_complex=True)
-        return self._export(f"{self.name}_", returns, rows + lengths)
+        return self._export(name, returns, rows + lengths)
 
     def _export(
         self, name: str, returns: str, rows: list[tuple[str, str, str]], returned: str = "value"
@@ -142,10 +163,10 @@ class RoutineSource:
 
     def _routed(self) -> list[tuple[str, str]]:
         """The type and the name of each parameter of the routing function."""
-        by_value = _Passing.INTEGER, _Passing.FLAG
+        by_value = {_Passing.INTEGER: "int64_t ", _Passing.FLAG: "int "}
         return [
             *[("int ", "by_rows")] * self._has_layout,
-            *(("int " if p.passing in by_value else p.pointer, p.name) for p in self._parameters),
+            *((by_value.get(p.passing, p.pointer), p.name) for p in self._parameters),
             *[(f"{self.result_type} *", "result")] * bool(self._result),
         ]
 
@@ -203,15 +224,15 @@ class RoutineSource:
         """As in `sides.cost_of`, but none for a call that only scales, or goes entry by entry."""
         signature = self._signature
         if "alpha" in self._names:
-            return f"*alpha == 0 ? 0 : {_product(signature.work)}"
+            return f"*alpha == 0 ? 0 : {product_of(signature.work)}"
         repeats = [f"inc{name} == 0" for name in signature.outputs if signature.level == 1]
-        return f"{' || '.join(repeats) or 'false'} ? 0 : {_product(signature.work)}"
+        return f"{' || '.join(repeats) or 'false'} ? 0 : {product_of(signature.work)}"
 
     @property
     def entries(self) -> str:
         trips = " * (*beta == 0 ? 1 : 2)" if "beta" in self._names else " * 2"
         return " + ".join(
-            _product(shape) + trips * (name in self._signature.outputs)
+            product_of(shape) + trips * (name in self._signature.outputs)
             for name, shape in self._signature.shapes.items()
         )
 
@@ -241,9 +262,11 @@ def _length(extent: Extent) -> str:
     if isinstance(extent, Either):
         return f"({extent.flag} ? {extent.other} : {extent.usual})"
     if isinstance(extent, Diagonals):
-        return f"((int64_t)1 + {' + '.join(extent.names)})"
+        return f"(1 + {' + '.join(extent.names)})"
+    if isinstance(extent, Extreme):
+        return f"{extent.choose.__name__}({_length(extent.first)}, {_length(extent.second)})"
     return extent
 
 
-def _product(extents: tuple[Extent, ...]) -> str:
+def product_of(extents: tuple[Extent, ...]) -> str:
     return "(double)" + " * ".join(map(_length, extents))

@@ -6,7 +6,7 @@ Arguments go by the names that our routines give them.
 from __future__ import annotations
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 
@@ -28,6 +28,12 @@ class Kind(enum.Enum):
     # In C, a pointer to the five numbers of a modified rotation.
     ROTATION = enum.auto()
     INDEX = enum.auto()
+    # The rest are LAPACK's: any other flag, an integer that is no length, and dense vectors.
+    LETTER = enum.auto()
+    INTEGER = enum.auto()
+    ARRAY = enum.auto()
+    REAL_ARRAY = enum.auto()
+    INTEGER_ARRAY = enum.auto()
 
 
 class Argument(NamedTuple):
@@ -49,14 +55,24 @@ class Diagonals(NamedTuple):
     names: tuple[str, ...]
 
 
+class Extreme(NamedTuple):
+    """The `min` or the `max` of two extents."""
+
+    choose: Callable[[int, int], int]
+    first: Extent
+    second: Extent
+
+
 # A string is the name of a length.
-Extent = str | Either | Diagonals
+Extent = str | Either | Diagonals | Extreme
 
 
 def value_of(extent: Extent, given: Mapping[str, int]) -> int:
     """`given` has a call's lengths, and its flags as our routines number them."""
     if isinstance(extent, Diagonals):
         return 1 + sum(given[name] for name in extent.names)
+    if isinstance(extent, Extreme):
+        return extent.choose(value_of(extent.first, given), value_of(extent.second, given))
     return given[name_of(extent, given)]
 
 

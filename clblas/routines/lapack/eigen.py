@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
-from clblas.calls.arguments import Events, Operand, Queue, choice, integer, triangle
+from clblas.calls.arguments import Events, Number, Operand, Queue, choice, integer, triangle
 from clblas.calls.call import Call
-from clblas.calls.forms import Outcome, form
+from clblas.calls.forms import Definition, DeviceRoutine, Outcome, P, form
 from clblas.calls.results import Result
-from clblas.core.elements import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64
+from clblas.core.elements import COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, INT32, Element
 from clblas.core.symbols import least
 from clblas.core.views import LOWER, View
 from clblas.families.arrays.apply_function import copy_array
 from clblas.families.lapack.blocks import fill, fill_with_identity
 from clblas.routines.lapack import spectra, stacks
+from clblas.routines.lapack.qr import letter
 
 
 def find_eigenvalues(
@@ -107,6 +108,70 @@ def _heevd(
     return _syevd(call, a, *flags, queue=queue, wait_for=wait_for)
 
 
+def _syevr(
+    call: Call,
+    a: Operand,
+    compute_v: int = 1,
+    range: str = "A",
+    lower: int = 0,
+    vl: Number = 0.0,
+    vu: Number = 1.0,
+    il: int = 1,
+    iu: int | None = None,
+    abstol: Number = 0.0,
+    lwork: int | None = None,
+    liwork: int | None = None,
+    overwrite_a: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    """w, z, m, isuppz, info: `syevd` with another interface. `a` is never overwritten.
+
+    `range` must be "A", for the whole spectrum, so its bounds and `abstol` are not used. m is the
+    side of `a`, and `isuppz` gives every vector all rows as its support.
+    """
+    call.begin(queue, wait_for, a=a)
+    letter("range", range, "A")
+    integer("lwork", lwork, 0), integer("liwork", liwork, 0), integer("overwrite_a", overwrite_a, 0)
+    has_vectors = choice("compute_v", compute_v, ("values only", "vectors too"))
+    plan, source = call.plan, stacks.square("a", call.array("a"))
+    stack, n = source.shape[:-2], source.rows if has_vectors else 0
+    vectors = call.new((*stack, n, n), stacks.order_for(source.shape))
+    values, info = find_eigenvalues(call, source, lower, vectors if has_vectors else None)
+    count, support = stacks.new_info(call, source), call.new((*stack, 2 * n), "C", INT32)
+    fill(plan, count.view, source.rows)
+    if support.size:
+        fill(plan, support.sliced(-1, 0, n, 2), 1)
+        fill(plan, support.sliced(-1, 1, n, 2), n)
+    return values, Result(vectors), count, Result(support), info
+
+
+def _heevr(
+    call: Call,
+    a: Operand,
+    compute_v: int = 1,
+    range: str = "A",
+    lower: int = 0,
+    vl: Number = 0.0,
+    vu: Number = 1.0,
+    il: int = 1,
+    iu: int | None = None,
+    abstol: Number = 0.0,
+    lwork: int | None = None,
+    lrwork: int | None = None,
+    liwork: int | None = None,
+    overwrite_a: int = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    """w, z, m, isuppz, info: as `syevr`, for a Hermitian matrix."""
+    integer("lrwork", lrwork, 0)
+    others = compute_v, range, lower, vl, vu, il, iu, abstol, lwork, liwork, overwrite_a
+    return _syevr(call, a, *others, queue=queue, wait_for=wait_for)
+
+
 def _gesdd(
     call: Call,
     a: Operand,
@@ -134,16 +199,20 @@ def _gesdd(
     return Result(call.zeros((1, 1))), results[0], Result(call.zeros((1, 1))), results[1]
 
 
-ssyevd = form(_syevd, "ssyevd", FLOAT32, module=stacks.MODULE)
-dsyevd = form(_syevd, "dsyevd", FLOAT64, module=stacks.MODULE)
-syevd = form(_syevd, "syevd", FLOAT32, FLOAT64, module=stacks.MODULE)
-cheevd = form(_heevd, "cheevd", COMPLEX64, module=stacks.MODULE)
-zheevd = form(_heevd, "zheevd", COMPLEX128, module=stacks.MODULE)
-heevd = form(_heevd, "heevd", COMPLEX64, COMPLEX128, module=stacks.MODULE)
+def _forms(definition: Definition[P], stem: str, *elements: Element) -> list[DeviceRoutine[P]]:
+    own = [form(definition, each.prefix + stem, each, module=stacks.MODULE) for each in elements]
+    return [*own, form(definition, stem, *elements, module=stacks.MODULE)]
+
+
+ssyevd, dsyevd, syevd = _forms(_syevd, "syevd", FLOAT32, FLOAT64)
+cheevd, zheevd, heevd = _forms(_heevd, "heevd", COMPLEX64, COMPLEX128)
+ssyevr, dsyevr, syevr = _forms(_syevr, "syevr", FLOAT32, FLOAT64)
+cheevr, zheevr, heevr = _forms(_heevr, "heevr", COMPLEX64, COMPLEX128)
 sgesdd, dgesdd, cgesdd, zgesdd, gesdd = stacks.forms(_gesdd, "gesdd")
 
 # fmt: off
 __all__ = [
     "ssyevd", "dsyevd", "syevd", "cheevd", "zheevd", "heevd",
+    "ssyevr", "dsyevr", "syevr", "cheevr", "zheevr", "heevr",
     "sgesdd", "dgesdd", "cgesdd", "zgesdd", "gesdd",
 ]

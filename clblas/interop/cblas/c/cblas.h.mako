@@ -19,7 +19,7 @@ typedef enum CBLAS_DIAG { CblasNonUnit = 131, CblasUnit } CBLAS_DIAG;
 typedef enum CBLAS_SIDE { CblasLeft = 141, CblasRight } CBLAS_SIDE;
 
 % for routine in routines:
-${routine.in_c.prototype};
+${routine.in_c(naming).prototype};
 % endfor
 
 /* These sum in double precision. */

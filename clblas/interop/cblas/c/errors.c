@@ -1,4 +1,4 @@
-/* Messages, and the standard's error handlers.
+/* The standard's error handlers.
  *
  * A program's own handler takes the place of these. One in a library, as Octave and R have it,
  * comes after these in the loader's order, so they pass every report on to it. FlexiBLAS takes
@@ -11,20 +11,10 @@
 
 #include "library.h"
 
-enum { MESSAGE_BYTES = 1024, NAME_BYTES = 32, FORTRAN_NAME_LENGTH = 6, LOWEST_ADDRESS = 4096 };
+enum { NAME_BYTES = 32, FORTRAN_NAME_LENGTH = 6, LOWEST_ADDRESS = 4096 };
 
 /* While this is set, Netlib's handlers take positions to be those of a transposed call. */
 EXPORT int RowMajorStrg;
-
-void warn(const char *format, ...)
-{
-    char message[MESSAGE_BYTES];
-    va_list values;
-    va_start(values, format);
-    vsnprintf(message, sizeof message, format, values);
-    va_end(values);
-    fprintf(stderr, "clblas: %s\n", message);
-}
 
 EXPORT void xerbla_(const char *name, const int *position, size_t length)
 {
@@ -93,7 +83,7 @@ void *refuse(Symbol *symbol, int position)
     void *host = host_function(symbol);
     if (host)
         return host;
-    if (strncmp(symbol->name, "cblas_", strlen("cblas_")) == 0) {
+    if (strstr(symbol->name, "cblas_")) {
         RowMajorStrg = 0;
         cblas_xerbla(position + 1, symbol->name, "");
         return NULL;

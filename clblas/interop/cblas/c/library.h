@@ -1,4 +1,4 @@
-/* What the parts of libclblas.so share. Only what is marked EXPORT is visible outside it. */
+/* What the parts of the libraries share. Only what is marked EXPORT is visible outside them. */
 #ifndef CLBLAS_LIBRARY_H
 #define CLBLAS_LIBRARY_H
 
@@ -13,6 +13,8 @@
 typedef struct {
     const char *name;
     volatile double overhead, entry_cost;
+    /* Whether the crossover is a CPU's default, which only holds against an unoptimised BLAS. */
+    volatile int needs_slow_host;
 } Routine;
 
 /* The last has no name. */
@@ -35,22 +37,59 @@ static inline bool passes_crossover(const Routine *routine, double work, double 
     return work >= routine->overhead + routine->entry_cost * entries;
 }
 
+static inline int64_t min(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t max(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* A flag's number in clblas: the place of its letter, in either case, or else one out of range. */
+static inline int place_of(char letter, const char *letters)
+{
+    int place = 0;
+    while (letters[place] && letters[place] != (letter & ~0x20))
+        place++;
+    return place;
+}
+
 /* dispatch.c */
 
-/* Makes a call on the device and gives NULL, or else gives the host's function for it. */
+/* Makes a call on the device and gives NULL, or else gives the host's function for it. A negative
+ * work marks a call that is the host's if there is one, such as a query of work space. */
 void *dispatch(Symbol *symbol, double work, double entries, const int64_t *arguments);
 /* For a routine on scalars: the host's function, or NULL if the library's own is to serve. */
 void *dispatch_scalars(Symbol *symbol);
 
+/* tally.c */
+
+typedef enum { HOST, DEVICE } Side;
+
+extern bool is_timed;
+
+void note_call(void);
+int64_t nanoseconds(void);
+void add_to_tally(const Symbol *symbol, Side side, int64_t began);
+
+/* Makes a call of the host's function, which `clblas cblas run --report` has timed. */
+#define ON_HOST(symbol, call)                   \
+    do {                                        \
+        if (__builtin_expect(!is_timed, 1)) {   \
+            call;                               \
+            break;                              \
+        }                                       \
+        const int64_t began = nanoseconds();    \
+        call;                                   \
+        add_to_tally(symbol, HOST, began);      \
+    } while (0)
+
 /* next_blas.c */
 
-typedef struct {
-    char **names;
-    size_t count;
-} Libraries;
-
-Libraries loaded_libraries(void);
 void *host_function(Symbol *symbol);
+bool is_optimised(const void *function);
 
 /* The addresses of a library that has called a symbol, and the function that it was linked with. */
 typedef struct {
@@ -61,29 +100,40 @@ typedef struct {
 /* As `host_function`, but the BLAS of the code at `address` comes first. `last` is a cache. */
 void *callers_function(Symbol *symbol, Caller *last, const void *address);
 
-/* errors.c */
+/* messages.c */
+
+enum { MESSAGE_BYTES = 1024 };
 
 void warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 #define stop(...) (warn(__VA_ARGS__), exit(EXIT_FAILURE))
+
+/* errors.c */
+
 /* Gives the host's function, which is the judge of arguments. If there is none, it reports the
  * argument at a position of the Fortran interface, where 0 is the layout, and gives NULL. */
 void *refuse(Symbol *symbol, int position);
 
 /* server.c and python.c. The statuses are those of entry.py. */
 
-typedef enum { DONE, LEFT_TO_HOST, NO_DEVICE, HALF_WRITTEN } Status;
+enum { DONE, LEFT_TO_HOST, NO_DEVICE, HALF_WRITTEN, NOT_CONVERGED };
+/* One of those, or a negative number: minus the position of a bad argument, or CLBlast's code. */
+typedef int Status;
 
 typedef struct {
-    /* NULL asks to find the device. */
+    /* NULL asks to get ready, and the arguments are then those of `device_is_ready`. */
     const char *routine;
-    const int64_t *arguments;
+    const void *arguments;
     unsigned long thread;
     Status status;
 } Request;
 
-/* Starts Python if need be, and says whether calls can go to the device now. */
-bool device_is_ready(void);
-Status call_device(const Routine *routine, const int64_t *arguments);
+/* Whether this is the thread on which clblas itself runs. */
+extern _Thread_local bool is_server;
+
+/* Starts Python if need be, and says whether calls can go to a device now. A table of routines asks
+ * for the default device, and gets its crossovers. */
+bool device_is_ready(Routine *table);
+Status call_device(const char *routine, const int64_t *arguments);
 
 typedef enum { NO_PYTHON, RUNNING_PYTHON, STOPPED_PYTHON } ProgramsPython;
 
@@ -100,6 +150,12 @@ void exit_if_program_has_ended(void);
 
 /* signals.c */
 
+typedef struct {
+    char **names;
+    size_t count;
+} Libraries;
+
+Libraries loaded_libraries(void);
 void note_programs_libraries(void);
 void save_signal_handlers(void);
 void restore_signal_handlers(void);

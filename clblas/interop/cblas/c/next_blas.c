@@ -9,23 +9,6 @@
 /* This name marks every copy of this library, so that none takes another for the host's BLAS. */
 EXPORT const char clblas_marker;
 
-static int add_name(struct dl_phdr_info *library, size_t size, void *data)
-{
-    (void)size;
-    Libraries *list = data;
-    list->names = realloc(list->names, (list->count + 1) * sizeof *list->names);
-    if (!list->names || !(list->names[list->count++] = strdup(library->dlpi_name)))
-        stop("out of memory");
-    return 0;
-}
-
-Libraries loaded_libraries(void)
-{
-    Libraries list = {NULL, 0};
-    dl_iterate_phdr(add_name, &list);
-    return list;
-}
-
 static int read_loads(struct dl_phdr_info *library, size_t size, void *loads)
 {
     (void)size;
@@ -101,4 +84,21 @@ void *callers_function(Symbol *symbol, Caller *last, const void *address)
         *last = (Caller){code.start, code.end, in_library(handle, symbol->name)};
     }
     return last->function ? last->function : host_function(symbol);
+}
+
+bool is_optimised(const void *function)
+{
+    static const char *const marks[] = {
+        "openblas_get_config", "openblas_get_config64_", "scipy_openblas_get_config",
+        "scipy_openblas_get_config64_", "MKL_Get_Version", "bli_init", "flexiblas_avail",
+    };
+    Segment code = {.address = (uintptr_t)function};
+    void *handle = dl_iterate_phdr(find_segment, &code)
+        ? dlopen(code.library, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    bool is_marked = false;
+    for (size_t i = 0; handle && !is_marked && i < sizeof marks / sizeof *marks; i++)
+        is_marked = dlsym(handle, marks[i]);
+    if (handle)
+        dlclose(handle);
+    return is_marked;
 }

@@ -114,7 +114,7 @@ bool start_python(bool is_programs)
         PYTHON(void *, PyEval_SaveThread, (void))();
     }
     if (!serve)
-        warn("BLAS calls stay on the host: Python does not start (%s). If it has moved, run "
+        warn("no call can reach the device: Python does not start (%s). If it has moved, run "
              "`clblas cblas build` again", failure ? failure : "see above");
     return serve;
 }
@@ -122,9 +122,9 @@ bool start_python(bool is_programs)
 Status ask_python(const Request *request)
 {
     int state = take_lock();
-    const void *address = request->routine ? (const void *)request->arguments : routines;
+    const unsigned long long address = (uintptr_t)request->arguments;
     void *result = PYTHON(void *, PyObject_CallFunction, (void *, const char *, ...))(
-        serve, "zKk", request->routine, (unsigned long long)(uintptr_t)address, request->thread);
+        serve, "zKk", request->routine, address, request->thread);
     Status status = request->routine ? HALF_WRITTEN : NO_DEVICE;
     if (result) {
         status = PYTHON(long, PyLong_AsLong, (void *))(result);

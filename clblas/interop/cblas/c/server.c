@@ -21,7 +21,7 @@ enum { POLL_NANOSECONDS = 250000000, SECOND = 1000000000 };
 
 static _Atomic enum { UNKNOWN, READY, UNUSABLE } device;
 static bool has_server, uses_programs_python;
-static _Thread_local bool is_server;
+_Thread_local bool is_server;
 
 /* The caller that holds `turn` owns `pending`. */
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
@@ -94,7 +94,7 @@ static bool start_server(void)
     pthread_sigmask(SIG_SETMASK, &callers, NULL);
     pthread_attr_destroy(&attributes);
     if (error)
-        warn("BLAS calls stay on the host: no thread can be started (%s)", strerror(error));
+        warn("no call can reach the device: no thread can be started (%s)", strerror(error));
     return !error;
 }
 
@@ -120,7 +120,7 @@ static void take_turn(Request *request)
     pthread_setcancelstate(cancellation, NULL);
 }
 
-static Status ask(const char *routine, const int64_t *arguments)
+static Status ask(const char *routine, const void *arguments)
 {
     Request request = {routine, arguments, (unsigned long)pthread_self(), LEFT_TO_HOST};
     if (!uses_programs_python)
@@ -136,20 +136,20 @@ static void look_at_process(void)
     ProgramsPython python = programs_python();
     uses_programs_python = python != NO_PYTHON;
     if (python == STOPPED_PYTHON)
-        warn("BLAS calls stay on the host until this program starts its own Python");
+        warn("no call can reach the device until this program starts its own Python");
 }
 
-bool device_is_ready(void)
+bool device_is_ready(Routine *table)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     /* A call on the server's thread comes from the numpy that clblas itself uses. */
     if (is_server || device == UNUSABLE)
         return false;
     pthread_once(&once, look_at_process);
-    return device == READY || ask(NULL, NULL) == DONE;
+    return device == READY || ask(NULL, table) == DONE;
 }
 
-Status call_device(const Routine *routine, const int64_t *arguments)
+Status call_device(const char *routine, const int64_t *arguments)
 {
-    return ask(routine->name, arguments);
+    return ask(routine, arguments);
 }

@@ -12,6 +12,23 @@ enum { STANDARD_SIGNALS = 32 };
 static struct sigaction saved[STANDARD_SIGNALS];
 static Libraries programs;
 
+static int add_name(struct dl_phdr_info *library, size_t size, void *data)
+{
+    (void)size;
+    Libraries *list = data;
+    list->names = realloc(list->names, (list->count + 1) * sizeof *list->names);
+    if (!list->names || !(list->names[list->count++] = strdup(library->dlpi_name)))
+        stop("out of memory");
+    return 0;
+}
+
+Libraries loaded_libraries(void)
+{
+    Libraries list = {NULL, 0};
+    dl_iterate_phdr(add_name, &list);
+    return list;
+}
+
 void note_programs_libraries(void)
 {
     programs = loaded_libraries();
