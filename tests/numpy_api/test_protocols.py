@@ -178,3 +178,7 @@ def test_only_the_standards_eigenvalues_are_always_complex():
     x = xp.eye(2)
     assert {each.dtype for each in (*xp.linalg.eig(x), xp.linalg.eigvals(x))} == {np.dtype("D")}
     assert_same(np.linalg.eigvals(x), np.linalg.eigvals(np.eye(2)))
+
+
+def test_the_places_of_a_split_may_be_on_the_device_and_given_by_name():
+    assert_same(*on_both("np.split(x, indices_or_sections=x[1:3])", {"x": np.arange(5)}))

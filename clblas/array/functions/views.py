@@ -37,7 +37,7 @@ def _viewing(function: Any, *, is_read_only: bool = False) -> Callable[..., Any]
         # It would give a scalar, which it would read from the outline.
         if function is np.flip and not array.ndim:
             return array[...]
-        args = tuple(np.asarray(each) if isinstance(each, DeviceArray) else each for each in args)
+        args, kwargs = (*map(_for_numpy, args),), {n: _for_numpy(e) for n, e in kwargs.items()}
         try:
             made = function(_outline(array), *args, **kwargs)
         except (ValueError, TypeError) as error:
@@ -51,6 +51,11 @@ def _viewing(function: Any, *, is_read_only: bool = False) -> Callable[..., Any]
     with contextlib.suppress(ValueError):
         viewing.__signature__ = inspect.signature(function)  # type: ignore[attr-defined]
     return viewing
+
+
+def _for_numpy(argument: Any) -> Any:
+    """numpy would hand the call to any other kind of array, which would read from the outline."""
+    return np.asarray(argument) if hasattr(argument, "__array_function__") else argument
 
 
 def _views_of(array: Any, made: Any, is_writeable: bool) -> Any:
