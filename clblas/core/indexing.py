@@ -97,6 +97,11 @@ def is_integer(entry: object) -> bool:
     return isinstance(entry, int | np.integer) and not isinstance(entry, bool)
 
 
+def is_single(given: object) -> bool:
+    """Whether it is an integer or an array of no axes, such as `labels.max() + 1`."""
+    return is_integer(given) or getattr(given, "shape", None) == ()
+
+
 def axes_left_out(shape: Lengths, index: tuple[Any, ...]) -> int:
     """How many axes an ellipsis in this index stands for."""
     count, ellipses = len(shape), 0
@@ -119,7 +124,9 @@ def _too_many(shape: Lengths) -> ArgumentIndexError:
 def integers(name: str, given: Any) -> Lengths:
     """A shape or some axes, from one integer or a sequence of them."""
     try:
-        return (int(given),) if is_integer(given) else tuple(map(operator.index, given))
+        if type(given) is not tuple and is_single(given):
+            return (operator.index(given),)
+        return tuple(map(operator.index, given))
     except TypeError:
         raise ArgumentTypeError(f"{name} is {reprlib.repr(given)}, but must be integers") from None
 

@@ -12,6 +12,8 @@ import clblas
 import clblas.numpy as xp
 from tests.numpy_api.support import assert_same, on_both
 
+slow = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "call",
@@ -182,3 +184,15 @@ def test_only_the_standards_eigenvalues_are_always_complex():
 
 def test_the_places_of_a_split_may_be_on_the_device_and_given_by_name():
     assert_same(*on_both("np.split(x, indices_or_sections=x[1:3])", {"x": np.arange(5)}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "xp.zeros(n), xp.ones(3).reshape(n), xp.tile(n, n), xp.empty(n[...]).shape",
+        pytest.param("r = xp.random; r.random(n).size, r.permutation(n).size", marks=slow),
+        pytest.param("xp.fft.fftfreq(n), xp.fft.rfftfreq(n), xp.partition(k, n)", marks=slow),
+    ],
+)
+def test_a_length_may_be_an_integer_on_the_device(text):
+    assert_same(*on_both(f"n = k[3]; {text}", {"k": np.arange(5)}))

@@ -109,20 +109,23 @@ irfft2 = _along_several("irfft2", "to reals", True, (-2, -1))
 
 def fftfreq(n: int, d: Any = 1.0, device: Queue = None, *, dtype: DTypeLike | None = None) -> Any:
     """The frequency of each result of `fft`, for samples that are d apart."""
-    cycles = ifftshift(making.arange(-(_length("fftfreq", n) // 2), (n + 1) // 2, device=device))
+    n = _length("fftfreq", n)
+    cycles = ifftshift(making.arange(-(n // 2), (n + 1) // 2, device=device))
     return making.asarray(cycles * (1 / (n * d)), dtype)
 
 
 def rfftfreq(n: int, d: Any = 1.0, device: Queue = None, *, dtype: DTypeLike | None = None) -> Any:
     """The frequency of each result of `rfft`."""
-    cycles = making.arange(_length("rfftfreq", n) // 2 + 1, device=device)
+    n = _length("rfftfreq", n)
+    cycles = making.arange(n // 2 + 1, device=device)
     return making.asarray(cycles * (1 / (n * d)), dtype)
 
 
 def _length(function: str, n: Any) -> int:
-    if not indexing.is_integer(n) or n < 1:
+    is_whole = indexing.is_integer(n) or (indexing.is_single(n) and n.dtype.kind in "iu")
+    if not is_whole or (length := int(n)) < 1:
         raise ArgumentValueError(f"{function}: n is {describe(n)}, but must be a positive integer")
-    return int(n)
+    return length
 
 
 def fftshift(x: Any, axes: Any = None) -> Any:

@@ -157,7 +157,7 @@ class Generator:
     @_with_named_errors
     def permutation(self, x: Any, axis: int = 0) -> Any:
         """The integers below x in a random order, or a copy of an array shuffled along an axis."""
-        if indexing.is_integer(x):
+        if indexing.is_single(x):
             # Equal keys would keep their order, but hardly ever occur among 2^64.
             return sorting.argsort(self.integers(2**64, size=count("x", x), dtype=np.uint64))
         x = device_array(x, self._state.queue)
