@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -235,7 +235,8 @@ class Array(WithOperators):
             return conversion.asarray(self, element_for(dtype, STORED).dtype, order)
         if order is not None or queue is not None:
             return elementwise.astype(self, dtype, order=order, queue=queue)
-        if fusion := active_fusion.get():
+        # What is put off becomes a scalar if it has no axes, which the copy of an array must not.
+        if (fusion := active_fusion.get()) and (self.shape or type(self) is not Array):
             return fusion.converted(self, element_for(dtype, STORED))
         # Keywords make a call's key longer to build.
         return elementwise.astype(self, dtype)
@@ -437,7 +438,7 @@ class _Deferred(Deferred, Array):
 
 
 class _Entry(Array):
-    """Stands for one of numpy's scalars, so `+=` makes a new one, and so does arithmetic."""
+    """Stands for one of numpy's scalars, so `+=` makes a new one."""
 
     __slots__ = ()
 
@@ -451,26 +452,19 @@ class _Entry(Array):
         own = self if self.shape or copy is False else self.copy()
         return Array.reshape(own, *shape, order=order, copy=copy)
 
+    def astype(self, *args: Any, **kwargs: Any) -> Any:
+        return conversion.returned(super().astype(*args, **kwargs))
+
+    def _part(self, which: int) -> Any:
+        return conversion.returned(super()._part(which))
+
     def __setitem__(self, index: Any, value: Any) -> None:
         # SciPy mends a result of any rank by `result[mask] = value`, which is meant for the copy.
         is_mask = isinstance(index, Array) and index.dtype == bool
         Array(self.layout, self.storage, self.queue, self._is_writeable or is_mask)[index] = value
 
 
-def _giving_scalars(method: Callable[..., Any]) -> Callable[..., Any]:
-    def operator(*operands: Any) -> Any:
-        result = method(*operands)
-        return conversion.returned(result) if isinstance(result, Array) else result
-
-    return operator
-
-
 for _name in "add sub mul truediv floordiv mod pow and or xor lshift rshift".split():  # noqa: SIM905
-    for _form, _own in ("", ""), ("r", "r"), ("i", ""):
-        setattr(
-            _Entry, f"__{_form}{_name}__", _giving_scalars(getattr(Array, f"__{_own}{_name}__"))
-        )
-for _name in "__neg__", "__pos__", "__abs__", "__invert__":
-    setattr(_Entry, _name, _giving_scalars(getattr(Array, _name)))
+    setattr(_Entry, f"__i{_name}__", getattr(Array, f"__{_name}__"))
 
 DeviceArray.public, DeviceArray.scalar, Deferred.with_methods = Array, _Entry, _Deferred

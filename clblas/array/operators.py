@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from clblas.array.functions.conversion import returned
 from clblas.array.functions.maths import divmod
 from clblas.array.functions.products import product
 from clblas.array.graph import Deferred
@@ -31,14 +32,18 @@ def _binary(name: str, routine: Any = None) -> tuple[Callable[[Any, Any], Any], 
     def forward(self: Any, other: Any) -> Any:
         if not (isinstance(other, _OPERANDS) or is_on_device(other)):
             return NotImplemented
-        return fusion.apply(name, (self, other)) if (fusion := fusing()) else call(self, other)
+        if fusion := fusing():
+            return fusion.apply(name, (self, other))
+        return result if (result := call(self, other)).layout.shape else returned(result)
 
     def reflected(self: Any, other: Any) -> Any:
         if isinstance(other, plain_class()):
             _refuse_in_place()
         elif not isinstance(other, _OPERANDS):
             return NotImplemented
-        return fusion.apply(name, (other, self)) if (fusion := fusing()) else call(other, self)
+        if fusion := fusing():
+            return fusion.apply(name, (other, self))
+        return result if (result := call(other, self)).layout.shape else returned(result)
 
     def in_place(self: Any, other: Any) -> Any:
         if not (isinstance(other, _OPERANDS) or is_on_device(other)):
@@ -55,7 +60,9 @@ def _unary(name: str) -> Callable[[Any], Any]:
     call = getattr(elementwise, name).__call__
 
     def method(self: Any) -> Any:
-        return fusion.apply(name, (self,)) if (fusion := active_fusion.get()) else call(self)
+        if fusion := active_fusion.get():
+            return fusion.apply(name, (self,))
+        return result if (result := call(self)).layout.shape else returned(result)
 
     return method
 

@@ -10,7 +10,7 @@ import scipy.special
 
 import clblas
 import clblas.numpy as xp
-from tests.numpy_api.support import assert_same, on_both
+from tests.numpy_api.support import assert_same, on_both, outcome
 
 slow = pytest.mark.slow
 
@@ -54,6 +54,26 @@ def test_a_result_of_no_axes_acts_as_numpys_scalars_do():
         total += xp.arange(3).sum()
         history.append(total)
     assert (list(map(int, history)), round(total / 2, 1)) == ([3, 6, 9], 4.5)
+
+
+@pytest.mark.parametrize("run", [outcome, pytest.param(clblas.fuse(outcome), marks=slow)])
+@pytest.mark.parametrize(
+    "made",
+    [
+        *("v @ v", "v[0, ...] + 1", "v[0].copy()", "xp.array(v[0])", "v[0, ...].copy()"),
+        *(
+            pytest.param(each, marks=slow)
+            for each in (
+                *("-v[0, ...]", "2 * v[0, ...]", "v.sum().astype('f')", "(v * 1j)[0].imag"),
+                *("(v * 1j).sum().real", "xp.linalg.slogdet(xp.diag(v))[1]", "xp.array(v[0] + 1)"),
+                "(v[0] > 9).astype(int)",
+            )
+        ),
+    ],
+)
+def test_adding_in_place_changes_another_name_only_where_numpy_has_an_array(made, run):
+    text = f"loss = {made}; best = loss; loss += 1; best, loss"
+    assert_same(*on_both(text, {"v": np.arange(1.0, 4)}, run=run))
 
 
 def test_an_entry_is_a_copy_that_only_a_mask_may_write_to():

@@ -84,7 +84,8 @@ def asarray(
         if copy is False and (is_new or must_copy):
             raise ArgumentValueError(f"a is {describe(a)}, which takes a copy, but copy is False")
     if must_copy or (copy and not is_new):
-        return array.astype(element.dtype, order=order)
+        # The copy of a scalar is an array, to which `+=` writes.
+        return (array if array.shape else array[...]).astype(element.dtype, order=order)
     return array
 
 
@@ -167,6 +168,9 @@ def on_device(function: Callable[P, Any], arrays: int | None = 1) -> Callable[P,
         own = given[: len(names)]
         own = device_arrays(*own) if arrays else [device_arrays(*each) for each in own]
         result = function(*own, *given[len(names) :], **kwargs)
-        return returned(result) if isinstance(result, DeviceArray) else result
+        for each in result if isinstance(result, tuple) else (result,):
+            if isinstance(each, DeviceArray):
+                returned(each)
+        return result
 
     return placed
