@@ -452,6 +452,9 @@ class _Entry(Array):
         own = self if self.shape or copy is False else self.copy()
         return Array.reshape(own, *shape, order=order, copy=copy)
 
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(self.item())
+
     def astype(self, *args: Any, **kwargs: Any) -> Any:
         return conversion.returned(super().astype(*args, **kwargs))
 

@@ -216,3 +216,11 @@ def test_the_places_of_a_split_may_be_on_the_device_and_given_by_name():
 )
 def test_a_length_may_be_an_integer_on_the_device(text):
     assert_same(*on_both(f"n = k[3]; {text}", {"k": np.arange(5)}))
+
+
+def test_a_scalar_may_be_a_key():
+    labels = xp.asarray([2, 0, 2])
+    assert {label: int(label) for label in labels} == {0: 0, 2: 2}
+    assert {2: "two"}[labels[0]] == "two"
+    with pytest.raises(TypeError, match="unhashable"):
+        hash(labels)
