@@ -14,7 +14,7 @@ from clblas.calls.device_array import DeviceArray
 from clblas.calls.keys import NUMBER_TYPES
 from clblas.calls.operands import as_array, as_host_array
 from clblas.calls.plain_arrays import is_on_device, plain_class
-from clblas.core.elements import STORED
+from clblas.core.elements import STORED, Kind
 from clblas.core.errors import ArgumentIndexError, ArgumentTypeError, ArgumentValueError
 from clblas.core.functions import FUNCTIONS
 from clblas.core.indexing import indexed, is_basic, is_integer, reshaped
@@ -24,12 +24,14 @@ from clblas.routines.arrays import reductions
 from clblas.routines.arrays.broadcasting import unfit_output
 from clblas.routines.arrays.elementwise import where
 from clblas.routines.arrays.indexing import select
-from clblas.routines.arrays.resolution import Typed, resolved
+from clblas.routines.arrays.resolution import Typed, common, resolved
 from clblas.routines.arrays.searching import true_places
 from clblas.runtime.driver_errors import errors_of
 from clblas.runtime.recorder import refuse_in_recording
 
 _WHOLE = slice(None)
+# These give the same integers whether a value wraps round before them or their result after them.
+_MODULAR = "add", "subtract", "multiply", "bitwise_and", "bitwise_or", "bitwise_xor"
 
 
 def with_integers(index: tuple[Any, ...], value_of: Callable[[Any], int]) -> tuple[Any, ...]:
@@ -81,7 +83,12 @@ def update(array: Any, index: Any, value: Any, function: str) -> None:
         element = resolved(function, operands, has_float64(array.queue)).element
         if not casts_within_kind(element, own) and element.kind is not own.kind:
             raise unfit_output(element, own)
-    _write(view, axis, arrays, value, function)
+        wide = common(operands, has_float64(array.queue))
+    if wide is not own and wide.kind is own.kind is Kind.INTEGER and function not in _MODULAR:
+        update(widened := array.astype(wide.dtype), index, value, function)
+        array.fill(widened)
+    else:
+        _write(view, axis, arrays, value, function)
 
 
 def true_indices(mask: Any) -> Any:

@@ -110,6 +110,13 @@ def test_at_takes_a_function_of_one_operand_and_refuses_to_lose_fractions():
     assert x.tolist() == [0, -1, 2, 3]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("function", ["minimum", "maximum", "floor_divide", "remainder", "add"])
+def test_at_does_not_narrow_its_values_first(function):
+    arrays = {"u": np.array([9, 200, 7], np.uint8), "k": np.array([258, 2**31 + 5])}
+    assert_same(*on_both(f"np.{function}.at(u, [0, 1], k); u", arrays))
+
+
 @pytest.mark.parametrize("bad", [(0, 3), (2, -4), (-3, 0)])
 def test_an_index_outside_one_axis_never_reaches_the_next(bad, any_device):
     x, index = xp.zeros((2, 3), int), tuple(xp.asarray([each, 1]) for each in bad)
