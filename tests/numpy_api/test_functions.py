@@ -135,6 +135,8 @@ np.linalg.solve(x @ x.T, x), np.linalg.norm(x, axis=1), xp.linalg.det([[1.0, 2],
 
 np.exp(x) + np.sqrt(2.0), np.clip(x, -1, v), np.round(x, 2), np.isclose(x, f), np.allclose(x, f)
 np.add(x, 1, where=b, out=x); x
+np.multiply(u, 0.7, u, casting="unsafe"), np.add(k, 1.5, dtype=int, casting="unsafe")
+np.divide(k, 2, out=k, where=b, casting="unsafe")
 np.add(u, u, dtype="i4"), np.multiply(k, v, x), xp.add(1, 2.5), xp.exp(1), xp.negative([1, 2])
 np.clip(u, -5, 300), x.clip(max=0), x.clip(0), np.clip(k, None, None), np.clip(k, 0.5, 2)
 np.around(u, -1), np.round(k), z.round(1), np.nan_to_num(n, nan=2), np.angle(z, True), np.angle(x)

@@ -151,6 +151,8 @@ def test_questions_about_dtypes():
         ("xp.einsum('i,i', x, x[1:])", ValueError, "'i' differ in length"),
         ("xp.einsum('ij', x)", ValueError, "a letter for each"),
         ("xp.einsum('i->j', x)", ValueError, "may name each axis"),
+        ("xp.add(x, 1.5, dtype=int)", TypeError, "only with casting='unsafe'"),
+        ("xp.add(x, 1, casting='no')", ValueError, "must be 'same_kind' or 'unsafe'"),
         ("xp.quantile(x, 2)", ValueError, "from 0 to 1"),
         ("xp.pad(x, 1, 'mean')", ValueError, "must be one of"),
         ("xp.bincount(-x)", ValueError, "negative"),

@@ -24,8 +24,9 @@ from clblas.calls.deferral import active_fusion
 from clblas.calls.device_array import DeviceArray
 from clblas.calls.keys import NUMBER_TYPES
 from clblas.calls.plain_arrays import is_on_device
-from clblas.core.errors import ArgumentTypeError
+from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.functions import FUNCTIONS, IDENTITIES
+from clblas.core.promotion import rank
 from clblas.routines.arrays import elementwise
 
 
@@ -53,7 +54,12 @@ class Ufunc:
         return Ufunc, (self.__name__, self._function)
 
     def __call__(
-        self, *operands: Any, out: Any = None, where: Any = True, dtype: DTypeLike | None = None
+        self,
+        *operands: Any,
+        out: Any = None,
+        where: Any = True,
+        dtype: DTypeLike | None = None,
+        casting: str = "same_kind",
     ) -> Any:
         if len(operands) != self.nin:
             if len(operands) != self.nin + 1 or out is not None:
@@ -64,19 +70,34 @@ class Ufunc:
             operands, out = operands[:-1], operands[-1]
         if type(out) is tuple:
             (out,) = out
-        if dtype is not None or where is not True:
-            return self._with_options(operands, out, where, dtype)
+        if dtype is not None or where is not True or casting != "same_kind":
+            return self._with_options(operands, out, where, dtype, casting)
         return applied(self._function, self._routine, operands, out)
 
     @fuse
-    def _with_options(self, operands: Any, out: Any, where: Any, dtype: DTypeLike | None) -> Any:
+    def _with_options(
+        self, operands: Any, out: Any, where: Any, dtype: DTypeLike | None, casting: str
+    ) -> Any:
+        if casting not in ("same_kind", "unsafe"):
+            raise ArgumentValueError(
+                f"{self.__name__}: casting is {casting!r}, but must be 'same_kind' or 'unsafe'"
+            )
         fusion = active_fusion.get()
         if dtype is not None and not FUNCTIONS[self._function].is_predicate:
             element = element_on(queue_among(operands), dtype)
-            operands = [fusion.converted(each, element) for each in device_arrays(*operands)]
-        if where is True or out is None:
+            arrays = device_arrays(*operands)
+            for each in arrays if casting == "same_kind" else ():
+                if rank(each.layout.element) > rank(element):
+                    raise ArgumentTypeError(
+                        f"{self.__name__}: an operand is of {each.dtype}, which becomes {element} "
+                        "only with casting='unsafe'"
+                    )
+            operands = [fusion.converted(each, element) for each in arrays]
+        if out is None or (where is True and casting == "same_kind"):
             return self(*operands, out=out)
-        return applied("where", elementwise.where, (where, self(*operands), out), out)
+        result = self(*operands)
+        result = result.astype(out.dtype) if casting == "unsafe" else result
+        return applied("where", elementwise.where, (where, result, out), out)
 
     def reduce(
         self,
