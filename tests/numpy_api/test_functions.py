@@ -122,6 +122,7 @@ np.gradient(x), np.gradient(k, 2.0, axis=1), np.trapezoid(x, v), np.trapezoid(t,
 np.dot(x, y), k @ k.T, np.einsum("ij,jk,j->ki", x, y, v), np.outer(v, i), np.trace(x, 1)
 np.dot(v, w), np.dot(t, t.mT), np.dot(2, x), np.inner(x, t), np.vdot(z, z), np.matmul(b, b.T)
 u @ u[0]
+f @= y @ y.T; f, np.matmul(x, y, out=xp.zeros((4, 3), "D"))
 np.kron(x, v), np.tensordot(t, x), np.tensordot(t, y, (2, 0)), np.vecdot(z, v), np.cross(y, y[::-1])
 np.tensordot(v, i, 0), np.vecdot(k, k, axis=0), h @ h.T, e @ y.T, e.T @ e, np.vecdot(h, h)
 np.einsum("ii", x[:, :4]), np.einsum("ii->i", x[:, :4]), np.einsum("ijk->kj", t), np.einsum("ji", x)

@@ -36,6 +36,10 @@ Labels = Sequence[Hashable]
 
 def product(a: Any, b: Any, out: Any = None) -> Any:
     """a @ b, after numpy's promotion. One of them is on a device."""
+    if isinstance(out, DeviceArray) and not (
+        out.dtype == getattr(a, "dtype", None) == getattr(b, "dtype", None)
+    ):
+        return returned(product(a, b), out)
     if not (isinstance(a, DeviceArray) and isinstance(b, DeviceArray)):
         a, b = as_array("a", a), as_array("b", b)
     elif a.layout.element is b.layout.element in ELEMENTS:
