@@ -116,6 +116,7 @@ np.cov(x, None, 1, 0, 1, i, w)
 np.corrcoef(x), np.corrcoef(v, w), np.bincount(i, w, 6), np.bincount(u.ravel()), np.bincount(i[:0])
 np.histogram(x), np.histogram(k, 3), np.histogram(f, 4, (0, 1))
 np.histogram(x, [-1, 0, 0.5], density=True)
+np.histogram(x, 3, np.sort(v[:2])), np.histogram(x, 3, np.array([0, 1]))
 np.histogram(v, 2, weights=w), np.diff(x), np.diff(k, 2, 0, 1, k), np.diff(b), np.diff(v, 9)
 np.gradient(x), np.gradient(k, 2.0, axis=1), np.trapezoid(x, v), np.trapezoid(t, dx=2, axis=0)
 

@@ -252,9 +252,9 @@ def histogram(
         if range is None and a.size and not views.ndim(bins):
             ends = joining.stack([a.min(), a.max()]).get()
         try:
-            limits: Any = range and [
-                each.item() if hasattr(each, "queue") else each for each in range
-            ]
+            limits: Any = range
+            if range is not None:
+                limits = [each.item() if hasattr(each, "queue") else each for each in range]
             edges = device_array(
                 np.histogram_bin_edges(ends, np.asarray(bins)[()], limits), a.queue
             )
