@@ -128,6 +128,7 @@ np.kron(x, v), np.tensordot(t, x), np.tensordot(t, y, (2, 0)), np.vecdot(z, v), 
 np.tensordot(v, i, 0), np.vecdot(k, k, axis=0), h @ h.T, e @ y.T, e.T @ e, np.vecdot(h, h)
 np.einsum("ii", x[:, :4]), np.einsum("ii->i", x[:, :4]), np.einsum("ijk->kj", t), np.einsum("ji", x)
 np.einsum("ij,ij->i", x, x), np.einsum("bij,bkj->bik", t, t), np.einsum("...j,j", t, v)
+np.einsum("ii->i", x[:, :4])[:] += 1; x
 np.einsum("i,j", v, i), np.einsum("ij,kj", x[:, :1], x), np.einsum(x, [0, 1], y, [1, 2], [2])
 np.einsum("ab,bc,dc,ed->", x, y, y, x), np.einsum("ij,ij", k, k), np.einsum("i...,i...->...", y, v)
 np.einsum("ij,kl->li", z, y), np.einsum(",i", 2.0, v), np.einsum("ab,cb,cd", k, k, k, optimize=True)

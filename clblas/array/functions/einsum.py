@@ -105,7 +105,8 @@ def _simplified(array: Any, labels: str, lengths: dict[str, int]) -> tuple[Any, 
     """With a diagonal for each label that is repeated, and without the axes that broadcast."""
     while label := next((each for each in labels if labels.count(each) > 1), ""):
         first = labels.index(label)
-        array = views.diagonal(array, 0, first, labels.index(label, first + 1))
+        # Unlike `diagonal`, `einsum` gives a view that can be written to.
+        array = array._view(views.diagonal(array, 0, first, labels.index(label, first + 1)).layout)
         labels = labels.replace(label, "", 2) + label
     kept = [each for each, n in zip(labels, array.shape, strict=True) if n == lengths[each]]
     return array[(*(slice(None) if each in kept else 0 for each in labels), ...)], "".join(kept)
