@@ -36,6 +36,7 @@ xp.zeros((2, 3)), xp.ones(2, int), xp.full((2, 3), 1.5), xp.arange(2, 9, 3), xp.
 xp.empty((2, 0), "f"), np.empty_like(e), np.zeros_like(k), np.ones_like(f), np.full_like(k, 2.5)
 xp.full((2, 5), v), xp.full(2, True), xp.identity(3), xp.eye(2, k=-5), xp.tri(3, 4, -1)
 xp.arange(0.5, 2, 0.25), xp.arange(9, 0, -2, dtype="u1"), xp.arange(0), xp.arange(k.max())
+xp.arange(start=1, stop=6, step=2), xp.arange(stop=3), xp.arange(3, step=None)
 xp.linspace(0, 1, 5), xp.linspace(1, 2, 4, False), xp.linspace(3, 4, 1), xp.linspace(0, 1, 0)
 np.linspace(v, w, 3, axis=1), xp.linspace(0, 9, 4, dtype=int), xp.linspace(0, 1j, 3)
 np.linspace(f.min(), f.max(), 4), xp.logspace(0, 2, 3), xp.indices((2, 3)), np.vander(v, 3)

@@ -156,10 +156,11 @@ def ones_like(
 
 
 def arange(
-    start: Any, /, stop: Any = None, step: Any = 1, dtype: Dtype = None, *, device: Queue = None
+    start: Any = None, stop: Any = None, step: Any = 1, dtype: Dtype = None, *, device: Queue = None
 ) -> Any:
     """start, start + step, and so on, up to but without `stop`."""
-    given = (0, start, step) if stop is None else (start, stop, 1 if step is None else step)
+    start, stop = (None, start) if stop is None else (start, stop)
+    given = 0 if start is None else start, stop, 1 if step is None else step
     device = queue_among(given) if device is None else device
     start, stop, step = (each.item() if hasattr(each, "item") else each for each in given)
     is_whole = all(isinstance(each, int) for each in (start, stop, step))
