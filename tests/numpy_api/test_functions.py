@@ -120,6 +120,8 @@ np.histogram(x, [-1, 0, 0.5], density=True)
 np.histogram(x, 3, np.sort(v[:2])), np.histogram(x, 3, np.array([0, 1]))
 np.histogram(v, 2, weights=w), np.diff(x), np.diff(k, 2, 0, 1, k), np.diff(b), np.diff(v, 9)
 np.gradient(x), np.gradient(k, 2.0, axis=1), np.trapezoid(x, v), np.trapezoid(t, dx=2, axis=0)
+np.gradient(v, w.cumsum()), np.gradient(f, 2, [9, 7, 4, 2, 1], edge_order=2), np.gradient(v[:2])
+np.gradient(z, u[0, :4].cumsum(), axis=0, edge_order=2), np.gradient(v, w[0], edge_order=2)
 
 np.dot(x, y), k @ k.T, np.einsum("ij,jk,j->ki", x, y, v), np.outer(v, i), np.trace(x, 1)
 np.dot(v, w), np.dot(t, t.mT), np.dot(2, x), np.inner(x, t), np.vdot(z, z), np.matmul(b, b.T)

@@ -287,21 +287,47 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
 
 
 @fuse
-def gradient(f: Any, *spacings: Any, axis: Any = None) -> Any:
-    """Central differences along each axis, and one-sided ones at its ends, for even spacings."""
+def gradient(f: Any, *spacings: Any, axis: Any = None, edge_order: int = 1) -> Any:
+    """Central differences along each axis, and one-sided ones at its ends.
+
+    An axis's spacing is a number, or the vector of its coordinates.
+    """
     f = device_array(f)
     f, axes = f.astype(float) if f.dtype.kind in "biu" else f, some_axes(axis, f.shape)
-    steps = (spacings or (1.0,)) * (len(axes) if len(spacings) < 2 else 1)
-    if len(steps) != len(axes) or any(map(views.ndim, steps)) or any(f.shape[k] < 2 for k in axes):
+    steps = spacings or (1.0,)
+    steps *= len(axes) if len(steps) == 1 and not views.ndim(steps[0]) else 1
+    if edge_order not in (1, 2) or any(f.shape[k] <= edge_order for k in axes):
+        raise ArgumentValueError("gradient: edge_order must be 1 or 2, and each axis longer")
+    if len(steps) != len(axes) or any(
+        views.shape(step) not in ((), (f.shape[k],)) for k, step in zip(axes, steps, strict=True)
+    ):
         raise ArgumentValueError(
-            "gradient: each axis needs two entries, and one number as its spacing"
+            "gradient: each axis needs a number, or a coordinate for each entry"
         )
     results = tuple(making.empty_like(f) for _ in axes)
     for result, k, step in zip(results, axes, steps, strict=True):
-        _along(result, k, 1, -1).fill((_along(f, k, 2, None) - _along(f, k, None, -2)) / (2 * step))
-        _along(result, k, 0, 1).fill((_along(f, k, 1, 2) - _along(f, k, 0, 1)) / step)
-        _along(result, k, -1, None).fill((_along(f, k, -1, None) - _along(f, k, -2, -1)) / step)
+        _differentiate(f.swapaxes(k, -1), step, edge_order, result.swapaxes(k, -1))
     return results[0] if len(results) == 1 else results
+
+
+def _differentiate(f: Any, step: Any, edge_order: int, out: Any) -> None:
+    """Along the last axis, by the slopes of the parabolas through each three neighbours."""
+    if views.ndim(step):
+        x = device_array(step, f.queue)
+        x = x.astype(float) if x.dtype.kind in "biu" else x
+        before, after = x[1:-1] - x[:-2], x[2:] - x[1:-1]
+        left, right = (f[..., 1:-1] - f[..., :-2]) / before, (f[..., 2:] - f[..., 1:-1]) / after
+        out[..., 1:-1] = (left * after + right * before) / (before + after)
+    else:
+        x = None
+        out[..., 1:-1] = (f[..., 2:] - f[..., :-2]) / (2 * step)
+    for i, j, k in (0, 1, 2), (-1, -2, -3):
+        near = step * float(j - i) if x is None else x[j, ...] - x[i, ...]
+        slope = (f[..., j] - f[..., i]) / near
+        if edge_order == 2:
+            far = near if x is None else x[k, ...] - x[j, ...]
+            slope = slope - ((f[..., k] - f[..., j]) / far - slope) * near / (near + far)
+        out[..., i] = slope
 
 
 @fuse
