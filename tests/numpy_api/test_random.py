@@ -189,3 +189,8 @@ def test_errors(text, kind, message):
     with pytest.raises(kind, match=message) as caught:
         eval(f"generator.{text}", {"generator": default_rng(0), "xp": xp, "np": np})
     assert isinstance(caught.value, clblas.Error)
+
+
+def test_no_integers_may_be_drawn_from_an_empty_range():
+    drawn = default_rng(0).integers(0, 0, (2, 0), "i4")
+    assert (drawn.shape, drawn.dtype) == ((2, 0), np.int32)

@@ -145,6 +145,8 @@ class Generator:
         low, high = map(_whole, (0, low) if high is None else (low, high))
         limits = np.iinfo(element.dtype) if element.kind is Kind.INTEGER else None
         least, greatest = (int(limits.min), int(limits.max)) if limits else (0, 1)
+        if size is not None and 0 in indexing.lengths(size):
+            return making.empty(size, element.dtype, device=self._state.queue)
         _require(low <= high if endpoint else low < high, "there is no integer from low to high")
         _require(
             (low >= least) & (high <= greatest + (not endpoint)), f"the range exceeds {element}"
