@@ -152,7 +152,8 @@ class Array(WithOperators):
         """A view if the strides allow one, and otherwise a copy."""
         wanted = indexing.integers("shape", shape[0] if len(shape) == 1 else shape)
         element, own, strides, offset = self.layout
-        wanted, steps = indexing.reshaped(own, strides, wanted, checked_order(order))
+        order = self._order_for(order)
+        wanted, steps = indexing.reshaped(own, strides, wanted, order)
         if steps is not None and not copy:
             return self._view(Layout(element, wanted, steps, offset))
         if copy is False:
@@ -161,15 +162,18 @@ class Array(WithOperators):
 
     def ravel(self, order: str = "C") -> Array:
         """A view if the array is contiguous in that order, and otherwise a copy."""
-        is_dense = self.layout.is_dense(checked_order(order))
-        return self.reshape(-1, order=order, copy=not is_dense)
+        if order == "K":
+            strides = self.layout.strides
+            return self.transpose(sorted(range(self.ndim), key=lambda k: -abs(strides[k]))).ravel()
+        order = self._order_for(order)
+        return self.reshape(-1, order=order, copy=not self.layout.is_dense(order))
 
     def squeeze(self, axis: Any = None) -> Any:
         """A view without the axes of length 1, or without those of them that `axis` names."""
         return views.squeeze(self, axis)
 
     def flatten(self, order: str = "C") -> Array:
-        return self.reshape(-1, order=order, copy=True)
+        return self.ravel("K").copy() if order == "K" else self.reshape(-1, order=order, copy=True)
 
     def sort(self, axis: int = -1, kind: str | None = None, *, stable: bool | None = None) -> None:
         """Sort in place."""
@@ -211,7 +215,7 @@ class Array(WithOperators):
         element = self.layout.element if dtype is None else element_for(dtype, STORED)
         return self._view(indexing.reinterpreted(self.layout, element))
 
-    def copy(self, queue: Queue = None, *, order: str | None = None) -> Array:
+    def copy(self, queue: Queue | str = None, *, order: str | None = None) -> Array:
         """A contiguous copy: by default in Fortran order if this array is, and else in C order."""
         return self.astype(self.dtype, queue, order=order)  # type: ignore[no-any-return]
 
@@ -225,12 +229,25 @@ class Array(WithOperators):
         return creation.asarray, (self.get(),)
 
     def astype(
-        self, dtype: DTypeLike, queue: Queue = None, *, order: str | None = None, copy: bool = True
+        self,
+        dtype: DTypeLike,
+        queue: Queue | str = None,
+        *,
+        order: str | None = None,
+        casting: Any = "unsafe",
+        copy: bool = True,
     ) -> Any:
         """A copy of another dtype, as from `clblas.elementwise.astype`."""
+        if isinstance(queue, str):
+            # numpy has the order in the place where pyopencl has the queue.
+            queue, order = None, queue
         if dtype is float or dtype is complex:
             dtype = conversion.element_on(self.queue, dtype).dtype
-        order = None if order == "K" else order
+        if casting != "unsafe" and not np.can_cast(self.dtype, dtype, casting):
+            raise ArgumentTypeError(
+                f"astype: {casting!r} forbids {self.dtype} to become {np.dtype(dtype)}"
+            )
+        order = None if order in ("K", "A") else order
         if not copy and queue is None:
             return conversion.asarray(self, element_for(dtype, STORED).dtype, order)
         if order is not None or queue is not None:
@@ -422,6 +439,11 @@ class Array(WithOperators):
         if queue is None and wait_for is None:
             return self
         return elementwise.astype(self, bool, queue=queue, wait_for=wait_for)
+
+    def _order_for(self, order: str) -> str:
+        if order != "A":
+            return checked_order(order)
+        return "F" if self.layout.is_dense("F") and not self.layout.is_dense("C") else "C"
 
     def _view(self, layout: Layout) -> Array:
         return Array(layout, self.storage, self.queue, self._is_writeable)

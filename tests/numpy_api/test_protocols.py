@@ -153,6 +153,7 @@ def test_questions_about_dtypes():
         ("xp.einsum('i->j', x)", ValueError, "may name each axis"),
         ("xp.add(x, 1.5, dtype=int)", TypeError, "only with casting='unsafe'"),
         ("xp.add(x, 1, casting='no')", ValueError, "must be 'same_kind' or 'unsafe'"),
+        ("x.astype('f', casting='safe')", TypeError, "'safe' forbids int64 to become float32"),
         ("xp.quantile(x, 2)", ValueError, "from 0 to 1"),
         ("xp.pad(x, 1, 'mean')", ValueError, "must be one of"),
         ("xp.bincount(-x)", ValueError, "negative"),
