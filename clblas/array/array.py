@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from clblas.array import creation, indices, numpy_protocols, transfers
 from clblas.array.flags import Flags
+from clblas.array.flat import Flat
 from clblas.array.functions import (
     conversion,
     joining,
@@ -101,6 +102,14 @@ class Array(WithOperators):
     @property
     def flags(self) -> Flags:
         return Flags(self)
+
+    @property
+    def flat(self) -> Flat:
+        return Flat(self)
+
+    @flat.setter
+    def flat(self, values: Any) -> None:
+        Flat(self)[:] = values
 
     def __len__(self) -> int:
         if not self.layout.shape:
@@ -314,6 +323,9 @@ class Array(WithOperators):
 
     def tolist(self) -> Any:
         return self.get().tolist()
+
+    def tobytes(self, order: Any = "C") -> bytes:
+        return self.get().tobytes(order)
 
     def __bool__(self) -> bool:
         return bool(self.item())

@@ -87,6 +87,7 @@ np.where(b, x, 0), np.nonzero(k), np.take_along_axis(x, k, 1), np.searchsorted(n
 np.where(b), np.flatnonzero(x > 9), np.argwhere(t > 1), np.extract(b, x), np.compress(i, x, 1)
 np.take(x, i, 0), x.take([-1, 30], mode="wrap"), np.take(v, k + 3, mode="clip"), x[np.ix_(i, b[0])]
 np.put(x, [0, 7, 9], [1, 2]); x
+x.flat[::6] += 1; x.T.flat[[1, 2, 7]] = [8, 9]; k.flat = 5; x, k, x.T.flat[3], [*v.flat], i.tobytes()
 np.put_along_axis(x, k[:, :1], v[:4, None], 1); x
 np.copyto(x, v, where=b); x
 np.piecewise(x, [x < 0, x > 1], [np.exp, 7, np.sqrt]), np.piecewise(k, b, [9])
