@@ -51,6 +51,7 @@ import clblas.linalg as _linalg
 from clblas.array import numpy_protocols as _protocols
 from clblas.array.array import Array as ndarray  # noqa: N813
 from clblas.array.functions import dtypes as _dtypes
+from clblas.array.functions import grids as _grids
 from clblas.array.functions import joining as _joining
 from clblas.array.functions import making as _making
 from clblas.array.functions import maths as _maths
@@ -64,6 +65,7 @@ from clblas.array.functions import ufuncs as _ufuncs
 from clblas.array.functions import views as _views
 from clblas.array.functions.dtypes import *
 from clblas.array.functions.einsum import einsum
+from clblas.array.functions.grids import *
 from clblas.array.functions.joining import *
 from clblas.array.functions.making import *
 from clblas.array.functions.maths import *
@@ -92,6 +94,7 @@ __all__ = [
 ]
 # fmt: on
 __all__ += _dtypes.__all__
+__all__ += _grids.__all__
 __all__ += _joining.__all__
 __all__ += _making.__all__
 __all__ += _maths.__all__

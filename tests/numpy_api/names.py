@@ -9,6 +9,7 @@ import clblas.numpy as xp
 PAGE = Path(__file__).parents[2] / "docs" / "numpy.md"
 TITLES = {
     "making": "new arrays",
+    "grids": "new arrays",
     "views": "views",
     "joining": "joining",
     "selecting": "selecting",

@@ -46,6 +46,8 @@ xp.ascontiguousarray(x.T).strides, xp.asfortranarray(x).strides, np.astype(x, "i
 np.diag(v, -1), np.diag(x, 1), np.tril(t, 1), np.triu(k, -1), np.triu(v), np.tril(b, 9)
 np.meshgrid(v, i[:2], w), np.meshgrid(v, i[:2], indexing="ij", sparse=True)
 np.fill_diagonal(x, 7); x
+xp.r_[0, f[0], 1.5], xp.r_[:3, 0:1:3j, v[0]], xp.r_[x, x], xp.c_[v, y, i], xp.c_[1, 2]
+xp.mgrid[:2, -1:1:3j], xp.ogrid[1:7:2, :2], xp.mgrid[0:1:0.25], xp.ogrid[:3]
 
 x.sum(), x.mean(0), np.std(x, 1, ddof=1), x.max(1, keepdims=True), x.argmin(), (x > 1).any(0)
 np.sum(t, (0, 2)), np.prod(k, 1), np.min(u), np.amax(b, 0), np.amin(h), np.var(k), np.argmax(x, 1)
