@@ -32,7 +32,7 @@ def table():
         rows.setdefault(title, []).extend(names)
     listed = {name for names in rows.values() for name in names}
     modules = {name: getattr(xp, name) for name in ("linalg", "fft", "random")}
-    rows["types, constants"] = {*xp.__all__} - listed - {*modules}
+    rows["numpy's own"] = {*xp.__all__} - listed - {*modules}
     rows |= {f"`{name}`": module.__all__ for name, module in modules.items()}
     for title, kind in ("a `Generator`", xp.random.Generator), ("an array", xp.ndarray):
         hidden = "layout storage public scalar context"

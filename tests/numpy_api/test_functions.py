@@ -46,6 +46,8 @@ xp.ascontiguousarray(x.T).strides, xp.asfortranarray(x).strides, np.astype(x, "i
 np.diag(v, -1), np.diag(x, 1), np.tril(t, 1), np.triu(k, -1), np.triu(v), np.tril(b, 9)
 np.meshgrid(v, i[:2], w), np.meshgrid(v, i[:2], indexing="ij", sparse=True)
 np.fill_diagonal(x, 7); x
+xp.geomspace(1, 1000, 4), np.geomspace(-w, -9, 3, False), xp.geomspace(2, 3, 0), np.diagflat(k[:2])
+xp.hanning(6), xp.hamming(5), xp.blackman(7), xp.hanning(1), xp.fromfunction(np.hypot, (2, 3))
 xp.r_[0, f[0], 1.5], xp.r_[:3, 0:1:3j, v[0]], xp.r_[x, x], xp.c_[v, y, i], xp.c_[1, 2]
 xp.mgrid[:2, -1:1:3j], xp.ogrid[1:7:2, :2], xp.mgrid[0:1:0.25], xp.ogrid[:3]
 
@@ -92,6 +94,10 @@ np.put(x, [0, 7, 9], [1, 2]); x
 x.flat[::6] += 1; x.T.flat[[1, 2, 7]] = [8, 9]; k.flat = 5; x, k, x.T.flat[3], [*v.flat], i.tobytes()
 np.put_along_axis(x, k[:, :1], v[:4, None], 1); x
 np.copyto(x, v, where=b); x
+np.putmask(x, b, v[:3]); np.place(k, b, [7, 8, 9]); x, k
+np.insert(v, 0, 1), np.insert(x, 1, v[:4], 1), np.insert(x, [-1], x[:, :2], 1), np.insert(k, 4, i, 0)
+np.insert(v, i, w), np.insert(x, slice(1, 4), 7), np.insert(v, [], []), np.insert(v, 5, [1, 2])
+np.diag_indices_from(x[:, :4]), np.tril_indices_from(x, 1), np.triu_indices_from(y, 1)
 np.piecewise(x, [x < 0, x > 1], [np.exp, 7, np.sqrt]), np.piecewise(k, b, [9])
 np.delete(x, [0, 2], 1), np.delete(v, slice(1, 3)), np.select([x > 1, x > 0], [x, -x], 9)
 np.unravel_index(i * 5, (4, 2, 3)), np.ravel_multi_index((i, i), (4, 5)), xp.diag_indices(3)

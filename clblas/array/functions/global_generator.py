@@ -15,8 +15,8 @@ from clblas.calls.arguments import Queue
 # fmt: off
 __all__ = [
     "Generator", "choice", "default_rng", "exponential", "gamma", "lognormal", "normal",
-    "permutation", "rand", "randint", "randn", "random", "seed", "shuffle", "standard_normal",
-    "uniform",
+    "permutation", "rand", "randint", "randn", "random", "random_sample", "seed", "shuffle",
+    "standard_exponential", "standard_gamma", "standard_normal", "uniform",
 ]
 # fmt: on
 
@@ -50,6 +50,8 @@ normal, standard_normal = _of_shared(Generator.normal), _of_shared(Generator.sta
 exponential, gamma = _of_shared(Generator.exponential), _of_shared(Generator.gamma)
 lognormal, choice = _of_shared(Generator.lognormal), _of_shared(Generator.choice)
 permutation, shuffle = _of_shared(Generator.permutation), _of_shared(Generator.shuffle)
+standard_exponential = _of_shared(Generator.standard_exponential)
+standard_gamma, random_sample = _of_shared(Generator.standard_gamma), random
 
 
 def rand(*shape: int) -> Any:

@@ -31,9 +31,10 @@ from clblas.runtime.driver_errors import errors_of
 # fmt: off
 __all__ = [
     "arange", "array", "asanyarray", "asarray", "ascontiguousarray", "asfortranarray", "asnumpy",
-    "copy", "diag", "empty", "empty_like", "eye", "fill_diagonal", "from_dlpack", "full",
-    "full_like", "identity", "indices", "linspace", "logspace", "meshgrid", "ones", "ones_like",
-    "tri", "tril", "triu", "vander", "zeros", "zeros_like",
+    "blackman", "copy", "diag", "diagflat", "empty", "empty_like", "eye", "fill_diagonal",
+    "from_dlpack", "fromfunction", "full", "full_like", "geomspace", "hamming", "hanning",
+    "identity", "indices", "linspace", "logspace", "meshgrid", "ones", "ones_like", "tri", "tril",
+    "triu", "vander", "zeros", "zeros_like",
 ]
 # fmt: on
 
@@ -239,6 +240,43 @@ def logspace(
     return asarray(ufuncs.power(base, linspace(start, stop, num, endpoint)), dtype)
 
 
+def geomspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Any:
+    """`num` values from `start` to `stop` in a constant ratio. The ends are exact."""
+    start, stop = (each.astype(result_type(each, float)) for each in device_arrays(start, stop))
+    if not (start.all() and stop.all()):
+        raise ArgumentValueError("geomspace: neither end may be zero")
+    sign = ufuncs.sign(start)
+    result = sign * logspace(ufuncs.log10(start / sign), ufuncs.log10(stop / sign), num, endpoint)
+    result[:1] = start
+    if endpoint and num > 1:
+        result[-1] = stop
+    return result
+
+
+@fuse
+def _window(length: int, *weights: float) -> Any:
+    """A sum of cosines, which is symmetric and greatest in the middle."""
+    if (length := integer("M", length)) < 2:
+        return ones(max(0, length))
+    angles = arange(1 - length, length, 2, dtype=float) * math.pi / (length - 1)
+    return sum(weight * ufuncs.cos(k * angles) for k, weight in enumerate(weights))
+
+
+def hanning(M: int) -> Any:  # noqa: N803
+    """Hann's window of this length."""
+    return _window(M, 0.5, 0.5)
+
+
+def hamming(M: int) -> Any:  # noqa: N803
+    """Hamming's window of this length."""
+    return _window(M, 0.54, 0.46)
+
+
+def blackman(M: int) -> Any:  # noqa: N803
+    """Blackman's window of this length."""
+    return _window(M, 0.42, 0.5, 0.08)
+
+
 def eye(
     N: int,  # noqa: N803
     M: int | None = None,  # noqa: N803
@@ -274,6 +312,11 @@ def diag(v: Any, k: int = 0) -> Any:
     result = zeros([v.size + abs(k)] * 2, v.dtype, device=v.queue)
     _diagonal_of(result, k).fill(v)
     return result
+
+
+def diagflat(v: Any, k: int = 0) -> Any:
+    """The matrix with all the entries of an array on a diagonal."""
+    return diag(device_array(v).reshape(-1), k)
 
 
 def fill_diagonal(a: Any, val: Any) -> None:
@@ -346,3 +389,8 @@ def indices(dimensions: Any, dtype: Dtype = int, *, device: Queue = None) -> Any
     for axis, line in enumerate(meshgrid(*lines, copy=False, sparse=True, indexing="ij")):
         result[axis] = line
     return result
+
+
+def fromfunction(function: Any, shape: Any, *, dtype: Dtype = float, **kwargs: Any) -> Any:
+    """The function's result for the arrays that `indices` gives."""
+    return function(*indices(shape, dtype), **kwargs)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from clblas.array.functions import joining, making, maths, totals, views
-from clblas.array.functions.conversion import device_array, device_arrays, returned
+from clblas.array.functions.conversion import device_array, device_arrays, queue_among, returned
 from clblas.array.indices import true_indices, unravelled
 from clblas.calls.arguments import describe
 from clblas.calls.plain_arrays import is_on_device
@@ -20,9 +20,10 @@ from clblas.runtime.driver_errors import errors_of
 
 # fmt: off
 __all__ = [
-    "argwhere", "compress", "copyto", "delete", "diag_indices", "extract", "flatnonzero", "ix_",
-    "piecewise", "put", "put_along_axis", "ravel_multi_index", "take", "take_along_axis",
-    "tril_indices", "triu_indices", "unravel_index",
+    "argwhere", "compress", "copyto", "delete", "diag_indices", "diag_indices_from", "extract",
+    "flatnonzero", "insert", "ix_", "piecewise", "place", "put", "put_along_axis", "putmask",
+    "ravel_multi_index", "take", "take_along_axis", "tril_indices", "tril_indices_from",
+    "triu_indices", "triu_indices_from", "unravel_index",
 ]
 # fmt: on
 
@@ -96,6 +97,28 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
     dst[...] = src if where is True else maths.where(where, making.full_like(dst, src), dst)
 
 
+def putmask(a: Any, /, mask: Any, values: Any) -> None:
+    """Where the mask holds, write the value that is at that place when the values are repeated."""
+    a = _written("putmask", a)
+    places, values = _masked("putmask", a, mask), device_array(values, a.queue)
+    if values.size:
+        put(a, places, take(values, places, mode="wrap"))
+
+
+def place(arr: Any, mask: Any, vals: Any) -> None:
+    """Write the values one after another where the mask holds, again if they are too few."""
+    a = _written("place", arr)
+    if (places := _masked("place", a, mask)).size and not views.size(vals):
+        raise ArgumentValueError("place: there are no values to write")
+    put(a, places, vals)
+
+
+def _masked(function: str, a: Any, mask: Any) -> Any:
+    if (mask := device_array(mask, a.queue)).size != a.size:
+        raise ArgumentValueError(f"{function}: a mask of shape {mask.shape} does not fit {a.shape}")
+    return flatnonzero(mask)
+
+
 def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Any:
     """Each function, or number, where its condition holds. One more is for where none does."""
     x, *conditions = device_arrays(
@@ -142,6 +165,31 @@ def delete(arr: Any, obj: Any, axis: int | None = None) -> Any:
     return compress(is_kept, a, axis)
 
 
+def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
+    """The array with values before the entries that an index selects along `axis`."""
+    a = device_array(arr)
+    a, axis = (a.reshape(-1), 0) if axis is None else (a, one_axis(axis, a.shape, "arr"))
+    n, before = a.shape[axis], (slice(None),) * axis
+    at = np.arange(*obj.indices(n)) if isinstance(obj, slice) else np.asarray(obj)
+    at = np.flatnonzero(at) if at.dtype == bool and at.ndim == 1 else at
+    if at.ndim > 1 or (at.size and (at.dtype.kind not in "iu" or at.min() < -n or at.max() > n)):
+        raise ArgumentIndexError(f"insert: obj is {describe(obj)}, but must be from {-n} to {n}")
+    values = making.array(values, a.dtype, copy=None, ndmin=a.ndim, device=a.queue)
+    # As in numpy, each row of the values for one integer is a slice to put in.
+    values = values if at.ndim else views.moveaxis(values, 0, axis)
+    at = np.repeat(at.astype(int), values.shape[axis] if at.size == 1 else 1)
+    at[at < 0] += n
+    at[np.argsort(at, kind="stable")] += np.arange(at.size)
+    shape = *a.shape[:axis], n + at.size, *a.shape[axis + 1 :]
+    result, is_old = (
+        making.empty_like(a, shape=shape),
+        making.ones(n + at.size, bool, device=a.queue),
+    )
+    is_old[at], result[(*before, at)] = False, values
+    result[(*before, is_old)] = a
+    return result
+
+
 def ix_(*vectors: Any) -> tuple[Any, ...]:
     """Indices that broadcast to every combination of the vectors' own."""
     given = [flatnonzero(v) if v.dtype == bool else v for v in device_arrays(*vectors)]
@@ -182,3 +230,26 @@ def tril_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Any, ...]:
 def triu_indices(n: int, k: int = 0, m: int | None = None) -> tuple[Any, ...]:
     """The indices on and above the diagonal k."""
     return maths.nonzero(~making.tri(n, m, k - 1, bool))
+
+
+def diag_indices_from(arr: Any) -> tuple[Any, ...]:
+    """`diag_indices` for an array whose axes have one length."""
+    if len(shape := views.shape(arr)) < 2 or len({*shape}) > 1:
+        raise ArgumentValueError(f"diag_indices_from: arr has shape {shape}, but must be square")
+    return (making.arange(shape[0], device=queue_among([arr])),) * len(shape)
+
+
+def _triangle(arr: Any, k: int) -> Any:
+    if len(shape := views.shape(arr)) != 2:
+        raise ArgumentValueError(f"arr has shape {shape}, but must be a matrix")
+    return making.tri(shape[0], shape[1], k, bool, device=queue_among([arr]))
+
+
+def tril_indices_from(arr: Any, k: int = 0) -> tuple[Any, ...]:
+    """`tril_indices` for the shape of a matrix."""
+    return maths.nonzero(_triangle(arr, k))
+
+
+def triu_indices_from(arr: Any, k: int = 0) -> tuple[Any, ...]:
+    """`triu_indices` for the shape of a matrix."""
+    return maths.nonzero(~_triangle(arr, k - 1))
