@@ -91,11 +91,13 @@ np.where(b, x, 0), np.nonzero(k), np.take_along_axis(x, k, 1), np.searchsorted(n
 np.where(b), np.flatnonzero(x > 9), np.argwhere(t > 1), np.extract(b, x), np.compress(i, x, 1)
 np.take(x, i, 0), x.take([-1, 30], mode="wrap"), np.take(v, k + 3, mode="clip"), x[np.ix_(i, b[0])]
 np.put(x, [0, 7, 9], [1, 2]); x
-x.flat[::6] += 1; x.T.flat[[1, 2, 7]] = [8, 9]; k.flat = 5; x, k, x.T.flat[3], [*v.flat], i.tobytes()
+x.flat[::6] += 1; x.T.flat[[1, 2, 7]] = [8, 9]; k.flat = 5; x, k, x.T.flat[3]
+[*v.flat], i.tobytes(), len(x.flat), np.mean(x.flat), xp.asarray(x.T.flat), v.flat[1:3]
 np.put_along_axis(x, k[:, :1], v[:4, None], 1); x
 np.copyto(x, v, where=b); x
 np.putmask(x, b, v[:3]); np.place(k, b, [7, 8, 9]); x, k
-np.insert(v, 0, 1), np.insert(x, 1, v[:4], 1), np.insert(x, [-1], x[:, :2], 1), np.insert(k, 4, i, 0)
+np.insert(v, 0, 1), np.insert(x, 1, v[:4], 1), np.insert(x, [-1], x[:, :2], 1)
+np.insert(k, 4, i, 0), np.insert(x, 0, 1, axis=1), np.insert(v, b[0], 3)
 np.insert(v, i, w), np.insert(x, slice(1, 4), 7), np.insert(v, [], []), np.insert(v, 5, [1, 2])
 np.diag_indices_from(x[:, :4]), np.tril_indices_from(x, 1), np.triu_indices_from(y, 1)
 np.piecewise(x, [x < 0, x > 1], [np.exp, 7, np.sqrt]), np.piecewise(k, b, [9])
