@@ -464,7 +464,8 @@ class Array(WithOperators):
         """A view of the real (0) or imaginary (1) parts."""
         element, shape, strides, offset = self.layout
         doubled = tuple([2 * stride for stride in strides])
-        return self._view(Layout(element.real, shape, doubled, 2 * offset + which))
+        part = self._view(Layout(element.real, shape, doubled, 2 * offset + which))
+        return conversion.returned(part) if isinstance(self, _Entry) else part  # type: ignore[no-any-return]
 
 
 class _Deferred(Deferred, Array):
@@ -491,9 +492,6 @@ class _Entry(Array):
 
     def astype(self, *args: Any, **kwargs: Any) -> Any:
         return conversion.returned(super().astype(*args, **kwargs))
-
-    def _part(self, which: int) -> Any:
-        return conversion.returned(super()._part(which))
 
     def __setitem__(self, index: Any, value: Any) -> None:
         # SciPy mends a result of any rank by `result[mask] = value`, which is meant for the copy.
