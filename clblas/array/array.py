@@ -12,10 +12,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from clblas.array import creation, indices, numpy_protocols, transfers
 from clblas.array.flags import Flags
-from clblas.array.flat import Flat
 from clblas.array.functions import (
     conversion,
     joining,
+    making,
     maths,
     products,
     searching,
@@ -104,12 +104,13 @@ class Array(WithOperators):
         return Flags(self)
 
     @property
-    def flat(self) -> Flat:
-        return Flat(self)
+    def flat(self) -> Array:
+        """The entries in C order, whatever the strides, to read and to assign by an index."""
+        return _Flat(self)
 
     @flat.setter
     def flat(self, values: Any) -> None:
-        Flat(self)[:] = values
+        self.flat[:] = values
 
     def __len__(self) -> int:
         if not self.layout.shape:
@@ -470,6 +471,27 @@ class Array(WithOperators):
 
 class _Deferred(Deferred, Array):
     __slots__ = ()
+
+
+class _Flat(Array):
+    """It may be a copy, and so is read-only but for assignments, which go to the array itself."""
+
+    __slots__ = ("_base",)
+
+    def __init__(self, base: Array) -> None:
+        entries, self._base = base.reshape(-1), base
+        super().__init__(entries.layout, entries.storage, entries.queue, False)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._base.reshape(-1)[index].copy()
+
+    def __setitem__(self, index: Any, values: Any) -> None:
+        """As in `put`, the values are repeated if they are too few."""
+        if isinstance(index, slice):
+            places = making.arange(*index.indices(self.size), device=self.queue)
+        else:
+            places = making.arange(self.size, device=self.queue)[index]
+        self._base.put(places, values)
 
 
 class _Entry(Array):
