@@ -121,15 +121,14 @@ def _masked(function: str, a: Any, mask: Any) -> Any:
 
 def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Any:
     """Each function, or number, where its condition holds. One more is for where none does."""
-    x, *conditions = device_arrays(
-        x, *(condlist if isinstance(condlist, list | tuple) else [condlist])
-    )
+    x, stacked = device_arrays(x, condlist)
+    conditions = [*(stacked if stacked.ndim > x.ndim else stacked[None]).astype(bool)]
     if len(funclist) == len(conditions) + 1:
         conditions.append(~totals.any(joining.stack(conditions), 0))
     if len(funclist) != len(conditions):
         raise ArgumentValueError("piecewise: it needs a function for each condition, or one more")
     result = making.zeros_like(x)
-    for mask, function in zip((each.astype(bool) for each in conditions), funclist, strict=True):
+    for mask, function in zip(conditions, funclist, strict=True):
         result[mask] = function(x[mask], *args, **kw) if callable(function) else function
     return result
 
