@@ -58,6 +58,8 @@ u.sum(), u.sum(dtype="u1"), x.sum(dtype=int), f.sum(dtype=float), b.sum(dtype=bo
 x.sum(where=b), x.max(0, initial=0.5, where=b), x.mean(1, where=b[0]), x.var(where=b), np.ptp(x, 0)
 e.sum(0), e.prod(0), e.max(1), e.max(0, initial=1), e.all(0), e.any(), e.mean(0), x.sum(())
 np.sum(x, 0, out=v); v
+np.prod(k + 9**6, 0, out=v), np.sum(f, 0, out=w), np.cumprod(k + 9**6, 1, out=x)
+np.mean(f, 0, out=v), np.add.accumulate(f, out=x), np.cumulative_sum(f[0], out=w)
 np.nansum(n, 1), np.nanprod(n), np.nanmean(n, 1), np.nanmax(n, 1), np.nanmin(n, 0), n.max(1)
 np.nanvar(n, 1, ddof=3), np.nanstd(n, 0), np.nanmean(k), np.nanargmax(n, 0), np.nanargmin(n)
 np.count_nonzero(k, 0), np.count_nonzero(n, 1), np.nancumsum(n, 1), np.nancumprod(n)

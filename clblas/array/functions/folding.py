@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 
 from clblas.array import creation
 from clblas.array.functions.conversion import device_array, element_on, has_float64, returned
+from clblas.array.functions.dtypes import result_type
 from clblas.array.fusion import fuse
 from clblas.array.graph import Deferred
 from clblas.calls.deferral import active_fusion
@@ -57,10 +58,19 @@ def reduce(
     where: Any = True,
 ) -> Any:
     a = device_array(a)
+    dtype = dtype if out is None else dtype_for_out(name, a, dtype, out)
     if name in _REDUCTIONS and dtype is initial is None and where is True and is_plain(a):
         return returned(_REDUCTIONS[name](a, axis, None, keepdims), out)
     with errors_of(f"{name}.reduce"):
         return returned(_fused(name, a, axis, dtype, keepdims, initial, where), out)
+
+
+def dtype_for_out(name: str, a: Any, dtype: DTypeLike | None, out: Any) -> DTypeLike | None:
+    """As in numpy, a total is kept in the dtype of a floating-point `out` that is wider."""
+    wanted = getattr(out[0] if type(out) is tuple else out, "dtype", None)
+    if dtype is not None or name not in _TOTALS or wanted is None or wanted.kind not in "fc":
+        return dtype
+    return None if (wide := result_type(a, wanted)) == a.dtype else wide
 
 
 @fuse

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from clblas.array.functions import ufuncs, views
 from clblas.array.functions.conversion import device_array, element_on, returned
-from clblas.array.functions.folding import accumulate, is_plain, reduce
+from clblas.array.functions.folding import accumulate, dtype_for_out, is_plain, reduce
 from clblas.array.functions.maths import where as choose
 from clblas.array.fusion import fuse
 from clblas.core.errors import ArgumentValueError
@@ -72,7 +72,7 @@ def _running(name: str, function: str, meaning: str, nan: int | None = None) -> 
     def running(a: Any, axis: int | None = None, dtype: Dtype = None, out: Any = None) -> Any:
         a = device_array(a) if nan is None else without_nan(a, nan)
         a, axis = (a.reshape(-1), axis or 0) if axis is None or not a.ndim else (a, axis)
-        return returned(accumulate(function, a, axis, dtype), out)
+        return returned(accumulate(function, a, axis, dtype_for_out(function, a, dtype, out)), out)
 
     return _named(running, name, meaning)
 
@@ -89,6 +89,7 @@ def _cumulative(name: str, function: str, meaning: str) -> Any:
     ) -> Any:
         if (x := views.atleast_1d(x)).ndim > 1 and axis is None:
             raise ArgumentValueError(f"{name}: x has shape {x.shape}, so axis must be given")
+        dtype = dtype_for_out(function, x, dtype, out)
         return returned(
             accumulate(function, x, axis or 0, dtype, include_initial=include_initial), out
         )
@@ -149,7 +150,9 @@ def mean(
     where: Any = True,
 ) -> Any:
     """The mean along `axis`, or of all entries."""
-    if is_plain(a := device_array(a)) and dtype is None and where is True:
+    a = device_array(a)
+    dtype = dtype if out is None else dtype_for_out("add", a, dtype, out)
+    if is_plain(a) and dtype is None and where is True:
         return returned(reductions.mean(a, axis, None, keepdims), out)
     return returned(_mean(a, axis, dtype, keepdims, where), out)
 

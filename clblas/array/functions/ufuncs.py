@@ -116,7 +116,8 @@ class Ufunc:
         self, array: Any, axis: int = 0, dtype: DTypeLike | None = None, out: Any = None
     ) -> Any:
         """The reductions of the entries so far along `axis`."""
-        return returned(folding.accumulate(self._function, device_array(array), axis, dtype), out)
+        dtype = folding.dtype_for_out(self._function, a := device_array(array), dtype, out)
+        return returned(folding.accumulate(self._function, a, axis, dtype), out)
 
     def outer(self, a: Any, b: Any, /, **options: Any) -> Any:
         """The function of each entry of a with each of b."""
