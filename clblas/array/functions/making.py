@@ -237,7 +237,10 @@ def logspace(
     dtype: Dtype = None,
 ) -> Any:
     """`base` to the powers that `linspace` gives."""
-    return asarray(ufuncs.power(base, linspace(start, stop, num, endpoint)), dtype)
+    powers = linspace(start, stop, num, endpoint, device=queue_among((start, stop, base)))
+    # The axes of the base go with those of the ends, after the new one.
+    powers = powers[(slice(None), *[None] * (views.ndim(base) + 1 - powers.ndim))]
+    return asarray(ufuncs.power(base, powers), dtype)
 
 
 def geomspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Any:
