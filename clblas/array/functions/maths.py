@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from clblas.array.functions import folding, ufuncs
+from clblas.array.functions import folding, ufuncs, views
 from clblas.array.functions.conversion import (
     device_array,
     device_arrays,
@@ -96,9 +96,26 @@ def nan_to_num(
 ) -> Any:
     """x, with NaN and the infinities replaced; by default with 0 and the largest numbers."""
     x = device_array(x)
-    return returned(
-        elementwise.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf), None if copy else x
-    )
+    if any(map(views.ndim, (nan, posinf, neginf))):
+        result = _filled(x, nan, posinf, neginf)
+    else:
+        result = elementwise.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
+    return returned(result, None if copy else x)
+
+
+def _filled(x: Any, *values: Any) -> Any:
+    """`nan_to_num` with arrays that broadcast, such as the mean of each column."""
+    result = elementwise.nan_to_num(x)
+    for own, filled in zip(_real_parts(x), _real_parts(result), strict=True):
+        tests = ufuncs.isnan, ufuncs.isposinf, ufuncs.isneginf
+        for test, value in zip(tests, values, strict=True):
+            if value is not None:
+                filled[...] = where(test(own), value, filled)
+    return result
+
+
+def _real_parts(x: Any) -> list[Any]:
+    return [] if x.dtype.kind in "biu" else [x.real, x.imag] if x.dtype.kind == "c" else [x]
 
 
 @fuse
