@@ -23,7 +23,7 @@ from clblas.core.formulas import Fold, Formula, conversion
 from clblas.core.layouts import Layout
 from clblas.core.promotion import casts_within_kind
 from clblas.core.views import broadcast_shapes, dense_strides
-from clblas.routines.arrays.broadcasting import broadcasts_to, order_of, unfit_output
+from clblas.routines.arrays.broadcasting import broadcasts_to, literal, order_of, unfit_output
 from clblas.routines.arrays.resolution import Typed, resolved
 from clblas.runtime.driver_errors import explained
 from clblas.runtime.storage import Storage
@@ -33,6 +33,8 @@ R = TypeVar("R")
 
 # A longer chain is computed at once, so that a loop keeps neither its steps nor their operands.
 _LONGEST_CHAIN = 64
+# Every dtype of numbers holds the integers from 0 up to this.
+_HELD_BY_ALL = 128
 
 
 def fuse(function: Callable[P, R]) -> Callable[P, R]:
@@ -146,10 +148,14 @@ def _node_for(name: str, given: Sequence[Any]) -> tuple[Node, Any]:
             operands[place] = _operand(array)
     try:
         formula, layout, numbers = _step_for(name, tuple(signature), has_float64(queue))
+        for place, saturates in numbers:
+            value, element = operands[place], formula.operands[place]
+            if type(value) is int and not 0 <= value < _HELD_BY_ALL:
+                # At the launch, its error would keep the other results from being computed.
+                literal(f"x{place + 1}", element, saturates).packed(value)
+            operands[place] = Number(value, element, saturates)
     except Error as error:
         raise explained(name, error) from None
-    for place, saturates in numbers:
-        operands[place] = Number(operands[place], formula.operands[place], saturates)
     return Node(formula, operands, layout), queue
 
 

@@ -111,6 +111,18 @@ def test_a_result_that_escapes_is_computed_even_after_an_error():
     assert_same(kept[0], SMALL["v"] * 2)
 
 
+@pytest.mark.parametrize("number", [256, -1])
+def test_a_number_that_does_not_fit_is_refused_at_its_own_step(number):
+    x = xp.asarray([1, 2], "u1")
+
+    @clblas.fuse
+    def function():
+        with pytest.raises(ValueError, match=f"add: x2 is {number}, which uint8 cannot hold"):
+            x + number
+
+    function()
+
+
 def test_it_is_recorded_and_may_record():
     x = xp.asarray(SMALL["v"])
     with clblas.record() as outer:
