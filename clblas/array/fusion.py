@@ -47,13 +47,14 @@ def fuse(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def fused(*args: P.args, **kwargs: P.kwargs) -> R:
-        if active_fusion.get() is not None:
+        if (outer := active_fusion.get()) is not None and not outer.is_over:
             return function(*args, **kwargs)
         token = active_fusion.set(fusion := Fusion())
         try:
             return function(*args, **kwargs)
         finally:
             active_fusion.reset(token)
+            fusion.is_over = True
             # The function's own variables have gone, so what is left are its results.
             fusion.settle()
 
@@ -65,6 +66,8 @@ class Fusion:
 
     def __init__(self) -> None:
         self._held: list[weakref.ref[Deferred]] = []
+        # A task that the function started has a copy of its context, and so still comes here.
+        self.is_over = False
 
     def apply(self, name: str, operands: Sequence[Any], out: Any = None) -> Any:
         """An element-wise function, by its name in `resolved`. An operand is on the device."""
@@ -121,6 +124,8 @@ class Fusion:
         array.layout, array.node, array.queue, array._is_writeable = node.layout, node, queue, True
         node.owner = weakref.ref(array)
         self._held.append(node.owner)
+        if self.is_over:
+            self.settle()
         return array
 
 

@@ -1,3 +1,4 @@
+import contextvars
 import math
 
 import numpy as np
@@ -121,6 +122,13 @@ def test_a_number_that_does_not_fit_is_refused_at_its_own_step(number):
             x + number
 
     function()
+
+
+def test_nothing_is_put_off_in_a_context_that_outlives_the_function():
+    x, context = xp.asarray(SMALL["v"]), clblas.fuse(contextvars.copy_context)()
+    results = context.run(lambda: x * 2), context.run(clblas.fuse(lambda: x * 2))
+    x[...] = 0
+    assert_same(results, [SMALL["v"] * 2] * 2)
 
 
 def test_it_is_recorded_and_may_record():
