@@ -7,6 +7,7 @@ fused computes its operands first.
 from __future__ import annotations
 
 import functools
+import threading
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeVar
@@ -68,6 +69,7 @@ class Fusion:
         self._held: list[weakref.ref[Deferred]] = []
         # A task that the function started has a copy of its context, and so still comes here.
         self.is_over = False
+        self._lock = threading.RLock()
 
     def apply(self, name: str, operands: Sequence[Any], out: Any = None) -> Any:
         """An element-wise function, by its name in `resolved`. An operand is on the device."""
@@ -85,7 +87,7 @@ class Fusion:
             # Nothing can be a view of it yet, so it may as well stand for the new value.
             owner, out.node.owner = out.node.owner, None
             out.node = Node(conversion(element), [node], layout)
-            out.node.owner = owner
+            out.node.owner, out.node.lock = owner, self._lock
         else:
             self.settle(out.storage)
             evaluate([node], out)
@@ -114,15 +116,16 @@ class Fusion:
 
     def settle(self, storage: Storage | None = None) -> None:
         """Compute what is still held and reads this storage; or for None, all that is held."""
-        held = [array for each in self._held if isinstance(array := each(), Deferred)]
-        self._held = [array.node.owner for array in held]
-        if nodes := [a.node for a in held if storage is None or reads(a.node, storage.root)]:
-            evaluate(nodes)
+        with self._lock:
+            held = [array for each in self._held if isinstance(array := each(), Deferred)]
+            self._held = [array.node.owner for array in held]
+            if nodes := [a.node for a in held if storage is None or reads(a.node, storage.root)]:
+                evaluate(nodes)
 
     def _holding(self, node: Node, queue: Any) -> Any:
         array = object.__new__(Deferred.with_methods)
         array.layout, array.node, array.queue, array._is_writeable = node.layout, node, queue, True
-        node.owner = weakref.ref(array)
+        node.owner, node.lock = weakref.ref(array), self._lock
         self._held.append(node.owner)
         if self.is_over:
             self.settle()

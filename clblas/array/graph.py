@@ -21,6 +21,7 @@ _MOST_STEPS = 96
 # A kernel takes no more operands than leave it room for this many axes.
 _LEAST_AXES = 3
 
+_SLOT = vars(DeviceArray)["storage"]
 _serials = itertools.count()
 _by_serial, _by_weight = operator.attrgetter("serial"), operator.attrgetter("weight")
 
@@ -38,9 +39,11 @@ class Node:
     """A formula of some operands; or with a fold, the reduction of one along `axes`."""
 
     __slots__ = (
-        *("array", "axes", "depth", "fold", "formula", "layout", "operands", "owner", "serial"),
-        "weight",
+        *("array", "axes", "depth", "fold", "formula", "layout", "lock", "operands", "owner"),
+        *("serial", "weight"),
     )
+    # That of the fusion which holds it, since several threads may ask for its value at once.
+    lock: Any
 
     def __init__(
         self,
@@ -70,8 +73,9 @@ class Node:
         self.array, self.operands = DeviceArray(self.layout, result.storage, result.queue), ()
         held: Any = self.owner and self.owner()
         if held is not None:
+            # The class changes last, so that no thread takes the node for the storage.
+            held.node, held.queue = result.storage, result.queue
             held.__class__ = DeviceArray.public if self.layout.shape else DeviceArray.scalar
-            held.storage, held.queue = result.storage, result.queue
 
 
 class Deferred(DeviceArray):
@@ -81,12 +85,15 @@ class Deferred(DeviceArray):
     # The subclass that also has the methods of `clblas.Array`.
     with_methods: ClassVar[type[Any]]
     # The node lies in the slot that is for the storage.
-    node: Any = vars(DeviceArray)["storage"]
+    node: Any = _SLOT
 
     @property
     def storage(self) -> Any:  # type: ignore[override]
-        evaluate([self.node])
-        return self.storage
+        if type(node := _SLOT.__get__(self)) is Node:
+            with node.lock:
+                if node.array is None:
+                    evaluate([node])
+        return _SLOT.__get__(self)
 
 
 def pending_under(targets: Iterable[Node]) -> list[Node]:

@@ -1,5 +1,7 @@
 import contextvars
 import math
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 
 import clblas
 import clblas.numpy as xp
+from clblas.array import graph
 from tests.numpy_api.support import assert_same, on_both, outcome
 from tests.routines.arrays.strategies import examples, generators, shapes
 from tests.support import DEVICE_LAYOUTS, on_device
@@ -129,6 +132,21 @@ def test_nothing_is_put_off_in_a_context_that_outlives_the_function():
     results = context.run(lambda: x * 2), context.run(clblas.fuse(lambda: x * 2))
     x[...] = 0
     assert_same(results, [SMALL["v"] * 2] * 2)
+
+
+def test_several_threads_may_ask_for_one_result_at_once(monkeypatch):
+    x, run_task, tasks = xp.asarray(SMALL["v"]), graph.run_task, []
+
+    def slowly(*args):
+        tasks.append(args)
+        time.sleep(0.05)
+        return run_task(*args)
+
+    monkeypatch.setattr(graph, "run_task", slowly)
+    with ThreadPoolExecutor(3) as pool:
+        fetched = clblas.fuse(lambda: [*pool.map(np.asarray, [x * 2] * 3)])()
+    np.testing.assert_array_equal(fetched, [SMALL["v"] * 2] * 3)
+    assert len(tasks) == 1
 
 
 def test_it_is_recorded_and_may_record():
