@@ -466,7 +466,7 @@ class Array(WithOperators):
         element, shape, strides, offset = self.layout
         doubled = tuple([2 * stride for stride in strides])
         part = self._view(Layout(element.real, shape, doubled, 2 * offset + which))
-        return conversion.returned(part) if isinstance(self, _Entry) else part  # type: ignore[no-any-return]
+        return conversion.returned(part) if isinstance(self, _Entry) else part
 
 
 class _Deferred(Deferred, Array):
@@ -509,7 +509,7 @@ class _Entry(Array):
         own = self if self.shape or copy is False else self.copy()
         return Array.reshape(own, *shape, order=order, copy=copy)
 
-    def __hash__(self) -> int:  # type: ignore[override]
+    def __hash__(self) -> int:
         return hash(self.item())
 
     def astype(self, *args: Any, **kwargs: Any) -> Any:
