@@ -98,7 +98,7 @@ x.flat[::6] += 1; x.T.flat[[1, 2, 7]] = [8, 9]; k.flat = 5; x, k, x.T.flat[3]
 [*v.flat], i.tobytes(), len(x.flat), np.mean(x.flat), xp.asarray(x.T.flat), v.flat[1:3]
 np.put_along_axis(x, k[:, :1], v[:4, None], 1); x
 np.copyto(x, v, where=b); x
-np.putmask(x, b, v[:3]); np.place(k, b, [7, 8, 9]); x, k
+np.putmask(x, b, v[:3]); np.putmask(k, b, 7); x, k
 np.insert(v, 0, 1), np.insert(x, 1, v[:4], 1), np.insert(x, [-1], x[:, :2], 1)
 np.insert(k, 4, i, 0), np.insert(x, 0, 1, axis=1), np.insert(v, b[0], 3)
 np.insert(v, i, w), np.insert(x, slice(1, 4), 7), np.insert(v, [], []), np.insert(v, 5, [1, 2])

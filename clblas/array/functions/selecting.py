@@ -21,7 +21,7 @@ from clblas.runtime.driver_errors import errors_of
 # fmt: off
 __all__ = [
     "argwhere", "compress", "copyto", "delete", "diag_indices", "diag_indices_from", "extract",
-    "flatnonzero", "insert", "ix_", "piecewise", "place", "put", "put_along_axis", "putmask",
+    "flatnonzero", "insert", "ix_", "piecewise", "put", "put_along_axis", "putmask",
     "ravel_multi_index", "take", "take_along_axis", "tril_indices", "tril_indices_from",
     "triu_indices", "triu_indices_from", "unravel_index",
 ]
@@ -99,24 +99,11 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
 
 def putmask(a: Any, /, mask: Any, values: Any) -> None:
     """Where the mask holds, write the value that is at that place when the values are repeated."""
-    a = _written("putmask", a)
-    places, values = _masked("putmask", a, mask), device_array(values, a.queue)
+    a, mask, values = device_arrays(_written("putmask", a), mask, values)
+    if mask.size != a.size:
+        raise ArgumentValueError(f"putmask: a mask of shape {mask.shape} does not fit {a.shape}")
     if values.size:
-        put(a, places, take(values, places, mode="wrap"))
-
-
-def place(arr: Any, mask: Any, vals: Any) -> None:
-    """Write the values one after another where the mask holds, again if they are too few."""
-    a = _written("place", arr)
-    if (places := _masked("place", a, mask)).size and not views.size(vals):
-        raise ArgumentValueError("place: there are no values to write")
-    put(a, places, vals)
-
-
-def _masked(function: str, a: Any, mask: Any) -> Any:
-    if (mask := device_array(mask, a.queue)).size != a.size:
-        raise ArgumentValueError(f"{function}: a mask of shape {mask.shape} does not fit {a.shape}")
-    return flatnonzero(mask)
+        put(a, places := flatnonzero(mask), take(values, places, mode="wrap"))
 
 
 def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Any:
