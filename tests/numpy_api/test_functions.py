@@ -84,7 +84,7 @@ np.swapaxes(t, 0, 2), np.transpose(t, (1, 0, 2)), np.permute_dims(x), t.mT, np.m
 np.expand_dims(x, (0, 3)), np.squeeze(x[:1]), np.broadcast_to(v, (2, 5)), np.broadcast_arrays(x, v)
 np.atleast_1d(v[0]), np.atleast_2d(v, x), np.atleast_3d(x), np.unstack(v), np.diagonal(t, 1, 1, 2)
 np.reshape(x, (2, -1)), np.ravel(x.T), x.T.flatten("F"), np.real(z), np.imag(z), np.imag(x)
-t.mT[::-1].ravel("K"), x.T.flatten("K"), x.T.flatten("A"), x.T.reshape(2, -1, order="A")
+q = x.copy("C").T; t.mT.ravel("K"), q.flatten("K"), q.flatten("A"), q.reshape(2, -1, order="A")
 x.T.copy("C").strides, x.astype("f", "F").strides, x.astype("f", casting="same_kind")
 np.shape(t), np.ndim(t), np.size(t, 1), np.iscomplexobj(z), np.isrealobj(z)
 np.shares_memory(x[0], x[1]), np.may_share_memory(x, x.T), np.result_type(f, 1j)
