@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from clblas.array.flags import Flags
 from clblas.array.functions import (
     conversion,
     joining,
+    making,
     maths,
     products,
     searching,
@@ -102,6 +103,15 @@ class Array(WithOperators):
     def flags(self) -> Flags:
         return Flags(self)
 
+    @property
+    def flat(self) -> Array:
+        """The entries in C order, whatever the strides, to read and to assign by an index."""
+        return _Flat(self)
+
+    @flat.setter
+    def flat(self, values: Any) -> None:
+        self.flat[:] = values
+
     def __len__(self) -> int:
         if not self.layout.shape:
             raise ArgumentTypeError("an array of no axes has no length")
@@ -152,7 +162,8 @@ class Array(WithOperators):
         """A view if the strides allow one, and otherwise a copy."""
         wanted = indexing.integers("shape", shape[0] if len(shape) == 1 else shape)
         element, own, strides, offset = self.layout
-        wanted, steps = indexing.reshaped(own, strides, wanted, checked_order(order))
+        order = self._order_for(order)
+        wanted, steps = indexing.reshaped(own, strides, wanted, order)
         if steps is not None and not copy:
             return self._view(Layout(element, wanted, steps, offset))
         if copy is False:
@@ -161,15 +172,18 @@ class Array(WithOperators):
 
     def ravel(self, order: str = "C") -> Array:
         """A view if the array is contiguous in that order, and otherwise a copy."""
-        is_dense = self.layout.is_dense(checked_order(order))
-        return self.reshape(-1, order=order, copy=not is_dense)
+        if order == "K":
+            strides = self.layout.strides
+            return self.transpose(sorted(range(self.ndim), key=lambda k: -abs(strides[k]))).ravel()
+        order = self._order_for(order)
+        return self.reshape(-1, order=order, copy=not self.layout.is_dense(order))
 
     def squeeze(self, axis: Any = None) -> Any:
         """A view without the axes of length 1, or without those of them that `axis` names."""
         return views.squeeze(self, axis)
 
     def flatten(self, order: str = "C") -> Array:
-        return self.reshape(-1, order=order, copy=True)
+        return self.ravel("K").copy() if order == "K" else self.reshape(-1, order=order, copy=True)
 
     def sort(self, axis: int = -1, kind: str | None = None, *, stable: bool | None = None) -> None:
         """Sort in place."""
@@ -211,7 +225,7 @@ class Array(WithOperators):
         element = self.layout.element if dtype is None else element_for(dtype, STORED)
         return self._view(indexing.reinterpreted(self.layout, element))
 
-    def copy(self, queue: Queue = None, *, order: str | None = None) -> Array:
+    def copy(self, queue: Queue | str = None, *, order: str | None = None) -> Array:
         """A contiguous copy: by default in Fortran order if this array is, and else in C order."""
         return self.astype(self.dtype, queue, order=order)  # type: ignore[no-any-return]
 
@@ -225,17 +239,31 @@ class Array(WithOperators):
         return creation.asarray, (self.get(),)
 
     def astype(
-        self, dtype: DTypeLike, queue: Queue = None, *, order: str | None = None, copy: bool = True
+        self,
+        dtype: DTypeLike,
+        queue: Queue | str = None,
+        *,
+        order: str | None = None,
+        casting: Any = "unsafe",
+        copy: bool = True,
     ) -> Any:
         """A copy of another dtype, as from `clblas.elementwise.astype`."""
+        if isinstance(queue, str):
+            # numpy has the order in the place where pyopencl has the queue.
+            queue, order = None, queue
         if dtype is float or dtype is complex:
             dtype = conversion.element_on(self.queue, dtype).dtype
-        order = None if order == "K" else order
+        if casting != "unsafe" and not np.can_cast(self.dtype, dtype, casting):
+            raise ArgumentTypeError(
+                f"astype: {casting!r} forbids {self.dtype} to become {np.dtype(dtype)}"
+            )
+        order = None if order in ("K", "A") else order
         if not copy and queue is None:
             return conversion.asarray(self, element_for(dtype, STORED).dtype, order)
         if order is not None or queue is not None:
             return elementwise.astype(self, dtype, order=order, queue=queue)
-        if fusion := active_fusion.get():
+        # What is put off becomes a scalar if it has no axes, which the copy of an array must not.
+        if (fusion := active_fusion.get()) and (self.shape or type(self) is not Array):
             return fusion.converted(self, element_for(dtype, STORED))
         # Keywords make a call's key longer to build.
         return elementwise.astype(self, dtype)
@@ -296,6 +324,9 @@ class Array(WithOperators):
 
     def tolist(self) -> Any:
         return self.get().tolist()
+
+    def tobytes(self, order: Any = "C") -> bytes:
+        return self.get().tobytes(order)
 
     def __bool__(self) -> bool:
         return bool(self.item())
@@ -422,6 +453,11 @@ class Array(WithOperators):
             return self
         return elementwise.astype(self, bool, queue=queue, wait_for=wait_for)
 
+    def _order_for(self, order: str) -> str:
+        if order != "A":
+            return checked_order(order)
+        return "F" if self.layout.is_dense("F") and not self.layout.is_dense("C") else "C"
+
     def _view(self, layout: Layout) -> Array:
         return Array(layout, self.storage, self.queue, self._is_writeable)
 
@@ -429,15 +465,37 @@ class Array(WithOperators):
         """A view of the real (0) or imaginary (1) parts."""
         element, shape, strides, offset = self.layout
         doubled = tuple([2 * stride for stride in strides])
-        return self._view(Layout(element.real, shape, doubled, 2 * offset + which))
+        part = self._view(Layout(element.real, shape, doubled, 2 * offset + which))
+        return conversion.returned(part) if isinstance(self, _Entry) else part
 
 
 class _Deferred(Deferred, Array):
     __slots__ = ()
 
 
+class _Flat(Array):
+    """It may be a copy, and so is read-only but for assignments, which go to the array itself."""
+
+    __slots__ = ("_base",)
+
+    def __init__(self, base: Array) -> None:
+        entries, self._base = base.reshape(-1), base
+        super().__init__(entries.layout, entries.storage, entries.queue, False)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._base.reshape(-1)[index].copy()
+
+    def __setitem__(self, index: Any, values: Any) -> None:
+        """As in `put`, the values are repeated if they are too few."""
+        if isinstance(index, slice):
+            places = making.arange(*index.indices(self.size), device=self.queue)
+        else:
+            places = making.arange(self.size, device=self.queue)[index]
+        self._base.put(places, values)
+
+
 class _Entry(Array):
-    """Stands for one of numpy's scalars, so `+=` makes a new one, and so does arithmetic."""
+    """Stands for one of numpy's scalars, so `+=` makes a new one."""
 
     __slots__ = ()
 
@@ -451,26 +509,19 @@ class _Entry(Array):
         own = self if self.shape or copy is False else self.copy()
         return Array.reshape(own, *shape, order=order, copy=copy)
 
+    def __hash__(self) -> int:
+        return hash(self.item())
+
+    def astype(self, *args: Any, **kwargs: Any) -> Any:
+        return conversion.returned(super().astype(*args, **kwargs))
+
     def __setitem__(self, index: Any, value: Any) -> None:
         # SciPy mends a result of any rank by `result[mask] = value`, which is meant for the copy.
         is_mask = isinstance(index, Array) and index.dtype == bool
         Array(self.layout, self.storage, self.queue, self._is_writeable or is_mask)[index] = value
 
 
-def _giving_scalars(method: Callable[..., Any]) -> Callable[..., Any]:
-    def operator(*operands: Any) -> Any:
-        result = method(*operands)
-        return conversion.returned(result) if isinstance(result, Array) else result
-
-    return operator
-
-
 for _name in "add sub mul truediv floordiv mod pow and or xor lshift rshift".split():  # noqa: SIM905
-    for _form, _own in ("", ""), ("r", "r"), ("i", ""):
-        setattr(
-            _Entry, f"__{_form}{_name}__", _giving_scalars(getattr(Array, f"__{_own}{_name}__"))
-        )
-for _name in "__neg__", "__pos__", "__abs__", "__invert__":
-    setattr(_Entry, _name, _giving_scalars(getattr(Array, _name)))
+    setattr(_Entry, f"__i{_name}__", getattr(Array, f"__{_name}__"))
 
 DeviceArray.public, DeviceArray.scalar, Deferred.with_methods = Array, _Entry, _Deferred

@@ -7,6 +7,7 @@ fused computes its operands first.
 from __future__ import annotations
 
 import functools
+import threading
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeVar
@@ -23,7 +24,7 @@ from clblas.core.formulas import Fold, Formula, conversion
 from clblas.core.layouts import Layout
 from clblas.core.promotion import casts_within_kind
 from clblas.core.views import broadcast_shapes, dense_strides
-from clblas.routines.arrays.broadcasting import broadcasts_to, order_of, unfit_output
+from clblas.routines.arrays.broadcasting import broadcasts_to, literal, order_of, unfit_output
 from clblas.routines.arrays.resolution import Typed, resolved
 from clblas.runtime.driver_errors import explained
 from clblas.runtime.storage import Storage
@@ -33,6 +34,8 @@ R = TypeVar("R")
 
 # A longer chain is computed at once, so that a loop keeps neither its steps nor their operands.
 _LONGEST_CHAIN = 64
+# Every dtype of numbers holds the integers from 0 up to this.
+_HELD_BY_ALL = 128
 
 
 def fuse(function: Callable[P, R]) -> Callable[P, R]:
@@ -45,13 +48,14 @@ def fuse(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def fused(*args: P.args, **kwargs: P.kwargs) -> R:
-        if active_fusion.get() is not None:
+        if (outer := active_fusion.get()) is not None and not outer.is_over:
             return function(*args, **kwargs)
         token = active_fusion.set(fusion := Fusion())
         try:
             return function(*args, **kwargs)
         finally:
             active_fusion.reset(token)
+            fusion.is_over = True
             # The function's own variables have gone, so what is left are its results.
             fusion.settle()
 
@@ -63,6 +67,9 @@ class Fusion:
 
     def __init__(self) -> None:
         self._held: list[weakref.ref[Deferred]] = []
+        # A task that the function started has a copy of its context, and so still comes here.
+        self.is_over = False
+        self._lock = threading.RLock()
 
     def apply(self, name: str, operands: Sequence[Any], out: Any = None) -> Any:
         """An element-wise function, by its name in `resolved`. An operand is on the device."""
@@ -80,7 +87,7 @@ class Fusion:
             # Nothing can be a view of it yet, so it may as well stand for the new value.
             owner, out.node.owner = out.node.owner, None
             out.node = Node(conversion(element), [node], layout)
-            out.node.owner = owner
+            out.node.owner, out.node.lock = owner, self._lock
         else:
             self.settle(out.storage)
             evaluate([node], out)
@@ -109,16 +116,19 @@ class Fusion:
 
     def settle(self, storage: Storage | None = None) -> None:
         """Compute what is still held and reads this storage; or for None, all that is held."""
-        held = [array for each in self._held if isinstance(array := each(), Deferred)]
-        self._held = [array.node.owner for array in held]
-        if nodes := [a.node for a in held if storage is None or reads(a.node, storage.root)]:
-            evaluate(nodes)
+        with self._lock:
+            held = [array for each in self._held if isinstance(array := each(), Deferred)]
+            self._held = [array.node.owner for array in held]
+            if nodes := [a.node for a in held if storage is None or reads(a.node, storage.root)]:
+                evaluate(nodes)
 
     def _holding(self, node: Node, queue: Any) -> Any:
         array = object.__new__(Deferred.with_methods)
         array.layout, array.node, array.queue, array._is_writeable = node.layout, node, queue, True
-        node.owner = weakref.ref(array)
+        node.owner, node.lock = weakref.ref(array), self._lock
         self._held.append(node.owner)
+        if self.is_over:
+            self.settle()
         return array
 
 
@@ -146,10 +156,14 @@ def _node_for(name: str, given: Sequence[Any]) -> tuple[Node, Any]:
             operands[place] = _operand(array)
     try:
         formula, layout, numbers = _step_for(name, tuple(signature), has_float64(queue))
+        for place, saturates in numbers:
+            value, element = operands[place], formula.operands[place]
+            if type(value) is int and not 0 <= value < _HELD_BY_ALL:
+                # At the launch, its error would keep the other results from being computed.
+                literal(f"x{place + 1}", element, saturates).packed(value)
+            operands[place] = Number(value, element, saturates)
     except Error as error:
         raise explained(name, error) from None
-    for place, saturates in numbers:
-        operands[place] = Number(operands[place], formula.operands[place], saturates)
     return Node(formula, operands, layout), queue
 
 

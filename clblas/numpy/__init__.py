@@ -7,12 +7,18 @@ import sys as _sys
 
 import numpy as _numpy
 from numpy import (
+    False_,
+    True_,
     bool,
     bool_,
     broadcast_shapes,
+    byte,
+    cdouble,
     complex64,
     complex128,
     complexfloating,
+    csingle,
+    double,
     dtype,
     e,
     errstate,
@@ -22,6 +28,10 @@ from numpy import (
     float64,
     floating,
     generic,
+    get_printoptions,
+    geterr,
+    half,
+    index_exp,
     inexact,
     inf,
     int8,
@@ -29,28 +39,45 @@ from numpy import (
     int32,
     int64,
     int_,
+    intc,
     integer,
     intp,
     isscalar,
     issubdtype,
+    iterable,
     nan,
     ndindex,
     newaxis,
     number,
     pi,
+    printoptions,
     promote_types,
+    s_,
+    save,
+    savetxt,
+    savez,
+    savez_compressed,
+    set_printoptions,
+    seterr,
+    short,
     signedinteger,
+    single,
+    ubyte,
+    uint,
     uint8,
     uint16,
     uint32,
     uint64,
+    uintc,
     unsignedinteger,
+    ushort,
 )
 
 import clblas.linalg as _linalg
 from clblas.array import numpy_protocols as _protocols
 from clblas.array.array import Array as ndarray  # noqa: N813
 from clblas.array.functions import dtypes as _dtypes
+from clblas.array.functions import grids as _grids
 from clblas.array.functions import joining as _joining
 from clblas.array.functions import making as _making
 from clblas.array.functions import maths as _maths
@@ -64,6 +91,7 @@ from clblas.array.functions import ufuncs as _ufuncs
 from clblas.array.functions import views as _views
 from clblas.array.functions.dtypes import *
 from clblas.array.functions.einsum import einsum
+from clblas.array.functions.grids import *
 from clblas.array.functions.joining import *
 from clblas.array.functions.making import *
 from clblas.array.functions.maths import *
@@ -87,11 +115,15 @@ __all__ = [
     "errstate", "euler_gamma", "float16", "float32", "float64", "floating", "generic", "inexact",
     "inf", "int8", "int16", "int32", "int64", "int_", "integer", "intp", "isscalar", "issubdtype",
     "nan", "ndindex", "newaxis", "number", "pi", "promote_types", "signedinteger", "uint8",
-    "uint16", "uint32", "uint64", "unsignedinteger", "ndarray", "einsum", "fft", "linalg",
-    "random",
+    "uint16", "uint32", "uint64", "unsignedinteger", "ndarray", "einsum", "fft", "linalg", "random",
+    "True_", "False_", "byte", "ubyte", "short", "ushort", "intc", "uintc", "uint", "half",
+    "single", "double", "csingle", "cdouble", "s_", "index_exp", "iterable", "seterr", "geterr",
+    "printoptions", "set_printoptions", "get_printoptions", "save", "savez", "savez_compressed",
+    "savetxt",
 ]
 # fmt: on
 __all__ += _dtypes.__all__
+__all__ += _grids.__all__
 __all__ += _joining.__all__
 __all__ += _making.__all__
 __all__ += _maths.__all__

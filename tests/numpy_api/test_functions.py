@@ -36,15 +36,21 @@ xp.zeros((2, 3)), xp.ones(2, int), xp.full((2, 3), 1.5), xp.arange(2, 9, 3), xp.
 xp.empty((2, 0), "f"), np.empty_like(e), np.zeros_like(k), np.ones_like(f), np.full_like(k, 2.5)
 xp.full((2, 5), v), xp.full(2, True), xp.identity(3), xp.eye(2, k=-5), xp.tri(3, 4, -1)
 xp.arange(0.5, 2, 0.25), xp.arange(9, 0, -2, dtype="u1"), xp.arange(0), xp.arange(k.max())
+xp.arange(start=1, stop=6, step=2), xp.arange(stop=3), xp.arange(3, step=None)
 xp.linspace(0, 1, 5), xp.linspace(1, 2, 4, False), xp.linspace(3, 4, 1), xp.linspace(0, 1, 0)
 np.linspace(v, w, 3, axis=1), xp.linspace(0, 9, 4, dtype=int), xp.linspace(0, 1j, 3)
 np.linspace(f.min(), f.max(), 4), xp.logspace(0, 2, 3), xp.indices((2, 3)), np.vander(v, 3)
+np.logspace(0, 1, 5, base=w), np.logspace(v, 2, 3, base=w), np.logspace(v, 2, 3)
 xp.array([[1, 2], [3, 4]]), xp.array(2.0, ndmin=2), xp.asarray([v, w]), xp.asarray(2**63)
 xp.array([[x.sum(), 1], [2, x.max()]]), xp.asanyarray([True]), np.copy(x.T), xp.from_dlpack(x)
 xp.ascontiguousarray(x.T).strides, xp.asfortranarray(x).strides, np.astype(x, "i4")
 np.diag(v, -1), np.diag(x, 1), np.tril(t, 1), np.triu(k, -1), np.triu(v), np.tril(b, 9)
 np.meshgrid(v, i[:2], w), np.meshgrid(v, i[:2], indexing="ij", sparse=True)
 np.fill_diagonal(x, 7); x
+xp.geomspace(1, 1000, 4), np.geomspace(-w, -9, 3, False), xp.geomspace(2, 3, 0), np.diagflat(k[:2])
+xp.hanning(6), xp.hamming(5), xp.blackman(7), xp.hanning(1), xp.fromfunction(np.hypot, (2, 3))
+xp.r_[0, f[0], 1.5], xp.r_[:3, 0:1:3j, v[0]], xp.r_[x, x], xp.c_[v, y, i], xp.c_[1, 2]
+xp.mgrid[:2, -1:1:3j], xp.ogrid[1:7:2, :2], xp.mgrid[0:1:0.25], xp.ogrid[:3]
 
 x.sum(), x.mean(0), np.std(x, 1, ddof=1), x.max(1, keepdims=True), x.argmin(), (x > 1).any(0)
 np.sum(t, (0, 2)), np.prod(k, 1), np.min(u), np.amax(b, 0), np.amin(h), np.var(k), np.argmax(x, 1)
@@ -53,6 +59,8 @@ u.sum(), u.sum(dtype="u1"), x.sum(dtype=int), f.sum(dtype=float), b.sum(dtype=bo
 x.sum(where=b), x.max(0, initial=0.5, where=b), x.mean(1, where=b[0]), x.var(where=b), np.ptp(x, 0)
 e.sum(0), e.prod(0), e.max(1), e.max(0, initial=1), e.all(0), e.any(), e.mean(0), x.sum(())
 np.sum(x, 0, out=v); v
+np.prod(k + 9**6, 0, out=v), np.sum(f, 0, out=w), np.cumprod(k + 9**6, 1, out=x)
+np.mean(f, 0, out=v), np.add.accumulate(f, out=x), np.cumulative_sum(f[0], out=w)
 np.nansum(n, 1), np.nanprod(n), np.nanmean(n, 1), np.nanmax(n, 1), np.nanmin(n, 0), n.max(1)
 np.nanvar(n, 1, ddof=3), np.nanstd(n, 0), np.nanmean(k), np.nanargmax(n, 0), np.nanargmin(n)
 np.count_nonzero(k, 0), np.count_nonzero(n, 1), np.nancumsum(n, 1), np.nancumprod(n)
@@ -76,6 +84,8 @@ np.swapaxes(t, 0, 2), np.transpose(t, (1, 0, 2)), np.permute_dims(x), t.mT, np.m
 np.expand_dims(x, (0, 3)), np.squeeze(x[:1]), np.broadcast_to(v, (2, 5)), np.broadcast_arrays(x, v)
 np.atleast_1d(v[0]), np.atleast_2d(v, x), np.atleast_3d(x), np.unstack(v), np.diagonal(t, 1, 1, 2)
 np.reshape(x, (2, -1)), np.ravel(x.T), x.T.flatten("F"), np.real(z), np.imag(z), np.imag(x)
+q = x.copy("C").T; t.mT.ravel("K"), q.flatten("K"), q.flatten("A"), q.reshape(2, -1, order="A")
+x.T.copy("C").strides, x.astype("f", "F").strides, x.astype("f", casting="same_kind")
 np.shape(t), np.ndim(t), np.size(t, 1), np.iscomplexobj(z), np.isrealobj(z)
 np.shares_memory(x[0], x[1]), np.may_share_memory(x, x.T), np.result_type(f, 1j)
 np.can_cast(k, "f")
@@ -84,9 +94,17 @@ np.where(b, x, 0), np.nonzero(k), np.take_along_axis(x, k, 1), np.searchsorted(n
 np.where(b), np.flatnonzero(x > 9), np.argwhere(t > 1), np.extract(b, x), np.compress(i, x, 1)
 np.take(x, i, 0), x.take([-1, 30], mode="wrap"), np.take(v, k + 3, mode="clip"), x[np.ix_(i, b[0])]
 np.put(x, [0, 7, 9], [1, 2]); x
+x.flat[::6] += 1; x.T.flat[[1, 2, 7]] = [8, 9]; k.flat = 5; x, k, x.T.flat[3]
+[*v.flat], i.tobytes(), len(x.flat), np.mean(x.flat), xp.asarray(x.T.flat), v.flat[1:3]
 np.put_along_axis(x, k[:, :1], v[:4, None], 1); x
 np.copyto(x, v, where=b); x
-np.piecewise(x, [x < 0, x > 1], [np.exp, 7, np.sqrt]), np.piecewise(k, b, [9])
+np.putmask(x, b, v[:3]); np.putmask(k, b, 7); x, k
+np.insert(v, 0, 1), np.insert(x, 1, v[:4], 1), np.insert(x, [-1], x[:, :2], 1)
+np.insert(k, 4, i, 0), np.insert(x, 0, 1, axis=1), np.insert(v, b[0], 3)
+np.insert(v, i, w), np.insert(x, slice(1, 4), 7), np.insert(v, [], []), np.insert(v, 5, [1, 2])
+np.diag_indices_from(x[:, :4]), np.tril_indices_from(x, 1), np.triu_indices_from(y, 1)
+np.piecewise(x, [x < 0, x > 1], [np.exp, 7, np.sqrt]), np.piecewise(k, [b], [9])
+np.piecewise(v, np.stack([v < 0, v > 1]), [1, 2]), np.piecewise(i, [1, 0, 0, 1, 0], [8, 9])
 np.delete(x, [0, 2], 1), np.delete(v, slice(1, 3)), np.select([x > 1, x > 0], [x, -x], 9)
 np.unravel_index(i * 5, (4, 2, 3)), np.ravel_multi_index((i, i), (4, 5)), xp.diag_indices(3)
 xp.tril_indices(3, 1), xp.triu_indices(3, 1, 4), np.searchsorted(i, 3, "right", np.argsort(i))
@@ -116,16 +134,21 @@ np.cov(x, None, 1, 0, 1, i, w)
 np.corrcoef(x), np.corrcoef(v, w), np.bincount(i, w, 6), np.bincount(u.ravel()), np.bincount(i[:0])
 np.histogram(x), np.histogram(k, 3), np.histogram(f, 4, (0, 1))
 np.histogram(x, [-1, 0, 0.5], density=True)
+np.histogram(x, 3, np.sort(v[:2])), np.histogram(x, 3, np.array([0, 1]))
 np.histogram(v, 2, weights=w), np.diff(x), np.diff(k, 2, 0, 1, k), np.diff(b), np.diff(v, 9)
 np.gradient(x), np.gradient(k, 2.0, axis=1), np.trapezoid(x, v), np.trapezoid(t, dx=2, axis=0)
+np.gradient(v, w.cumsum()), np.gradient(f, 2, [9, 7, 4, 2, 1], edge_order=2), np.gradient(v[:2])
+np.gradient(z, u[0, :4].cumsum(), axis=0, edge_order=2), np.gradient(v, w[0], edge_order=2)
 
 np.dot(x, y), k @ k.T, np.einsum("ij,jk,j->ki", x, y, v), np.outer(v, i), np.trace(x, 1)
 np.dot(v, w), np.dot(t, t.mT), np.dot(2, x), np.inner(x, t), np.vdot(z, z), np.matmul(b, b.T)
 u @ u[0]
+f @= y @ y.T; f, np.matmul(x, y, out=xp.zeros((4, 3), "D"))
 np.kron(x, v), np.tensordot(t, x), np.tensordot(t, y, (2, 0)), np.vecdot(z, v), np.cross(y, y[::-1])
 np.tensordot(v, i, 0), np.vecdot(k, k, axis=0), h @ h.T, e @ y.T, e.T @ e, np.vecdot(h, h)
 np.einsum("ii", x[:, :4]), np.einsum("ii->i", x[:, :4]), np.einsum("ijk->kj", t), np.einsum("ji", x)
 np.einsum("ij,ij->i", x, x), np.einsum("bij,bkj->bik", t, t), np.einsum("...j,j", t, v)
+np.einsum("ii->i", x[:, :4])[:] += 1; x
 np.einsum("i,j", v, i), np.einsum("ij,kj", x[:, :1], x), np.einsum(x, [0, 1], y, [1, 2], [2])
 np.einsum("ab,bc,dc,ed->", x, y, y, x), np.einsum("ij,ij", k, k), np.einsum("i...,i...->...", y, v)
 np.einsum("ij,kl->li", z, y), np.einsum(",i", 2.0, v), np.einsum("ab,cb,cd", k, k, k, optimize=True)
@@ -135,9 +158,12 @@ np.linalg.solve(x @ x.T, x), np.linalg.norm(x, axis=1), xp.linalg.det([[1.0, 2],
 
 np.exp(x) + np.sqrt(2.0), np.clip(x, -1, v), np.round(x, 2), np.isclose(x, f), np.allclose(x, f)
 np.add(x, 1, where=b, out=x); x
+np.multiply(u, 0.7, u, casting="unsafe"), np.add(k, 1.5, dtype=int, casting="unsafe")
+np.divide(k, 2, out=k, where=b, casting="unsafe")
 np.add(u, u, dtype="i4"), np.multiply(k, v, x), xp.add(1, 2.5), xp.exp(1), xp.negative([1, 2])
 np.clip(u, -5, 300), x.clip(max=0), x.clip(0), np.clip(k, None, None), np.clip(k, 0.5, 2)
 np.around(u, -1), np.round(k), z.round(1), np.nan_to_num(n, nan=2), np.angle(z, True), np.angle(x)
+np.nan_to_num(n, nan=v), np.nan_to_num(f / k, posinf=w, neginf=-1), np.nan_to_num(z + n, nan=w)
 np.divmod(x, v), divmod(k, 3), divmod(7, k + 1), np.modf(x), np.float_power(f, 2), np.sinc(k * x)
 np.polyval(v, x), np.iscomplex(z), np.isreal(x), np.array_equal(n, n), np.array_equal(n, n, True)
 np.isclose(n / 0, n * np.inf, equal_nan=True), np.isclose(u, u + 1), np.isclose(1, k)

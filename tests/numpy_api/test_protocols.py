@@ -10,7 +10,9 @@ import scipy.special
 
 import clblas
 import clblas.numpy as xp
-from tests.numpy_api.support import assert_same, on_both
+from tests.numpy_api.support import assert_same, on_both, outcome
+
+slow = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
@@ -52,6 +54,26 @@ def test_a_result_of_no_axes_acts_as_numpys_scalars_do():
         total += xp.arange(3).sum()
         history.append(total)
     assert (list(map(int, history)), round(total / 2, 1)) == ([3, 6, 9], 4.5)
+
+
+@pytest.mark.parametrize("run", [outcome, pytest.param(clblas.fuse(outcome), marks=slow)])
+@pytest.mark.parametrize(
+    "made",
+    [
+        *("v @ v", "v[0, ...] + 1", "v[0].copy()", "xp.array(v[0])", "v[0, ...].copy()"),
+        *(
+            pytest.param(each, marks=slow)
+            for each in (
+                *("-v[0, ...]", "2 * v[0, ...]", "v.sum().astype('f')", "(v * 1j)[0].imag"),
+                *("(v * 1j).sum().real", "xp.linalg.slogdet(xp.diag(v))[1]", "xp.array(v[0] + 1)"),
+                "(v[0] > 9).astype(int)",
+            )
+        ),
+    ],
+)
+def test_adding_in_place_changes_another_name_only_where_numpy_has_an_array(made, run):
+    text = f"loss = {made}; best = loss; loss += 1; best, loss"
+    assert_same(*on_both(text, {"v": np.arange(1.0, 4)}, run=run))
 
 
 def test_an_entry_is_a_copy_that_only_a_mask_may_write_to():
@@ -129,6 +151,9 @@ def test_questions_about_dtypes():
         ("xp.einsum('i,i', x, x[1:])", ValueError, "'i' differ in length"),
         ("xp.einsum('ij', x)", ValueError, "a letter for each"),
         ("xp.einsum('i->j', x)", ValueError, "may name each axis"),
+        ("xp.add(x, 1.5, dtype=int)", TypeError, "only with casting='unsafe'"),
+        ("xp.add(x, 1, casting='no')", ValueError, "must be 'same_kind' or 'unsafe'"),
+        ("x.astype('f', casting='safe')", TypeError, "'safe' forbids int64 to become float32"),
         ("xp.quantile(x, 2)", ValueError, "from 0 to 1"),
         ("xp.pad(x, 1, 'mean')", ValueError, "must be one of"),
         ("xp.bincount(-x)", ValueError, "negative"),
@@ -178,3 +203,27 @@ def test_only_the_standards_eigenvalues_are_always_complex():
     x = xp.eye(2)
     assert {each.dtype for each in (*xp.linalg.eig(x), xp.linalg.eigvals(x))} == {np.dtype("D")}
     assert_same(np.linalg.eigvals(x), np.linalg.eigvals(np.eye(2)))
+
+
+def test_the_places_of_a_split_may_be_on_the_device_and_given_by_name():
+    assert_same(*on_both("np.split(x, indices_or_sections=x[1:3])", {"x": np.arange(5)}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "xp.zeros(n), xp.ones(3).reshape(n), xp.tile(n, n), xp.empty(n[...]).shape",
+        pytest.param("r = xp.random; r.random(n).size, r.permutation(n).size", marks=slow),
+        pytest.param("xp.fft.fftfreq(n), xp.fft.rfftfreq(n), xp.partition(k, n)", marks=slow),
+    ],
+)
+def test_a_length_may_be_an_integer_on_the_device(text):
+    assert_same(*on_both(f"n = k[3]; {text}", {"k": np.arange(5)}))
+
+
+def test_a_scalar_may_be_a_key():
+    labels = xp.asarray([2, 0, 2])
+    assert {label: int(label) for label in labels} == {0: 0, 2: 2}
+    assert {2: "two"}[labels[0]] == "two"
+    with pytest.raises(TypeError, match="unhashable"):
+        hash(labels)

@@ -145,6 +145,8 @@ class Generator:
         low, high = map(_whole, (0, low) if high is None else (low, high))
         limits = np.iinfo(element.dtype) if element.kind is Kind.INTEGER else None
         least, greatest = (int(limits.min), int(limits.max)) if limits else (0, 1)
+        if size is not None and 0 in indexing.lengths(size):
+            return making.empty(size, element.dtype, device=self._state.queue)
         _require(low <= high if endpoint else low < high, "there is no integer from low to high")
         _require(
             (low >= least) & (high <= greatest + (not endpoint)), f"the range exceeds {element}"
@@ -157,7 +159,7 @@ class Generator:
     @_with_named_errors
     def permutation(self, x: Any, axis: int = 0) -> Any:
         """The integers below x in a random order, or a copy of an array shuffled along an axis."""
-        if indexing.is_integer(x):
+        if indexing.is_single(x):
             # Equal keys would keep their order, but hardly ever occur among 2^64.
             return sorting.argsort(self.integers(2**64, size=count("x", x), dtype=np.uint64))
         x = device_array(x, self._state.queue)
