@@ -90,7 +90,7 @@ def _lapack_arguments(form: Form, lengths: Mapping[str, int], order: Any) -> dic
         if name == "piv":
             given[name] = generator.integers(np.arange(shape[0]), shape[0], dtype=np.int32)
             continue
-        own = "F" if name in signature.outputs else order
+        own: Any = "F" if name in signature.outputs else order
         given[name] = generator.uniform(-1, 1, shape).astype(form.element.dtype, own)
         if name == "tau":
             given[name] /= m

@@ -225,15 +225,15 @@ class Array(WithOperators):
         element = self.layout.element if dtype is None else element_for(dtype, STORED)
         return self._view(indexing.reinterpreted(self.layout, element))
 
-    def copy(self, queue: Queue | str = None, *, order: str | None = None) -> Array:
-        """A contiguous copy: by default in Fortran order if this array is, and else in C order."""
+    def copy(self, queue: Queue | str = None, *, order: str = "C") -> Array:
+        """A contiguous copy. As in numpy, it is in C order unless `order` says otherwise."""
         return self.astype(self.dtype, queue, order=order)  # type: ignore[no-any-return]
 
     def __copy__(self) -> Array:
-        return self.copy()
+        return self.copy(order="K")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Array:
-        return self.copy()
+        return self.copy(order="K")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return creation.asarray, (self.get(),)

@@ -185,7 +185,8 @@ def test_results_in_different_layouts_combine():
     product = clblas.sgemm(1, x, np.eye(4, dtype="f"))
     assert_equal(x + product, 2 * MATRIX)
     assert (product * 2).flags.f_contiguous
-    assert product.copy().flags.f_contiguous
+    assert product.copy().flags.c_contiguous
+    assert product.copy("K").flags.f_contiguous
     assert_equal(x @ product.T, MATRIX @ MATRIX.T)
     assert_equal(MATRIX.T @ x.astype(np.int8), MATRIX.T @ MATRIX)
     x @= 3 * np.eye(4, dtype="f")

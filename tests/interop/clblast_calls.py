@@ -23,7 +23,7 @@ SIZES |= {"pad": (0, 3), "channels": (1, 3)}
 
 
 def random_arguments(function, rng):
-    """By name: an integer, a scalar of no axes, or an array. Only a batch's lists stay on the host."""
+    """By name: an integer, a scalar of no axes, or an array for a buffer or a batch's list."""
     element, given = function.form.element, {}
 
     def numbers(*shape, own=element):

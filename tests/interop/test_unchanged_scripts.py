@@ -41,11 +41,11 @@ def test_every_routine_has_four_names(c_library):
 def test_a_script_runs_on_the_device_and_the_report_says_so(c_library):
     done = supervised(c_library, sys.executable, PROGRAMS / "unchanged.py", CLBLAS_OFFLOAD="always")
     residuals = np.array(done.stdout.split(), float)
-    assert len(residuals) == 10
+    assert len(residuals) == 11
     assert np.abs(residuals).max() < 1e-12
     calls = calls_in(done)
     # A forked child has no driver, and so stays on the host.
-    assert (calls["dgesv"], calls["dsyevr"]) == ((6, 2), (1, 0))
+    assert (calls["dgesv"], calls["dsyevr"]) == ((7, 2), (1, 0))
     assert calls["dgemm"][0] >= 7
 
 
@@ -53,7 +53,8 @@ def test_a_script_runs_on_the_device_and_the_report_says_so(c_library):
 def test_a_cpu_takes_nothing_from_openblas_by_default(c_library, device):
     if not device.is_cpu:
         pytest.skip("the device is not a CPU")
-    script = "import numpy, sys; a = numpy.ones((1400, 1400)); a @ (a + 1); print('clblas' in sys.modules)"
+    script = "import numpy, sys; a = numpy.ones((1400, 1400)); a @ (a + 1)"
+    script += "; print('clblas' in sys.modules)"
     done = supervised(c_library, sys.executable, "-c", script)
     assert (done.stdout, calls_in(done)["dgemm"]) == ("False\n", (0, 1))
 

@@ -157,7 +157,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
         cut, before = -int(steps) % max(1, a.shape[along]), [slice(None)] * along
         parts = result[(*before, slice(cut, None))], result[(*before, slice(cut))]
         result = joining.concat(parts, along)
-    return result.copy() if result is a else result
+    return result.copy(order="K") if result is a else result
 
 
 def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
@@ -176,7 +176,7 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
             if before or after:
                 places = making.arange(-before, a.shape[axis] + after, device=a.queue)
                 result = take(result, _folded_back(places, a.shape[axis], mode), axis)
-        return result.copy() if result is a else result
+        return result.copy(order="K") if result is a else result
     shape = [n + sum(pair) for n, pair in zip(a.shape, pairs, strict=True)]
     result = making.empty(shape, a.dtype, device=a.queue)
     values = np.broadcast_to(np.asarray(constant_values).astype(a.dtype), (a.ndim, 2))

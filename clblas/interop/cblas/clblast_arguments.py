@@ -129,7 +129,7 @@ class ClblastArguments:
         if not self.given[name]:
             raise StatusCodeError(invalid)
         try:
-            buffer = cl.Buffer.from_int_ptr(self.given[name])
+            buffer: Any = cl.Buffer.from_int_ptr(self.given[name])
         except cl.Error:
             raise StatusCodeError(invalid) from None
         last = offset + sum((n - 1) * step for n, step in zip(shape, steps, strict=True))

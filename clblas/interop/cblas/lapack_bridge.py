@@ -10,6 +10,7 @@ from clblas.calls.registry import ROUTINES
 from clblas.core.errors import LinAlgError
 from clblas.interop.cblas.entry import Status
 from clblas.interop.cblas.lapack_arguments import LapackArguments
+from clblas.interop.cblas.words import Given
 from clblas.interop.forms import Form
 from clblas.interop.sides import attempt
 from clblas.routines.lapack.standard import LETTERS, name_for
@@ -35,7 +36,7 @@ def _in_place(arguments: LapackArguments) -> int:
     """Our routine's results are the outputs in their order, and its last is the `info`."""
     form, signature = arguments.form, arguments.form.signature
     arrays = {name: arguments.array(name) for name in signature.shapes}
-    given = arguments.given | arrays | {"clean": 0, "lda": None, "lwork": 1}
+    given: Given = arguments.given | arrays | {"clean": 0, "lda": None, "lwork": 1}
     if "piv" in form.operands:
         given["piv"] = arrays["piv"] - 1
     if form.stem in ("ormqr", "gels"):
@@ -62,7 +63,7 @@ def _iterate(routine: Any, **given: Any) -> list[Any]:
     *results, info = attempt(routine, given, can_be_redone=True)
     if info:
         raise LinAlgError
-    return results
+    return list(results)
 
 
 def _put(arguments: LapackArguments, **results: Any) -> None:

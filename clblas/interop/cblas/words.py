@@ -105,6 +105,7 @@ def host_view(
         "typestr": element.dtype.str,
         "data": (address, False),
         "shape": tuple(shape),
-        "strides": tuple(step * element.size for step in steps),
+        # numpy gives a negative stride as a huge increment, which wraps round as addresses do.
+        "strides": tuple([ctypes.c_int64(step * element.size).value for step in steps]),
     }
     return np.asarray(_Memory(interface))

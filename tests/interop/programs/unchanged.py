@@ -17,6 +17,7 @@ if __name__ == "__main__":
     values, vectors = scipy.linalg.eigh(a)
     print(np.abs(vectors * values @ vectors.T - a).max())
     print(scipy.linalg.eigh(a, subset_by_index=[1, 1], eigvals_only=True)[0] - values[1])
+    print(np.abs(np.linalg.inv(a[::-1, ::-1])[::-1, ::-1] @ a - np.eye(3)).max())
     with ThreadPoolExecutor(2) as threads:
         print(*threads.map(residual, range(4)))
     for method in "fork", "spawn":
