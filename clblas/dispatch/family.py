@@ -58,6 +58,9 @@ class Family(ABC, Generic[P_contra]):
     space: ClassVar[Space]
     # Whether it is plain OpenCL C 1.2.
     portable: ClassVar[bool] = True
+    # Whether it has an instruction that devices of one name may have or lack. A choice that was
+    # made without it then says nothing, so only the user's own comes before it.
+    precedes_shipped_choices: ClassVar[bool] = False
 
     def renamed(self, name: str) -> Self:
         """The same design, with database entries of its own."""

@@ -188,6 +188,10 @@ class Operation(Generic[P]):
         by_name, ranks = {family.name: family for family in self.families}, []
         if len(by_name) > 1:
             for found in catalogue.ranked(self.name, element.name, shape_class, self.weights):
+                if (found.origin, found.entry.dtype) != ("user", element.name):
+                    ranks += (
+                        _Rank(f, must_suit=True) for f in fitting if f.precedes_shipped_choices
+                    )
                 family = by_name.get(str(found.entry.parameters.get("family")))
                 # A choice that was made for another shape, or on another device, is borrowed
                 # only where it makes sense.

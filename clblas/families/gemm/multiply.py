@@ -18,6 +18,7 @@ from clblas.families.gemm.mma import MmaGemm
 from clblas.families.gemm.packed import PackedGemm
 from clblas.families.gemm.product import Epilogue, Product
 from clblas.families.gemm.tiled import TiledGemm
+from clblas.families.gemm.words import FOR_BFLOAT16
 from clblas.families.level2.matvec import multiply_vector
 from clblas.families.level2.matvec_problem import Matvec
 from clblas.runtime.devices import Device
@@ -85,7 +86,7 @@ def _loose_operation(precision: str) -> Operation[Product]:
 
 GEMM: Operation[Product] = Operation(
     "gemm",
-    (DirectGemm(), HopperGemm(), MmaGemm(), PackedGemm(), TiledGemm()),
+    (DirectGemm(), HopperGemm(), MmaGemm(), *FOR_BFLOAT16, PackedGemm(), TiledGemm()),
     _WEIGHTS,
     _LARGE,
     _samples,
