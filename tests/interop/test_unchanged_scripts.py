@@ -83,6 +83,11 @@ def test_signals_reach_the_program_and_its_end_is_passed_on(c_library):
         assert process.stdout.readline() == b"ready\n"
         process.terminate()
         assert process.wait(20) == 5
+    with subprocess.Popen(words, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"ready\n"
+        process.kill()
+        # The pipe ends only when the program has.
+        assert process.communicate(timeout=20)[0] == b""
 
 
 @on_wheels
