@@ -41,6 +41,9 @@ from clblas.runtime.selection import default_queue
 from clblas.runtime.trace import trace
 from clblas.subgroups import sub_group_header
 
+# Its import starts to count calls, if the tuner has run this program.
+from clblas.workloads import gathering as _gathering  # noqa: F401
+
 __all__ = [
     "Array",
     "Error",

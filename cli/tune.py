@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
+import json
 import shlex
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -32,6 +36,7 @@ from clblas.runtime.selection import find_device
 from clblas.tuning.crossovers import forms_to_measure, measure_crossovers
 from clblas.tuning.load import is_busy
 from clblas.tuning.pool import usable_cores
+from clblas.tuning.program import run_program
 from clblas.tuning.run import DEFAULT_BUDGET
 from clblas.tuning.strategies import STRATEGIES
 
@@ -75,7 +80,7 @@ class _Shown(tuning.Progress):
         self.display.console.print(f"{self._headings[outcome.problem]}: {result} ({counts})")
 
 
-@click.command()
+@click.command(context_settings={"allow_interspersed_args": False})
 @device_option
 @click.option(
     "--routine",
@@ -100,6 +105,11 @@ class _Shown(tuning.Progress):
     help="Search only this kernel family. May be repeated.",
 )
 @click.option(
+    "--like",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Tune the calls in this list, which was saved when a program was tuned.",
+)
+@click.option(
     "--crossovers",
     is_flag=True,
     help="Only measure from what size clblas.auto and the C library use the device.",
@@ -120,12 +130,46 @@ class _Shown(tuning.Progress):
     "--report", type=OutputFile(is_plot=True), help="Write an HTML report with plots to this file."
 )
 @click.version_option(package_name="clblas")
-def tune(database: Path | None, report: Path | None, crossovers: bool, **options: Any) -> None:
+@click.argument("program", nargs=-1, type=click.UNPROCESSED)
+def tune(program: tuple[str, ...], **options: Any) -> None:
     """Find the fastest kernel parameters for a device. The next Python process uses them.
 
-    With no options it tunes the default device for everything, within the budget.
-    If it is interrupted, the same command resumes.
+    With no options it tunes the default device for everything, within the budget. After --, name
+    a PROGRAM to run once, and to tune for its own calls. If it is interrupted, the same command
+    resumes.
     """
+    choosers = "like", "routines", "precisions", "sizes", "families", "crossovers"
+    if (program or options["like"]) and sum(map(bool, [program, *map(options.get, choosers)])) > 1:
+        raise click.UsageError("a program or --like chooses the calls, so no other option may")
+    if not program:
+        _tune(**options)
+        return
+    with plain_errors():
+        options["like"] = _calls_of(program, options["device"], options["database"])
+    # Standard output is the program's.
+    with contextlib.redirect_stdout(sys.stderr):
+        click.echo(f"To repeat this: {shlex.join(['clblas-tune', '--like', str(options['like'])])}")
+        _tune(**options)
+
+
+def _calls_of(program: tuple[str, ...], device: str | None, database: Path | None) -> Path:
+    given = {"CLBLAS_DEVICE": device, "CLBLAS_DATABASE": database and database.absolute()}
+    status, calls = run_program(program, {name: str(each) for name, each in given.items() if each})
+    if status:
+        click.echo("clblas-tune: the program failed, so nothing is tuned", err=True)
+        # This is how a shell shows a signal.
+        raise SystemExit(status if status > 0 else 128 - status)
+    if not json.loads(calls)["calls"]:
+        click.echo("clblas-tune: the program ran nothing on a device that can be tuned", err=True)
+        raise SystemExit(0)
+    folder = (database or user_folder()) / "programs"
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{hashlib.sha256(calls).hexdigest()[:12]}.calls"
+    path.write_bytes(calls)
+    return path
+
+
+def _tune(database: Path | None, report: Path | None, crossovers: bool, **options: Any) -> None:
     if crossovers and (options["sizes"] or options["families"] or report):
         raise click.UsageError("--crossovers takes no --size, --family or --report")
     with plain_errors():
@@ -135,7 +179,7 @@ def tune(database: Path | None, report: Path | None, crossovers: bool, **options
         if is_busy(usable_cores()):
             click.echo("warning: other programs are using the processor; close them", err=True)
         forms = []
-        if crossovers or not (options["routines"] or options["sizes"] or options["families"]):
+        if crossovers or not any(map(options.get, ("routines", "sizes", "families", "like"))):
             forms = forms_to_measure(device, folder, options["routines"], options["precisions"])
         if crossovers and not forms:
             raise click.ClickException("no routine that these options name has a crossover")
@@ -190,19 +234,22 @@ def _export_command(options: dict[str, Any], database: Path | None) -> str:
 
 def _summarise(results: tuning.Results, path: Path, export_command: str) -> None:
     changed = [outcome for outcome in results.outcomes if outcome.before != outcome.after]
-    rows = [["problem", "before", "after", "speed-up", "spread", "family"]]
+    seconds, total = results.program_seconds, sum(results.program_seconds.values())
+    share = ["share"] if seconds else []
+    rows = [["problem", *share, "before", "after", "speed-up", "spread", "family"]]
     rows += (
         [
             outcome.problem,
+            *(f"{seconds[outcome.problem] / total:.0%}" for _ in share),
             duration(outcome.before),
             duration(outcome.after),
             f"{outcome.gain:.2f}" if outcome.gain else "-",
             "{:.2f} to {:.2f}".format(*outcome.spread) if outcome.spread else "-",
             outcome.family or "-",
         ]
-        for outcome in changed
+        for outcome in (results.outcomes if seconds else changed)
     )
-    click.echo(f"\n{table(rows)}\n" if changed else "")
+    click.echo(f"\n{table(rows)}\n" if len(rows) > 1 else "")
     if left := _what_is_left(results):
         click.echo(f"{left} The same command goes on with them.")
     if results.was_busy:
@@ -212,7 +259,10 @@ def _summarise(results: tuning.Results, path: Path, export_command: str) -> None
             f"When it is idle, {undo}tune again.",
             err=True,
         )
-    if results.gain:
+    if gain := results.program_gain:
+        times = f"{duration(total)} -> {duration(total / gain)}"
+        click.echo(f"Speed-up of the program's calls together: {gain:.2f} ({times}).")
+    elif results.gain:
         count = sum(outcome.gain is not None for outcome in results.outcomes)
         click.echo(
             f"Overall speed-up: {results.gain:.2f}, the geometric mean of {_problems(count)}, "

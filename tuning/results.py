@@ -53,12 +53,21 @@ class Results:
     unreached: list[str] = field(default_factory=list)
     # Whether other programs took much of the processor meanwhile.
     was_busy: bool = False
+    # For a program: the seconds that all calls of each problem took before tuning.
+    program_seconds: dict[str, float] = field(default_factory=dict)
 
     @property
     def gain(self) -> float | None:
         """The geometric mean of the speed-ups, with 1 for each problem that kept its parameters."""
         gains = [outcome.gain for outcome in self.outcomes if outcome.gain]
         return statistics.geometric_mean(gains) if gains else None
+
+    @property
+    def program_gain(self) -> float | None:
+        """The speed-up of a program's calls together, with 1 for each that was not tuned."""
+        gains = {outcome.problem: outcome.gain or 1 for outcome in self.outcomes}
+        after = sum(time / gains.get(name, 1) for name, time in self.program_seconds.items())
+        return sum(self.program_seconds.values()) / after if after else None
 
     @property
     def device_name(self) -> str:

@@ -15,6 +15,7 @@ import numpy as np
 
 from clblas.core.errors import ArgumentValueError
 from clblas.database.lookup import Catalogue, user_file
+from clblas.families.registry import BY_OPERATION
 from clblas.runtime.devices import Device
 from clblas.runtime.selection import find_device
 from clblas.tuning.contest import Contest, Context, OutOfTimeError
@@ -23,6 +24,7 @@ from clblas.tuning.journal import Journal, open_journal
 from clblas.tuning.load import is_busy
 from clblas.tuning.measure import PREPARE_SECONDS
 from clblas.tuning.pool import WAIT_SECONDS, Pool, Team, Worker, usable_cores
+from clblas.tuning.program import read_calls
 from clblas.tuning.results import Measurement, Outcome, Results, store
 from clblas.tuning.schedule import Item, Schedule, Turn, Visit
 from clblas.tuning.strategies import STRATEGIES
@@ -34,6 +36,8 @@ _SECONDS_BETWEEN_LOAD_CHECKS = 20.0
 _BUSY_SHARE = 0.1
 # With very many sizes, finding out what serves them may take only this share of the budget.
 _MOST_FOR_PROBES = 0.25
+# A program's call with less than this share of its time is not worth any of the budget.
+_LEAST_SHARE = 0.01
 
 
 class Progress:
@@ -60,6 +64,7 @@ def tune(
     precisions: Sequence[str] = (),
     sizes: Sequence[Sequence[int]] = (),
     families: Sequence[str] = (),
+    like: Path | str | None = None,
     budget: float = DEFAULT_BUDGET,
     strategy: str = "pso",
     seed: int = 0,
@@ -82,10 +87,17 @@ def tune(
     chosen = find_device(None if device is None else str(device))
     names = ([each] if isinstance(each, str) else each for each in (routines, precisions, families))
     routines, precisions, families = names
-    tasks = select_tasks(chosen, routines, precisions, [tuple(size) for size in sizes], families)
+    if like is None:
+        tasks = select_tasks(chosen, routines, precisions, list(map(tuple, sizes)), families)
+    elif routines or precisions or sizes or families:
+        raise ArgumentValueError("a list of calls takes no routines, precisions, sizes or families")
+    else:
+        tasks = [t for t in read_calls(Path(like)) if chosen.has_float64 or not t.element.is_double]
+        if not tasks:
+            raise ArgumentValueError(f"{like} has no call that {chosen.name} can run")
     folder = None if database is None else Path(database)
-    progress = progress or Progress()
-    return run_tasks(chosen, tasks, deadline, strategy, seed, folder, progress, bool(sizes))
+    options = deadline, strategy, seed, folder, progress or Progress()
+    return run_tasks(chosen, tasks, *options, bool(sizes), are_counted=like is not None)
 
 
 def run_tasks(
@@ -97,7 +109,11 @@ def run_tasks(
     folder: Path | None,
     progress: Progress,
     has_own_sizes: bool = False,
+    *,
+    are_counted: bool = False,
 ) -> Results:
+    """If the tasks `are_counted`, each one's weight is how often a program makes its call."""
+    seconds: dict[str, float] = {}
     journal, path = Journal(), None
     if folder is not None:
         # Find out now, and not after minutes of work, if the results cannot be kept.
@@ -113,6 +129,8 @@ def run_tasks(
     with ThreadPoolExecutor(usable_cores()) as threads, Pool(device, deadline) as pool:
         if has_own_sizes:
             tasks = _as_served(pool, tasks, catalogue)
+        if are_counted:
+            tasks, seconds = _by_share(pool, tasks, catalogue)
         run = _Run(device, tasks, catalogue, journal, path, strategy, seed, progress)
         run.take_turns(pool, threads)
     names = list(map(str, tasks))
@@ -120,7 +138,7 @@ def run_tasks(
     unreached = [name for name in names if name not in journal.outcomes]
     if not unreached and all(outcome.is_finished for outcome in outcomes):
         journal.discard()
-    return Results(device, outcomes, unreached, run.was_busy)
+    return Results(device, outcomes, unreached, run.was_busy, seconds)
 
 
 def _as_served(pool: Pool, tasks: Sequence[Task], catalogue: Catalogue) -> list[Task]:
@@ -141,6 +159,31 @@ def _as_served(pool: Pool, tasks: Sequence[Task], catalogue: Catalogue) -> list[
         return as_served(task, servers)
 
     return [task for parts in pool.teams(1)[0].in_parallel(split, tasks) for task in parts]
+
+
+def _by_share(
+    pool: Pool, tasks: Sequence[Task], catalogue: Catalogue
+) -> tuple[list[Task], dict[str, float]]:
+    """The tasks that matter, weighed by their share of the time, and each task's seconds."""
+    end, team = time.monotonic() + _MOST_FOR_PROBES * pool.time_left, pool.teams(1)[0]
+    team.begin(catalogue)
+    timed: dict[str, Task] = {}
+    seconds: dict[str, float] = {}
+    # If time runs out, those that are left have the least work.
+    for task in sorted(tasks, key=lambda each: -each.sample.weight * math.prod(each.sample.size)):
+        if timed and time.monotonic() > end:
+            break
+        case, ask = task.cases[0], functools.partial(team.workers[0].ask, limit=PREPARE_SECONDS)
+        served, once = ask("probe", case, task.operation.name, catalogue), ask("weigh", case)
+        if not (isinstance(served, Failure) or isinstance(once, Failure)):
+            timed[str(task)] = task._replace(operation=BY_OPERATION[served.operation])
+            seconds[str(task)] = seconds.get(str(task), 0) + once * task.sample.weight
+    total = sum(seconds.values())
+    return [
+        task._replace(sample=task.sample._replace(weight=seconds[name] / total))
+        for name, task in sorted(timed.items(), key=lambda pair: -seconds[pair[0]])
+        if seconds[name] / total >= min(_LEAST_SHARE, 0.5 / len(seconds))
+    ], seconds
 
 
 class _Run:

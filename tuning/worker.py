@@ -80,6 +80,14 @@ class Bench:
         finally:
             set_catalogue(self._device, in_use)
 
+    def weigh(self, case: Case) -> float:
+        """The seconds that a case takes with the parameters in use."""
+        trial = self._trial(case)
+        trial.run()
+        first = seconds_per_call(trial.run, self._queue.finish, 1)
+        calls = calls_to_fill(_BATCH_SECONDS, first)
+        return min(first, seconds_per_call(trial.run, self._queue.finish, calls))
+
     def check(self, cases: list[Case]) -> Failure | None:
         """Check cases with the parameters in use."""
         for case in cases:

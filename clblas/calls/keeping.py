@@ -63,7 +63,8 @@ def keep(
     if plan.table_bytes > MOST_BYTES // 4:
         return
     size = _STEP_BYTES * (1 + len(set(plan.steps))) + plan.table_bytes
-    if prepare and len(plan.steps) <= _MOST_TRACED_STEPS:
+    # A tally tells sizes apart by their plans.
+    if prepare and len(plan.steps) <= _MOST_TRACED_STEPS and not plan.tally:
         pattern_key, sizes = split_key(key, len(given))
         if (pattern := plans.get(pattern_key)) is None:
             plans.keep(pattern_key, pattern := Pattern(), _STEP_BYTES)

@@ -121,7 +121,8 @@ class Operation(Generic[P]):
         for family in self._serving(problem, device, size, classes):
             if family.name not in refusals:
                 try:
-                    return self._run(plan, problem, family, choices, classes)
+                    self._run(plan, problem, family, choices, classes)
+                    return plan.note_solved(self.name, problem)
                 except RefusedKernelError as refusal:
                     refusals[family.name] = refusal
         if self.otherwise:
@@ -185,7 +186,8 @@ class Operation(Generic[P]):
     ) -> list[_Rank]:
         able = [family for family in self.families if not family.lacks(device, element)]
         fitting = [family for family in able if family.suits_hardware(device, element)]
-        by_name, ranks = {family.name: family for family in self.families}, []
+        by_name = {family.name: family for family in self.families}
+        ranks: list[_Rank] = []
         if len(by_name) > 1:
             for found in catalogue.ranked(self.name, element.name, shape_class, self.weights):
                 if (found.origin, found.entry.dtype) != ("user", element.name):

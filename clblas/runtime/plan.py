@@ -10,8 +10,8 @@ import copy
 import dataclasses
 import math
 import sys
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import pyopencl as cl
@@ -36,8 +36,19 @@ _NO_RECORD = Launch("", {}, "")
 _HELD_SCALARS = "held_scalars", True
 
 
+class Tally(Protocol):
+    """Counts how often each problem of an operation is run."""
+
+    def place_of(self, operation: str, problem: Any) -> int | None: ...
+
+    def count(self, places: Iterable[int]) -> None: ...
+
+
 class Plan:
     """Launches and transfers, and the slots that hold their buffers and numbers."""
+
+    # There is one only while the tuner watches a program.
+    tally: ClassVar[Tally | None] = None
 
     def __init__(self, workspace: Workspace, *, defers_builds: bool = False) -> None:
         """With `defers_builds` it only lists the programs that it lacks, and cannot run then."""
@@ -56,6 +67,8 @@ class Plan:
         # holds the bytes that it needs.
         self.scratch_slots: list[int] = []
         self.reports_faults = False
+        # The places in the tally of the problems that it solves.
+        self.tallied: list[int] = []
         self._scratch_in_use = 0
         self._counter: int | None = None
         self._needs_binding = False
@@ -127,6 +140,13 @@ class Plan:
         another family can be tried.
         """
         return _Scope(self, record, size)
+
+    def note_solved(self, operation: str, problem: Any) -> None:
+        """Only the outermost problems count, so that no time is counted twice."""
+        if self.tally is None or self._record.family:
+            return
+        if (place := self.tally.place_of(operation, problem)) is not None:
+            self.tallied.append(place)
 
     def report_fitted(self, parameters: Mapping[str, int]) -> None:
         """The family's next launches run with these values, and not those that it was given."""
@@ -224,6 +244,8 @@ class Plan:
             # This comes first, so that a failed call with an empty trace has written nothing.
             if active_traces.get():
                 report((step.record, values[step.first + 1]) for step in steps)
+            if self.tallied and self.tally:
+                self.tally.count(self.tallied)
             if launched is None:
                 event = launch(workspace, steps, values, wait_for, steps[-1] if evented else None)
             else:

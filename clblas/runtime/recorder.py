@@ -80,6 +80,7 @@ class Recorder:
         for plan, values in self._calls:
             plan.bind(values, scratch)
             whole.reports_faults |= plan.reports_faults
+            whole.tallied += plan.tallied
             own = {}
             for step in (step for step in plan.steps if step.slots):
                 kernel, first = step.kernel.copy(), len(whole.values)
