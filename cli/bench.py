@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -15,10 +15,11 @@ from clblas.cli.benchmark.growth import growth_table
 from clblas.cli.benchmark.latency import latency_rows
 from clblas.cli.benchmark.matrix_file import products_of
 from clblas.cli.benchmark.program_times import programs_table
-from clblas.cli.benchmark.suite import host_suite_for, random_products, suite_for
+from clblas.cli.benchmark.random_shapes import random_cases
+from clblas.cli.benchmark.suite import host_suite_for, suite_for
 from clblas.cli.benchmark.timing import PEER_NAMES, find_peers, time_case
 from clblas.cli.terminal import OutputFile, SizeType, device_option, precision_option
-from clblas.core.elements import BY_PREFIX
+from clblas.core.elements import BY_PREFIX, Element
 from clblas.runtime.selection import find_device, new_queue
 from clblas.workloads.case import Case, check_variant
 from clblas.workloads.recipes import RECIPES, check_size, elements_of, parse_routine
@@ -69,7 +70,7 @@ _PLOT_FORMATS = (".png", ".svg", ".pdf")
     "shapes",
     type=click.IntRange(1, 100_000),
     metavar="N",
-    help="Time gemm on N random shapes, in each --precision.",
+    help="Time N random shapes of each --routine, in each --precision.",
 )
 @click.option(
     "--seed", default=0, show_default=True, type=click.IntRange(0), help="For the random shapes."
@@ -109,7 +110,9 @@ def bench(
     plot: Path | None,
 ) -> None:
     """Time routines beside other libraries. Above 1, clblas is the faster."""
-    has_own_cases = bool(routines or sizes or flags or (precisions and not (shapes or matrices)))
+    has_own_cases = bool(
+        sizes or flags or (not shapes and (routines or (precisions and not matrices)))
+    )
     tables = arrays + programs + growth
     if suite + latency + tables + bool(shapes) + bool(matrices) + has_own_cases > 1:
         raise click.UsageError(
@@ -131,8 +134,8 @@ def bench(
         click.echo(growth_table(queue) if growth else timed(queue, rounds))
         return
     if shapes:
-        elements = [BY_PREFIX[prefix] for prefix in precisions or "s"]
-        cases = [case for e in elements for case in random_products(chosen, e, shapes, seed)]
+        named = _named(routines, precisions)
+        cases = [case for each in named for case in random_cases(chosen, *each, shapes, seed)]
     elif matrices:
         cases = []
     elif host and not has_own_cases:
@@ -153,11 +156,19 @@ def bench(
     else:
         with click.progressbar(cases, file=sys.stderr, hidden=not sys.stderr.isatty()) as progress:
             rows = [time_case(case, queue, peers, rounds, on_host=host) for case in progress]
-    click.echo(summary.as_text(rows, with_peak=suite, by_element=bool(shapes)))
+    click.echo(summary.as_text(rows, with_peak=suite, by_routine=bool(shapes)))
     if json_path:
         json_path.write_text(json.dumps(summary.as_json(chosen, rows, with_peak=suite), indent=1))
     if plot:
         (summary.plot_by_time if shapes else summary.plot)(chosen, rows, plot)
+
+
+def _named(routines: Sequence[str], precisions: Sequence[str]) -> Iterator[tuple[str, Element]]:
+    for routine, own in map(parse_routine, routines or ["gemm"]):
+        for element in [own] if own else [BY_PREFIX[prefix] for prefix in precisions or "s"]:
+            if element not in elements_of(routine):
+                raise click.UsageError(f"{routine} does not take {element}")
+            yield routine, element
 
 
 def _cases(
@@ -166,15 +177,9 @@ def _cases(
     sizes: Sequence[tuple[int, ...]],
     flags: Sequence[str],
 ) -> list[Case]:
-    cases: list[Case] = []
-    for routine, own in map(parse_routine, routines or ["gemm"]):
-        recipe = RECIPES[routine]
-        for element in [own] if own else [BY_PREFIX[prefix] for prefix in precisions or "s"]:
-            if element not in elements_of(routine):
-                raise click.UsageError(f"{routine} does not take {element}")
-            cases += (
-                Case(routine, element, check_size(routine, size), check_variant(variant))
-                for size in sizes or [recipe.large]
-                for variant in flags or recipe.variants
-            )
-    return cases
+    return [
+        Case(routine, element, check_size(routine, size), check_variant(variant))
+        for routine, element in _named(routines, precisions)
+        for size in sizes or [RECIPES[routine].large]
+        for variant in flags or RECIPES[routine].variants
+    ]

@@ -1,12 +1,8 @@
-"""The sets of cases that `clblas bench` times: fixed ones, and products of random shapes."""
+"""The fixed sets of cases that `clblas bench` times."""
 
 from __future__ import annotations
 
-import math
-
-import numpy as np
-
-from clblas.core.elements import BY_PREFIX, FLOAT32, FLOAT64, Element
+from clblas.core.elements import BY_PREFIX, FLOAT32, FLOAT64
 from clblas.runtime.devices import Device
 from clblas.workloads.case import Case
 from clblas.workloads.recipes import RECIPES
@@ -32,15 +28,3 @@ def host_suite_for(device: Device) -> list[Case]:
         *(Case("gemm", FLOAT32, (side,) * 3, "nn new") for side in sides),
         Case("gemm", double, (sides[-1],) * 3, "nn new"),
     ]
-
-
-def random_products(device: Device, element: Element, count: int, seed: int) -> list[Case]:
-    """Log-uniform sides and random transposes. Every other shape is in multiples of 8."""
-    generator, cases = np.random.default_rng(seed), []
-    bounds = math.log(16), math.log(4096 if device.is_cpu else 16384)
-    for number in range(count):
-        multiple = 1 if number % 2 else 8
-        sides = np.round(np.exp(generator.uniform(*bounds, 3)) / multiple).astype(int) * multiple
-        transposes = "".join(generator.choice(["n", "t"], 2))
-        cases.append(Case("gemm", element, tuple(sides.tolist()), transposes))
-    return cases

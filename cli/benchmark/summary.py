@@ -11,6 +11,7 @@ import numpy as np
 
 from clblas.cli.benchmark.timing import OURS, Row
 from clblas.cli.terminal import duration, table
+from clblas.routines.blas.names import regular_name
 from clblas.runtime.devices import Device
 
 # Operands this large do not fit in a cache, so their rate says what memory can do.
@@ -56,7 +57,7 @@ def overall(rows: Sequence[Row]) -> dict[str, dict[str, Any]]:
     return summary
 
 
-def as_text(rows: Sequence[Row], *, with_peak: bool, by_element: bool = False) -> str:
+def as_text(rows: Sequence[Row], *, with_peak: bool, by_routine: bool = False) -> str:
     peers = peer_names(rows)
     lines = [["case", "time", "rate", *["of peak"] * with_peak, *(f"vs {name}" for name in peers)]]
     for row, share in zip(rows, shares_of_peak(rows), strict=True):
@@ -72,7 +73,7 @@ def as_text(rows: Sequence[Row], *, with_peak: bool, by_element: bool = False) -
         )
     groups: dict[str, list[Row]] = {}
     for row in rows:
-        groups.setdefault(f"{row.case.element} " * by_element, []).append(row)
+        groups.setdefault(f"{_name(row)} " * by_routine, []).append(row)
     footer = [
         f"\n{group}vs {name}: geometric mean {s['geometric_mean']:.2f}, median {s['median']:.2f}, "
         f"tenth percentile {s['tenth_percentile']:.2f}, worst {s['worst']:.2f} ({s['worst_case']})"
@@ -123,17 +124,17 @@ def plot(device: Device, rows: Sequence[Row], path: Path) -> None:
 
 
 def plot_by_time(device: Device, rows: Sequence[Row], path: Path) -> None:
-    """For many products: each one's ratio against the time that the peer takes."""
+    """For many cases: each one's ratio against the time that the peer takes."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(8, 4.5), dpi=90, layout="constrained")
     axes = figure.add_subplot(title=device.name, xscale="log")
     axes.set(xlabel="the peer's time, in microseconds", ylabel="speed of clblas over the peer's")
     for name, marker in zip(peer_names(rows), "osD^vP", strict=False):
-        for element in dict.fromkeys(row.case.element for row in rows):
-            own = [row for row in rows if row.case.element is element and name in row.ratios]
+        for routine in dict.fromkeys(map(_name, rows)):
+            own = [row for row in rows if _name(row) == routine and name in row.ratios]
             times, ratios = [1e6 * r.seconds[name] for r in own], [r.ratios[name] for r in own]
-            axes.scatter(times, ratios, label=f"{element}, {name}", marker=marker, s=14, alpha=0.8)
+            axes.scatter(times, ratios, label=f"{routine}, {name}", marker=marker, s=14, alpha=0.8)
     axes.axhline(1, color="black", linewidth=0.8)
     axes.set_yscale("log", base=2)
     axes.yaxis.set_major_formatter("{x:g}")
@@ -141,6 +142,10 @@ def plot_by_time(device: Device, rows: Sequence[Row], path: Path) -> None:
     if peer_names(rows):
         axes.legend()
     figure.savefig(path)
+
+
+def _name(row: Row) -> str:
+    return regular_name(row.case.routine, row.case.element)
 
 
 def _rate(row: Row) -> str:

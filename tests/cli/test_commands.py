@@ -8,7 +8,8 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from clblas.cli.benchmark.suite import random_products, suite_for
+from clblas.cli.benchmark.random_shapes import random_cases
+from clblas.cli.benchmark.suite import suite_for
 from clblas.cli.main import main
 from clblas.cli.tune import _summarise, tune
 from clblas.core.elements import FLOAT32
@@ -18,7 +19,7 @@ from clblas.database.lookup import user_file
 from clblas.dispatch.self_check import SelfCheck
 from clblas.families.registry import self_checks_for
 from clblas.runtime.selection import find_device
-from clblas.workloads.recipes import check_size
+from clblas.workloads.recipes import RECIPES, check_size
 from clblas.workloads.trial import Trial
 from tests.families.real_devices import CARDS
 
@@ -77,7 +78,7 @@ def test_random_shapes_are_plotted_by_their_time(tmp_path):
     pytest.importorskip("matplotlib")
     options = "--random 2 --seed 3 --rounds 1 --peer openblas --plot"
     run("bench", *options.split(), tmp_path / "out.svg")
-    assert "float32, OpenBLAS" in (tmp_path / "out.svg").read_text()
+    assert "sgemm, OpenBLAS" in (tmp_path / "out.svg").read_text()
 
 
 @pytest.mark.slow
@@ -261,7 +262,7 @@ def test_bench_on_host_arrays_and_on_random_shapes():
     assert "vs OpenBLAS" in run("bench", "--host", "--size", 40, "--flags", "nt new", "--rounds", 1)
     assert "takes no host arrays" in run("bench", "--host", "--peer", "clblast", status=1)
     device = find_device()
-    first, again, other = (random_products(device, FLOAT32, 50, seed) for seed in (1, 1, 2))
+    first, again, other = (random_cases(device, "gemm", FLOAT32, 50, seed) for seed in (1, 1, 2))
     assert first == again != other
     assert all(side % 8 == 0 for case in first[::2] for side in case.size)
     assert all(16 <= side <= 16384 for case in first for side in case.size)
@@ -275,8 +276,16 @@ def test_bench_on_host_arrays_and_on_random_shapes():
         ("--growth", "col2im"),
         ("--arrays", "Gram-Schmidt"),
         ("--programs", "monte carlo"),
-        ("--random 2 --precision s --precision h", "float32 vs OpenBLAS: geometric mean"),
+        ("--random 2 --precision s --precision h", "sgemm vs OpenBLAS: geometric mean"),
+        ("--random 2 --routine dgemv", "dgemv vs OpenBLAS: geometric mean"),
     ],
 )
 def test_the_other_benchmarks(options, row):
     assert row in run("bench", *options.split(), "--rounds", 1, "--peer", "openblas")
+
+
+def test_every_routine_has_random_shapes_of_a_size_that_it_takes(device):
+    for routine in RECIPES:
+        sizes = {case.size for case in random_cases(device, routine, FLOAT32, 20, 0)}
+        assert len(sizes) > 10, routine
+        assert all(check_size(routine, size) == size for size in sizes)
