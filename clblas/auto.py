@@ -12,7 +12,7 @@ from collections import abc
 import numpy.typing
 import scipy.linalg.lapack
 
-from clblas.core.errors import ArgumentValueError
+from clblas.core import errors
 from clblas.interop import auto_routine, forms, sides
 from clblas.routines.blas import lookup
 from clblas.routines.blas.lookup import find_best_blas_type
@@ -71,7 +71,7 @@ def get_lapack_funcs(
     dtype = find_best_blas_type(arrays, dtype)[1]
     try:
         return _ROUTINES[lookup.get_lapack_funcs(names, (), dtype, ilp64).__name__]
-    except ArgumentValueError:
+    except errors.ArgumentValueError:
         return scipy.linalg.lapack.get_lapack_funcs(names, (), dtype, ilp64)
 
 

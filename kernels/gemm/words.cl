@@ -20,7 +20,7 @@ typedef uint16 __attribute__((aligned(1))) loose_words;
 // Without this, clang would cut each vector of 512 bits in two.
 #define WIDE static __attribute__((noinline, min_vector_width(512)))
 
-// Packs 16 lines and one step of terms, with zeros past either edge. The terms are the columns of m.
+// Packs 16 lines and one step of terms, with zeros past either edge. The terms are m's columns.
 WIDE void pack_block(global const entry *first, const Layout *m, long lines, long terms, bool is_b,
                      global uint16 *packed)
 {
