@@ -251,7 +251,7 @@ FUNCTIONS: dict[str, Function] = {
     ),
     "logaddexp2": _of_two_reals(
         "log2(exp2(x1) + exp2(x2)).",
-        "(x > y ? x : y) + log1p(exp2(x == y ? K(0.0) : -fabs(x - y))) * K(1.4426950408889634)",
+        "(x > y ? x : y) + (x == y ? K(1.0) : log1p(exp2(-fabs(x - y))) * K(1.4426950408889634))",
     ),
     "bitwise_and": _bitwise("&"),
     "bitwise_or": _bitwise("|"),

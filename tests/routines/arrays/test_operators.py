@@ -92,8 +92,9 @@ def check_binary(name, first, second):
             routine(name)(x, y)
     else:
         skip_unless_computable(expected.dtype)
-        ulps = {"pow": 16, "divide": 3}.get(name, 0)
-        assert_same(routine(name)(x, y), expected, ulps)
+        # These are OpenCL's bounds. The last two have those of an exponential and of log1p.
+        ulps = {"pow": 16, "divide": 3, "atan2": 6, "hypot": 4, "logaddexp": 5, "logaddexp2": 5}
+        assert_same(routine(name)(x, y), expected, ulps.get(name, 0))
 
 
 @pytest.mark.parametrize(
