@@ -63,7 +63,7 @@ def _extreme(x: str, y: str, symbol: str, tested: str | None = None) -> tuple[st
     """
     tested = tested or x
     return (
-        f"(({x} {symbol} {y}) | ({tested} != {tested}) ? {x} : {y})",
+        f"((({x} {symbol} {y}) | ({tested} != {tested})) ? {x} : {y})",
         f"(has_nan({tested}) || COMPARE({x}, {symbol}=, {y}) ? {x} : {y})",
     )
 

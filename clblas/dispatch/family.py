@@ -75,6 +75,14 @@ class Family(ABC, Generic[P_contra]):
     def defaults(self, device: Device, element: Element) -> Parameters:
         """Parameters that work on any device the family supports."""
 
+    def modelled(self, device: Device, element: Element, size: Size) -> Parameters:
+        """The parameters for a class of sizes that no entry serves.
+
+        They may follow from the device's architecture. If the driver refuses them, the defaults
+        are tried next.
+        """
+        return self.defaults(device, element)
+
     @abstractmethod
     def run(self, plan: Plan, problem: P_contra, p: Parameters) -> None:
         """Add the launches that solve `problem`."""
@@ -100,7 +108,7 @@ class Family(ABC, Generic[P_contra]):
         return None
 
     def accepts(self, problem: P_contra, device: Device) -> bool:
-        """Whether it can compute this problem. Preferences belong in the next three methods."""
+        """Whether it can compute this problem. Preferences belong in the next four methods."""
         return True
 
     def suits_hardware(self, device: Device, element: Element) -> bool:
@@ -113,6 +121,10 @@ class Family(ABC, Generic[P_contra]):
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         """Whether it could be the fastest at this size. An entry for the shape class skips this."""
         return True
+
+    def is_favoured(self, device: Device, element: Element, size: Size) -> bool:
+        """Whether it goes before the others in its operation's list, for this class of sizes."""
+        return False
 
     def is_quick_at(self, problem: P_contra, device: Device) -> bool:
         """False for a layout that it is slow at. Entries do not tell layouts apart."""

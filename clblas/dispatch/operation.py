@@ -176,15 +176,17 @@ class Operation(Generic[P]):
     def _ranks(self, device: Device, element: Element, classes: Size) -> list[_Rank]:
         choices, key = _choices_for(device), (self.name, element, classes)
         if (ranking := choices.rankings.get(key)) is None:
-            ranking = self._ranking(device, element, choices.catalogue, shape_class_of(classes))
+            ranking = self._ranking(device, element, choices.catalogue, classes)
             choices.rankings[key] = ranking
         return ranking
 
     def _ranking(
-        self, device: Device, element: Element, catalogue: Catalogue, shape_class: str
+        self, device: Device, element: Element, catalogue: Catalogue, classes: Size
     ) -> list[_Rank]:
         able = [family for family in self.families if not family.lacks(device, element)]
         fitting = [family for family in able if family.suits_hardware(device, element)]
+        fitting.sort(key=lambda family: not family.is_favoured(device, element, classes))
+        shape_class = shape_class_of(classes)
         by_name, ranks = {family.name: family for family in self.families}, []
         if len(by_name) > 1:
             for found in catalogue.ranked(self.name, element.name, shape_class, self.weights):

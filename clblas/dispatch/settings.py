@@ -55,7 +55,7 @@ class Settings:
         self._levels_logged: set[int] = set()
 
     def wanted(self, classes: Size, forced: Forced = None) -> Setting:
-        """The nearest valid entry, or else the defaults, with an override's values on top."""
+        """The nearest valid entry, or else the family's own choice, with an override on top."""
         if (stored := self._by_shape_class.get(classes)) is None:
             stored = self._by_shape_class[classes] = self._stored(classes, self._device)
         if forced is None:
@@ -102,7 +102,7 @@ class Settings:
                 self._catalogue.reject(found, fault)
             else:
                 return Setting(Parameters(merged), found.origin, device)  # type: ignore[arg-type]
-        return Setting(defaults, "default", device)
+        return Setting(family.modelled(device, element, classes), "default", device)
 
     def _more_modest(self, refused: Setting) -> Setting | None:
         """The defaults, and after them the defaults for ever smaller devices.

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 import pyopencl as cl
 
 from clblas.database.identity import Identity, identify
+from clblas.runtime.architectures import architecture_of
+from clblas.runtime.direct_api import intel_sub_group_sizes
 from clblas.runtime.profiles import Profile, cpu_profile, gpu_profile, nvidia_profile
 
 _SHUFFLE_EXTENSIONS = frozenset(("cl_intel_subgroups", "cl_khr_subgroup_shuffle"))
@@ -28,6 +30,7 @@ class Device:
     is_cpu: bool
     # Whether it works in the host's own memory, as a CPU or an integrated GPU does.
     shares_host_memory: bool
+    # These are whole cores, each of which can hold a work-group.
     compute_units: int
     vector_bytes: int
     max_group_size: int
@@ -38,9 +41,11 @@ class Device:
     # Whether its compiler can be asked to round float32 quotients and square roots correctly.
     rounds_division: bool
     has_sub_group_shuffles: bool
+    # Where the only shuffles are Khronos's, the version of OpenCL C that has them, as in `-cl-std`.
+    shuffle_standard: str | None
     # NVIDIA's compute capability times ten, and 0 on other devices.
     compute_capability: int
-    # These two are 0 where the driver does not say.
+    # These two are 0 where the driver does not say. Of several sizes of warp, this is the least.
     warp_size: int
     cache_bytes: int
     cache_line_bytes: int
@@ -62,10 +67,11 @@ class Device:
             return cpu_profile(self.vector_bytes, self.cache_bytes, self.cache_line_bytes)
         if self.compute_capability:
             return nvidia_profile(self.compute_capability, self.cache_line_bytes)
+        is_discrete = not self.shares_host_memory
         return gpu_profile(
-            self.warp_size,
+            architecture_of(self.identity, self.warp_size, is_discrete=is_discrete),
             self.cache_line_bytes,
-            is_discrete=not self.shares_host_memory,
+            is_discrete=is_discrete,
             has_fast_local_memory=not self.emulates_local_memory,
         )
 
@@ -78,15 +84,16 @@ def describe(handle: cl.Device) -> Device:
     # PoCL's CUDA back end answers the query too, but its compiler is not NVIDIA's.
     if "cl_nv_device_attribute_query" in handle.extensions and "NVIDIA" in handle.platform.name:
         capability = 10 * handle.compute_capability_major_nv + handle.compute_capability_minor_nv
-    name = handle.name.strip()
+    name, warp_size = handle.name.strip(), 0 if is_cpu else _warp_size(handle)
+    identity = identify(name, handle.vendor, 8 * vector_bytes if is_cpu else None, capability)
     return Device(
         handle=handle,
         name=name,
         driver=f"{handle.platform.name.strip()} {handle.driver_version.strip()}",
-        identity=identify(name, handle.vendor, 8 * vector_bytes if is_cpu else None, capability),
+        identity=identity,
         is_cpu=is_cpu,
         shares_host_memory=is_cpu or bool(_optional(handle, "host_unified_memory")),
-        compute_units=handle.max_compute_units,
+        compute_units=_cores(handle, identity, warp_size),
         vector_bytes=vector_bytes,
         max_group_size=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
         local_bytes=handle.local_mem_size,
@@ -97,8 +104,9 @@ def describe(handle: cl.Device) -> Device:
             handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
         ),
         has_sub_group_shuffles=not _SHUFFLE_EXTENSIONS.isdisjoint(handle.extensions.split()),
+        shuffle_standard=_shuffle_standard(handle),
         compute_capability=capability,
-        warp_size=_warp_size(handle),
+        warp_size=warp_size,
         cache_bytes=handle.global_mem_cache_size,
         # A device that claims to have no cache reports 0.
         cache_line_bytes=max(64, handle.global_mem_cacheline_size),
@@ -108,7 +116,24 @@ def describe(handle: cl.Device) -> Device:
     )
 
 
+def _cores(handle: cl.Device, identity: Identity, warp_size: int) -> int:
+    # Mesa counts an Intel GPU's cores, and the other drivers count its vector engines.
+    if identity.vendor != "intel-gpu" or handle.platform.name == "rusticl":
+        return handle.max_compute_units
+    engines = architecture_of(identity, warp_size, is_discrete=True).simds
+    return -(-handle.max_compute_units // engines)
+
+
+def _shuffle_standard(handle: cl.Device) -> str | None:
+    if _SHUFFLE_EXTENSIONS.intersection(handle.extensions.split()) != {"cl_khr_subgroup_shuffle"}:
+        return None
+    # A device of OpenCL 3.0 need not take OpenCL C 2.0, and gives 1.2 as its version of C.
+    return {"2": "CL2.0", "3": "CL3.0"}.get(handle.version.removeprefix("OpenCL ")[:1])
+
+
 def _warp_size(handle: cl.Device) -> int:
+    if "cl_intel_required_subgroup_size" in handle.extensions:
+        return min(intel_sub_group_sizes(handle), default=0)
     queries = (query for name, query in _WARP_SIZE_QUERIES.items() if name in handle.extensions)
     return next((_optional(handle, query) for query in queries), 0)
 

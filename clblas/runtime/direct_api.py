@@ -1,4 +1,4 @@
-"""OpenCL commands with no event, which pyopencl does not offer.
+"""What pyopencl does not offer: OpenCL commands with no event, and a query of Intel's.
 
 An event costs NVIDIA's driver and card about as much as a small kernel or transfer does.
 """
@@ -16,6 +16,8 @@ import pyopencl as cl
 
 from clblas.runtime.driver_errors import StatusError
 
+_SUB_GROUP_SIZES_INTEL = 0x4108
+
 
 def _loader_path() -> str:
     """The ICD loader that pyopencl uses. Another one may not know the same drivers' objects."""
@@ -32,6 +34,14 @@ def _library() -> ctypes.CDLL:
     transfer = c_void_p, c_void_p, c_uint, c_size_t, c_size_t, c_void_p, c_uint, c_void_p, c_void_p
     library.clEnqueueReadBuffer.argtypes = library.clEnqueueWriteBuffer.argtypes = transfer
     return library
+
+
+def intel_sub_group_sizes(device: cl.Device) -> list[int]:
+    """The sizes that a kernel can require, or none if the driver does not say."""
+    sizes, handle = (c_size_t * 16)(), c_void_p(device.int_ptr)
+    room = c_size_t(ctypes.sizeof(sizes))
+    status = _library().clGetDeviceInfo(handle, _SUB_GROUP_SIZES_INTEL, room, sizes, None)
+    return [] if status else [size for size in sizes if size]
 
 
 def write_buffer(

@@ -7,9 +7,11 @@ wrongly. Limits that OpenCL guarantees, such as the size of a work-group, are in
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
+
+from clblas.runtime.architectures import Architecture
 
 
 class GemmCosts(NamedTuple):
@@ -92,10 +94,17 @@ class Profile:
     # Whether a built kernel's limit on work-groups, and the device's on local memory, are true.
     reports_kernel_limits: bool = True
     tensor_cores: TensorCores | None = None
+    # Only a GPU that has no measured entries to borrow has this, to choose parameters from.
+    architecture: Architecture | None = None
 
     @cached_property
     def has_warps(self) -> bool:
         return self.warp_size > 1
+
+    @cached_property
+    def has_few_registers(self) -> bool:
+        """Whether a work-item spills with half the registers that NVIDIA and AMD allow it."""
+        return self.architecture is not None and self.architecture.item_registers <= 128
 
 
 # Some drivers report one core's cache. A larger cache than this range is shared with other work.
@@ -120,12 +129,18 @@ def cpu_profile(vector_bytes: int, cache_bytes: int, cache_line_bytes: int) -> P
 
 
 def gpu_profile(
-    warp_size: int, cache_line_bytes: int, *, is_discrete: bool, has_fast_local_memory: bool
+    architecture: Architecture,
+    cache_line_bytes: int,
+    *,
+    is_discrete: bool,
+    has_fast_local_memory: bool,
 ) -> Profile:
-    """Modest guesses for a GPU that nobody has measured. A `warp_size` of 0 is unknown."""
+    """A GPU that nobody has measured."""
     return Profile(
-        warp_size=warp_size or 32,
-        busy_threads=256,
+        warp_size=architecture.warp_size,
+        # Memory bandwidth keeps pace with arithmetic, and so do the loads that must be in flight.
+        busy_threads=max(256, 4 * architecture.lanes),
+        architecture=architecture,
         cache_line_bytes=cache_line_bytes,
         is_large=is_discrete,
         has_fast_local_memory=has_fast_local_memory,
@@ -195,9 +210,12 @@ def nvidia_profile(capability: int, cache_line_bytes: int) -> Profile:
         mma_costs={"f16": _MMA_F16, "bf16": _MMA_F16, "tf32": _MMA_TF32, "f64": _MMA_F64},
         wgmma_costs=_WGMMA_F16,
     )
-    return replace(
-        gpu_profile(32, cache_line_bytes, is_discrete=True, has_fast_local_memory=True),
+    return Profile(
+        warp_size=32,
         busy_threads=384,
+        cache_line_bytes=cache_line_bytes,
+        is_large=True,
+        has_fast_local_memory=True,
         unit_registers=65536,
         has_fast_float64=capability in _FAST_FLOAT64,
         has_ptx_shuffles=capability >= 70,

@@ -37,6 +37,13 @@ class RefusedKernelError(BuildError):
         self.group_limit = group_limit
 
 
+def build_options(source: Source, device: Device) -> tuple[str, ...]:
+    """Unless asked for a later one, a compiler takes OpenCL C 1.2, which has no sub-groups."""
+    if device.shuffle_standard and ("sub_groups", "khronos") in source.constants:
+        return *source.options, f"-cl-std={device.shuffle_standard}", "-cl-uniform-work-group-size"
+    return source.options
+
+
 class Kernel:
     """A kernel, and what it was last launched with."""
 
@@ -144,12 +151,12 @@ class Programs:
 
     def _build(self, source: Source, code: str) -> None:
         logger.debug("building %s with %s", source.template, dict(source.constants))
-        handle = self.device.handle
+        handle, options = self.device.handle, build_options(source, self.device)
         try:
-            program = self._compile(cl.Program(self.context, code), source.options)
+            program = self._compile(cl.Program(self.context, code), options)
             if needs_retargeting(code):
                 ptx = retargeted(program.binaries[program.devices.index(handle)])
-                program = self._compile(cl.Program(self.context, [handle], [ptx]), source.options)
+                program = self._compile(cl.Program(self.context, [handle], [ptx]), options)
             self._programs[source] = program
         except cl.RuntimeError as error:
             self._programs[source] = self._refusal(source, error)

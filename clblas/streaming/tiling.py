@@ -23,6 +23,8 @@ Shape = tuple[int, ...]
 BLOCKS_OF_A_KIND = 2
 # The multiplications of a step, for each compute unit. Ctrl-C has to wait for two steps.
 _GPU_STEP, _CPU_STEP = 2**33, 2**31
+# A GPU's step is for a compute unit with so many float32 lanes.
+_GPU_LANES = 128
 _SLOW_FLOAT64 = 16
 # Each step reads and writes its whole tile. A tile leaves room for panels of an eighth of its side
 # in terms, within these bounds, to make up for that.
@@ -133,6 +135,8 @@ def _step_multiplications(device: Device, element: Element) -> int:
     each = _CPU_STEP if device.is_cpu else _GPU_STEP
     if element.is_double and not (device.is_cpu or device.profile.has_fast_float64):
         each //= _SLOW_FLOAT64
+    if architecture := device.profile.architecture:
+        each = each * architecture.lanes // _GPU_LANES
     return device.compute_units * each // element.parts**2
 
 

@@ -23,7 +23,8 @@ ${readable(f"x{loop.index}", stored, own, whole_vectors)}
 ${writable(f"y{loop.index}", stored, stored if is_index and not sliced or loop.index else own)}
 % endfor
 
-typedef struct {
+## Intel's compiler copies the padding between two fields through scratch memory.
+typedef struct ${"__attribute__((packed, aligned(4)))" if avoids_scratch else ""} {
 % for field, own in fields:
     ${exact_type(own, width)} ${field};
 % endfor
@@ -150,7 +151,7 @@ INLINE State reduce_share(Line line, Place from, Part part, long i, long step)
             chains[u % CHAINS] = absorb(chains[u % CHAINS], values, i + u * step);
 % endif
         }
-    #pragma unroll 2
+    UNROLL_WITH_CALLS(2)
     for (; i < part.length; i += step) chains[0] = take(chains[0], line, from, part, i);
     #pragma unroll
     for (int u = 1; u < CHAINS; u++) chains[0] = join(chains[0], chains[u]);

@@ -47,8 +47,8 @@ INLINE void normal_pair(Words for_radius, Words for_angle, Reals *first, Reals *
     const Reals cosine = sqrt(1 - sine * sine);
     const Reals quadrant = REALS(for_angle >> ${bits - 2});
     const Reals radius = quadrant < 2 ? length : -length;
-    *first = radius * ((quadrant == 0) | (quadrant == 2) ? sine : cosine);
-    *second = radius * ((quadrant == 0) | (quadrant == 2) ? cosine : sine);
+    *first = radius * (((quadrant == 0) | (quadrant == 2)) ? sine : cosine);
+    *second = radius * (((quadrant == 0) | (quadrant == 2)) ? cosine : sine);
 }
 % endif
 
@@ -81,7 +81,7 @@ INLINE Reals standard_gamma(Reals shape, ulong key, ulong draws, ulong block)
         // The test is written in log(1 + t), so that it cancels less for a large shape.
         const Reals t = c * x, bound = x * x / 2 + d * (3 * log1p(t) - t * (3 + t * (3 + t)));
         const Reals cube = (1 + t) * (1 + t) * (1 + t), chance = positive_fraction(second[0]);
-        value = (value != value) & (t > -1) & !(log(chance) >= bound) ? d * cube : value;
+        value = ((value != value) & (t > -1) & !(log(chance) >= bound)) ? d * cube : value;
         if (attempt == 0) for_boost = positive_fraction(second[1]);
     }
     if (ANY(shape < 1)) value *= shape < 1 ? pow(for_boost, 1 / shape) : K(1.0);

@@ -58,6 +58,19 @@ INLINE void write_result_${name}(global ${name}_t *y, Place to, Part part, ${sev
 }
 </%def>
 
+## TRADE for `lanes` values of the element `held`. Intel's compiler would take a vector of 64-bit
+## lanes apart into words through scratch memory.
+<%def name="trade(held, lanes, own, other)">
+<% kind = capture(exact_type, held, lanes) %>
+% if avoids_scratch and sub_groups != "local" and held.size == 8 and lanes > 1:
+        ${trade(held, lanes // 2, f"{own}.lo", f"{other}_low")}
+        ${trade(held, lanes // 2, f"{own}.hi", f"{other}_high")}
+        const ${kind} ${other} = (${kind})(${other}_low, ${other}_high);
+% else:
+        TRADE(team, distance, ${kind}, ${own}, ${other});
+% endif
+</%def>
+
 ## Defines NAME(team, own), which joins the states of a line with `join` and gives all of the team
 ## the result. `fields` maps the state's vectors to their elements; "" is a state of one vector.
 <%def name="team_reduction(name, state, join, fields)">
@@ -77,7 +90,7 @@ INLINE ${state} ${name}(Team team, ${state} own)
 % endfor
     FOR_EACH_PARTNER(team, distance) {
 % for place, held in places.items():
-        TRADE(team, distance, ${exact_type(held, lanes)}, own${place}${first}, got_${loop.index});
+        ${trade(held, lanes, f"own{place}{first}", f"got_{loop.index}")}
         const ${exact_type(held, width)} other_${loop.index} = got_${loop.index};
 % endfor
         own = ${join}(own, ${state_of(f"other_{i}" for i in range(len(places)))});

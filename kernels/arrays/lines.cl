@@ -16,11 +16,13 @@ ${exact("work", work, width)}
         lowest, highest = f"{limit}_MIN" if is_signed else "0", f"{limit}_MAX"
 %>
 
+#define IS_NAN(x) ${"0" if work.kind is Kind.INTEGER else "((x) != (x))"}
+
 // A NaN wins every comparison, as in numpy.
 INLINE work_values sum_of(work_values a, work_values b) { return a + b; }
 INLINE work_values prod_of(work_values a, work_values b) { return a * b; }
-INLINE work_values min_of(work_values a, work_values b) { return (a < b) | (a != a) ? a : b; }
-INLINE work_values max_of(work_values a, work_values b) { return (a > b) | (a != a) ? a : b; }
+INLINE work_values min_of(work_values a, work_values b) { return ((a < b) | IS_NAN(a)) ? a : b; }
+INLINE work_values max_of(work_values a, work_values b) { return ((a > b) | IS_NAN(a)) ? a : b; }
 
 #define SUM_IDENTITY ((work_value)(0))
 #define PROD_IDENTITY ((work_value)(1))

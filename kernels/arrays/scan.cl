@@ -8,7 +8,7 @@
 // Across memory, a work-group of one takes up to COLUMNS vectors side by side, so that it reads
 // long runs of each row.
 <%include file="/arrays/lines.cl"/>
-<%namespace file="/arrays/line_access.cl" import="readable, writable"/>
+<%namespace file="/arrays/line_access.cl" import="readable, trade, writable"/>
 <%namespace file="/common/exact.cl" import="exact"/>
 ${readable("input", stored, work, whole_vectors)}
 ${writable("output", output, work, whole_vectors)}
@@ -21,7 +21,7 @@ ${exact("totals", work, unroll if along_n else width)}
 % if kind in ("sum", "prod"):
 #define JOIN(a, b) ((a) ${"+" if kind == "sum" else "*"} (b))
 % else:
-#define JOIN(a, b) (((a) ${"<" if kind == "min" else ">"} (b)) | ((a) != (a)) ? (a) : (b))
+#define JOIN(a, b) ((((a) ${"<" if kind == "min" else ">"} (b)) | IS_NAN(a)) ? (a) : (b))
 % endif
 #define IDENTITY ${kind.upper()}_IDENTITY
 #define FOR_EACH_VECTOR(u) _Pragma("unroll") for (int u = 0; u < UNROLL; u++)
@@ -68,7 +68,7 @@ INLINE work_values scan_tile(Team team, work_values *v, work_values carry)
     totals.whole = v[UNROLL - 1];
 % endif
     FOR_EACH_PARTNER(team, distance) {
-        TRADE(team, distance, totals_values, totals.whole, other);
+        ${trade(work, unroll if along_n else width, "totals.whole", "other")}
         if (get_local_id(0) & distance) before.whole = JOIN(other, before.whole);
         totals.whole = JOIN(totals.whole, other);
     }

@@ -25,7 +25,7 @@ INLINE operand half_power(operand x) { return x == -INFINITY ? -x : sqrt(x) + 0;
 INLINE operand power(operand x, operand y)
 {
     % for exponent, value in quick.items():
-    if (${"all" if lanes > 1 else ""}(y == ${exponent})) return ${value};
+    if (${f"all(y == {exponent})" if lanes > 1 else f"y == {exponent}"}) return ${value};
     % endfor
     operand result = pow(x, y);
     % for exponent, value in quick.items() if lanes > 1 else ():
@@ -45,7 +45,7 @@ INLINE operand floor_remainder(operand x, operand y)
 INLINE operand floor_quotient(operand x, operand y)
 {
     const operand rest = fmod(x, y), toward_zero = rint((x - rest) / y);
-    const operand whole = (rest != 0) & ((rest < 0) != (y < 0)) ? toward_zero - 1 : toward_zero;
+    const operand whole = ((rest != 0) & ((rest < 0) != (y < 0))) ? toward_zero - 1 : toward_zero;
     return y == 0 ? x / y : whole == 0 ? copysign((operand)0, x / y) : whole;
 }
 % elif computed.kind is Kind.INTEGER:

@@ -101,7 +101,7 @@ INLINE T gelu_tanh(T x)
         fma(${cubic[0]}, square, -term) + ${cubic[0]} * fma(x, x, -square) + ${cubic[1]} * square;
     const T factor_error = (term - factor) + ${linear[0]} + ${linear[1]} + term_error;
     const T error = fma(x, factor, -t) + x * factor_error;
-    return times_sigmoid((x < -2) & (x > -30) ? x + x * error : x, t);
+    return times_sigmoid(((x < -2) & (x > -30)) ? x + x * error : x, t);
 % endif
 }
 
@@ -135,7 +135,7 @@ INLINE T neighbour(T x, T y)
     const T binade = fmax(as_float${n}(BITS(next) & 0x7f800000), TINY);
     const T moved = copysign(x + copysign(binade * K(${element.epsilon}), y - x), next);
     const T largest = K(${float(ml_dtypes.finfo(element.dtype).max)});
-    return (x == y) | (next != next) ? next : fabs(x) > largest ? copysign(largest, x) : moved;
+    return ((x == y) | (next != next)) ? next : fabs(x) > largest ? copysign(largest, x) : moved;
 % else:
     return next;
 % endif

@@ -58,6 +58,14 @@ INLINE number conjugate_if(bool wanted, number x) { return wanted ? conjugate(x)
 // the code before some that may be skipped. After this return, which is never taken, it finds none.
 #define HIDE_UNIFORM_LOOPS() if (THREADS == 1 && get_global_id(0) >= get_global_size(0)) return
 
+// AMD's compiler cannot unroll a loop of unknown length that calls certain built-in functions.
+#ifdef __AMDGCN__
+#define UNROLL_WITH_CALLS(count)
+#else
+#define PRAGMA(words) _Pragma(#words)
+#define UNROLL_WITH_CALLS(count) PRAGMA(unroll count)
+#endif
+
 // OpenCL's own `prefetch` does nothing on PoCL, and OpenCL has no non-temporal store.
 // Such a store must be aligned, and other cores may not see it before the fence.
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))

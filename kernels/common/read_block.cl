@@ -68,8 +68,15 @@ INLINE void read_${name}_block(Matrix matrix, long row, long column, vector bloc
         #pragma unroll 1
         for (int i = 0; i < rows; i++)
             #pragma unroll 1
-            for (int j = 0; j < columns; j++)
-                gathered[i].lane[j] = read_${name}_entry(matrix, row + i, column + j);
+            for (int j = 0; j < columns; j++) {
+                const number entry = read_${name}_entry(matrix, row + i, column + j);
+    % if context.get("avoids_scratch"):
+                EACH(r, WIDTH) EACH(w, WIDTH)
+                    gathered[r].lane[w] = r == i && w == j ? entry : gathered[r].lane[w];
+    % else:
+                gathered[i].lane[j] = entry;
+    % endif
+            }
         #pragma unroll
         for (int i = 0; i < WIDTH; i++) block[i] = gathered[i].whole;
     }

@@ -27,7 +27,7 @@ INLINE State reduce_group(clblas_sub_group g, local State *leaders, State state)
             other.words[i] = clblas_shuffle_uint(g, other.words[i], has_partner ? partner : 0);
         if (has_partner) state = combine(state, other.state);
     }
-    if (THREADS <= 32 && MAX_SUB_GROUPS == 1) return state;
+    if (MAX_SUB_GROUPS == 1) return state;
 
     if (clblas_lane(g) == 0) leaders[clblas_index(g)] = state;
     barrier(CLK_LOCAL_MEM_FENCE);

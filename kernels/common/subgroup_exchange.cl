@@ -1,13 +1,17 @@
 // The primitives of sub-group operations: a work-item's lane and sub-group, and one shuffle.
 // There are three back ends, of which `sub_groups` names one or, as "auto", the best that compiles.
+// "khronos" is the extension back end without Intel's functions.
 
 % if sub_groups == "nvidia":
 #define CLBLAS_NVIDIA_SUB_GROUPS
 % elif sub_groups != "local":
-#if defined(cl_intel_subgroups)
+#if ${int(sub_groups != "khronos")} && defined(cl_intel_subgroups)
 #define CLBLAS_EXTENSION_SHUFFLE intel_sub_group_shuffle
-#elif defined(cl_khr_subgroups) && defined(cl_khr_subgroup_shuffle) && __OPENCL_C_VERSION__ >= 200
+#elif defined(cl_khr_subgroup_shuffle) && __OPENCL_C_VERSION__ >= 200 \
+    && (defined(cl_khr_subgroups) || defined(__opencl_c_subgroups))
+#ifdef cl_khr_subgroups
 #pragma OPENCL EXTENSION cl_khr_subgroups : enable
+#endif
 #define CLBLAS_EXTENSION_SHUFFLE sub_group_shuffle
     % if sub_groups == "extension":
 #else

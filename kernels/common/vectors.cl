@@ -40,13 +40,29 @@ INLINE vector scale(number a, vector x) { return a * x; }
 INLINE vector times_add(vector a, vector x, vector y) { return a * x + y; }
 % endif
 
+// These return array[i], for an `i` that is not a constant. Indexing would move the array from
+// registers to scratch memory, which is as slow as global memory unless a GPU caches it well.
+% for kind in "number", "vector":
+INLINE ${kind} ${kind}_at(const ${kind} *array, int count, int i)
+{
+    % if context.get("avoids_scratch"):
+    ${kind} chosen = array[0];
+    EACH(each, count) {
+        const ${kind} candidate = array[each];
+        chosen = each == i ? candidate : chosen;
+    }
+    return chosen;
+    % else:
+    return array[i];
+    % endif
+}
+% endfor
+
 INLINE number sum_lanes(vector v)
 {
     Lanes lanes = {v};
-    #pragma unroll
-    for (int span = WIDTH / 2; span > 0; span /= 2)
-        #pragma unroll
-        for (int lane = 0; lane < span; lane++)
-            lanes.lane[lane] += lanes.lane[lane + span];
+% for span in (span for span in (8, 4, 2, 1) if span < width):
+    EACH(lane, ${span}) lanes.lane[lane] += lanes.lane[lane + ${span}];
+% endfor
     return lanes.lane[0];
 }

@@ -221,7 +221,7 @@ INLINE void write_vector(Output c, long row, long column, vector sums)
         const Lanes lanes = {sums};
         #pragma unroll 1
         for (int j = 0; j < WIDTH && column + j < c.columns; j++)
-            write_entry(c, row, column + j, lanes.lane[j]);
+            write_entry(c, row, column + j, number_at(lanes.lane, WIDTH, j));
     }
 }
 
@@ -238,6 +238,6 @@ INLINE void write_block(Output c, long row, long column, vector block[WIDTH])
         #pragma unroll
         for (int i = 0; i < WIDTH; i++) copy[i] = block[i];
         #pragma unroll 1
-        for (int i = 0; i < WIDTH; i++) write_vector(c, row + i, column, copy[i]);
+        for (int i = 0; i < WIDTH; i++) write_vector(c, row + i, column, vector_at(copy, WIDTH, i));
     }
 }

@@ -167,7 +167,9 @@ void multiply(PRODUCT_ARGUMENTS)
     const int row = tile.row + own_m * WIDTH, column = tile.column + own_n * WIDTH;
     #define ROW(i) (row + (i) / WIDTH * THREADS_M * WIDTH + (i) % WIDTH)
     #define COLUMN(j) (column + (j) * THREADS_N * WIDTH)
-    if (is_whole_block(c, tile.row, TILE_M, tile.column, TILE_N)) {
+    // With an activation, the first loop is too long for Intel's compiler to unroll.
+    const bool unrolls = ${int(not (avoids_scratch and context.get("epilogue", (None, None))[1]))};
+    if (unrolls && is_whole_block(c, tile.row, TILE_M, tile.column, TILE_N)) {
         #pragma unroll
         for (int i = 0; i < ITEMS_M; i += WIDTH) {
             vector previous[WIDTH][VECTORS_N];
@@ -185,6 +187,7 @@ void multiply(PRODUCT_ARGUMENTS)
         for (int i = 0; i < ITEMS_M * VECTORS_N; i++) copy[i] = sums[i / VECTORS_N][i % VECTORS_N];
         #pragma unroll 1
         for (int i = 0; i < ITEMS_M * VECTORS_N; i++)
-            write_vector(c, ROW(i / VECTORS_N), COLUMN(i % VECTORS_N), copy[i]);
+            write_vector(c, ROW(i / VECTORS_N), COLUMN(i % VECTORS_N),
+                         vector_at(copy, ITEMS_M * VECTORS_N, i));
     }
 }

@@ -82,8 +82,8 @@ INLINE Pivot better(Pivot a, Pivot b)
 {
     const Pivot best = {
         fmax(a.magnitude, b.magnitude),
-        (b.magnitude > a.magnitude) | ((b.magnitude == a.magnitude) & (b.row < a.row)) ? b.row
-                                                                                       : a.row,
+        ((b.magnitude > a.magnitude) | ((b.magnitude == a.magnitude) & (b.row < a.row))) ? b.row
+                                                                                         : a.row,
     };
     return best;
 }

@@ -66,7 +66,7 @@ INLINE Running absorb(Running sums, vector x, vector y, int step)
 {
     const vector size = fabs(x), none = 0;
     const vector small = (size < SMALL ? x : none) * UP, large = (size > LARGE ? x : none) * DOWN;
-    const vector middle = (size < SMALL) | (size > LARGE) ? none : x;
+    const vector middle = ((size < SMALL) | (size > LARGE)) ? none : x;
     sums.small += small * small;
     sums.middle += middle * middle;
     sums.large += large * large;

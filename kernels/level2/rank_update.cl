@@ -51,7 +51,7 @@ void update(global input_t *entries, Lines a, SCALAR(number, alpha), SCALAR(numb
         #pragma unroll
         for (int l = 0; l < LINES; l++) {
             us[l] = l < lines ? times(alpha, AT(u, line + l)) : ZERO;
-            vs[l] = l < lines && TERMS == 2 ? times(beta, AT(v, line + l)) : ZERO;
+            vs[l] = TERMS == 2 && l < lines ? times(beta, AT(v, line + l)) : ZERO;
         }
         for (long chunk = max(left, begin / CHUNK * CHUNK); chunk < min(left + span, end);
              chunk += CHUNK) {

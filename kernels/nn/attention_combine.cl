@@ -12,10 +12,10 @@ void combine(global const float *records, global input_t *out, Sizes sizes, long
             records + index / sizes.value_width * sizes.slices * RECORD_SIZE;
         const int column = index % sizes.value_width;
         float largest = -INFINITY, sum = 0, divisor = 0;
-        #pragma unroll 4
+        UNROLL_WITH_CALLS(4)
         for (int slice = 0; slice < sizes.slices; slice++)
             largest = fmax(largest, first[slice * RECORD_SIZE + sizes.value_width]);
-        #pragma unroll 4
+        UNROLL_WITH_CALLS(4)
         for (int slice = 0; slice < sizes.slices; slice++) {
             global const float *record = first + slice * RECORD_SIZE;
             const float weight = exp2(

@@ -200,7 +200,7 @@ KERNEL find_roots(global real *work, Level level, global int *info)
     vector nearest = INFINITY, weights = 0;
     FOR_SLOTS(i) {
         const vector own = INSIDE(i, LANES(WEIGHT, i), 0), poles = LANES(POLE, i);
-        nearest = fmin(nearest, (own > 0) & (poles > pole) ? poles : (vector)(INFINITY));
+        nearest = fmin(nearest, ((own > 0) & (poles > pole)) ? poles : (vector)(INFINITY));
         weights += own;
     }
     const real next = least_of(team, nearest), total = sum_of(team, weights);
@@ -248,7 +248,7 @@ KERNEL restore(global real *work, Level level, global real *sorted)
     }
     if (level.is_last) FOR_SLOTS(i) {
         const vector others = LANES(FIELDS + VALUE, i), one = 1;
-        const vector tie = (others == value) & (slots_from(i) < (real)b.slot) ? one : 0;
+        const vector tie = ((others == value) & (slots_from(i) < (real)b.slot)) ? one : 0;
         earlier += INSIDE(i, others ${">" if singular else "<"} value ? one : tie, 0);
     }
     const real square = product_of(team, factors), rank = sum_of(team, earlier);

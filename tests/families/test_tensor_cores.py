@@ -35,7 +35,7 @@ from clblas.workloads.case import Case
 from clblas.workloads.recipes import RECIPES, awkward
 from clblas.workloads.trial import Trial
 from tests.families.forcing import forced
-from tests.families.real_devices import CARDS, NO_KERNEL, Card, as_card, planned
+from tests.families.real_devices import CARDS, NO_KERNEL, as_card, nvidia, planned
 from tests.support import DEVICE_LAYOUTS, check_call, exact, random_array
 
 ON_HARDWARE = [
@@ -55,7 +55,7 @@ def rendered_for(pretend, database):
     """The GEMM kernel that an NVIDIA card would get. Nothing is built or run."""
 
     def plan(capability, element, variant="nn", *, checks_pass=True, size=(1024, 1024, 512)):
-        card = Card("a card", "nobody", 100, 1024, 48, compute_capability=capability)
+        card = nvidia("a card", 100, 16384, capability)._replace(vendor="nobody", platform="NVIDIA")
         device = pretend(**card.properties())
         pretend(identity=device.identity._replace(architecture=None))
         launches = planned(Case("gemm", element, size, variant), lambda _: not checks_pass)

@@ -163,7 +163,8 @@ class TiledSort(Sort):
     def defaults(self, device: Device, element: Element) -> Parameters:
         threads = max(largest_group(device, 256), min(self.space["threads"]))
         # Wider entries take twice the registers.
-        p = Parameters(threads=threads, keys_each=8 if element.size == 8 else 16, groups_per_unit=8)
+        keys = 8 if element.size == 8 or device.profile.has_few_registers else 16
+        p = Parameters(threads=threads, keys_each=keys, groups_per_unit=8)
         while _local_bytes(p, element) > device.local_bytes and p.threads > 32:
             p = Parameters(p, threads=p.threads // 2)
         return p

@@ -33,6 +33,7 @@ def vector_constants(device: Device, element: Element, width: int) -> dict[str, 
         "element": element,
         "width": width,
         "loose_vectors": device.profile.has_unaligned_vectors,
+        "avoids_scratch": device.profile.architecture is not None,
     }
 
 
@@ -40,6 +41,8 @@ def sub_group_back_end(device: Device) -> str:
     """How the kernels of `common/subgroup_exchange.cl` exchange values on this device."""
     if device.profile.has_ptx_shuffles:
         return "nvidia"
+    if device.shuffle_standard:
+        return "khronos"
     # A compiler may define an extension's macro for a device that lacks it.
     return "auto" if device.has_sub_group_shuffles else "local"
 

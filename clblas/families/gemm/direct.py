@@ -55,6 +55,17 @@ class DirectGemm(Family[Product]):
             threads=useful_group(device, 128),
         )
 
+    def modelled(self, device: Device, element: Element, size: Size) -> Parameters:
+        p, profile = self.defaults(device, element), device.profile
+        if profile.architecture and not profile.has_fast_local_memory:
+            # Only registers spare loads there. A square of sums and the vectors of A that feed it
+            # take half of 64 registers, and so leave none for unrolling.
+            m, n, _, batch = size
+            blocks = batch * ceil_div(m, 4) * ceil_div(n, p.vector_width)
+            if blocks >= device.compute_units * profile.busy_threads:
+                return Parameters(p, items_m=4, unroll=1)
+        return p
+
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield simd.fits_vector(p.vector_width, element)
         yield fits_group(p.threads, device)

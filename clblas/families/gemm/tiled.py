@@ -10,6 +10,7 @@ from clblas.dispatch.family import (
     Constraints,
     Family,
     Parameters,
+    Size,
     Space,
     ceil_div,
     fits_group,
@@ -20,6 +21,7 @@ from clblas.families.common import simd
 from clblas.families.gemm.operands import filled_in
 from clblas.families.gemm.product import Product
 from clblas.families.gemm.slices import in_slices
+from clblas.families.gemm.tile_model import Tile, TileModel
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -54,6 +56,9 @@ class TiledGemm(Family[Product]):
         "split": (0, 1, 2, 4, 8),
     }
 
+    def __init__(self, *, gathers: bool = False) -> None:
+        self._gathers = gathers
+
     def defaults(self, device: Device, element: Element) -> Parameters:
         side = 16 if device.max_group_size >= 256 else 8 if device.max_group_size >= 64 else 4
         items = 4 if element.wide.size <= 8 else 2
@@ -70,15 +75,22 @@ class TiledGemm(Family[Product]):
             split=2,
         )
 
+    def modelled(self, device: Device, element: Element, size: Size) -> Parameters:
+        defaults, architecture = self.defaults(device, element), device.profile.architecture
+        model = architecture and TileModel(device, architecture, element, self._gathers)
+        if not (model and (best := model.quickest(size))):
+            return defaults
+        tile, split = best
+        return Parameters(defaults, **tile._asdict(), vector_width=model.width(tile), split=split)
+
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield "items that fit the tile", p.items_m <= p.tile_m and p.items_n <= p.tile_n
         yield "whole vectors of items", min(p.items_m, p.items_n) >= p.vector_width
         yield "lanes_n within a row of work-items", p.lanes_n <= p.tile_n // p.items_n
-        yield fits_group(_threads(p), device)
-        step = p.tile_k * (p.tile_m + p.tile_n + 2 * p.vector_width) * element.wide.size
-        yield fits_local_memory(2 * step, device)
+        yield fits_group(_tile(p).threads, device)
+        yield fits_local_memory(_tile(p).local_bytes(element, p.vector_width), device)
         if device.profile.unit_registers:
-            registers = _threads(p) * (p.max_registers or 255)
+            registers = _tile(p).threads * (p.max_registers or 255)
             yield "registers for the whole work-group", registers <= device.profile.unit_registers
 
     def search_space(self, device: Device, element: Element) -> Space:
@@ -92,9 +104,7 @@ class TiledGemm(Family[Product]):
         }
 
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
-        threads, words = _threads(p), element.wide.size // 4
-        fetched = ceil_div(p.tile_k * (p.tile_m + p.tile_n), threads)
-        registers = words * (p.items_m * p.items_n + 2 * (p.items_m + p.items_n) + fetched) + 20
+        threads, registers = _tile(p).threads, _tile(p).registers(element)
         limit_is_apt = registers <= p.max_registers <= 2 * registers
         return (
             threads >= min(64, device.max_group_size)
@@ -132,11 +142,11 @@ class TiledGemm(Family[Product]):
             )
             flagged = part._replace(c=simd.for_writing(part.c, width, device))
             groups = part.c.batch * tiles
-            plan.launch(program, "multiply", groups, _threads(p), *flagged.arguments(plan))
+            plan.launch(program, "multiply", groups, _tile(p).threads, *flagged.arguments(plan))
 
 
-def _threads(p: Parameters) -> int:
-    return (p.tile_m // p.items_m) * (p.tile_n // p.items_n)
+def _tile(p: Parameters) -> Tile:
+    return Tile(p.tile_m, p.tile_n, p.tile_k, p.items_m, p.items_n)
 
 
 def _access(operand: View, width: int, device: Device, *, is_copy: bool) -> _Access:

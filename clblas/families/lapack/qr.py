@@ -89,7 +89,8 @@ class TallQr(Panels):
         threads = useful_group(device, device.profile.unit_registers // 128 or 128)
         groups = 1 if device.profile.unit_registers else 2
         p = Parameters(block=128, width=8, threads=threads, groups_per_unit=groups)
-        return p if element.size <= 8 else Parameters(p, width=4)
+        widest = 4 if device.profile.has_few_registers else 8
+        return p if element.size <= widest else Parameters(p, width=4)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield fits_group(p.threads, device)

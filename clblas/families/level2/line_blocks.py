@@ -54,8 +54,10 @@ class LineBlockFamily(Family[P]):
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
+        # Narrow entries take twice the registers once they are decoded.
+        held = element.wide if device.profile.has_few_registers else element
         return Parameters(
-            vector_width=simd.native_width(device, element),
+            vector_width=simd.native_width(device, held),
             threads=useful_group(device, 128),
             lines=4,
             chunks=4 if device.profile.has_warps else 1024,

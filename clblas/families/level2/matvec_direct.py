@@ -28,6 +28,10 @@ from clblas.runtime.templates import source
 _FEW_TERMS = 32
 # Only NVIDIA's cards are known to do well with larger work-groups.
 _SAFE_GROUP = 256
+# Neighbouring work-items must read so many bytes of a line to use whole memory transactions.
+_LEAST_RUN_BYTES = 128
+# With so many work-groups for each compute unit, a last round that is not full costs little.
+_EVEN_ROUNDS = 4
 
 _SPACE: Space = {
     "threads": powers_of_two(1, 1024),
@@ -68,6 +72,25 @@ class GeneralMatvec(Family[Matvec]):
     def defaults(self, device: Device, element: Element) -> Parameters:
         threads, width = useful_group(device, 256), 16 // element.wide.size
         return Parameters(threads=threads, shares=min(threads, 16), unroll=8, vector_width=width)
+
+    def modelled(self, device: Device, element: Element, size: Size) -> Parameters:
+        """A work-group takes the widest strip of columns that leaves every compute unit several."""
+        p = self.defaults(device, element)
+        if not self.is_favoured(device, element, size):
+            return p
+        across = min(p.threads, _LEAST_RUN_BYTES // (p.vector_width * element.size))
+        vectors, groups = size[1] // p.vector_width, _EVEN_ROUNDS * device.compute_units
+        while across < min(p.threads, device.profile.warp_size) and vectors >= 2 * across * groups:
+            across *= 2
+        unroll = 4 if device.profile.has_few_registers else p.unroll
+        return Parameters(p, shares=p.threads // across, unroll=unroll)
+
+    def is_favoured(self, device: Device, element: Element, size: Size) -> bool:
+        """Sums of columns stay in its registers, where the streamed design keeps them in memory."""
+        _, length, action = size
+        strips = length * element.size // _LEAST_RUN_BYTES
+        is_modelled = device.profile.architecture is not None
+        return is_modelled and action == AS_COLUMNS and strips >= 2 * device.compute_units
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield simd.fits_vector(p.vector_width, element)

@@ -44,12 +44,13 @@ class TiledAttention(Family[Attention]):
             shape = {"vectors_q": 2, "threads_q": 1, "threads_k": 1, "items_k": 6, "key_blocks": 16}
         else:
             side = 16 if device.max_group_size >= 128 else 4
+            items = 2 if device.profile.has_few_registers else 4
             shape = {
                 "vectors_q": 1,
                 "threads_q": side // 2,
                 "threads_k": side,
-                "items_k": 4,
-                "key_blocks": 1,
+                "items_k": items,
+                "key_blocks": 4 // items,
             }
         return Parameters(vector_width=width, **shape, split=16 if device.profile.has_warps else 2)
 

@@ -42,7 +42,7 @@ CONVOLUTION: Operation[Product] = Operation(
     (
         MmaGemm().renamed("conv_mma"),
         PackedGemm().renamed("conv_packed"),
-        TiledGemm().renamed("conv_tiled"),
+        TiledGemm(gathers=True).renamed("conv_tiled"),
     ),
     (1, 1, 0.5, 0.5),
     (256, 8192, 2048, 1),

@@ -56,7 +56,7 @@ class _Direct(Family[P]):
         return Parameters(
             vector_width=simd.native_width(device, FLOAT32) if has_registers else 1,
             span=16 if has_registers else 8,
-            items_m=4,
+            items_m=2 if device.profile.has_few_registers else 4,
             items_n=4,
             threads=useful_group(device, 128),
             team=useful_group(device, 32),

@@ -151,5 +151,5 @@ def mark_unsaturated(plan: Plan, x: View, target: Factor, mask: View) -> None:
         half_step = 2.0 ** (info.maxexp - info.nmant - 2)
         low, high = f"{low} - {half_step}f", f"{high} + {half_step}f"
     code = _unclipped(target)
-    definition = f"({code} >= {low}) & ({code} <= {high}) ? K(1.0) : K(0.0)"
+    definition = f"(({code} >= {low}) & ({code} <= {high})) ? K(1.0) : K(0.0)"
     _apply(plan, definition, [x, *target.views[1:]], mask)
