@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from pathlib import Path
 
-from clblas.runtime import profiles
+from clblas.runtime import architectures, profiles
 from clblas.runtime.devices import Device
 from clblas.runtime.templates import KERNEL_FOLDER
 
@@ -15,7 +15,8 @@ _FAMILY_FOLDER = Path(__file__).parent.parent / "families"
 def fingerprint(device: Device) -> str:
     """It changes with the driver, the templates, and the code and profiles that fill them in."""
     digest = hashlib.sha256(device.driver.encode())
-    paths = *KERNEL_FOLDER.rglob("*.cl"), *_FAMILY_FOLDER.rglob("*.py"), Path(profiles.__file__)
+    facts = Path(architectures.__file__), Path(profiles.__file__)
+    paths = *KERNEL_FOLDER.rglob("*.cl"), *_FAMILY_FOLDER.rglob("*.py"), *facts
     for path in sorted(paths):
         digest.update(path.read_bytes())
     return digest.hexdigest()

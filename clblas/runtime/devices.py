@@ -13,6 +13,7 @@ from clblas.runtime.direct_api import intel_sub_group_sizes
 from clblas.runtime.profiles import Profile, cpu_profile, gpu_profile, nvidia_profile
 
 _SHUFFLE_EXTENSIONS = frozenset(("cl_intel_subgroups", "cl_khr_subgroup_shuffle"))
+_INTEL_MATRIX_EXTENSION = "cl_intel_subgroup_matrix_multiply_accumulate"
 _WARP_SIZE_QUERIES = {
     "cl_nv_device_attribute_query": "warp_size_nv",
     "cl_amd_device_attribute_query": "wavefront_width_amd",
@@ -43,6 +44,7 @@ class Device:
     has_sub_group_shuffles: bool
     # Where the only shuffles are Khronos's, the version of OpenCL C that has them, as in `-cl-std`.
     shuffle_standard: str | None
+    has_intel_matrix_extension: bool
     # NVIDIA's compute capability times ten, and 0 on other devices.
     compute_capability: int
     # These two are 0 where the driver does not say. Of several sizes of warp, this is the least.
@@ -105,6 +107,7 @@ def describe(handle: cl.Device) -> Device:
         ),
         has_sub_group_shuffles=not _SHUFFLE_EXTENSIONS.isdisjoint(handle.extensions.split()),
         shuffle_standard=_shuffle_standard(handle),
+        has_intel_matrix_extension=_INTEL_MATRIX_EXTENSION in handle.extensions.split(),
         compute_capability=capability,
         warp_size=warp_size,
         cache_bytes=handle.global_mem_cache_size,

@@ -56,6 +56,22 @@ def test_one_wrong_entry_fails_a_check_and_is_told_once(children, device, caplog
     assert (len(children), len(caplog.messages), list(tmp_path.iterdir())) == (1, 1, [])
 
 
+def repeated(exercise, times, plan):
+    for _ in range(times):
+        exercise(plan)
+
+
+@pytest.mark.parametrize("wins", [pytest.param(True, marks=pytest.mark.slow), False])
+def test_a_race_decides_and_is_remembered(wins, children, device, caplog):
+    exercise = direct_product(device).exercise
+    quick, slow = (functools.partial(repeated, exercise, times) for times in (1, 30))
+    check = SelfCheck("a race", exercise, (quick, slow) if wins else (slow, quick))
+    for _ in range(2):
+        assert check.failure(device) == (None if wins else self_check._LOST)
+        self_check._failures.clear()
+    assert (len(children), caplog.messages) == (1, [])
+
+
 def test_a_crash_stays_in_the_checks_process(children, device):
     assert "status 3" in SelfCheck("a crash", dies).failure(device)
 

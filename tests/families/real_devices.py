@@ -122,6 +122,7 @@ CARDS = {
     "Radeon RX 7900 XTX": amd("gfx1100", 48, 24576, 32),
     "Radeon RX 9070 XT": amd("gfx1201", 32, 16384, 32),
     "Instinct MI210": amd("gfx90a:sramecc+:xnack-", 104, 65520, 64),
+    "Instinct MI300X": amd("gfx942:sramecc+:xnack-", 304, 196608, 64),
     "Arc A770": intel("Arc(TM) A770", 512, 1024, 64, 16256, 4095, more=XMX),
     "Arc B580": intel(
         "Arc(TM) B580", 160, 1024, 128, 12215, 11605, more=f"cl_khr_fp64 {XMX}", warp_sizes=(16, 32)

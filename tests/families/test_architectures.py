@@ -28,7 +28,7 @@ TILED = FAMILIES["gemm_tiled"][1]
         (amd("gfx906:sramecc+:xnack-", 60, 16384, 64), "GCN", 60),
         (amd("gfx90c", 8, 2048, 64), "GCN", 8),
         (CARDS["Instinct MI210"], "CDNA", 104),
-        (amd("gfx942:sramecc+:xnack-", 304, 196608, 64), "CDNA", 304),
+        (CARDS["Instinct MI300X"], "CDNA", 304),
         (CARDS["Radeon RX 7900 XTX"], "RDNA", 48),
         (amd("AMD Radeon Graphics (radeonsi, gfx1151, LLVM 20.1.8)", 40, 8192, 0), "RDNA", 40),
         (CARDS["Arc A770"], "Xe", 32),

@@ -32,7 +32,8 @@ def assert_sensible(launches, card, device, case):
         assert group_size <= (card.max_group_size if capability else 256), where
         assert constants.get("local_bytes", 0) <= 1024 * LOCAL_KIB.get(capability, 0), where
         assert constants.get("arithmetic") != "f64" or capability in (80, 90), where
-        assert capability or (family.portable and record.origin == "default"), where
+        assert capability or record.origin == "default", where
+        assert capability or family.portable or "_matrix" in record.family, where
         if family.portable:
             element = constants.get("element", case.element)
             needs = family.constraints(Parameters(record.parameters), device, element)
@@ -68,9 +69,10 @@ def test_every_recipe_fits(name, pretend):
         (["H100"], "mma", None),
         (["A100"], "mma", "mma"),
         (GEFORCES, "tiled", "mma"),
-        (["T4", "GTX 1060", "Radeon RX 580", "Arc A770", "Apple M1"], "tiled", "tiled"),
+        (["Radeon RX 7900 XTX", "Radeon RX 9070 XT", "Arc A770", "Arc B580"], "tiled", "matrix"),
+        (["T4", "GTX 1060", "Radeon RX 580", "Iris Xe", "Apple M1"], "tiled", "tiled"),
     ],
-    ids=["H100", "A100", "GeForce", "no tensor cores"],
+    ids=["H100", "A100", "GeForce", "AMD and Intel", "no tensor cores"],
 )
 def test_products_run_on_the_units_that_are_fast(names, single, half, pretend):
     designs = {FLOAT32: single, COMPLEX64: single, FLOAT16: half}

@@ -3,12 +3,13 @@
 import collections
 import dataclasses
 import functools
+import re
 
 import numpy as np
 import pytest
 
 import clblas
-from clblas.core.elements import COMPLEX64, FLOAT16, FLOAT32, FLOAT64
+from clblas.core.elements import BFLOAT16, COMPLEX64, FLOAT16, FLOAT32, FLOAT64
 from clblas.dispatch.family import ceil_div
 from clblas.families.gemm.tile_model import Tile
 from clblas.families.registry import FAMILIES
@@ -30,6 +31,8 @@ TARGETS = {
     "dg2": "Arc A770",
 }
 OLDER_TARGETS = {"gfx803": "Radeon RX 580", "tgllp": "Iris Xe"}
+# This ocloc is older than the Arc B580, but knows a card with the same matrix instructions.
+NEWER_TARGETS = {"gfx942": "Instinct MI300X", "pvc": "Arc B580"}
 # These reach the families that the recipes' own sizes do not.
 RARE_CASES = {
     "matvec_general": ("gemv", (8192, 8192), "n"),
@@ -43,19 +46,21 @@ RARE_CASES = {
 def card(target, pretend):
     if missing := missing_compiler(target):
         pytest.skip(missing)
-    return pretend(**CARDS[(TARGETS | OLDER_TARGETS)[target]].properties())
+    return pretend(**CARDS[(TARGETS | OLDER_TARGETS | NEWER_TARGETS)[target]].properties())
 
 
 def launches_of_recipes(element):
+    """With every self-check failing, these are the portable kernels."""
     for routine, recipe in RECIPES.items():
         if element in recipe.elements:
             larger = tuple(min(a, 8 * b) for a, b in zip(recipe.large, recipe.small, strict=True))
             for size, variant in (recipe.small, 0), (larger, 1 % len(recipe.variants)):
-                yield from planned(Case(routine, element, size, recipe.variants[variant]))
+                case = Case(routine, element, size, recipe.variants[variant])
+                yield from planned(case, failing=lambda _: True)
     for family, (routine, size, variant) in RARE_CASES.items():
         if element in RECIPES[routine].elements:
             with clblas.override_parameters(family):
-                launches = planned(Case(routine, element, size, variant))
+                launches = planned(Case(routine, element, size, variant), lambda _: True)
             yield from launches
     # A solver makes many calls, and its first is not one of these.
     for method, (step, *_) in METHODS.items() if element in RECIPES["cg"].elements else ():
@@ -89,7 +94,7 @@ def test_every_family_builds_cleanly_in_float32(target, card):
     assert {launch.record.family for launch in launches} >= {
         name
         for name, (_, family) in FAMILIES.items()
-        if not family.lacks(card, FLOAT32) and family.suits_hardware(card, FLOAT32)
+        if family.portable and family.suits_hardware(card, FLOAT32)
     }
 
 
@@ -128,6 +133,25 @@ def test_modelled_tiles_fit_the_registers_and_local_memory(target, card):
             # Nor does it leave most of the registers unused.
             tile = Tile(*(launch.record.parameters[name] for name in Tile._fields))
             assert 3 * tile.registers(case.element) > architecture.item_registers, str(case)
+
+
+@pytest.mark.parametrize("target", TARGETS | NEWER_TARGETS)
+def test_matrix_instructions_build_cleanly(target, card):
+    cases = [
+        Case("gemm", FLOAT16, (4096,) * 3, "nn"),
+        Case("gemm", BFLOAT16, (3001, 3003, 2999), "nt"),
+        Case("linear", FLOAT16, (8192, 4096, 1024)),
+        Case("conv2d", FLOAT16, (32, 128, 28, 128, 3)),
+        Case("int8_linear", FLOAT32, (4096,) * 3),
+    ]
+    if card.profile.architecture.name == "CDNA":
+        cases += (Case("gemm", each, (4096,) * 3, "tn") for each in (FLOAT32, FLOAT64))
+    for case in cases:
+        (launch,) = (each for each in planned(case) if each.source.template == "gemm/matrix.cl")
+        built = build(launch.source, card, target)
+        assert built.faults == [], str(case)
+        assert 0 < 2 * built.local_bytes <= card.profile.architecture.local_bytes, str(case)
+        assert not target.startswith("gfx") or re.search("v_wmma|v_mfma", built.assembly)
 
 
 @pytest.mark.parametrize("target", ["dg2"])

@@ -14,6 +14,7 @@ from clblas.dispatch.operation import Operation, Sample
 from clblas.families.arrays.copy_matrix import dense_copy
 from clblas.families.gemm.direct import DirectGemm
 from clblas.families.gemm.hopper import HopperGemm
+from clblas.families.gemm.matrix import MatrixGemm
 from clblas.families.gemm.mma import MmaGemm
 from clblas.families.gemm.packed import PackedGemm
 from clblas.families.gemm.product import Epilogue, Product
@@ -85,7 +86,7 @@ def _loose_operation(precision: str) -> Operation[Product]:
 
 GEMM: Operation[Product] = Operation(
     "gemm",
-    (DirectGemm(), HopperGemm(), MmaGemm(), PackedGemm(), TiledGemm()),
+    (DirectGemm(), HopperGemm(), MmaGemm(), MatrixGemm(TiledGemm()), PackedGemm(), TiledGemm()),
     _WEIGHTS,
     _LARGE,
     _samples,

@@ -75,8 +75,8 @@ class TileModel(NamedTuple):
 
     def quickest(self, size: Size) -> tuple[Tile, int] | None:
         """A tile, and the work-groups for each compute unit that split-K should aim at."""
-        choices = itertools.product(filter(self._fits, self._tiles()), _SPLITS)
-        return min(choices, key=lambda choice: self._cycles(*choice, size), default=None)
+        choices = [(tile, split) for tile in self._tiles() if self._fits(tile) for split in _SPLITS]
+        return min(choices, key=lambda pair: self._cycles(pair[0], pair[1], size), default=None)
 
     def width(self, tile: Tile) -> int:
         """The widest vector that leaves every work-item something to stage from each operand.

@@ -14,6 +14,7 @@ from clblas.core.windows import Windows
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.arrays.apply_function import apply_function
 from clblas.families.arrays.copy_matrix import copy_matrix
+from clblas.families.gemm.matrix import MatrixGemm
 from clblas.families.gemm.mma import MmaGemm
 from clblas.families.gemm.multiply import check_lengths, multiply
 from clblas.families.gemm.packed import PackedGemm
@@ -41,6 +42,7 @@ CONVOLUTION: Operation[Product] = Operation(
     "conv",
     (
         MmaGemm().renamed("conv_mma"),
+        MatrixGemm(TiledGemm()).renamed("conv_matrix"),
         PackedGemm().renamed("conv_packed"),
         TiledGemm(gathers=True).renamed("conv_tiled"),
     ),

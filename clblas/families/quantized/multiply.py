@@ -11,6 +11,7 @@ from clblas.core.scalars import Scalar
 from clblas.core.views import View
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.common.tensor_cores import HALVES
+from clblas.families.gemm.matrix import MatrixGemm
 from clblas.families.gemm.multiply import GEMM, check_lengths, multiply
 from clblas.families.gemm.product import Epilogue, Product
 from clblas.families.quantized.direct import FEW_ROWS, DirectDots, DirectIntegerGemm
@@ -62,7 +63,7 @@ GEMM_FLOAT8: Operation[Product] = Operation(
 )
 GEMM_INT8: Operation[Product] = Operation(
     "gemm_int8",
-    (HopperByteGemm("int8", INT8), DirectIntegerGemm()),
+    (HopperByteGemm("int8", INT8), MatrixGemm(DirectIntegerGemm(), INT8), DirectIntegerGemm()),
     GEMM.weights,
     GEMM.large_size,
     _int8_samples,
