@@ -12,6 +12,7 @@ from clblas.cli.check import check
 from clblas.cli.db import db
 from clblas.cli.devices import devices
 from clblas.cli.driver import driver
+from clblas.cli.report import report
 from clblas.cli.terminal import plain_errors
 
 
@@ -31,3 +32,4 @@ main.add_command(check)
 main.add_command(db)
 main.add_command(devices)
 main.add_command(driver)
+main.add_command(report)
