@@ -13,6 +13,7 @@ from clblas.runtime.direct_api import intel_sub_group_sizes
 from clblas.runtime.programs import Programs, build_options
 from clblas.streaming.tiling import _step_multiplications
 from clblas.workloads.case import Case
+from clblas.workloads.recipes import RECIPES
 from clblas.workloads.trial import Trial
 from tests.families.forcing import forced
 from tests.families.real_devices import CARDS, amd, as_card, planned
@@ -138,3 +139,44 @@ def test_the_shuffles_of_khronos_give_right_results(case, device, pretend, queue
     monkeypatch.setattr(Programs, "_build", insisting)
     with forced("vector_reduce" if case[0] == "nrm2" else "normalize"):
         assert Trial(Case(case[0], FLOAT32, case[1], "", True), queue).fault() is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "routine", "element", "variant"),
+    [
+        ("Radeon RX 7900 XTX", "gemm", FLOAT32, "tn"),
+        ("Radeon RX 7900 XTX", "conv2d", FLOAT32, ""),
+        ("Radeon RX 580", "linear", FLOAT32, ""),
+        ("Radeon RX 580", "csrmv", FLOAT32, "stencil"),
+        ("Mali-G610", "gemm", FLOAT32, "nt"),
+        ("Adreno 640", "symm", FLOAT16, "lower right"),
+        ("Iris Xe", "trsm", FLOAT32, "upper c"),
+        ("Iris Xe", "attention", FLOAT16, "causal"),
+        ("Iris Xe", "argsort", FLOAT32, "n"),
+        ("Iris Xe", "argmax", FLOAT32, "t"),
+        ("Iris Xe", "flatnonzero", FLOAT32, ""),
+        ("Iris Xe", "symv", FLOAT16, "lower"),
+        ("Iris Xe", "quantized_linear", FLOAT32, "q4_0"),
+        ("Iris Xe", "eigh", FLOAT32, ""),
+    ],
+    ids=str,
+)
+def test_an_architectures_choices_give_right_results(
+    name, routine, element, variant, device, pretend, queue
+):
+    """With one compute unit, a small problem gets the tiles of a large one."""
+    facts = CARDS[name].properties()
+    facts["has_sub_group_shuffles"] &= device.has_sub_group_shuffles
+    facts["max_group_size"] = min(facts["max_group_size"], device.max_group_size)
+    pretend(**facts | {"compute_units": 1, "shuffle_standard": None})
+    case = Case(routine, element, RECIPES[routine].small, variant, True)
+    assert Trial(case, queue).fault() is None
+
+
+@pytest.mark.slow
+def test_the_modelled_sums_of_columns_are_right(pretend, queue):
+    pretend(**CARDS["Radeon RX 580"].properties() | {"compute_units": 4})
+    with clblas.trace() as launches:
+        assert Trial(Case("gemv", FLOAT32, (2052, 2051), "n", True), queue).fault() is None
+    assert [launch.family for launch in launches] == ["matvec_general"]

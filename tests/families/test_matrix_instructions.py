@@ -11,7 +11,7 @@ from clblas.dispatch.self_check import SelfCheck
 from clblas.families.gemm import checks
 from clblas.families.gemm.matrix import MatrixGemm
 from clblas.families.gemm.matrix_instructions import instruction_for
-from clblas.families.registry import FAMILIES, self_checks_for
+from clblas.families.registry import self_checks_for
 from clblas.runtime.plan import Plan
 from clblas.runtime.workspaces import workspace_of
 from clblas.workloads.case import Case
@@ -162,5 +162,6 @@ def test_the_race_is_with_the_portable_kernel(operand, rival, emulate, queue, mo
         launch(plan, source, *rest)
 
     monkeypatch.setattr(Plan, "launch", note)
-    self_check._wins_race(workspace_of(queue), FAMILIES["gemm_matrix"][1].self_check(operand))
+    found = {check.name: check for check in self_checks_for(workspace_of(queue).device)}
+    self_check._wins_race(workspace_of(queue), found[f"matrix instructions in {operand}"])
     assert templates == ["gemm/matrix.cl", f"{rival}.cl"]
