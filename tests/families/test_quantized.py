@@ -24,7 +24,7 @@ MMA, DIRECT, HOPPER = "quantized_mma", "quantized_direct", "quantized_hopper"
 FIRST_LAUNCHES = {
     "H100": [MMA, DIRECT, HOPPER, HOPPER, "gemm_hopper_float8", "gemm_hopper_int8"],
     "RTX 3080": [MMA, DIRECT, MMA, PANEL, "gemm_tiled", "gemm_direct_int8"],
-    "Arc A770": [DIRECT, DIRECT, *["gemm_tiled"] * 3, "gemm_direct_int8"],
+    "Arc A770": [DIRECT, DIRECT, *["gemm_tiled"] * 3, "gemm_matrix_int8"],
 }
 
 
