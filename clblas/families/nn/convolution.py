@@ -14,6 +14,7 @@ from clblas.core.windows import Windows
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.arrays.apply_function import apply_function
 from clblas.families.arrays.copy_matrix import copy_matrix
+from clblas.families.gemm.matrix import MatrixGemm
 from clblas.families.gemm.mma import MmaGemm
 from clblas.families.gemm.multiply import check_lengths, multiply
 from clblas.families.gemm.packed import PackedGemm
@@ -41,8 +42,9 @@ CONVOLUTION: Operation[Product] = Operation(
     "conv",
     (
         MmaGemm().renamed("conv_mma"),
+        MatrixGemm(TiledGemm()).renamed("conv_matrix"),
         PackedGemm().renamed("conv_packed"),
-        TiledGemm().renamed("conv_tiled"),
+        TiledGemm(gathers=True).renamed("conv_tiled"),
     ),
     (1, 1, 0.5, 0.5),
     (256, 8192, 2048, 1),
