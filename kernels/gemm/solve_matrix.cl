@@ -44,9 +44,11 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
                  b = input_matrix_at(b_buffer, b_layout, member);
     const int size = a.rows, squares = (size + WIDTH - 1) / WIDTH, thread = get_local_id(0);
     const long left = (get_group_id(0) - member * groups_each) * ACROSS * WIDTH;
+    // A lone work-item skips the vectors that lie past the last column.
+    const int used = THREADS > 1 ? ACROSS : min((long)ACROSS, (b.columns - left - 1) / WIDTH + 1);
     // Squares of WIDTH x WIDTH entries are dealt out in the order of B's memory.
-    #define ROW_OF(square) ((runs_down ? square % squares : square / ACROSS) * WIDTH)
-    #define ACROSS_OF(square) (runs_down ? square / squares : square % ACROSS)
+    #define ROW_OF(square) ((runs_down ? square % squares : square / used) * WIDTH)
+    #define ACROSS_OF(square) (runs_down ? square / squares : square % used)
 
     // On a GPU, each panel travels to registers while the one before it is used.
     #define PLACE(first, q) first + (q) / STEP, first + (q) % STEP
@@ -61,7 +63,7 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
         reciprocals[i] = reciprocal_of(entry_of(a, i, i, load_clamped(a, i, i)));
 % endif
 
-    for (int square = thread; square < squares * ACROSS; square += THREADS) {
+    for (int square = thread; square < squares * used; square += THREADS) {
         const int row = ROW_OF(square), across = ACROSS_OF(square);
         vector block[WIDTH];
         read_input_block(b, row, left + across * WIDTH, block);
@@ -83,7 +85,7 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
         barrier(CLK_LOCAL_MEM_FENCE);
 
         #define DIVIDED(rest, i) (a.flags & UNIT ? rest : divide_vector(rest, panel[first + i][i]))
-        for (int across = thread; across < ACROSS; across += THREADS) {
+        for (int across = thread; across < used; across += THREADS) {
             vector unknowns[STEP];
             #pragma unroll
             for (int i = 0; i < STEP; i++) {
@@ -112,7 +114,7 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
         }
         barrier(CLK_LOCAL_MEM_FENCE);
 
-        for (int across = thread % THREADS_N; across < ACROSS; across += THREADS_N) {
+        for (int across = thread % THREADS_N; across < used; across += THREADS_N) {
             vector unknowns[STEP];
             #pragma unroll
             for (int j = 0; j < STEP; j++) unknowns[j] = -tile[first + j][across];
@@ -133,7 +135,7 @@ void solve(global const input_t *a_buffer, Layout a_layout, global output_t *b_b
     barrier(CLK_LOCAL_MEM_FENCE);
 
     const Output out = output_at(b_buffer, out_layout, member, ONE, ZERO);
-    for (int square = thread; square < squares * ACROSS; square += THREADS) {
+    for (int square = thread; square < squares * used; square += THREADS) {
         const int row = ROW_OF(square), across = ACROSS_OF(square);
         const long column = left + across * WIDTH;
         vector block[WIDTH];

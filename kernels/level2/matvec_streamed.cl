@@ -14,6 +14,8 @@ INLINE State combine(State a, State b)
 }
 <%include file="/common/reduce_group.cl"/>
 
+<% places = ", ".join(str(i // element.parts) for i in range(width * element.parts)) %>
+
 // Without `row_sums`, a work-group has whole rows and writes y itself.
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void accumulate(MATVEC_ARGUMENTS, BLOCK_ARGUMENTS,
@@ -40,14 +42,15 @@ void accumulate(MATVEC_ARGUMENTS, BLOCK_ARGUMENTS,
         vector sums[LINES];
         #pragma unroll
         for (int l = 0; l < LINES; l++) {
-            starts[l] = entries + line_start(a, line + l);
+            // A lone work-item takes too few lines in vectors as well, and repeats the last.
+            starts[l] = entries + line_start(a, line + (THREADS == 1 ? min(l, lines - 1) : l));
             factors[l] = COLUMNS && l < lines ? conjugate_if(flip_columns, X(line + l)) : ZERO;
             sums[l] = 0;
         }
         // Some of these lines have the positions from `begin` to `end`; all have the inner ones.
         const long begin = first_position(a, line), end = end_position(a, line + lines - 1);
-        const long inner_begin = first_position(a, line + LINES - 1);
-        const long inner_end = lines == LINES ? end_position(a, line) : 0;
+        const long inner_begin = first_position(a, line + (THREADS == 1 ? lines : LINES) - 1);
+        const long inner_end = THREADS == 1 || lines == LINES ? end_position(a, line) : 0;
 
         for (long chunk = max(left, begin / CHUNK * CHUNK); chunk < min(right, end);
              chunk += CHUNK) {
@@ -70,11 +73,33 @@ void accumulate(MATVEC_ARGUMENTS, BLOCK_ARGUMENTS,
                     #pragma unroll
                     for (int l = 0; l < LINES; l++) {
                         if (ROWS) sums[l] = times_add(x_part, block[l], sums[l]);
-                        if (COLUMNS) across = scale_add(factors[l], block[l], across);
+                        if (COLUMNS && (THREADS > 1 || l < lines))
+                            across = scale_add(factors[l], block[l], across);
                     }
                     if (COLUMNS) COLUMN_SUMS(chunk) = across;
                     if (THREADS > 1 || chunk + 2 * CHUNK > min(right, inner_end)) break;
                 }
+% if threads == 1 and dense and width > 1:
+            } else if (inner_end == end && min(first, end - WIDTH) >= inner_begin) {
+                // The last vector slides back to end with the lines, and drops its first lanes.
+                const long position = end - WIDTH;
+                const int dropped = first - position;
+                const vector places = (vector)(${places});
+                #define KEPT(lanes) (places >= (vector)(dropped) ? (lanes) : (vector)(0))
+                const vector x_part = conjugate_vector_if(
+                    flip_rows,
+                    ROWS ? load_lanes_of_operand(x + x_offset, x_stride, position, DENSE) : 0);
+                Lanes across = {(vector)(0)};
+                #pragma unroll
+                for (int l = 0; l < LINES; l++) {
+                    const vector tail = load_lanes_of_input(starts[l], a.stride, position, DENSE);
+                    if (ROWS) sums[l] = times_add(KEPT(x_part), KEPT(tail), sums[l]);
+                    if (COLUMNS && l < lines)
+                        across.whole = scale_add(factors[l], tail, across.whole);
+                }
+                for (int w = dropped; COLUMNS && w < WIDTH; w++)
+                    ((global number *)&COLUMN_SUMS(chunk))[w - dropped] += across.lane[w];
+% endif
             } else {
                 // At an edge even a zero must not meet an entry of x, which may be infinite.
                 #pragma unroll 1

@@ -128,7 +128,7 @@ def multiply(plan: Plan, product: Product, precision: str = "strict") -> None:
     if not product.c.runs_along_rows:
         product = product.transposed()
     loose = None if product.is_mixed else LOOSE_GEMMS.get(precision)
-    if _is_matrix_times_vector(product):
+    if _is_matrix_times_vector(product, plan.device):
         _multiply_vector(plan, product.transposed() if product.c.rows == 1 else product)
     elif loose and product.depth and not loose.families[-1].missing(plan.device, product.element):
         loose(plan, product)
@@ -136,11 +136,14 @@ def multiply(plan: Plan, product: Product, precision: str = "strict") -> None:
         GEMM(plan, product)
 
 
-def _is_matrix_times_vector(product: Product) -> bool:
+def _is_matrix_times_vector(product: Product, device: Device) -> bool:
     m, n, k, batch = product.size
     is_plain = batch == 1 and not (product.table or product.c.flags)
-    is_long = least(m, n) == 1 and least(most(m, n), k) >= _LEAST_FOR_MATVEC
-    return is_plain and is_long and not product.is_mixed
+    if least(m, n) != 1 or not k:
+        return False
+    # On a CPU, GEMM's kernels would fill one lane of each vector.
+    side = least(most(m, n), k) if device.profile.has_warps else most(m, n, k)
+    return is_plain and side >= _LEAST_FOR_MATVEC and not product.is_mixed
 
 
 def _multiply_vector(plan: Plan, product: Product) -> None:

@@ -26,6 +26,8 @@ from clblas.runtime.templates import source
 
 # A work-item's terms that take less time than sharing them would.
 _FEW_TERMS = 32
+# With fewer lines, a second launch takes longer than any way of reading them.
+_MANY_LINES = 256
 # Only NVIDIA's cards are known to do well with larger work-groups.
 _SAFE_GROUP = 256
 # Neighbouring work-items must read so many bytes of a line to use whole memory transactions.
@@ -58,6 +60,13 @@ class DirectMatvec(Family[Matvec]):
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
         return _is_small(size, device)
+
+    def is_quick_at(self, problem: Matvec, device: Device) -> bool:
+        """A CPU would read a general matrix once for each entry of y, or with no vectors."""
+        lines, length, action = problem.size
+        if device.profile.has_warps or not problem.a.are_whole or lines < _MANY_LINES:
+            return True
+        return action == AS_ROWS and length < simd.native_width(device, problem.element)
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
         _launch(plan, problem, _keeping_busy(self, plan.device, problem, p, 1), 1)

@@ -1,0 +1,40 @@
+"""The ends of lines, and the last few lines, which a CPU also takes in whole vectors."""
+
+import numpy as np
+import pytest
+
+import clblas
+from clblas.core.elements import COMPLEX64, FLOAT32
+from clblas.workloads.case import Case
+from tests.families.forcing import forced
+from tests.families.real_devices import planned
+from tests.support import assert_close, random_array
+
+
+@pytest.mark.parametrize(
+    "element", [FLOAT32, pytest.param(COMPLEX64, marks=pytest.mark.slow)], ids=str
+)
+@pytest.mark.parametrize("trans", [0, 2])
+def test_no_entry_counts_twice_or_meets_a_zero(element, trans, rng):
+    for shape in (17, 5), (31, 9), (40, 1), (15, 6):
+        a = np.asfortranarray(random_array(rng, shape, element))
+        x = random_array(rng, (shape[not trans],), element)
+        if element is FLOAT32:
+            # It lies in the last line, where the last two vectors overlap.
+            a[-len(a) // 3, -1] = np.inf
+        with forced("matvec_streamed", {"lines": 4}), np.errstate(invalid="ignore"):
+            expected = ((a.conj().T if trans else a) * x).sum(1)
+            assert_close(clblas.gemv(1, a, x, trans=trans), expected, element, len(x))
+
+
+def test_a_cpu_streams_a_narrow_table_either_way(device):
+    if not device.is_cpu:
+        pytest.skip("the device is not a CPU")
+    for case in (
+        Case("gemv", FLOAT32, (40, 200_000), "n"),
+        Case("gemv", FLOAT32, (40, 200_000), "t"),
+    ):
+        assert planned(case)[0].record.family == "matvec_streamed"
+    assert planned(Case("gemm", FLOAT32, (150_000, 1, 11), "tn"))[0].record.family.startswith(
+        "matvec"
+    )
