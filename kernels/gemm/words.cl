@@ -21,7 +21,8 @@ typedef uint16 __attribute__((aligned(1))) loose_words;
 #define WIDE static __attribute__((noinline, min_vector_width(512)))
 
 // Packs 16 lines and one step of terms, with zeros past either edge. The terms are m's columns.
-WIDE void pack_block(global const entry *first, const Layout *m, long lines, long terms, bool is_b,
+// For bfloat16, it returns the least exponent of the entries other than zero.
+WIDE uint pack_block(global const entry *first, const Layout *m, long lines, long terms, bool is_b,
                      global uint16 *packed)
 {
     const bool is_whole = lines >= 16 && terms >= STEP_TERMS;
@@ -48,12 +49,19 @@ WIDE void pack_block(global const entry *first, const Layout *m, long lines, lon
     }
     if (is_by_lines == is_b) transpose_words(block);
     EACH(i, 16) packed[i] = block[i] ^ (SHIFTS_A && !is_b ? 0x80808080 : 0);
+    if (IS_INTEGER) return 0;
+    // One less than a zero wraps round to the greatest number.
+    uint16 least = UINT_MAX;
+    EACH(i, 16) least = min(least, min((block[i] & 0x7fff) - 1, (block[i] >> 16 & 0x7fff) - 1));
+    const uint8 eight = min(least.lo, least.hi);
+    const uint4 four = min(eight.lo, eight.hi);
+    return (min(min(min(four.x, four.y), min(four.z, four.w)), 0x7ffeu) + 1) >> 7;
 }
 
 // A work-group packs PACKED_TOGETHER panels, which share cache lines if the lines are neighbours.
 kernel __attribute__((reqd_work_group_size(1, 1, 1)))
 void pack(global const entry *a, Layout a_layout, global const entry *b, Layout b_layout,
-          global uint16 *packed)
+          global uint16 *packed, global uint *exponents)
 {
     const long steps = (a_layout.columns + STEP_TERMS - 1) / STEP_TERMS;
     const long of_a = (a_layout.rows + 31) / 32, panels = of_a + (b_layout.rows + 31) / 32;
@@ -65,23 +73,33 @@ void pack(global const entry *a, Layout a_layout, global const entry *b, Layout 
             const Layout m = is_b ? b_layout : a_layout;
             const long line = 16 * (is_b ? at - 2 * of_a : at), k = step * STEP_TERMS;
             const long place = batch * m.batch_stride + line * m.row_stride + k * m.column_stride;
-            pack_block((is_b ? b : a) + m.offset + place, &m, m.rows - line, m.columns - k, is_b,
-                       packed + ((batch * panels + at / 2) * steps + step) * 32 + at % 2 * 16);
+            const long panel = batch * panels + at / 2;
+            const uint least =
+                pack_block((is_b ? b : a) + m.offset + place, &m, m.rows - line, m.columns - k,
+                           is_b, packed + (panel * steps + step) * 32 + at % 2 * 16);
+            if (!IS_INTEGER)
+                exponents[panel] = step || at % 2 ? min(exponents[panel], least) : least;
         }
 }
 
 WIDE void multiply_panels(const Output *output, global const uint *a, global const uint *b,
                           long steps, long block_steps, long top, int panels, long left,
-                          global total *sums)
+                          global const uint *of_a, global const uint *of_b, global total *sums)
 {
     totals starts[32 / LANES];
     find_starts(b, steps, starts);
     for (int row = 0; row < 32 * panels; row++)
         EACH(j, 32 / LANES) ((global totals *)sums)[row * 32 / LANES + j] = starts[j];
     for (long step = 0; step < steps; step += block_steps)
-        for (int panel = 0; panel < panels; panel++)
-            multiply_blocks(a + (panel * steps + step) * 512, b + step * 512,
-                            min(block_steps, steps - step), sums + panel * 1024);
+        for (int panel = 0; panel < panels; panel++) {
+            #define BLOCKS a + (panel * steps + step) * 512, b + step * 512, \
+                           min(block_steps, steps - step), sums + panel * 1024
+% if not is_integer:
+            if (may_flush(of_a[panel], *of_b)) multiply_with_subnormals(BLOCKS);
+            else
+% endif
+            multiply_blocks(BLOCKS);
+        }
 
     const Output c = *output;
     const int rows = min(32L * panels, c.rows - top);
@@ -100,7 +118,8 @@ WIDE void multiply_panels(const Output *output, global const uint *a, global con
 
 // A tile is `tile_m` x `tile_n` panels.
 kernel __attribute__((reqd_work_group_size(1, 1, 1)))
-void multiply(global const uint *packed, global output_t *c_buffer, Layout c_layout,
+void multiply(global const uint *packed, global const uint *exponents,
+              global output_t *c_buffer, Layout c_layout,
               SCALAR(number, alpha), SCALAR(number, beta) EPILOGUE_ARGUMENTS,
               long steps, long block_steps, long tile_m, long tile_n, long tiles,
               global total *memory, volatile global uint *next_tile)
@@ -118,11 +137,12 @@ void multiply(global const uint *packed, global output_t *c_buffer, Layout c_lay
         const Output c =
             output_at(c_buffer, c_layout, batch, VALUE_OF(alpha), VALUE_OF(beta) EPILOGUE_VALUES);
         global const uint *own = packed + batch * (of_a + of_b) * steps * 512;
+        global const uint *least = exponents + batch * (of_a + of_b);
         for (long left = first; left < min(first + tile_n, of_b); left++)
             if (!is_beyond_triangle(c.flags, 32 * top, 32 * panels, 32 * left, 32))
                 multiply_panels(&c, own + top * steps * 512, own + (of_a + left) * steps * 512,
-                                steps, block_steps, 32 * top, panels, 32 * left,
-                                memory + get_group_id(0) * tile_m * 1024);
+                                steps, block_steps, 32 * top, panels, 32 * left, least + top,
+                                least + of_a + left, memory + get_group_id(0) * tile_m * 1024);
     }
     CLOSE_TILES();
 }

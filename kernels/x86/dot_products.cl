@@ -19,10 +19,10 @@ INLINE totals add_dots(totals sum, words a, words b)
     EACH(i, 4) sum += (SIGNED_BYTE(a, i) & (SHIFTS_A ? 255 : -1)) * SIGNED_BYTE(b, i);
     return sum;
     % else:
-    // The instructions take a subnormal number for zero.
-    #define NORMAL(bits) as_float${lanes}(((bits) & 0x7f800000) != 0 ? (bits) : (words)0)
-    sum += NORMAL(a & 0xffff0000) * NORMAL(b & 0xffff0000);
-    return sum + NORMAL(a << 16) * NORMAL(b << 16);
+    #define NORMAL(bits) (((bits) & 0x7f800000) != 0 ? (bits) : (words)0)
+    #define FLUSHED(value) as_float${lanes}(NORMAL(as_uint${lanes}(value)))
+    sum = FLUSHED(sum + FLUSHED(a & 0xffff0000) * FLUSHED(b & 0xffff0000));
+    return FLUSHED(sum + FLUSHED(a << 16) * FLUSHED(b << 16));
     % endif
 }
 % elif not has_tiles:
@@ -114,6 +114,34 @@ INLINE void multiply_blocks(global const uint *a, global const uint *b, int step
                     own[i][j] = add_dots(own[i][j], (words)(lines[i * 16 + w]), pair[j]);
             }
         EACH(i, ROWS) EACH(j, 2) stored[i * 32 / LANES + j] = own[i][j];
+    }
+}
+% endif
+
+% if not is_integer:
+// The instructions for bfloat16 take a subnormal entry or sum for zero. That cannot happen if the
+// least stored exponents of the entries other than zero are so large that the last bit of every
+// product is a normal number.
+INLINE bool may_flush(uint of_a, uint of_b) { return !of_a || !of_b || of_a + of_b < 128 + 2 * 7; }
+
+// As `multiply_blocks`, with ordinary arithmetic.
+INLINE void multiply_with_subnormals(global const uint *a, global const uint *b, int steps,
+                                     global float *sums)
+{
+    #pragma unroll 1
+    for (int row = 0; row < 32; row += 4) {
+        global float16 *stored = (global float16 *)sums + 2 * row;
+        float16 own[4][2];
+        EACH(i, 4) EACH(j, 2) own[i][j] = stored[2 * i + j];
+        #pragma unroll 1
+        for (int word = 0; word < 16 * steps; word++)
+            EACH(i, 4) EACH(j, 2) {
+                const uint x = a[word / 16 * 512 + (row + i) * 16 + word % 16];
+                const uint16 y = ((global const uint16 *)b)[word / 16 * 32 + j * 16 + word % 16];
+                own[i][j] += as_float(x & 0xffff0000) * as_float16(y & 0xffff0000);
+                own[i][j] += as_float(x << 16) * as_float16(y << 16);
+            }
+        EACH(i, 4) EACH(j, 2) stored[2 * i + j] = own[i][j];
     }
 }
 % endif

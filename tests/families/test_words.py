@@ -73,6 +73,18 @@ def test_products_of_bfloat16(name, queue):
             assert Trial(case, queue).fault() is None, str(case)
 
 
+@pytest.mark.parametrize("name", ways(FOR_BFLOAT16), indirect=True)
+@pytest.mark.parametrize(("of_a", "of_b"), [(-130, 100), (100, -130), (-60, -70), (-56, -56)])
+def test_subnormal_entries_and_sums_count(name, of_a, of_b, rng):
+    a, b = (rng.integers(-1, 2, shape).astype(float) for shape in ((70, 40), (40, 40)))
+    # Only one panel of each has small entries.
+    a[32:64] *= 2.0**of_a
+    b[:, 32:] *= 2.0**of_b
+    with forced(name):
+        got = clblas.gemm(1, a.astype(BFLOAT16.dtype), b.astype(BFLOAT16.dtype))
+    np.testing.assert_equal(got.astype(float), a @ b)
+
+
 @pytest.mark.parametrize("name", ways(FOR_BFLOAT16)[1:2], indirect=True)
 def test_a_choice_that_was_made_without_it_does_not_hide_it(name, device, database):
     def chosen(side):

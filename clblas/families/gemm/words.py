@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from clblas.core.elements import BFLOAT16, FLOAT32, INT8, Element
+from clblas.core.elements import BFLOAT16, FLOAT32, INT8, UINT32, Element
 from clblas.core.scalars import Scalar
 from clblas.core.symbols import least, most
 from clblas.dispatch.family import (
@@ -131,7 +131,8 @@ class WordGemm(Family[Product]):
         a, b, packed = problem.a, problem.b, plan.scratch_bytes(_packed_bytes(problem))
         operands = a.memory, a.layout(), b.memory, b.transposed().layout()
         shares = batch * ceil_div(of_a + of_b, _PACKED_TOGETHER)
-        plan.launch(program, "pack", shares, 1, *operands, packed)
+        exponents = plan.scratch_bytes(batch * (of_a + of_b) * UINT32.size)
+        plan.launch(program, "pack", shares, 1, *operands, packed, exponents)
         flagged, workers = (
             problem._replace(c=simd.for_writing(problem.c, 16, device)),
             least(cores, tiles),
@@ -141,7 +142,7 @@ class WordGemm(Family[Product]):
             "multiply",
             workers,
             1,
-            packed,
+            *(packed, exponents),
             *flagged.output_arguments(),
             *(steps, p.block_bytes // _STEP_BYTES, tile_m, tile_n, tiles),
             plan.scratch_bytes(workers * tile_m * _PANEL * _PANEL * FLOAT32.size),
