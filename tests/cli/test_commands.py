@@ -3,7 +3,6 @@ import dataclasses
 import json
 import os
 import stat
-from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -19,6 +18,7 @@ from clblas.database.lookup import user_file
 from clblas.dispatch.self_check import SelfCheck
 from clblas.families.registry import self_checks_for
 from clblas.runtime.selection import find_device
+from clblas.tuning import Outcome, Results
 from clblas.workloads.recipes import RECIPES, check_size
 from clblas.workloads.trial import Trial
 from tests.families.real_devices import CARDS
@@ -53,7 +53,7 @@ def test_the_help_names_the_tuner():
 
 @pytest.mark.parametrize("entries", [[], [ENTRY]])
 def test_a_busy_tuner_advises_a_reset_only_if_it_stored_something(entries, capsys, tmp_path):
-    results = SimpleNamespace(outcomes=[], unreached=[], was_busy=True, gain=None, entries=entries)
+    results = Results(None, [Outcome("a problem", entries=entries)], was_busy=True)
     _summarise(results, tmp_path, "")
     warning = capsys.readouterr().err
     assert "busy" in warning

@@ -25,5 +25,5 @@ def test_a_probe_names_the_families_that_decline(device):
     bench, catalogue = Bench(), Catalogue(device.identity)
     bench.open(all_devices().index(device))
     band = bench.probe(Case("gbmv", FLOAT32, (500, 4), "n"), "matvec", catalogue)
-    whole = bench.probe(Case("gemv", FLOAT32, (500, 500), "n"), "matvec", catalogue)
+    whole = bench.probe(Case("gemv", FLOAT32, (100, 100), "n"), "matvec", catalogue)
     assert (band.declining, whole.declining) == (("matvec_general",), ())
