@@ -73,8 +73,8 @@ void accumulate(MATVEC_ARGUMENTS, BLOCK_ARGUMENTS,
                     #pragma unroll
                     for (int l = 0; l < LINES; l++) {
                         if (ROWS) sums[l] = times_add(x_part, block[l], sums[l]);
-                        if (COLUMNS && (THREADS > 1 || l < lines))
-                            across = scale_add(factors[l], block[l], across);
+                        if (THREADS == 1 && l >= lines) continue;
+                        if (COLUMNS) across = scale_add(factors[l], block[l], across);
                     }
                     if (COLUMNS) COLUMN_SUMS(chunk) = across;
                     if (THREADS > 1 || chunk + 2 * CHUNK > min(right, inner_end)) break;
