@@ -83,8 +83,10 @@ class SelfCheck(NamedTuple):
         key = hashlib.sha256(f"{self.name} {device.name} {fingerprint(device)}".encode())
         passed = platformdirs.user_cache_path("clblas") / f"passed-{key.hexdigest()[:24]}"
         slower = passed.with_name(passed.name.replace("passed", "slower"))
-        if os.path.exists(passed) or os.path.exists(slower):
-            return None if os.path.exists(passed) else _LOST
+        if os.path.exists(passed):
+            return None
+        if os.path.exists(slower):
+            return _LOST
         index = [each.handle for each in all_devices()].index(device.handle)
         try:
             done = subprocess.run(

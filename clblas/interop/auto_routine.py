@@ -149,16 +149,14 @@ class _Chooser:
         return cost_of(signature, lengths, reads_output=bool(given.get("beta", 1)))
 
     def _copied_by_scipy(self, given: Mapping[str, Any]) -> int:
+        if self._form.is_lapack:
+            return 0
         signature = self._form.signature
-        inputs = (
-            []
-            if self._form.is_lapack
-            else [
-                given.get(name)
-                for name, kind in signature.arguments
-                if kind is Kind.MATRIX and name not in signature.outputs
-            ]
-        )
+        inputs = [
+            given.get(name)
+            for name, kind in signature.arguments
+            if kind is Kind.MATRIX and name not in signature.outputs
+        ]
         return sum(a.size for a in inputs if isinstance(a, np.ndarray) and not a.flags.f_contiguous)
 
     def _with_scipys_copies(self, given: Mapping[str, Any]) -> dict[str, Any]:

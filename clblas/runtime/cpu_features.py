@@ -15,8 +15,9 @@ _ASK_FOR_TILES = 158, 0x1023, 18
 
 def has_cpu_feature(device: Device, flag: str) -> bool:
     """Whether a kernel may use, by inline assembly, what Linux calls `flag` on x86."""
-    is_own_processor = device.is_cpu and device.driver.startswith("Portable Computing Language")
-    return is_own_processor and flag in _flags() and (not flag.startswith("amx") or _has_tiles())
+    return (
+        device.is_pocl_cpu and flag in _flags() and (not flag.startswith("amx") or request_tiles())
+    )
 
 
 @functools.cache
@@ -29,6 +30,6 @@ def _flags() -> frozenset[str]:
 
 
 @functools.cache
-def _has_tiles() -> bool:
-    """Linux saves AMX's registers only for a process that has asked, and then for all threads."""
+def request_tiles() -> bool:
+    """Whether Linux grants AMX's registers, which it saves only for a process that has asked."""
     return bool(ctypes.CDLL(None).syscall(*map(ctypes.c_long, _ASK_FOR_TILES)) == 0)

@@ -59,9 +59,13 @@ class Device:
         return hash(self.name)
 
     @property
+    def is_pocl_cpu(self) -> bool:
+        return self.is_cpu and self.driver.startswith("Portable Computing Language")
+
+    @property
     def never_copies_host_memory(self) -> bool:
         """The specification lets a driver work on a copy of memory that a buffer wraps."""
-        return self.is_cpu and self.driver.startswith("Portable Computing Language")
+        return self.is_pocl_cpu
 
     @functools.cached_property
     def profile(self) -> Profile:

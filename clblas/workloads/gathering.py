@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from clblas.core.elements import STORED
+from clblas.core.elements import BY_NAME
 from clblas.database.entries import shape_class_of
 from clblas.runtime.plan import Plan
 from clblas.workloads.case import Case
@@ -65,7 +65,6 @@ class _Gatherer:
 
 def gathered_in(folder: Path) -> list[Counter[Case]]:
     """The calls of all processes, apart by the database entry that serves them."""
-    by_name = {element.name: element for element in STORED}
     groups: dict[tuple[str, ...], Counter[Case]] = {}
     for path in sorted(folder.glob("*.problems")):
         counts = np.fromfile(path.with_suffix(".counts"), np.int64).tolist()
@@ -73,7 +72,7 @@ def gathered_in(folder: Path) -> list[Counter[Case]]:
             if count:
                 operation, dtype, shape_class, routine, size, variant = json.loads(line)
                 group = groups.setdefault((operation, dtype, shape_class), Counter())
-                group[Case(routine, by_name[dtype], tuple(size), variant)] += count
+                group[Case(routine, BY_NAME[dtype], tuple(size), variant)] += count
     return list(groups.values())
 
 

@@ -33,7 +33,7 @@ def ways(families):
 @pytest.fixture
 def name(request, device, monkeypatch):
     family, way = request.param
-    if not device.never_copies_host_memory:
+    if not device.is_pocl_cpu:
         pytest.skip("the device is not a CPU under PoCL")
     monkeypatch.setattr(family, "emulates", way == "twin")
     if lacking := family.lacks(device, FLOAT32 if family in FOR_INT8 else BFLOAT16):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeVar
 
 from clblas.core.elements import FLOAT32, INDEX, REALS, Element, Kind
 from clblas.core.scalars import Scalar
@@ -12,6 +12,7 @@ from clblas.dispatch.family import (
     Constraints,
     Family,
     Parameters,
+    Problem,
     Size,
     Space,
     ceil_div,
@@ -67,8 +68,12 @@ class AxisProblem(NamedTuple):
         return (("value", self.work), ("index", index))[: 1 + (self.kind in INDEX_KINDS)]
 
 
-class AlongAxis(Family[AxisProblem]):
-    name = "along_axis"
+P = TypeVar("P", bound=Problem)
+
+
+class LineReduction(Family[P]):
+    """The parameters of the families in which teams of work-items reduce lines."""
+
     space: ClassVar[Space] = {
         "vector_width": simd.WIDTHS,
         "threads": powers_of_two(1, 1024),
@@ -78,6 +83,18 @@ class AlongAxis(Family[AxisProblem]):
         # The vectors of a line that each work-item aims to take.
         "vectors_each": powers_of_two(1, 64),
     }
+
+    def search_space(self, device: Device, element: Element) -> Space:
+        return {
+            **self.space,
+            "vector_width": simd.widths_worth_trying(device, element),
+            "threads": groups_worth_trying(device, 64, 1024),
+            "vectors_each": self.space["vectors_each"] if device.profile.has_warps else (8,),
+        }
+
+
+class AlongAxis(LineReduction[AxisProblem]):
+    name = "along_axis"
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         return Parameters(
@@ -92,14 +109,6 @@ class AlongAxis(Family[AxisProblem]):
         yield simd.fits_vector(p.vector_width, element)
         yield fits_group(p.threads, device)
         yield fits_local_memory(p.threads * (p.vector_width * element.wide.size + 4), device)
-
-    def search_space(self, device: Device, element: Element) -> Space:
-        return {
-            **self.space,
-            "vector_width": simd.widths_worth_trying(device, element),
-            "threads": groups_worth_trying(device, 64, 1024),
-            "vectors_each": self.space["vectors_each"] if device.profile.has_warps else (8,),
-        }
 
     def run(self, plan: Plan, problem: AxisProblem, p: Parameters) -> None:
         x, device = problem.x, plan.device

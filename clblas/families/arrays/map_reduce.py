@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from clblas.core.elements import FLOAT32, Element
 from clblas.core.formulas import Calculation, Fold
@@ -12,19 +12,16 @@ from clblas.core.symbols import least, most
 from clblas.core.views import View, merge_axes
 from clblas.dispatch.family import (
     Constraints,
-    Family,
     Parameters,
     Size,
-    Space,
     ceil_div,
     fits_group,
     fits_local_memory,
-    groups_worth_trying,
     power_of_two_from,
-    powers_of_two,
     useful_group,
 )
 from clblas.dispatch.operation import Operation, Sample, is_forced
+from clblas.families.arrays.along_axis import LineReduction
 from clblas.families.arrays.apply_function import (
     FEW_ENTRIES,
     LONGEST_UNROLLED,
@@ -70,17 +67,8 @@ class Reduction(NamedTuple):
         return view.permuted([*others, *range(innermost + 1, len(view.shape)), innermost])
 
 
-class MapReduce(Family[Reduction]):
+class MapReduce(LineReduction[Reduction]):
     name = "map_reduce"
-    space: ClassVar[Space] = {
-        "vector_width": simd.WIDTHS,
-        "threads": powers_of_two(1, 1024),
-        "unroll": (1, 2, 4, 8),
-        # A line is cut into slices until there are this many work-groups for each compute unit.
-        "groups_per_unit": powers_of_two(1, 64),
-        # The vectors of a line that each work-item aims to take.
-        "vectors_each": powers_of_two(1, 64),
-    }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         return Parameters(
@@ -95,14 +83,6 @@ class MapReduce(Family[Reduction]):
         yield simd.fits_vector(p.vector_width, element)
         yield fits_group(p.threads, device)
         yield fits_local_memory(p.threads * _TRADED_BYTES, device)
-
-    def search_space(self, device: Device, element: Element) -> Space:
-        return {
-            **self.space,
-            "vector_width": simd.widths_worth_trying(device, element),
-            "threads": groups_worth_trying(device, 64, 1024),
-            "vectors_each": self.space["vectors_each"] if device.profile.has_warps else (8,),
-        }
 
     def run(self, plan: Plan, problem: Reduction, p: Parameters) -> None:
         (application, folds, reduced), device = problem, plan.device

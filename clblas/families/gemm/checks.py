@@ -21,7 +21,9 @@ _M, _N, _K = 328, 296, 392
 _LARGE_SIDE, _SIDE = 2048, 1024
 
 
-def product_check(name: str, family: Family[Product], element: Element, p: Parameters) -> SelfCheck:
+def product_check(
+    name: str, family: Family[Product], element: Element, p: Parameters | None = None
+) -> SelfCheck:
     return SelfCheck(name, functools.partial(_multiply, family, element, p))
 
 

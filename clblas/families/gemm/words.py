@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 from typing import ClassVar, NamedTuple
 
-import numpy as np
-
 from clblas.core.elements import BFLOAT16, FLOAT32, INT8, UINT32, Element
-from clblas.core.scalars import Scalar
 from clblas.core.symbols import least, most
 from clblas.dispatch.family import (
     Family,
@@ -19,10 +15,11 @@ from clblas.dispatch.family import (
     powers_of_two,
     round_up,
 )
-from clblas.dispatch.self_check import Expectation, SelfCheck, small_integers, uploaded
+from clblas.dispatch.self_check import SelfCheck
 from clblas.families.common import simd
+from clblas.families.gemm.checks import product_check
 from clblas.families.gemm.product import Product
-from clblas.runtime.cpu_features import has_cpu_feature
+from clblas.runtime.cpu_features import has_cpu_feature, request_tiles
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -87,7 +84,7 @@ class WordGemm(Family[Product]):
 
     def self_check(self, element: Element) -> SelfCheck | None:
         name = f"the CPU's {self.instruction.flag}"
-        return None if self.emulates else SelfCheck(name, functools.partial(_exercise, self))
+        return None if self.emulates else product_check(name, self, self.instruction.element)
 
     def accepts(self, problem: Product, device: Device) -> bool:
         a, b = problem.a, problem.b
@@ -103,6 +100,9 @@ class WordGemm(Family[Product]):
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         device, instruction = plan.device, self.instruction
+        if instruction.has_tiles and not self.emulates:
+            # The process that runs a self-check has not asked what the CPU has.
+            request_tiles()
         m, n, k, batch = problem.size
         steps = ceil_div(k * instruction.element.size, _STEP_BYTES)
         of_a, of_b = ceil_div(m, _PANEL), ceil_div(n, _PANEL)
@@ -154,19 +154,6 @@ def _packed_bytes(problem: Product) -> int:
     m, n, k, batch = problem.size
     lines = round_up(m, _PANEL) + round_up(n, _PANEL)
     return batch * lines * round_up(k * problem.a.element.size, _STEP_BYTES)
-
-
-def _exercise(family: WordGemm, plan: Plan) -> Expectation:
-    # These lengths make several panels and steps, and the last of each is not whole.
-    a, b = small_integers((75, 300), (300, 50))
-    c, element = uploaded(plan, np.full((75, 50), np.nan), FLOAT32), family.instruction.element
-    operands = uploaded(plan, a, element), uploaded(plan, b, element)
-    own = FLOAT32 if element is INT8 else element
-    product = Product(Scalar(1, own), *operands, Scalar(0, own), c)
-    # This also asks Linux for AMX's registers.
-    family.lacks(plan.device, own)
-    family.run(plan, product, family.defaults(plan.device, own))
-    return Expectation(c, a @ b)
 
 
 FOR_INT8 = (
