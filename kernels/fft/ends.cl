@@ -43,8 +43,9 @@ INLINE real real_at(global const real *x, End end, int position)
 
 INLINE number complex_at(global const real *x, End end, int position)
 {
-    if (position >= end.length) return ZERO;
-    const number z = *(global const stored *)(x + position * end.stride);
+    // Only the load is conditional, so that the next need not wait for it.
+    number z = ZERO;
+    if (position < end.length) z = *(global const stored *)(x + position * end.stride);
     return (number)(z.x, z.y * end.sign);
 }
 

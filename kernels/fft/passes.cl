@@ -1,39 +1,6 @@
-// Points of WIDTH lines, and the passes that transform `count` of them in local memory.
+// The passes that transform `count` points in local memory.
 <%namespace file="/fft/butterflies.cl" import="define_butterflies"/>
-typedef ${element.c_type}${width if width > 1 else ""} lanes;
-
-typedef struct {
-    lanes re, im;
-} __attribute__((aligned(2 * sizeof(lanes)))) Point;
-
-INLINE Point plus(Point a, Point b) { return (Point){a.re + b.re, a.im + b.im}; }
-INLINE Point minus(Point a, Point b) { return (Point){a.re - b.re, a.im - b.im}; }
-INLINE Point times_minus_i(Point a) { return (Point){a.im, -a.re}; }
-
-INLINE Point plus_scaled(Point a, Point b, real factor)
-{
-    return (Point){a.re + b.re * factor, a.im + b.im * factor};
-}
-
-INLINE Point turned(Point a, number w)
-{
-    return (Point){a.re * w.x - a.im * w.y, a.re * w.y + a.im * w.x};
-}
-
-INLINE Point product(Point a, Point b)
-{
-    return (Point){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
-}
-
-INLINE Point mirrored(Point a) { return (Point){a.re, -a.im}; }
-
 ${define_butterflies(radices)}
-
-// The gaps keep strides that are powers of two apart in the banks, or in a cache's sets.
-#define PADDED(i) ((i) + ((i) >> 4) + ((i) >> 8))
-#define THREAD (THREADS == 1 ? 0 : (uint)get_local_id(0))
-#define SHARED(i, count) for (uint i = THREAD; i < (count); i += THREADS)
-#define SYNCHRONISE() if (THREADS > 1) barrier(CLK_LOCAL_MEM_FENCE)
 
 // A butterfly takes points that are `span` apart. Its factors start at `twiddles` in a table.
 typedef struct {
@@ -41,21 +8,39 @@ typedef struct {
     Divisor span, by_radix;
 } Pass;
 
+// With FUSES_READ the first pass takes its points straight from global memory, and with FUSES_WRITE
+// the last puts them there. Butterflies then go to work-items in the order of that memory.
 % for radix in radices:
 INLINE void pass_${radix}(local Point *points, uint first, uint count, Pass pass,
-                          global const number *twiddles, bool in_time)
+                          global const number *twiddles, bool in_time, bool reads, bool writes,
+                          const Ends *ends)
 {
-    const uint span = pass.span.value;
-    SHARED(butterfly, count / ${radix}) {
-        const uint block = quotient(butterfly, pass.span), turn = butterfly - block * span;
-        const uint start = first + block * span * ${radix} + turn;
+    const uint span = pass.span.value, n = ends->n.value, in_line = n / ${radix};
+    SHARED(butterfly, reads || writes ? ends->lines.value * in_line : count / ${radix}) {
+        uint start, turn;
+        int2 at;
+        if (reads || writes) {
+            at = line_and_entry(butterfly, reads ? ends->read_run : ends->written_run, ends->lines);
+            if (at.x * n >= count) continue;
+            turn = at.y;
+            start = first + at.x * n + (writes ? ends->tables.order[at.y] : turn);
+        } else {
+            const uint block = quotient(butterfly, pass.span);
+            turn = butterfly - block * span;
+            start = first + block * span * ${radix} + turn;
+        }
         global const number *own = twiddles + pass.twiddles + turn;
         Point v[${radix}];
-        EACH(q, ${radix}) v[q] = points[PADDED(start + q * span)];
+        if (reads) EACH(q, ${radix}) v[q] = entry_at(ends, at.x, at.y + q * span);
+        else EACH(q, ${radix}) v[q] = points[PADDED(start + q * span)];
         if (in_time && span > 1) EACH(q, ${radix - 1}) v[q + 1] = turned(v[q + 1], own[q * span]);
         butterfly_${radix}(v);
         if (!in_time && span > 1) EACH(q, ${radix - 1}) v[q + 1] = turned(v[q + 1], own[q * span]);
-        EACH(q, ${radix}) points[PADDED(start + q * span)] = v[q];
+        if (writes) {
+            // A load of a factor could not pass a store, so all of those come first.
+            EACH(q, ${radix}) v[q] = finished(ends, at.x, at.y + q * in_line, v[q]);
+            EACH(q, ${radix}) put_result(ends, at.x, at.y + q * in_line, v[q]);
+        } else EACH(q, ${radix}) points[PADDED(start + q * span)] = v[q];
     }
 }
 % endfor
@@ -95,8 +80,9 @@ INLINE void any_pass(local Point *points, uint first, uint other, uint count, Pa
 
 // It returns where the results start.
 INLINE uint all_passes(local Point *points, uint count, global const Pass *passes, int passes_count,
-                       global const number *twiddles, global const number *filter, Divisor n)
+                       global const number *twiddles, global const number *filter, const Ends *ends)
 {
+    const Divisor n = ends->n;
     uint first = 0;
     for (int step = 0; step < (1 + CONVOLVES) * passes_count; step++) {
         const bool in_time = CONVOLVES && step >= passes_count;
@@ -108,9 +94,13 @@ INLINE uint all_passes(local Point *points, uint count, global const Pass *passe
             }
             SYNCHRONISE();
         }
+        const bool reads = FUSES_READ && step == 0;
+        const bool writes = FUSES_WRITE && step == passes_count - 1;
         switch (pass.radix) {
 % for radix in radices:
-        case ${radix}: pass_${radix}(points, first, count, pass, twiddles, in_time); break;
+        case ${radix}:
+            pass_${radix}(points, first, count, pass, twiddles, in_time, reads, writes, ends);
+            break;
 % endfor
 % if takes_any_radix:
         default:

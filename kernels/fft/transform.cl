@@ -11,7 +11,7 @@
 <%include file="/common/fast_quotient.cl"/>
 <%include file="/arrays/axes.cl"/>
 typedef number ${"__attribute__((aligned(sizeof(real))))" * loose_vectors} stored;
-<%include file="/fft/passes.cl"/>
+<%include file="/fft/points.cl"/>
 <%include file="/fft/ends.cl"/>
 
 enum { X, Y, READ, WRITTEN };
@@ -51,19 +51,23 @@ INLINE Point untangled(Point own, Point mirror, number root, int sign)
 }
 
 // `first` is where the passes have left the results of these lines.
-INLINE Point result_of(local const Point *points, uint first, End to, Tables tables,
-                       local const Line *lines, int j, real scale)
+INLINE Point result_of(local const Point *points, uint first, End to, Tables tables, int j)
 {
 % if writing == "untangled":
     const int middle = to.whole / 2, k = j < middle ? j : 0;
-    Point point = untangled(points[PADDED(first + tables.order[k])],
+    Point twice = untangled(points[PADDED(first + tables.order[k])],
                             points[PADDED(first + tables.order[k ? middle - k : 0])],
                             root_of(tables, j), 1);
-    if (k == 0) point.im = 0;
-    scale /= 2;
+    if (k == 0) twice.im = 0;
+    return (Point){twice.re / 2, twice.im / 2};
 % else:
-    Point point = points[PADDED(first + (CONVOLVES ? j : tables.order[j]))];
+    return points[PADDED(first + (CONVOLVES ? j : tables.order[j]))];
 % endif
+}
+
+INLINE Point scaled_result(Point point, End to, Tables tables, local const Line *lines, int j,
+                           real scale)
+{
     if (CONVOLVES) point = turned(mirrored(point), tables.of_results[j]);
     else if (SCALES_RESULTS) {
         FROM_LANES(factors, lines,
@@ -109,6 +113,37 @@ INLINE int2 line_and_entry(uint item, Divisor run, Divisor lines)
     return run.value > 1 ? (int2)(outer, rest) : (int2)(rest, outer);
 }
 
+// All that it takes to move a work-group's points from and to global memory.
+typedef struct {
+    global const real *x;
+    global real *y;
+    local const Line *starts;
+    End from, to;
+    Tables tables;
+    Divisor lines, n, read_run, written_run;
+    int results;
+    real scale;
+} Ends;
+
+INLINE Point entry_at(const Ends *ends, int slot, int j)
+{
+    local const Line *own = ends->starts + slot * WIDTH;
+    return scaled_entry(read_point(ends->x, ends->from, own, j), ends->from, ends->tables, own, j);
+}
+
+INLINE Point finished(const Ends *ends, int slot, int j, Point point)
+{
+    local const Line *own = ends->starts + slot * WIDTH;
+    return scaled_result(point, ends->to, ends->tables, own, j, ends->scale);
+}
+
+INLINE void put_result(const Ends *ends, int slot, int j, Point point)
+{
+    if (j < ends->results) write_point(ends->y, ends->to, ends->starts + slot * WIDTH, j, point);
+}
+
+<%include file="/fft/passes.cl"/>
+
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void transform(global const real *x, End from, global real *y, End to, Axes axes, long all_lines,
                Divisor lines, Divisor n, Divisor read_run, Divisor written_run, long results,
@@ -123,10 +158,10 @@ void transform(global const real *x, End from, global real *y, End to, Axes axes
     local Line starts[MOST_LINES];
     const Tables tables =
         {of_entries, of_results, roots, lane_roots, order, factors_count, roots_shift};
-#define ENTRY(slot, j, point) scaled_entry(point, from, tables, starts + (slot) * WIDTH, j)
-#define READ_ENTRY(slot, j) ENTRY(slot, j, read_point(x, from, starts + (slot) * WIDTH, j))
-#define RESULT(slot, j) result_of(points, first + (slot) * n.value, to, tables, \
-                                  starts + (slot) * WIDTH, j, VALUE_OF(scale))
+    const Ends ends = {x, y, starts, from, to, tables, lines, n, read_run, written_run, results,
+                       VALUE_OF(scale)};
+#define RESULT(slot, j) \
+    finished(&ends, slot, j, result_of(points, first + (slot) * n.value, to, tables, j))
     for (int round = 0; round < (THREADS == 1 ? (int)rounds : 1); round++) {
         const long first_line = (get_group_id(0) * rounds + round) * lines.value;
         if (THREADS == 1 && first_line >= all_lines) return;
@@ -154,11 +189,12 @@ void transform(global const real *x, End from, global real *y, End to, Axes axes
                  j += BLOCK)
                 EACH(i, BLOCK)
                     points[PADDED(slot * n.value + j + i)] =
-                        ENTRY(slot, j + i, ((Point){block[2 * i], block[2 * i + 1]}));
+                        scaled_entry((Point){block[2 * i], block[2 * i + 1]}, from, tables, own,
+                                     j + i);
     % endif
-            for (; j < n.value; j++) points[PADDED(slot * n.value + j)] = READ_ENTRY(slot, j);
+            for (; j < n.value; j++) points[PADDED(slot * n.value + j)] = entry_at(&ends, slot, j);
         }
-% else:
+% elif not fuses_read:
         for (uint item = get_local_id(0); item < lines.value * n.value; item += UNROLL * THREADS) {
             // The loads have a loop of their own, so that they are in flight together.
             int2 at[UNROLL];
@@ -166,19 +202,19 @@ void transform(global const real *x, End from, global real *y, End to, Axes axes
             EACH(u, UNROLL) {
                 at[u] = line_and_entry(item + u * THREADS, read_run, lines);
                 if (at[u].y >= n.value) at[u].x = slots;
-                if (at[u].x < slots) entries[u] = READ_ENTRY(at[u].x, at[u].y);
+                if (at[u].x < slots) entries[u] = entry_at(&ends, at[u].x, at[u].y);
             }
             EACH(u, UNROLL)
                 if (at[u].x < slots) points[PADDED(at[u].x * n.value + at[u].y)] = entries[u];
         }
 % endif
-        SYNCHRONISE();
+        if (!FUSES_READ) SYNCHRONISE();
 % if reading == "tangled":
         SHARED(item, slots * n.value) {
             const int slot = quotient(item, n), k = item - slot * n.value, mirror = n.value - k;
             if (k > mirror) continue;
             Point low = points[PADDED(item)];
-            Point high = k ? points[PADDED(item - k + mirror)] : READ_ENTRY(slot, mirror);
+            Point high = k ? points[PADDED(item - k + mirror)] : entry_at(&ends, slot, mirror);
             // The transform of reals is real at 0 and in the middle.
             if (k == 0) low.im = high.im = 0;
             points[PADDED(item)] = untangled(low, high, root_of(tables, k), -1);
@@ -189,7 +225,7 @@ void transform(global const real *x, End from, global real *y, End to, Axes axes
         SYNCHRONISE();
 % endif
         const uint first =
-            all_passes(points, slots * n.value, passes, passes_count, twiddles, filter, n);
+            all_passes(points, slots * n.value, passes, passes_count, twiddles, filter, &ends);
 
 % if threads == 1:
         for (int slot = 0; slot < slots; slot++) {
@@ -204,13 +240,13 @@ void transform(global const real *x, End from, global real *y, End to, Axes axes
                 write_block(y, starts + slot * WIDTH, j, block);
             }
     % endif
-            for (; j < results; j++) write_point(y, to, starts + slot * WIDTH, j, RESULT(slot, j));
+            for (; j < results; j++) put_result(&ends, slot, j, RESULT(slot, j));
         }
-% else:
+% elif not fuses_write:
         #pragma unroll 4
         SHARED(item, lines.value * (uint)results) {
             const int2 at = line_and_entry(item, written_run, lines);
-            if (at.x < slots) write_point(y, to, starts + at.x, at.y, RESULT(at.x, at.y));
+            if (at.x < slots) put_result(&ends, at.x, at.y, RESULT(at.x, at.y));
         }
 % endif
     }

@@ -7,6 +7,7 @@ import math
 
 # These have butterflies in registers.
 POWERS_OF_TWO, SMALL_PRIMES = (16, 8, 4, 2), (3, 5, 7)
+IN_REGISTERS = POWERS_OF_TWO + SMALL_PRIMES
 # A pass of a larger radix takes longer than Bluestein's method, and is no more exact.
 LARGEST_RADIX = 127
 
@@ -27,7 +28,7 @@ def radices_of(n: int) -> tuple[int, ...] | None:
 
 def needs_any_radix(n: int) -> bool:
     """Whether a pass has no butterfly of its own, and so needs a second copy of the points."""
-    return any(radix not in POWERS_OF_TWO + SMALL_PRIMES for radix in radices_of(n) or ())
+    return any(radix not in IN_REGISTERS for radix in radices_of(n) or ())
 
 
 def room_for(n: int) -> int:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from clblas.core.elements import Element
 from clblas.core.windows import divisor
-from clblas.families.fft.lengths import POWERS_OF_TWO, SMALL_PRIMES, radices_of
+from clblas.families.fft.lengths import IN_REGISTERS, radices_of
 
 Table = NDArray[Any]
 # Up to this order, a table has every root of unity.
@@ -32,7 +32,7 @@ def _spans(n: int) -> list[tuple[int, int]]:
 
 def _twiddles_of(radix: int, span: int) -> Table:
     powers = np.outer(np.arange(1, radix), np.arange(span)).ravel()
-    own = np.arange(radix * (radix not in POWERS_OF_TWO + SMALL_PRIMES))
+    own = np.arange(radix * (radix not in IN_REGISTERS))
     return _unit_roots(np.append(powers, own * span), radix * span)
 
 

@@ -40,6 +40,8 @@ _MOST_LINES, _LINE_BYTES = 128, 32
 _LONE_BYTES = 2**14
 # A CPU cuts a line of this length into many, if it has too few to fill its vectors.
 _LONG_LINE = 2048
+# So many complex numbers fill a sector, the least that a GPU moves.
+_SECTOR_POINTS = 4
 
 
 class Transform(NamedTuple):
@@ -111,6 +113,8 @@ class Fourier(Family[Transform]):
         "unroll": (1, 2, 4, 8, 16),
         # Where lines run across memory, a work-group takes at least so many, for whole sectors.
         "neighbours": powers_of_two(1, 32),
+        # This limit raises the occupancy, and 0 is none. Only NVIDIA's driver takes one.
+        "max_registers": (0, 64, 80, 96, 128),
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
@@ -130,6 +134,7 @@ class Fourier(Family[Transform]):
             capacity=max(c for c in fitting or [256] if c <= 4096),
             unroll=16 if has_warps else 1,
             neighbours=64 // element.size if has_warps else 1,
+            max_registers=0,
         )
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
@@ -137,19 +142,18 @@ class Fourier(Family[Transform]):
         yield "one line in a vector, unless a work-item is alone", 1 in (p.threads, p.vector_width)
         yield "room for 16 points of each neighbour", p.capacity >= 16 * p.neighbours
         yield fits_local_memory(_local_bytes(p.capacity, p.vector_width, _complex(element)), device)
+        if device.profile.unit_registers:
+            registers = p.threads * (p.max_registers or 255)
+            yield "registers for the whole work-group", registers <= device.profile.unit_registers
 
     def search_space(self, device: Device, element: Element) -> Space:
         threads = groups_worth_trying(device, 64, 1024)
+        limits = self.space["max_registers"] if device.profile.unit_registers else (0,)
+        shared = {**self.space, "threads": threads, "max_registers": limits}
         if device.profile.has_warps:
-            return {**self.space, "threads": threads, "vector_width": (1,)}
+            return {**shared, "vector_width": (1,)}
         widths = simd.widths_worth_trying(device, element.real)
-        return {
-            **self.space,
-            "threads": threads,
-            "vector_width": widths,
-            "unroll": (1,),
-            "neighbours": (1,),
-        }
+        return {**shared, "vector_width": widths, "unroll": (1,), "neighbours": (1,)}
 
     def run(self, plan: Plan, problem: Transform, p: Parameters) -> None:
         x, y, n, is_inverse, scale = problem
@@ -306,26 +310,40 @@ def _launch(
     results = least(y.shape[-1], n) if stage.written_step == 1 else n
     results = y.shape[-1] if writing.way == "untangled" else results
     results = least(results, y.shape[-1] // 2) if writing.way == "pairs" else results
-    runs = []
-    ends = (x, stage.read_step, n), (y, stage.written_step, results)
-    for gap, (view, step, count) in zip(gaps, ends, strict=True):
+    radices = lengths.radices_of(n) or ()
+    runs, fuses = [], []
+    ends = (
+        (x, stage.read_step, n, radices[:1], reading.way != "tangled"),
+        (y, stage.written_step, results, radices[-1:], writing.way != "untangled"),
+    )
+    for gap, (view, step, count, radix, is_pointwise) in zip(gaps, ends, strict=True):
         is_across = 0 < gap < abs(view.strides[-1]) * view.element.parts * step
-        runs.append(1 if is_across else count)
+        # A butterfly's points are this far apart, and neighbouring work-items take those between.
+        apart = n // radix[0] if radix and radix[0] in lengths.IN_REGISTERS else 0
+        is_coalesced = apart >= (1 if is_across else _SECTOR_POINTS)
+        # Bluestein's method ends with passes in time, whose results go through local memory.
+        is_last_pass = not (runs and stage.filter)
+        fuses.append(p.threads > 1 and is_pointwise and is_coalesced and is_last_pass)
+        runs.append(1 if is_across else apart if fuses[-1] else count)
     groups, rounds = ceil_div(all_lines, lines), 1
     if p.threads == 1:
         waking = ceil_div(device.profile.waking_bytes, 4 * lines * n * element.size)
         rounds = most(waking, ceil_div(groups, 8 * device.compute_units))
 
     is_power_of_two = n & (n - 1) == 0 and p.threads > 1
+    limit = p.max_registers if device.profile.unit_registers else 0
     program = source(
         "fft/transform.cl",
+        (f"-cl-nv-maxrregcount={limit}",) if limit else (),
         **simd.vector_constants(device, element, width),
         threads=p.threads,
         capacity=capacity,
         unroll=p.unroll,
         most_lines=_MOST_LINES,
-        radices=lengths.POWERS_OF_TWO + lengths.SMALL_PRIMES * (not is_power_of_two),
+        radices=lengths.POWERS_OF_TWO if is_power_of_two else lengths.IN_REGISTERS,
         takes_any_radix=not (is_power_of_two or stage.filter),
+        fuses_read=fuses[0],
+        fuses_write=fuses[1],
         reading=reading.way,
         writing=writing.way,
         scales_entries=bool(reading.factors),
@@ -339,7 +357,7 @@ def _launch(
     has_roots = stage.has_twiddles or reading.way == "tangled" or writing.way == "untangled"
     has_lane_roots = stage.has_twiddles and width > 1
     offsets = x.offset * x.element.parts, y.offset * y.element.parts, 0, 0
-    plan.report_fitted({"vector_width": width})
+    plan.report_fitted({"vector_width": width, "max_registers": limit})
     plan.launch(
         program,
         "transform",
@@ -349,7 +367,7 @@ def _launch(
         *(packed_axes(offsets, [axis for axis, _, _ in outer], inner), all_lines),
         *(packed("3I", *divisor(each)) for each in (lines, n, *runs)),
         results,
-        *(plan.table(tables.passes, n), len(lengths.radices_of(n) or ())),
+        *(plan.table(tables.passes, n), len(radices)),
         *(plan.table(tables.twiddles, n, element), stage.filter),
         *(end.factors[0] if end.factors else None for end in (reading, writing)),
         plan.table(tables.roots, order, element) if has_roots else None,
