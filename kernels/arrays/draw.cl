@@ -6,6 +6,7 @@
 <%include file="/common/numbers.cl"/>
 <%namespace file="/common/exact.cl" import="exact, exact_type"/>
 <%namespace file="/common/philox.cl" import="define_philox"/>
+<%! import math %>
 <%
     n = width if width > 1 else ""
     word, bits = ("ulong", 64) if per < 4 else ("uint", 32)
@@ -39,16 +40,25 @@ INLINE void bits_of(Words bits[4], ulong key, ulong draws, ulong block, uint att
 // It is above 0 and at most 1, and has all the bits that a small value can hold.
 INLINE Reals positive_fraction(Words bits) { return (REALS(bits) + K(0.5)) * K(0x1p-${bits}); }
 
-// Box and Muller's method. Two bits choose a quadrant, so that the sine's argument is small.
+<%
+    signed = ("long" if element.is_double else "int") + str(n)
+    terms = range(9 if element.is_double else 5)
+    sine_series = [(-1) ** k / math.factorial(2 * k + 1) for k in reversed(terms)]
+%>
+// Box and Muller's method. Two bits choose a quadrant, so Taylor's series serves for the sine.
 INLINE void normal_pair(Words for_radius, Words for_angle, Reals *first, Reals *second)
 {
     const Reals length = sqrt(0 - 2 * log(positive_fraction(for_radius)));
-    const Reals sine = sin((positive_fraction(for_angle << 2) - K(0.5)) * K(1.5707963267948966));
-    const Reals cosine = sqrt(1 - sine * sine);
-    const Reals quadrant = REALS(for_angle >> ${bits - 2});
+    const Reals angle = (positive_fraction(for_angle << 2) - K(0.5)) * K(1.5707963267948966);
+    Reals series = K(${sine_series[0]});
+    % for coefficient in sine_series[1:]:
+    series = series * (angle * angle) + K(${coefficient});
+    % endfor
+    const Reals sine = angle * series, cosine = sqrt(1 - sine * sine);
+    const ${signed} quadrant = convert_${signed}(for_angle >> ${bits - 2});
     const Reals radius = quadrant < 2 ? length : -length;
-    *first = radius * (((quadrant == 0) | (quadrant == 2)) ? sine : cosine);
-    *second = radius * (((quadrant == 0) | (quadrant == 2)) ? cosine : sine);
+    *first = radius * ((quadrant & 1) == 0 ? sine : cosine);
+    *second = radius * ((quadrant & 1) == 0 ? cosine : sine);
 }
 % endif
 
@@ -108,10 +118,11 @@ INLINE out_value finished(real value, real shift, real scale, ulong key, ulong d
         read.append(f"{name}[{name}_offset + entry * {name}_stride]" if is_array else name)
 %>
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
-void draw(global const ulong *state, long state_offset, global out_t *out, long count, long rounds,
-          ${", ".join(declared)})
+void draw(global const ulong *state, long state_offset, global out_t *out, long out_offset,
+          long count, long rounds, ${", ".join(declared)})
 {
     HIDE_UNIFORM_LOOPS();
+    out += out_offset;
     const ulong key = state[state_offset], draws = state[state_offset + 1];
     for (int round = 0; round < (int)rounds; round++) {
         const long block = ((get_group_id(0) * rounds + round) * THREADS + get_local_id(0)) * WIDTH;
@@ -143,7 +154,7 @@ void draw(global const ulong *state, long state_offset, global out_t *out, long 
         EACH(i, PER) drawn[i].whole = bits[i];
 % endif
 #define VALUE(i) finished(drawn[(i) % PER].lane[(i) / PER], ${", ".join(read)}, key, draws, entry)
-        if (${int(kind != "integers")} && (block + WIDTH) * PER <= count) {
+        if (${int(stores_vectors)} && (block + WIDTH) * PER <= count) {
             EACH(part, WIDTH * PER / ${together}) {
                 out_lanes values;
                 EACH(i, ${together}) {

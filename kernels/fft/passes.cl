@@ -8,9 +8,61 @@ typedef struct {
     Divisor span, by_radix;
 } Pass;
 
+% for radix in radices:
+// The points of a butterfly are entry j and those that follow it `apart`. Plain entries take one
+// addition for each address, where any others take a multiplication of 64 bits.
+INLINE void read_${radix}(const Ends *ends, int slot, int j, int apart, Point *v)
+{
+% if fuses_read and reading == "complex":
+    local const Line *own = ends->starts + slot;
+    const End from = ends->from;
+    const int position = own->read + j * from.step, hop = apart * from.step;
+    if (position + ${radix - 1} * hop < from.length) {
+        global const real *x = ends->x + own->x + position * from.stride;
+        EACH(q, ${radix}) {
+            const number z = *(global const stored *)x;
+            v[q] = scaled_entry((Point){z.x, z.y * from.sign}, from, ends->tables, own,
+                                j + q * apart);
+            x += hop * from.stride;
+        }
+        return;
+    }
+% endif
+    EACH(q, ${radix}) v[q] = entry_at(ends, slot, j + q * apart);
+}
+
+INLINE void write_${radix}(const Ends *ends, int slot, int j, int apart, Point *v)
+{
+    const Line own = ends->starts[slot];
+    // A load of a factor could not pass a store, so all of those come first.
+% if fuses_write and twiddles:
+    // Their table is read at random, which is slow, so most factors are products of two others.
+    number low[4], high = ONE;
+    EACH(q, ${radix}) {
+        if (q < 4) low[q] = root_of(ends->tables, (j + q * apart) * own.twiddle);
+        else if (q % 4 == 0) high = root_of(ends->tables, q * apart * own.twiddle);
+        v[q] = turned(v[q], q < 4 ? low[q] : times(low[q % 4], high));
+    }
+% else:
+    EACH(q, ${radix}) v[q] = finished(ends, slot, j + q * apart, v[q]);
+% endif
+% if fuses_write and writing == "complex":
+    const End to = ends->to;
+    const int position = own.written + j * to.step, hop = apart * to.step;
+    if (position + ${radix - 1} * hop < to.length) {
+        global real *y = ends->y + own.y + position * to.stride;
+        EACH(q, ${radix}) {
+            *(global stored *)y = (number)(v[q].re, v[q].im);
+            y += hop * to.stride;
+        }
+        return;
+    }
+% endif
+    EACH(q, ${radix}) put_result(ends, slot, j + q * apart, v[q]);
+}
+
 // With FUSES_READ the first pass takes its points straight from global memory, and with FUSES_WRITE
 // the last puts them there. Butterflies then go to work-items in the order of that memory.
-% for radix in radices:
 INLINE void pass_${radix}(local Point *points, uint first, uint count, Pass pass,
                           global const number *twiddles, bool in_time, bool reads, bool writes,
                           const Ends *ends)
@@ -31,16 +83,13 @@ INLINE void pass_${radix}(local Point *points, uint first, uint count, Pass pass
         }
         global const number *own = twiddles + pass.twiddles + turn;
         Point v[${radix}];
-        if (reads) EACH(q, ${radix}) v[q] = entry_at(ends, at.x, at.y + q * span);
-        else EACH(q, ${radix}) v[q] = points[PADDED(start + q * span)];
+        if (reads) read_${radix}(ends, at.x, at.y, span, v);
+        else EACH(q, ${radix}) v[q] = points[PADDED_SUM(start, q * span)];
         if (in_time && span > 1) EACH(q, ${radix - 1}) v[q + 1] = turned(v[q + 1], own[q * span]);
         butterfly_${radix}(v);
         if (!in_time && span > 1) EACH(q, ${radix - 1}) v[q + 1] = turned(v[q + 1], own[q * span]);
-        if (writes) {
-            // A load of a factor could not pass a store, so all of those come first.
-            EACH(q, ${radix}) v[q] = finished(ends, at.x, at.y + q * in_line, v[q]);
-            EACH(q, ${radix}) put_result(ends, at.x, at.y + q * in_line, v[q]);
-        } else EACH(q, ${radix}) points[PADDED(start + q * span)] = v[q];
+        if (writes) write_${radix}(ends, at.x, at.y, in_line, v);
+        else EACH(q, ${radix}) points[PADDED_SUM(start, q * span)] = v[q];
     }
 }
 % endfor

@@ -27,7 +27,11 @@ INLINE Point product(Point a, Point b)
 INLINE Point mirrored(Point a) { return (Point){a.re, -a.im}; }
 
 // The gaps keep strides that are powers of two apart in the banks, or in a cache's sets.
-#define PADDED(i) ((i) + ((i) >> 4) + ((i) >> 8))
+#define PADDED(i) ((i) + PADS * (((i) >> 4) + ((i) >> 8)))
+// In a power of two, a butterfly's start and its points' distances from it have no bits in common.
+// So each can be padded by itself, and the distances are the same for all work-items.
+#define PADDED_SUM(start, distance) \
+    (IS_POWER_OF_TWO ? PADDED(start) + PADDED(distance) : PADDED((start) + (distance)))
 #define THREAD (THREADS == 1 ? 0 : (uint)get_local_id(0))
 #define SHARED(i, count) for (uint i = THREAD; i < (count); i += THREADS)
 #define SYNCHRONISE() if (THREADS > 1) barrier(CLK_LOCAL_MEM_FENCE)

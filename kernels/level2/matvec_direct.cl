@@ -1,9 +1,13 @@
-// The matrix-vector product in one launch, for small matrices, narrow bands, and general matrices
-// on a GPU. SHARES work-items share the sum for each entry of y, and fetch its terms wherever they
-// lie. Where the lines are whole columns, they share WIDTH entries.
+// The matrix-vector product for small matrices, narrow bands, and general matrices on a GPU. SHARES
+// work-items share the sum for each entry of y, and fetch its terms wherever they lie. Where the
+// lines are whole columns, they share WIDTH entries; in whole rows, each takes WIDTH terms at once.
+//
+// Few and long sums are cut into slices of `depth` terms, which `join` adds up in a second launch.
 <%include file="/level2/matvec.cl"/>
 
 #define ACROSS (THREADS / SHARES)
+#define OUTPUTS (VECTORS_OF_TERMS ? 1 : WIDTH)
+typedef ${"number" if vectors_of_terms else "vector"} Sums;
 
 // Loads WIDTH positions of a line that has `left` more. Past its end, its last one repeats.
 INLINE vector load_neighbours(Lines a, global const input_t *first, long left)
@@ -17,49 +21,100 @@ INLINE vector load_neighbours(Lines a, global const input_t *first, long left)
     return conjugate_vector_if(conjugates(a, false), lanes.whole);
 }
 
-kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
-void multiply(MATVEC_ARGUMENTS, long rounds)
+// Share 0 gets the sum of all, which are added up eight at a time.
+<%def name="define_adding(name, type, count, across)">
+INLINE ${type} ${name}(${type} sum, local ${type} (*shares)[${across} + 1], uint share, uint own)
 {
-    local vector shares[SHARES][ACROSS + 1];
+% for left in (count // 8**level for level in range(4) if count > 8**level):
+<% kept = max(1, left // 8) %>
+    if (share < ${left}) shares[share][own] = sum;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (share < ${kept})
+        for (int s = ${kept}; s < ${left}; s += ${kept}) sum += shares[share + s][own];
+    barrier(CLK_LOCAL_MEM_FENCE);
+% endfor
+    return sum;
+}
+</%def>
+${define_adding("add_shares", "Sums", shares, "ACROSS")}
+
+kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
+void multiply(MATVEC_ARGUMENTS, long rounds, long strips, long depth, global number *slices)
+{
+    local Sums shares[SHARES][ACROSS + 1];
     // As a constant zero, the curve of packed storage costs the loops nothing.
     if (!CURVED) a.curve = 0;
     // Neighbouring work-items read neighbours in a line.
     const uint thread = get_local_id(0);
     const uint share = acts_as_rows(a) ? thread % SHARES : thread / ACROSS;
     const uint own = acts_as_rows(a) ? thread / SHARES : thread % ACROSS;
+    const uint slice = SLICED ? (uint)get_group_id(0) / (uint)strips : 0;
+    const long strip = get_group_id(0) - slice * strips, first = slice * depth;
+    #define WITHIN_SLICE(end) (SLICED ? min(end, first + depth) : end)
 
     for (int round = 0; round < rounds; round++) {
-        const long i = ((get_group_id(0) * rounds + round) * ACROSS + own) * WIDTH;
+        const long i = ((strip * rounds + round) * ACROSS + own) * OUTPUTS;
         const bool exists = i < length_of_y(a);
-        vector sum = 0;
-% if width == 1:
+        Sums sum = 0;
+% if vectors_of_terms:
+        if (exists) {
+            global const input_t *line = entries + line_start(a, i);
+            const long end = WITHIN_SLICE(a.length);
+            vector sums = 0;
+            #pragma unroll ${unroll}
+            for (long p = first + share * WIDTH; p < end; p += SHARES * WIDTH)
+                sums = times_add(
+                    conjugate_vector_if(conjugates(a, true), load_input_vector(line + p)),
+                    load_operand_vector(x + x_offset + p), sums);
+            sum = sum_lanes(sums);
+        }
+% else:
+    % if width == 1:
         if (exists && acts_as_rows(a)) {
             global const input_t *line = entries + line_start(a, i);
-            const long end = end_position(a, i);
+            const long end = WITHIN_SLICE(end_position(a, i));
             #pragma unroll ${unroll}
-            for (long p = first_position(a, i) + share; p < end; p += SHARES)
+            for (long p = first_position(a, i) + first + share; p < end; p += SHARES)
                 sum +=
                     times(conjugate_if(conjugates(a, true), load_input(line + p * a.stride)), X(p));
         }
-% endif
+    % endif
         if (exists && acts_as_columns(a)) {
             global const input_t *position = entries + i * a.stride;
-            const long end = end_line(a, i);
+            const long end = WITHIN_SLICE(end_line(a, i));
             #pragma unroll ${unroll}
-            for (long l = first_line(a, i) + share; l < end; l += SHARES)
+            for (long l = first_line(a, i) + first + share; l < end; l += SHARES)
                 sum = scale_add(X(l), load_neighbours(a, position + line_start(a, l), a.length - i),
                                 sum);
         }
-% if shares > 1:
-        shares[share][own] = sum;
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (share == 0)
-            for (int s = 1; s < SHARES; s++) sum += shares[s][own];
-        barrier(CLK_LOCAL_MEM_FENCE);
 % endif
-        const Lanes sums = {sum};
+        const union {
+            Sums whole;
+            number lane[OUTPUTS];
+        } sums = {add_shares(sum, shares, share, own)};
         #pragma unroll
-        for (int w = 0; w < WIDTH; w++)
-            if (i + w < length_of_y(a) && share == 0) WRITE_Y(i + w, sums.lane[w]);
+        for (int w = 0; w < OUTPUTS; w++) {
+            if (i + w >= length_of_y(a) || share) continue;
+            if (SLICED) slices[slice * length_of_y(a) + i + w] = sums.lane[w];
+            else WRITE_Y(i + w, sums.lane[w]);
+        }
     }
 }
+
+% if sliced:
+${define_adding("add_slices", "number", threads // joined, "JOINED")}
+
+kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
+void join(MATVEC_ARGUMENTS, long count, global const number *slices)
+{
+    local number shares[THREADS / JOINED][JOINED + 1];
+    const uint share = get_local_id(0) / JOINED, own = get_local_id(0) % JOINED;
+    const long i = get_group_id(0) * JOINED + own;
+    number sum = ZERO;
+    #pragma unroll 8
+    for (long slice = share; slice < count && i < length_of_y(a); slice += THREADS / JOINED)
+        sum += slices[slice * length_of_y(a) + i];
+    sum = add_slices(sum, shares, share, own);
+    if (i < length_of_y(a) && share == 0) WRITE_Y(i, sum);
+}
+% endif

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 import clblas
-from clblas.core.elements import COMPLEX64, FLOAT32
+from clblas.core.elements import COMPLEX64, FLOAT16, FLOAT32
 from clblas.workloads.case import Case
+from clblas.workloads.trial import Trial
 from tests.families.forcing import forced
 from tests.families.real_devices import planned
+from tests.routines.conftest import untuned_gpu  # noqa: F401
 from tests.support import assert_close, random_array
 
 
@@ -38,3 +40,23 @@ def test_a_cpu_streams_a_narrow_table_either_way(device):
     assert planned(Case("gemm", FLOAT32, (150_000, 1, 11), "tn"))[0].record.family.startswith(
         "matvec"
     )
+
+
+@pytest.mark.parametrize(
+    "element", [FLOAT32, *(pytest.param(e, marks=pytest.mark.slow) for e in (COMPLEX64, FLOAT16))]
+)
+@pytest.mark.parametrize(
+    ("size", "flag", "launches"),
+    [
+        ((12, 40_000), "n", 2),
+        ((90_000, 3), "t", 2),
+        pytest.param((13, 40_001), "n", 2, marks=pytest.mark.slow),
+        pytest.param((90_001, 3), "t", 2, marks=pytest.mark.slow),
+        pytest.param((20, 3000), "t", 1, marks=pytest.mark.slow),
+        pytest.param((3000, 20), "n", 1, marks=pytest.mark.slow),
+    ],
+)
+def test_a_gpu_slices_few_long_sums(untuned_gpu, queue, element, size, flag, launches):  # noqa: F811
+    with forced("matvec_general") as made:
+        assert Trial(Case("gemv", element, size, flag, thorough=True), queue).fault() is None
+    assert len(made) == launches

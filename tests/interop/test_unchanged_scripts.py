@@ -1,6 +1,7 @@
 """`clblas cblas run`, above all on Python with the wheels of numpy and SciPy."""
 
 import ctypes
+import os
 import signal
 import subprocess
 import sys
@@ -105,3 +106,12 @@ def test_a_share_of_their_own_tests_passes(c_library, module, share, routines, t
     command = sys.executable, "-m", "pytest", *options
     calls = calls_in(supervised(c_library, *command, folder=tmp_path, CLBLAS_OFFLOAD="always"))
     assert all(calls[name][0] for name in routines.split())
+
+
+@on_wheels
+def test_copies_across_pages_are_shared_among_threads_that_then_end(c_library):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("it takes two cores")
+    limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "2")
+    done = supervised(c_library, sys.executable, PROGRAMS / "far_copies.py", **limits)
+    assert done.stdout.split() == ["True"] * 6

@@ -38,7 +38,7 @@ class Draw(NamedTuple):
     kind: str
     # The key and the count of draws so far, as two dense uint64.
     state: View
-    # It is dense, and starts its buffer.
+    # It is dense in C order.
     out: View
     # Each is a number, or a vector with an entry for each of `out`.
     parameters: tuple[View | Literal, ...]
@@ -85,12 +85,14 @@ class Philox(Family[Draw]):
         if p.threads == 1:
             waking = ceil_div(device.profile.waking_bytes, 64 * width)
             rounds = most(waking, ceil_div(vectors, 8 * device.compute_units))
+        first = out.memory.start // out.element.size + out.offset
         program = source(
             "arrays/draw.cl",
             **simd.vector_constants(device, real, width),
             threads=p.threads,
             kind=kind,
             per=per,
+            stores_vectors=is_real and first % (width if width > 1 else per) == 0,
             output=out.element,
             digits=int(ml_dtypes.finfo(out.element.dtype).nmant) + 1 if is_real else 0,
             are_arrays=tuple(isinstance(each, View) for each in parameters),
@@ -99,9 +101,8 @@ class Philox(Family[Draw]):
         for each in parameters:
             given += simd.strided_arguments(each) if isinstance(each, View) else [each]
         groups, place = ceil_div(vectors, p.threads * rounds), (state.memory, state.offset)
-        plan.launch(
-            program, "draw", groups, p.threads, *place, out.memory, out.size, rounds, *given
-        )
+        target = out.memory, out.offset, out.size
+        plan.launch(program, "draw", groups, p.threads, *place, *target, rounds, *given)
         plan.launch(program, "advance", 1, 1, *place)
 
 

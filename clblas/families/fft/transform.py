@@ -341,6 +341,9 @@ def _launch(
         unroll=p.unroll,
         most_lines=_MOST_LINES,
         radices=lengths.POWERS_OF_TWO if is_power_of_two else lengths.IN_REGISTERS,
+        is_power_of_two=is_power_of_two,
+        # Other strides are spread over a GPU's banks as they are.
+        pads=p.threads == 1 or is_power_of_two or n % 16 == 0,
         takes_any_radix=not (is_power_of_two or stage.filter),
         fuses_read=fuses[0],
         fuses_write=fuses[1],

@@ -1,10 +1,11 @@
-"""The matrix-vector designs with one launch, whose work-items share whole sums."""
+"""The matrix-vector designs whose work-items keep their shares of the sums in registers."""
 
 from __future__ import annotations
 
 from typing import ClassVar
 
 from clblas.core.elements import Element
+from clblas.core.symbols import least, most
 from clblas.dispatch.family import (
     Constraints,
     Family,
@@ -16,10 +17,11 @@ from clblas.dispatch.family import (
     fits_local_memory,
     groups_worth_trying,
     powers_of_two,
+    round_up,
     useful_group,
 )
 from clblas.families.common import simd
-from clblas.families.level2.matvec_problem import AS_COLUMNS, AS_ROWS, Matvec
+from clblas.families.level2.matvec_problem import AS_BOTH, AS_COLUMNS, AS_ROWS, Matvec
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -34,6 +36,9 @@ _SAFE_GROUP = 256
 _LEAST_RUN_BYTES = 128
 # With so many work-groups for each compute unit, a last round that is not full costs little.
 _EVEN_ROUNDS = 4
+
+# The entries of y that one work-group joins the slices of.
+_JOINED = 8
 
 _SPACE: Space = {
     "threads": powers_of_two(1, 1024),
@@ -64,8 +69,10 @@ class DirectMatvec(Family[Matvec]):
     def is_quick_at(self, problem: Matvec, device: Device) -> bool:
         """A CPU would read a general matrix once for each entry of y, or with no vectors."""
         lines, length, action = problem.size
-        if device.profile.has_warps or not problem.a.are_whole or lines < _MANY_LINES:
+        if not problem.a.are_whole or action == AS_BOTH:
             return True
+        if device.profile.has_warps or lines < _MANY_LINES:
+            return not device.profile.has_warps
         return action == AS_ROWS and length < simd.native_width(device, problem.element)
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
@@ -115,27 +122,53 @@ class GeneralMatvec(Family[Matvec]):
         }
 
     def accepts(self, problem: Matvec, device: Device) -> bool:
-        return problem.a.are_whole
+        return problem.a.are_whole and problem.size[2] != AS_BOTH
 
     def suits_hardware(self, device: Device, element: Element) -> bool:
         return device.profile.has_warps
 
-    def suits(self, device: Device, element: Element, size: Size) -> bool:
-        lines, length, action = size
-        outputs = {AS_ROWS: lines, AS_COLUMNS: length}.get(action, 0)
-        return outputs >= 16 * device.compute_units and not _is_small(size, device)
-
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
-        # Neighbouring sums have their terms side by side only where the lines act as columns.
-        width = p.vector_width if problem.size[2] == AS_COLUMNS else 1
-        fitted = _keeping_busy(self, plan.device, problem, p, width)
-        _launch(plan, problem, Parameters(fitted, vector_width=width), width)
+        device, a, (lines, length, action) = plan.device, problem.a, problem.size
+        width, unit = p.vector_width, device.compute_units
+        if action == AS_ROWS:
+            has_vectors = simd.has_vector_rows(problem.x.as_row(), width, device)
+            width = width if has_vectors and _is_dense(problem, width) else 1
+            sums, terms, shares = lines, ceil_div(length, width), 1
+            # A team reads whole sectors, and leaves each member a few terms.
+            while shares < p.threads and terms >= (4 if shares >= 8 else 2) * shares * _TERMS:
+                shares *= 2
+            shares = min(p.threads, max(shares, _LEAST_TEAM))
+        else:
+            sums, terms, shares = ceil_div(length, width), lines, p.shares
+            # Short sums need no sharing; and sums that are sliced anyway are read in long runs.
+            is_sliced = sums * shares * _SLICED < unit * device.profile.busy_threads
+            while shares > 1 and terms < _TERMS * 4 * shares:
+                shares //= 2
+            shares = (
+                min(shares, max(1, p.threads // device.profile.warp_size)) if is_sliced else shares
+            )
+            while shares < p.threads and sums * 2 * shares <= p.threads:
+                shares *= 2
+        strips = ceil_div(sums, p.threads // shares)
+        slices = 1
+        if a.lines * a.length * a.element.size > _BRIEF_BYTES or terms > _LONG * shares:
+            wanted = _WAVES * unit * device.profile.busy_threads // (strips * p.threads)
+            if wanted >= _WAVES:
+                slices = most(1, least(wanted, terms // (2 * p.unroll * shares)))
+        _launch(plan, problem, Parameters(p, shares=shares, vector_width=width), width, slices)
+
+
+_TERMS, _LEAST_TEAM, _SLICED, _BRIEF_BYTES, _LONG, _WAVES = 2, 4, 1, 2**24, 64, 8
+
+
+def _is_dense(problem: Matvec, width: int) -> bool:
+    return width == 1 or (problem.a.are_aligned(width) and problem.a.length % width == 0)
 
 
 def _constraints(p: Parameters, width: int, device: Device, element: Element) -> Constraints:
     yield fits_group(p.threads, device)
     yield "no more shares than threads", p.shares <= p.threads
-    yield fits_local_memory((p.threads + p.shares) * width * element.wide.size, device)
+    yield fits_local_memory(2 * p.threads * width * element.wide.size, device)
 
 
 def _is_small(size: Size, device: Device) -> bool:
@@ -165,8 +198,10 @@ def _keeping_busy(
     return p
 
 
-def _launch(plan: Plan, problem: Matvec, p: Parameters, width: int) -> None:
-    a, outputs = problem.a, problem.y.size
+def _launch(plan: Plan, problem: Matvec, p: Parameters, width: int, slices: int = 1) -> None:
+    a, outputs, (lines, length, action) = problem.a, problem.y.size, problem.size
+    has_vectors_of_terms, is_sliced = width > 1 and action == AS_ROWS, bool(slices > 1)
+    joined = min(p.threads, _JOINED)
     program = source(
         "level2/matvec_direct.cl",
         **simd.vector_constants(plan.device, a.element, width),
@@ -175,9 +210,24 @@ def _launch(plan: Plan, problem: Matvec, p: Parameters, width: int) -> None:
         unroll=p.unroll,
         **problem.constants(),
         curved=bool(a.curve),
-        dense=width == 1 or (a.are_aligned(width) and a.length % width == 0),
+        dense=_is_dense(problem, width),
+        vectors_of_terms=has_vectors_of_terms,
+        sliced=is_sliced,
+        joined=joined,
     )
     rounds = min(outputs, 4096) if p.threads == 1 else 1
-    groups = ceil_div(ceil_div(outputs, width), rounds * p.threads // p.shares)
+    sums = outputs if has_vectors_of_terms else ceil_div(outputs, width)
+    strips, depth, parts = ceil_div(sums, rounds * p.threads // p.shares), 0, None
+    if is_sliced:
+        terms = length if action == AS_ROWS else lines
+        step = p.shares * (width if has_vectors_of_terms else 1)
+        depth = round_up(ceil_div(terms, slices), step * p.unroll)
+        slices = ceil_div(terms, depth)
+        parts = plan.scratch(a.element.wide, (slices, outputs)).memory
     plan.report_fitted(p)
-    plan.launch(program, "multiply", groups, p.threads, *problem.arguments(), rounds)
+    given = problem.arguments()
+    plan.launch(
+        program, "multiply", strips * slices, p.threads, *given, rounds, strips, depth, parts
+    )
+    if is_sliced:
+        plan.launch(program, "join", ceil_div(outputs, joined), p.threads, *given, slices, parts)

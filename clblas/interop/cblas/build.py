@@ -38,7 +38,7 @@ _COMPILING = "-std=gnu11 -O1 -fPIC -fvisibility=hidden -D_GNU_SOURCE -pthread -f
 _LINKING = "-shared -pthread -Wl,-z,nodelete -ldl -lm"
 # Both libraries have these, with which they reach Python.
 _SERVER = "library.h installation.c lifetime.c messages.c python.c server.c signals.c"
-_BLAS = "cblas.h dispatch.c errors.c next_blas.c rotations.c routes.c routes.h tally.c"
+_BLAS = "cblas.h dispatch.c errors.c far_copy.c next_blas.c rotations.c routes.c routes.h tally.c"
 
 # The import of `signal` installs a handler, and the library undoes that once this has run.
 _SETUP = """

@@ -46,16 +46,12 @@ def _draw(
 
     parameters = parameter("a"), parameter("b")
     if target.size:
-        is_direct = target.offset == target.memory.start == 0 and _is_dense(target)
+        is_direct = Layout(element, target.shape, target.strides).is_dense("C")
         dense = target if is_direct else call.plan.scratch(element, target.shape)
         DRAW(call.plan, Draw(kind, advanced.view, dense, parameters))
         if not is_direct:
             copy_array(call.plan, dense, target)
     return result, advanced
-
-
-def _is_dense(view: View) -> bool:
-    return Layout(view.element, view.shape, view.strides).is_dense("C")
 
 
 draw = broadcasting(_draw, "draw", "clblas.numpy.random")

@@ -80,6 +80,18 @@ void *dispatch(Symbol *symbol, double work, double entries, const int64_t *argum
     return status == DONE ? NULL : to_host(symbol, host);
 }
 
+bool dispatch_far_copy(Symbol *symbol, FarCopy copy)
+{
+    /* A symbol has a direct function once the settings have been read, unless calls are traced. */
+    if (!symbol->direct || setting != AUTO)
+        return false;
+    const int64_t began = is_timed ? nanoseconds() : 0;
+    const bool is_done = copy_in_team(copy);
+    if (is_timed && is_done)
+        add_to_tally(symbol, HOST, began);
+    return is_done;
+}
+
 void *dispatch_scalars(Symbol *symbol)
 {
     pthread_once(&settings_once, read_settings);

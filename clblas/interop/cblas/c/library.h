@@ -64,6 +64,26 @@ void *dispatch(Symbol *symbol, double work, double entries, const int64_t *argum
 /* For a routine on scalars: the host's function, or NULL if the library's own is to serve. */
 void *dispatch_scalars(Symbol *symbol);
 
+/* A copy of n entries of `size` bytes, whose steps are positive, and in bytes too. */
+typedef struct {
+    int64_t n, size;
+    const char *x;
+    int64_t x_step;
+    char *y;
+    int64_t y_step;
+} FarCopy;
+
+/* With fewer entries their pages fit one core's TLB. */
+static inline bool is_far(FarCopy copy)
+{
+    return copy.n >= 2048 && min(copy.x_step, copy.y_step) > 0
+        && max(copy.x_step, copy.y_step) >= 4096;
+}
+
+/* Both say whether they have made the copy. The second is in far_copy.c. */
+bool dispatch_far_copy(Symbol *symbol, FarCopy copy);
+bool copy_in_team(FarCopy copy);
+
 /* tally.c */
 
 typedef enum { HOST, DEVICE } Side;
@@ -129,6 +149,9 @@ typedef struct {
 
 /* Whether this is the thread on which clblas itself runs. */
 extern _Thread_local bool is_server;
+
+/* Starts a thread that takes none of the program's signals. It gives 0, or an error's number. */
+int start_thread(void *(*function)(void *), void *argument);
 
 /* Starts Python if need be, and says whether calls can go to a device now. A table of routines asks
  * for the default device, and gets its crossovers. */

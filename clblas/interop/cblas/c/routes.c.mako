@@ -20,6 +20,12 @@ void *route_${routine.name}(Symbol *symbol, ${routine.route_parameters})
   % if routine.form.signature.level:
     if (${routine.does_nothing})
         return NULL;
+    % if routine.form.stem == "copy":
+    const int64_t size = sizeof *x;
+    const FarCopy copy = {n, size, (const char *)x, incx * size, (char *)y, incy * size};
+    if (is_far(copy) && dispatch_far_copy(symbol, copy))
+        return NULL;
+    % endif
     double work = ${routine.work};
     double entries = ${routine.entries};
     if (host && !passes_crossover(symbol->routine, work, entries))

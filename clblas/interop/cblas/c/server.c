@@ -74,7 +74,7 @@ static void after_fork(void)
     device = UNUSABLE;
 }
 
-static bool start_server(void)
+int start_thread(void *(*function)(void *), void *argument)
 {
     sigset_t blocked, callers;
     sigfillset(&blocked);
@@ -85,14 +85,21 @@ static bool start_server(void)
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    sem_init(&asked, 0, 0);
-    sem_init(&answered, 0, 0);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 
-    pthread_t server;
+    pthread_t thread;
     pthread_sigmask(SIG_SETMASK, &blocked, &callers);
-    int error = pthread_create(&server, &attributes, serve, NULL);
+    int error = pthread_create(&thread, &attributes, function, argument);
     pthread_sigmask(SIG_SETMASK, &callers, NULL);
     pthread_attr_destroy(&attributes);
+    return error;
+}
+
+static bool start_server(void)
+{
+    sem_init(&asked, 0, 0);
+    sem_init(&answered, 0, 0);
+    int error = start_thread(serve, NULL);
     if (error)
         warn("no call can reach the device: no thread can be started (%s)", strerror(error));
     return !error;
