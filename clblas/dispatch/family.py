@@ -125,10 +125,6 @@ class Family(ABC, Generic[P_contra]):
         """Whether it could be the fastest at this size. An entry for the shape class skips this."""
         return True
 
-    def is_favoured(self, device: Device, element: Element, size: Size) -> bool:
-        """Whether it goes before the others in its operation's list, for this class of sizes."""
-        return False
-
     def is_quick_at(self, problem: P_contra, device: Device) -> bool:
         """False for a layout that it is slow at. Entries do not tell layouts apart."""
         return True

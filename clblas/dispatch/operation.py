@@ -186,7 +186,6 @@ class Operation(Generic[P]):
     ) -> list[_Rank]:
         able = [family for family in self.families if not family.lacks(device, element)]
         fitting = [family for family in able if family.suits_hardware(device, element)]
-        fitting.sort(key=lambda family: not family.is_favoured(device, element, classes))
         shape_class = shape_class_of(classes)
         by_name = {family.name: family for family in self.families}
         ranks: list[_Rank] = []

@@ -42,19 +42,20 @@ INLINE Reals positive_fraction(Words bits) { return (REALS(bits) + K(0.5)) * K(0
 
 <%
     signed = ("long" if element.is_double else "int") + str(n)
-    terms = range(9 if element.is_double else 5)
-    sine_series = [(-1) ** k / math.factorial(2 * k + 1) for k in reversed(terms)]
+    def series(first):
+        """Taylor's, for the cosine or for the sine over its argument, by Horner's rule."""
+        text = "0"
+        for power in reversed(range(0, 18 if element.is_double else 10, 2)):
+            term = f"K({(-1) ** (power // 2) / math.factorial(first + power)})"
+            text = term if text == "0" else f"({text} * square + {term})"
+        return text
 %>
-// Box and Muller's method. Two bits choose a quadrant, so Taylor's series serves for the sine.
+// Box and Muller's method. Two bits choose a quadrant, so that the angle is small.
 INLINE void normal_pair(Words for_radius, Words for_angle, Reals *first, Reals *second)
 {
     const Reals length = sqrt(0 - 2 * log(positive_fraction(for_radius)));
-    const Reals angle = (positive_fraction(for_angle << 2) - K(0.5)) * K(1.5707963267948966);
-    Reals series = K(${sine_series[0]});
-    % for coefficient in sine_series[1:]:
-    series = series * (angle * angle) + K(${coefficient});
-    % endfor
-    const Reals sine = angle * series, cosine = sqrt(1 - sine * sine);
+    const Reals angle = REALS(for_angle << 2) * K(${math.pi / 2**(bits + 1)}) - K(${math.pi / 4});
+    const Reals square = angle * angle, sine = angle * ${series(1)}, cosine = ${series(0)};
     const ${signed} quadrant = convert_${signed}(for_angle >> ${bits - 2});
     const Reals radius = quadrant < 2 ? length : -length;
     *first = radius * ((quadrant & 1) == 0 ? sine : cosine);

@@ -1,5 +1,6 @@
 ## Defines `butterfly_R(v)`, the transform of R points in place, for each radix R. Those of powers
 ## of two are networks of radix 2. Those of odd primes pair each point with its mirror image.
+## That of 10 is Good and Thomas's, which needs no twiddle factors, and must come after that of 5.
 <%!
     import math
 
@@ -14,7 +15,15 @@
 % for radix in radices:
 INLINE void butterfly_${radix}(Point *v)
 {
-    % if radix % 2 == 0:
+    % if radix == 10:
+    Point even[5], odd[5];
+    EACH(j, 5) {
+        even[j] = plus(v[2 * j], v[(2 * j + 5) % 10]);
+        odd[j] = minus(v[2 * j], v[(2 * j + 5) % 10]);
+    }
+    butterfly_5(even), butterfly_5(odd);
+    EACH(k, 10) v[k] = k % 2 ? odd[k % 5] : even[k % 5];
+    % elif radix % 2 == 0:
     Point apart;
         % for gap in (radix >> shift for shift in range(1, radix.bit_length())):
             % for low in (low for low in range(radix) if not low & gap):

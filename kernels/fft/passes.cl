@@ -8,6 +8,14 @@ typedef struct {
     Divisor span, by_radix;
 } Pass;
 
+// A GPU asks for its twiddle factors first, so that they arrive with the points. It has registers
+// for only some of 15, and the others are products of two.
+#define IS_FETCHED(radix, q) (THREADS > 1 && ((radix) < 16 || (q) < 4 || (q) % 4 == 0))
+#define TWIDDLE(radix, q)                           \
+    (THREADS == 1           ? own[((q) - 1) * span] \
+     : IS_FETCHED(radix, q) ? fetched[q]            \
+                            : times(fetched[(q) % 4], fetched[(q) & ~3]))
+
 % for radix in radices:
 // The points of a butterfly are entry j and those that follow it `apart`. Plain entries take one
 // addition for each address, where any others take a multiplication of 64 bits.
@@ -82,12 +90,17 @@ INLINE void pass_${radix}(local Point *points, uint first, uint count, Pass pass
             start = first + block * span * ${radix} + turn;
         }
         global const number *own = twiddles + pass.twiddles + turn;
+        number fetched[${radix}];
+        EACH(q, ${radix})
+            fetched[q] = q && IS_FETCHED(${radix}, q) && span > 1 ? own[(q - 1) * span] : ZERO;
         Point v[${radix}];
         if (reads) read_${radix}(ends, at.x, at.y, span, v);
         else EACH(q, ${radix}) v[q] = points[PADDED_SUM(start, q * span)];
-        if (in_time && span > 1) EACH(q, ${radix - 1}) v[q + 1] = turned(v[q + 1], own[q * span]);
+        if (in_time && span > 1)
+            EACH(q, ${radix - 1}) v[q + 1] = turned(v[q + 1], TWIDDLE(${radix}, q + 1));
         butterfly_${radix}(v);
-        if (!in_time && span > 1) EACH(q, ${radix - 1}) v[q + 1] = turned(v[q + 1], own[q * span]);
+        if (!in_time && span > 1)
+            EACH(q, ${radix - 1}) v[q + 1] = turned(v[q + 1], TWIDDLE(${radix}, q + 1));
         if (writes) write_${radix}(ends, at.x, at.y, in_line, v);
         else EACH(q, ${radix}) points[PADDED_SUM(start, q * span)] = v[q];
     }
@@ -128,14 +141,15 @@ INLINE void any_pass(local Point *points, uint first, uint other, uint count, Pa
 }
 
 // It returns where the results start.
-INLINE uint all_passes(local Point *points, uint count, global const Pass *passes, int passes_count,
+INLINE uint all_passes(local Point *points, uint count, local const Pass *passes, int passes_count,
                        global const number *twiddles, global const number *filter, const Ends *ends)
 {
     const Divisor n = ends->n;
     uint first = 0;
-    for (int step = 0; step < (1 + CONVOLVES) * passes_count; step++) {
+    const int steps = (1 + CONVOLVES) * passes_count;
+    for (int step = 0; step < steps; step++) {
         const bool in_time = CONVOLVES && step >= passes_count;
-        const Pass pass = passes[in_time ? 2 * passes_count - 1 - step : step];
+        const Pass pass = passes[in_time ? steps - 1 - step : step];
         if (CONVOLVES && step == passes_count) {
             SHARED(i, count) {
                 const number factor = filter[i - quotient(i, n) * n.value];

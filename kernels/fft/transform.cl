@@ -147,7 +147,7 @@ INLINE void put_result(const Ends *ends, int slot, int j, Point point)
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void transform(global const real *x, End from, global real *y, End to, Axes axes, long all_lines,
                Divisor lines, Divisor n, Divisor read_run, Divisor written_run, long results,
-               global const Pass *passes, long passes_count, global const number *twiddles,
+               global const Pass *table, long passes_count, global const number *twiddles,
                global const number *filter, global const number *of_entries,
                global const number *of_results, global const number *roots,
                global const real *lane_roots, global const uint *order, long factors_count,
@@ -156,6 +156,9 @@ void transform(global const real *x, End from, global real *y, End to, Axes axes
     HIDE_UNIFORM_LOOPS();
     local Point points[PADDED(CAPACITY)];
     local Line starts[MOST_LINES];
+    // A pass would otherwise begin by waiting for global memory.
+    local Pass passes[MOST_PASSES];
+    SHARED(pass, (uint)passes_count) passes[pass] = table[pass];
     const Tables tables =
         {of_entries, of_results, roots, lane_roots, order, factors_count, roots_shift};
     const Ends ends = {x, y, starts, from, to, tables, lines, n, read_run, written_run, results,

@@ -49,9 +49,9 @@ def test_a_cpu_streams_a_narrow_table_either_way(device):
     ("size", "flag", "launches"),
     [
         ((12, 40_000), "n", 2),
-        ((90_000, 3), "t", 2),
+        ((600_000, 3), "t", 2),
         pytest.param((13, 40_001), "n", 2, marks=pytest.mark.slow),
-        pytest.param((90_001, 3), "t", 2, marks=pytest.mark.slow),
+        pytest.param((600_001, 3), "t", 2, marks=pytest.mark.slow),
         pytest.param((20, 3000), "t", 1, marks=pytest.mark.slow),
         pytest.param((3000, 20), "n", 1, marks=pytest.mark.slow),
     ],

@@ -120,12 +120,11 @@ def test_a_band_does_not_borrow_from_a_large_general_matrix(pretend):
 
 def test_a_matrix_that_is_soon_read_takes_one_launch(pretend):
     pretend(**CARDS["H100"].properties())
-    with clblas.override_parameters("matvec_streamed", {"threads": 128, "lines": 16, "chunks": 1}):
-        (launch,) = planned(Case("gemv", FLOAT16, (4096, 4096), "t"))
-        fitted = Parameters(launch.record.parameters)
-        assert fitted.threads * fitted.vector_width * fitted.chunks == 4096
-        # A few long rows would leave most units idle.
-        assert len(planned(Case("gemv", FLOAT16, (2**18, 64), "t"))) == 2
+    for size, flag in ((4096, 4096), "t"), ((136, 8360), "n"), ((2**17, 24), "t"):
+        assert len(planned(Case("gemv", FLOAT32, size, flag))) == 1
+    # A few long sums would leave most units idle.
+    for size, flag in ((2**20, 24), "t"), ((300, 10**6), "n"):
+        assert len(planned(Case("gemv", FLOAT32, size, flag))) == 2
 
 
 @pytest.mark.parametrize(("name", "tile_n"), [("A100", 256), ("RTX 4090", 128)])

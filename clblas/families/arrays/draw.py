@@ -9,7 +9,7 @@ import ml_dtypes
 
 from clblas.core.elements import FLOAT32, FLOAT64, Element, Kind
 from clblas.core.scalars import Literal
-from clblas.core.symbols import most
+from clblas.core.symbols import least, most
 from clblas.core.views import View
 from clblas.dispatch.family import (
     Constraints,
@@ -57,13 +57,13 @@ class Philox(Family[Draw]):
     space: ClassVar[Space] = {
         "vector_width": simd.WIDTHS,
         "threads": powers_of_two(1, 1024),
-        # The blocks, or vectors of them, for a work-item that is not alone in its group.
+        # The most blocks, or vectors of them, for a work-item that is not alone in its group.
         "rounds": (1, 2, 4, 8),
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         width = 1 if device.profile.has_warps else simd.native_width(device, FLOAT32)
-        return Parameters(vector_width=width, threads=useful_group(device, 256), rounds=2)
+        return Parameters(vector_width=width, threads=useful_group(device, 256), rounds=8)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield fits_group(p.threads, device)
@@ -73,7 +73,7 @@ class Philox(Family[Draw]):
         if device.profile.has_warps:
             return {**self.space, "threads": threads, "vector_width": (1,)}
         widths = simd.widths_worth_trying(device, FLOAT32)
-        return {"threads": threads, "vector_width": widths, "rounds": (2,)}
+        return {"threads": threads, "vector_width": widths, "rounds": (8,)}
 
     def run(self, plan: Plan, problem: Draw, p: Parameters) -> None:
         (kind, state, out, parameters), device = problem, plan.device
@@ -82,7 +82,10 @@ class Philox(Family[Draw]):
         per = 1 if kind == "gamma" else 4 if is_real and real is FLOAT32 else 2
         width, rounds = p.vector_width, p.rounds
         vectors = ceil_div(out.size, per * width)
-        if p.threads == 1:
+        if p.threads > 1:
+            # A short array is spread over all compute units.
+            rounds = least(rounds, ceil_div(vectors, 8 * p.threads * device.compute_units))
+        else:
             waking = ceil_div(device.profile.waking_bytes, 64 * width)
             rounds = most(waking, ceil_div(vectors, 8 * device.compute_units))
         first = out.memory.start // out.element.size + out.offset

@@ -7,7 +7,7 @@ import math
 
 # These have butterflies in registers.
 POWERS_OF_TWO, SMALL_PRIMES = (16, 8, 4, 2), (3, 5, 7)
-IN_REGISTERS = POWERS_OF_TWO + SMALL_PRIMES
+IN_REGISTERS = (*POWERS_OF_TWO, *SMALL_PRIMES, 10)
 # A pass of a larger radix takes longer than Bluestein's method, and is no more exact.
 LARGEST_RADIX = 127
 
@@ -16,9 +16,13 @@ LARGEST_RADIX = 127
 def radices_of(n: int) -> tuple[int, ...] | None:
     """The radix of each pass; or None if n has a prime factor that is too large."""
     twos = (n & -n).bit_length() - 1
-    passes, n = -(-twos // 4), n >> twos
+    # A pass of 10 takes the place of one of 5, and it may save the last pass of a power of two.
+    tens = (twos - 1) % 4 + 1 if twos else 0
+    tens *= n % 5**tens == 0
+    twos, n = twos - tens, (n >> twos) // 5**tens
+    passes = -(-twos // 4)
     # Passes of 8 and 4 do less work than those of 16 and 2.
-    radices = [1 << (twos + index) // passes for index in range(passes)][::-1]
+    radices = [1 << (twos + index) // passes for index in range(passes)][::-1] + [10] * tens
     for prime in range(3, LARGEST_RADIX + 1, 2):
         while n % prime == 0:
             radices.append(prime)

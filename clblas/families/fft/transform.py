@@ -35,7 +35,7 @@ from clblas.runtime.templates import source
 
 # Kernels count positions in 31 bits, and Bluestein's method takes over twice the length.
 MAX_LENGTH = 2**29
-_MOST_LINES, _LINE_BYTES = 128, 32
+_MOST_LINES, _MOST_PASSES, _STRUCT_BYTES = 128, 16, 32
 # A work-group of one holds about so many bytes of short lines, which stay in its first cache.
 _LONE_BYTES = 2**14
 # A CPU cuts a line of this length into many, if it has too few to fill its vectors.
@@ -113,8 +113,6 @@ class Fourier(Family[Transform]):
         "unroll": (1, 2, 4, 8, 16),
         # Where lines run across memory, a work-group takes at least so many, for whole sectors.
         "neighbours": powers_of_two(1, 32),
-        # This limit raises the occupancy, and 0 is none. Only NVIDIA's driver takes one.
-        "max_registers": (0, 64, 80, 96, 128),
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
@@ -134,7 +132,6 @@ class Fourier(Family[Transform]):
             capacity=max(c for c in fitting or [256] if c <= 4096),
             unroll=16 if has_warps else 1,
             neighbours=64 // element.size if has_warps else 1,
-            max_registers=0,
         )
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
@@ -142,14 +139,10 @@ class Fourier(Family[Transform]):
         yield "one line in a vector, unless a work-item is alone", 1 in (p.threads, p.vector_width)
         yield "room for 16 points of each neighbour", p.capacity >= 16 * p.neighbours
         yield fits_local_memory(_local_bytes(p.capacity, p.vector_width, _complex(element)), device)
-        if device.profile.unit_registers:
-            registers = p.threads * (p.max_registers or 255)
-            yield "registers for the whole work-group", registers <= device.profile.unit_registers
 
     def search_space(self, device: Device, element: Element) -> Space:
         threads = groups_worth_trying(device, 64, 1024)
-        limits = self.space["max_registers"] if device.profile.unit_registers else (0,)
-        shared = {**self.space, "threads": threads, "max_registers": limits}
+        shared = {**self.space, "threads": threads}
         if device.profile.has_warps:
             return {**shared, "vector_width": (1,)}
         widths = simd.widths_worth_trying(device, element.real)
@@ -195,7 +188,7 @@ def _complex(element: Element) -> Element:
 
 def _local_bytes(capacity: int, width: int, element: Element) -> int:
     padded = capacity + capacity // 16 + capacity // 256
-    return padded * width * element.size + _MOST_LINES * _LINE_BYTES
+    return padded * width * element.size + (_MOST_LINES + _MOST_PASSES) * _STRUCT_BYTES
 
 
 def _runs_across(view: View) -> bool:
@@ -299,6 +292,11 @@ def _launch(
     room, width = lengths.room_for(n), p.vector_width
     width = 1 if 4 * all_lines <= width else width // 2 if room > p.capacity else width
     capacity = _capacity(p, width, element, device)
+    is_power_of_two = n & (n - 1) == 0 and p.threads > 1
+    together = 2 * p.neighbours if stage.inner or _runs_across(x) or _runs_across(y) else 1
+    if is_power_of_two and 2 * max(room * together, 16 * p.threads) <= capacity:
+        # More and smaller work-groups take turns better.
+        capacity //= 2
     points = capacity if p.threads > 1 else _LONE_BYTES // (width * element.size)
     lines = max(width, min(_MOST_LINES, points // room * width))
     if p.threads > 1:
@@ -308,43 +306,40 @@ def _launch(
         lines -= lines % p.neighbours if lines > p.neighbours else 0
     # Bluestein's method wants only the first of its results.
     results = least(y.shape[-1], n) if stage.written_step == 1 else n
-    results = y.shape[-1] if writing.way == "untangled" else results
+    is_untangled = writing.way == "untangled"
+    results = y.shape[-1] if is_untangled else results
     results = least(results, y.shape[-1] // 2) if writing.way == "pairs" else results
-    radices = lengths.radices_of(n) or ()
-    runs, fuses = [], []
+    radices, runs, fuses = lengths.radices_of(n) or (), [], []
+    can_fuse = p.threads > 1 and not lengths.needs_any_radix(n)
     ends = (
         (x, stage.read_step, n, radices[:1], reading.way != "tangled"),
-        (y, stage.written_step, results, radices[-1:], writing.way != "untangled"),
+        # Bluestein's method ends with passes in time, whose results go through local memory.
+        (y, stage.written_step, results, radices[-1:], not (is_untangled or stage.filter)),
     )
     for gap, (view, step, count, radix, is_pointwise) in zip(gaps, ends, strict=True):
         is_across = 0 < gap < abs(view.strides[-1]) * view.element.parts * step
         # A butterfly's points are this far apart, and neighbouring work-items take those between.
-        apart = n // radix[0] if radix and radix[0] in lengths.IN_REGISTERS else 0
-        is_coalesced = apart >= (1 if is_across else _SECTOR_POINTS)
-        # Bluestein's method ends with passes in time, whose results go through local memory.
-        is_last_pass = not (runs and stage.filter)
-        fuses.append(p.threads > 1 and is_pointwise and is_coalesced and is_last_pass)
+        apart = n // radix[0] if radix else 0
+        fuses.append(can_fuse and is_pointwise and apart >= (1 if is_across else _SECTOR_POINTS))
         runs.append(1 if is_across else apart if fuses[-1] else count)
     groups, rounds = ceil_div(all_lines, lines), 1
     if p.threads == 1:
         waking = ceil_div(device.profile.waking_bytes, 4 * lines * n * element.size)
         rounds = most(waking, ceil_div(groups, 8 * device.compute_units))
 
-    is_power_of_two = n & (n - 1) == 0 and p.threads > 1
-    limit = p.max_registers if device.profile.unit_registers else 0
     program = source(
         "fft/transform.cl",
-        (f"-cl-nv-maxrregcount={limit}",) if limit else (),
         **simd.vector_constants(device, element, width),
         threads=p.threads,
         capacity=capacity,
         unroll=p.unroll,
         most_lines=_MOST_LINES,
+        most_passes=_MOST_PASSES,
         radices=lengths.POWERS_OF_TWO if is_power_of_two else lengths.IN_REGISTERS,
         is_power_of_two=is_power_of_two,
         # Other strides are spread over a GPU's banks as they are.
-        pads=p.threads == 1 or is_power_of_two or n % 16 == 0,
-        takes_any_radix=not (is_power_of_two or stage.filter),
+        pads=is_power_of_two or n % 16 == 0 or not all(fuses),
+        takes_any_radix=not (is_power_of_two or stage.filter or any(fuses)),
         fuses_read=fuses[0],
         fuses_write=fuses[1],
         reading=reading.way,
@@ -357,10 +352,10 @@ def _launch(
         max_outer_axes=MAX_OUTER_AXES,
     )
     order = n * stage.written_step if stage.has_twiddles else 2 * n
-    has_roots = stage.has_twiddles or reading.way == "tangled" or writing.way == "untangled"
+    has_roots = stage.has_twiddles or reading.way == "tangled" or is_untangled
     has_lane_roots = stage.has_twiddles and width > 1
     offsets = x.offset * x.element.parts, y.offset * y.element.parts, 0, 0
-    plan.report_fitted({"vector_width": width, "max_registers": limit})
+    plan.report_fitted({"vector_width": width})
     plan.launch(
         program,
         "transform",

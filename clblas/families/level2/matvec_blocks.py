@@ -6,7 +6,6 @@ from collections.abc import Hashable
 from typing import ClassVar
 
 from clblas.core.elements import Element
-from clblas.core.lines import Lines
 from clblas.dispatch.family import (
     Constraints,
     Family,
@@ -31,8 +30,6 @@ from clblas.runtime.templates import source
 # With fewer lines to a band, writing its sums would take longer than reading the lines.
 _LEAST_HEIGHT = 32
 _LARGE = 2048
-# A GPU reads a matrix of so many bytes in the time of a few launches.
-_BRIEF_BYTES = 2**27
 
 
 class StreamedMatvec(LineBlockFamily[Matvec]):
@@ -51,12 +48,7 @@ class StreamedMatvec(LineBlockFamily[Matvec]):
         )
 
     def is_quick_at(self, problem: Matvec, device: Device) -> bool:
-        # Entry by entry, a GPU streams small numbers far slower than the other designs read them.
-        a = problem.a
-        if device.profile.has_unaligned_vectors or a.element.size >= 8:
-            return True
-        is_large = min(a.lines, a.length) >= _LARGE and a.are_whole
-        return not is_large or a.are_aligned(simd.native_width(device, a.element))
+        return not (device.profile.has_warps and problem.is_general)
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
         device, a, action = plan.device, problem.a, problem.size[2]
@@ -64,9 +56,6 @@ class StreamedMatvec(LineBlockFamily[Matvec]):
         needs_dense_x = action != AS_COLUMNS and constants["dense"]
         if needs_dense_x and not simd.has_vector_rows(problem.x.as_row(), p.vector_width, device):
             problem = problem._replace(x=dense_copy(plan, problem.x))
-        if action == AS_ROWS and _is_worth_one_launch(a, device, p):
-            p = Parameters(p, chunks=ceil_div(a.length, p.threads * p.vector_width))
-            plan.report_fitted(p)
         blocks = self.blocks(a, device, p, 1 if action == AS_ROWS else _LEAST_HEIGHT)
         constants["sub_groups"] = simd.sub_group_back_end(device)
         has_whole_rows = action == AS_ROWS and blocks.spans == 1
@@ -112,20 +101,15 @@ class TiledMatvec(Family[Matvec]):
         lines, length, _ = size
         return min(lines, length) >= _LARGE
 
+    def is_quick_at(self, problem: Matvec, device: Device) -> bool:
+        return not problem.is_general
+
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
         a, chunk = problem.a, p.threads * p.vector_width
         constants = LineBlockFamily.constants(a, plan.device, p)
         constants |= {"height": p.height, "curved": bool(a.curve)}
         blocks = Blocks.of(a, p.height, chunk, chunk)
         _launch(plan, problem, "tiled", constants, blocks, p.threads, finishes=True)
-
-
-def _is_worth_one_launch(a: Lines, device: Device, p: Parameters) -> bool:
-    """Whether whole rows keep a GPU busy, and a launch to add up their spans would be felt."""
-    profile, threads = device.profile, a.lines // p.lines * p.threads
-    is_brief = a.are_whole and a.lines * a.length * a.element.size <= _BRIEF_BYTES
-    is_busy = 2 * threads >= device.compute_units * profile.busy_threads
-    return profile.has_warps and is_brief and is_busy
 
 
 def _launch(

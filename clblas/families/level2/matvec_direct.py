@@ -21,22 +21,23 @@ from clblas.dispatch.family import (
     useful_group,
 )
 from clblas.families.common import simd
-from clblas.families.level2.matvec_problem import AS_BOTH, AS_COLUMNS, AS_ROWS, Matvec
+from clblas.families.level2.matvec_problem import AS_ROWS, Matvec
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
 # A work-item's terms that take less time than sharing them would.
-_FEW_TERMS = 32
+_FEW_TERMS = 16
 # With fewer lines, a second launch takes longer than any way of reading them.
 _MANY_LINES = 256
 # Only NVIDIA's cards are known to do well with larger work-groups.
 _SAFE_GROUP = 256
 # Neighbouring work-items must read so many bytes of a line to use whole memory transactions.
-_LEAST_RUN_BYTES = 128
-# With so many work-groups for each compute unit, a last round that is not full costs little.
-_EVEN_ROUNDS = 4
-
+_SECTOR_BYTES = 32
+# One work-group reads a strip of so many bytes, and a GPU a matrix, in the time of a few launches.
+_LONG_STRIP_BYTES, _BRIEF_BYTES = 2**20, 2**26
+# Slices make up so many times the work-items that keep a GPU busy.
+_SLICED_ROUNDS = 8
 # The entries of y that one work-group joins the slices of.
 _JOINED = 8
 
@@ -48,7 +49,7 @@ _SPACE: Space = {
 
 
 class DirectMatvec(Family[Matvec]):
-    """For small matrices and narrow bands. Its work-items take one sum each, or part of one."""
+    """For narrow bands and small matrices. Its work-items take one sum each, or part of one."""
 
     name = "matvec_direct"
     space: ClassVar[Space] = _SPACE
@@ -69,44 +70,29 @@ class DirectMatvec(Family[Matvec]):
     def is_quick_at(self, problem: Matvec, device: Device) -> bool:
         """A CPU would read a general matrix once for each entry of y, or with no vectors."""
         lines, length, action = problem.size
-        if not problem.a.are_whole or action == AS_BOTH:
+        if device.profile.has_warps:
+            return not problem.is_general
+        if not problem.a.are_whole or lines < _MANY_LINES:
             return True
-        if device.profile.has_warps or lines < _MANY_LINES:
-            return not device.profile.has_warps
         return action == AS_ROWS and length < simd.native_width(device, problem.element)
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
-        _launch(plan, problem, _keeping_busy(self, plan.device, problem, p, 1), 1)
+        p = _keeping_busy(self, plan.device, problem, p, problem.y.size, problem.size[1])
+        _launch(plan, problem, p, 1)
 
 
 class GeneralMatvec(Family[Matvec]):
-    """The same kernel, for a large general matrix on a GPU. What is best there is bad for bands."""
+    """The same kernel, for a general matrix on a GPU. What is best there is bad for bands."""
 
     name = "matvec_general"
     space: ClassVar[Space] = {**_SPACE, "vector_width": (1, 2, 4, 8)}
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         threads, width = useful_group(device, 256), 16 // element.wide.size
-        return Parameters(threads=threads, shares=min(threads, 16), unroll=8, vector_width=width)
-
-    def modelled(self, device: Device, element: Element, size: Size) -> Parameters:
-        """A work-group takes the widest strip of columns that leaves every compute unit several."""
-        p = self.defaults(device, element)
-        if not self.is_favoured(device, element, size):
-            return p
-        across = min(p.threads, _LEAST_RUN_BYTES // (p.vector_width * element.size))
-        vectors, groups = size[1] // p.vector_width, _EVEN_ROUNDS * device.compute_units
-        while across < min(p.threads, device.profile.warp_size) and vectors >= 2 * across * groups:
-            across *= 2
-        unroll = 4 if device.profile.has_few_registers else p.unroll
-        return Parameters(p, shares=p.threads // across, unroll=unroll)
-
-    def is_favoured(self, device: Device, element: Element, size: Size) -> bool:
-        """Sums of columns stay in its registers, where the streamed design keeps them in memory."""
-        _, length, action = size
-        strips = length * element.size // _LEAST_RUN_BYTES
-        is_modelled = device.profile.architecture is not None
-        return is_modelled and action == AS_COLUMNS and strips >= 2 * device.compute_units
+        unroll = 4 if device.profile.has_few_registers else 8
+        return Parameters(
+            threads=threads, shares=min(threads, 32), unroll=unroll, vector_width=width
+        )
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield simd.fits_vector(p.vector_width, element)
@@ -122,43 +108,45 @@ class GeneralMatvec(Family[Matvec]):
         }
 
     def accepts(self, problem: Matvec, device: Device) -> bool:
-        return problem.a.are_whole and problem.size[2] != AS_BOTH
+        return problem.is_general
 
     def suits_hardware(self, device: Device, element: Element) -> bool:
         return device.profile.has_warps
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
-        device, a, (lines, length, action) = plan.device, problem.a, problem.size
-        width, unit = p.vector_width, device.compute_units
+        device, (lines, length, action), width = plan.device, problem.size, p.vector_width
         if action == AS_ROWS:
             has_vectors = simd.has_vector_rows(problem.x.as_row(), width, device)
             width = width if has_vectors and _is_dense(problem, width) else 1
-            sums, terms, shares = lines, ceil_div(length, width), 1
-            # A team reads whole sectors, and leaves each member a few terms.
-            while shares < p.threads and terms >= (4 if shares >= 8 else 2) * shares * _TERMS:
+            sums, terms = lines, ceil_div(length, width)
+            # Short rows have small teams, which still read whole sectors.
+            shares, least_across = min(p.shares, 4), 1
+            while shares < p.shares and terms >= 8 * shares:
                 shares *= 2
-            shares = min(p.threads, max(shares, _LEAST_TEAM))
         else:
             sums, terms, shares = ceil_div(length, width), lines, p.shares
-            # Short sums need no sharing; and sums that are sliced anyway are read in long runs.
-            is_sliced = sums * shares * _SLICED < unit * device.profile.busy_threads
-            while shares > 1 and terms < _TERMS * 4 * shares:
+            least_across = ceil_div(_SECTOR_BYTES, width * problem.element.size)
+            while shares > 1 and terms < 8 * shares:
                 shares //= 2
-            shares = (
-                min(shares, max(1, p.threads // device.profile.warp_size)) if is_sliced else shares
-            )
-            while shares < p.threads and sums * 2 * shares <= p.threads:
-                shares *= 2
-        strips = ceil_div(sums, p.threads // shares)
-        slices = 1
-        if a.lines * a.length * a.element.size > _BRIEF_BYTES or terms > _LONG * shares:
-            wanted = _WAVES * unit * device.profile.busy_threads // (strips * p.threads)
-            if wanted >= _WAVES:
-                slices = most(1, least(wanted, terms // (2 * p.unroll * shares)))
-        _launch(plan, problem, Parameters(p, shares=shares, vector_width=width), width, slices)
+        p = Parameters(p, shares=shares, vector_width=width)
 
-
-_TERMS, _LEAST_TEAM, _SLICED, _BRIEF_BYTES, _LONG, _WAVES = 2, 4, 1, 2**24, 64, 8
+        busy, slices = device.profile.busy_threads * device.compute_units, 1
+        sum_bytes = terms * width * problem.element.size
+        is_slow = sum_bytes * least_across > _LONG_STRIP_BYTES or sum_bytes * sums > _BRIEF_BYTES
+        if is_slow and sums * shares < busy:
+            # Slices keep the device busy, so a work-group can read long runs of each line.
+            across = 1 if action == AS_ROWS else min(p.threads, device.profile.warp_size)
+            while across >= 2 * sums:
+                across //= 2
+            p = Parameters(p, shares=p.threads // across)
+            wanted = _SLICED_ROUNDS * busy // (ceil_div(sums, across) * p.threads)
+            slices = least(wanted, terms // (2 * p.unroll * p.shares))
+        else:
+            p = _keeping_busy(self, device, problem, p, sums, terms, least_across)
+        if width > 1 and (action == AS_ROWS or slices > 1):
+            # More vectors in flight would cost work-groups their registers.
+            p = Parameters(p, unroll=min(p.unroll, 4))
+        _launch(plan, problem, p, width, most(1, slices))
 
 
 def _is_dense(problem: Matvec, width: int) -> bool:
@@ -177,21 +165,24 @@ def _is_small(size: Size, device: Device) -> bool:
 
 
 def _keeping_busy(
-    family: Family[Matvec], device: Device, problem: Matvec, p: Parameters, width: int
+    family: Family[Matvec],
+    device: Device,
+    problem: Matvec,
+    p: Parameters,
+    sums: int,
+    terms: int,
+    least_across: int = 1,
 ) -> Parameters:
     """An entry tuned on more sums, or shorter ones, would leave too few loads in flight."""
-    if not device.profile.has_warps:
-        return p
-    lines, length, action = problem.size
-    terms = lines if action == AS_COLUMNS and problem.a.are_whole else length
-    sums, wanted = (
-        ceil_div(problem.y.size, width),
-        device.profile.busy_threads * device.compute_units,
-    )
+    wanted = device.profile.busy_threads * device.compute_units * device.profile.has_warps
     while sums * p.shares < wanted and terms > _FEW_TERMS * p.shares:
-        factors = (2, 1) if device.compute_capability or p.threads < _SAFE_GROUP else (1,)
+        # Narrower strips make more work-groups, so larger ones come only once each unit has one.
+        can_grow = device.compute_capability or p.threads < _SAFE_GROUP
+        is_spread = sums * p.shares >= p.threads * device.compute_units
+        factors = (1,) if not can_grow else (2, 1) if is_spread else (1, 2)
         wider = (Parameters(p, shares=2 * p.shares, threads=n * p.threads) for n in factors)
-        fitting = next((w for w in wider if not family.fault(w, device, problem.element)), None)
+        valid = (w for w in wider if not family.fault(w, device, problem.element))
+        fitting = next((w for w in valid if w.shares * least_across <= w.threads), None)
         if fitting is None:
             break
         p = fitting

@@ -37,6 +37,11 @@ class Matvec(NamedTuple):
         action = AS_BOTH if self.a.flags & MIRRORED else AS_ROWS if self.a.are_rows else AS_COLUMNS
         return self.a.lines, self.a.longest_line, action
 
+    @property
+    def is_general(self) -> bool:
+        """Whether A is dense, and has no structure. On a GPU, one family is best for all those."""
+        return self.a.are_whole and not self.a.flags & MIRRORED
+
     def constants(self) -> dict[str, Hashable]:
         """The constants of `level2/matvec.cl`."""
         activation = self.activation.real if self.activation else None

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from clblas.array.array import Array
+from clblas.array.creation import asarray
 from clblas.calls.registry import ROUTINES
 from clblas.core.errors import LinAlgError
 from clblas.interop.cblas.entry import Status
@@ -68,7 +70,10 @@ def _iterate(routine: Any, **given: Any) -> list[Any]:
 
 def _put(arguments: LapackArguments, **results: Any) -> None:
     for name, result in results.items():
-        if (result := np.atleast_1d(result)).size:
+        if isinstance(result, Array):
+            if result.size:
+                result.get(ary=arguments.array(name, *result.shape))
+        elif (result := np.atleast_1d(result)).size:
             arguments.array(name, *result.shape)[...] = result
 
 
@@ -76,7 +81,13 @@ def _spectrum(arguments: LapackArguments) -> int:
     given = arguments.given
     routine = ROUTINES[f"lapack.{name_for('syevr', arguments.form.element)}"]
     flags = {name: given[name] for name in ("compute_v", "lower")}
-    w, z, _, support = _iterate(routine, a=arguments.array("a"), **flags)
+
+    def syevr(a: Any) -> tuple[Any, ...]:
+        """The vectors stay on the device until they are known to be good, and are copied once."""
+        w, z, _, support, info = routine(asarray(a), **flags)
+        return w.get(), z, support.get(), info.get()
+
+    w, z, support = _iterate(syevr, a=arguments.array("a"))
     if "z" not in arguments:
         _put(arguments, w=w, a=z)
         return 0
