@@ -31,7 +31,7 @@ Number: TypeAlias = complex | SupportsFloat | SupportsComplex | OnDevice
 Queue: TypeAlias = cl.CommandQueue | None
 Events: TypeAlias = Iterable[cl.Event] | None
 
-PRECISIONS = ("strict", "tf32", "tf32x3")
+PRECISIONS = ("strict", "tf32", "tf32x3", "int8")
 
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 

@@ -67,6 +67,8 @@ class Plan:
         # holds the bytes that it needs.
         self.scratch_slots: list[int] = []
         self.reports_faults = False
+        # This is for the matrix products that name none, such as a factorisation's.
+        self.precision = "strict"
         # The places in the tally of the problems that it solves.
         self.tallied: list[int] = []
         self._scratch_in_use = 0

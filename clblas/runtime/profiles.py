@@ -207,7 +207,13 @@ def nvidia_profile(capability: int, cache_line_bytes: int) -> Profile:
     tensor_cores = TensorCores(
         has_wgmma=capability == 90,
         local_bytes=1024 * _LOCAL_KIB.get(capability, _LEAST_LOCAL_KIB),
-        mma_costs={"f16": _MMA_F16, "bf16": _MMA_F16, "tf32": _MMA_TF32, "f64": _MMA_F64},
+        mma_costs={
+            **dict.fromkeys(("f16", "bf16"), _MMA_F16),
+            # An instruction takes twice the terms of float16's, from rows that are always aligned.
+            "int8": _MMA_F16._replace(multiply=_MMA_F16.multiply / 2, misaligned=()),
+            "tf32": _MMA_TF32,
+            "f64": _MMA_F64,
+        },
         wgmma_costs=_WGMMA_F16,
     )
     return Profile(

@@ -12,7 +12,7 @@ from clblas.core.formats import FORMATS
 from clblas.routines.blas.names import regular_name
 from clblas.workloads.patterns import PATTERNS
 
-PRECISIONS = ("tf32", "tf32x3")
+PRECISIONS = ("tf32", "tf32x3", "int8")
 _WORDS = ("upper", "lower", "right", "unit", "causal", "new", *PATTERNS, *PRECISIONS, *FORMATS)
 
 

@@ -133,6 +133,7 @@ _LIKE: dict[str, Callable[[Any], _Like]] = {
     "gemm": _product,
     "gemm_tf32": lambda problem: _product(problem, "tf32"),
     "gemm_tf32x3": lambda problem: _product(problem, "tf32x3"),
+    "gemm_ozaki": _sized("ozaki_gemm"),
     "gemm_int8": _sized("int8_linear"),
     "gemm_float8": _sized("float8_linear"),
     "quantized": _quantized,

@@ -6,12 +6,21 @@
 //
 // Before that it applies the `scales` of quantised operands. A has one for "each" row of C, or
 // "one" for all, which joins alpha; and B likewise for the columns.
+//
+// If it is `gated`, each member of the batch has a word on the device, and one whose word is zero
+// stays as it is. Where it `reduces`, the word is a modulus, and C gets residues of integer sums.
 <%namespace file="/common/storage.cl" import="storage"/>
 <%namespace file="/common/functions.cl" import="define_function"/>
 <%
     has_epilogue = "epilogue" in context.keys()
     bias, activation, segmented = context.get("epilogue", (None, None, False))
     row_scales, column_scales = scales = context.get("scales", (None, None))
+    gated, reduces = "gated" in context.keys(), "reduces" in context.keys()
+    more = [("global const output_t *", "bias"), ("Epilogue ", "epilogue")] * has_epilogue
+    if any(scales):
+        more += [("global const float *", f"{side}_scales") for side in ("row", "column")]
+        more += [("Scaling ", "scaling")]
+    more += [("global const uint *", "gates"), ("Spacing ", "gating")] * gated
 %>
 ${storage("output", output)}
 % if activation:
@@ -32,19 +41,15 @@ typedef struct {
 typedef struct {
     long row_offset, row_stride, column_offset, column_stride;
 } Scaling;
-
-#define EPILOGUE_ARGUMENTS                                                           \
-    , global const output_t *bias, Epilogue epilogue, global const float *row_scales, \
-    global const float *column_scales, Scaling scaling
-#define EPILOGUE_VALUES , bias, epilogue, row_scales, column_scales, scaling
-    % else:
-#define EPILOGUE_ARGUMENTS , global const output_t *bias, Epilogue epilogue
-#define EPILOGUE_VALUES , bias, epilogue
     % endif
-% else:
-#define EPILOGUE_ARGUMENTS
-#define EPILOGUE_VALUES
+    % if gated:
+typedef struct {
+    long offset, stride;
+} Spacing;
+    % endif
 % endif
+#define EPILOGUE_ARGUMENTS ${"".join(f", {kind}{name}" for kind, name in more)}
+#define EPILOGUE_VALUES ${"".join(f", {name}" for _, name in more)}
 
 typedef struct {
     global output_t *entries;
@@ -59,6 +64,9 @@ typedef struct {
 % if any(scales):
     global const float *row_scales, *column_scales;
     Scaling scaling;
+% endif
+% if gated:
+    long gate;
 % endif
 } Output;
 
@@ -79,6 +87,9 @@ INLINE Output output_at(global output_t *buffer, Layout layout, long batch, numb
 % endif
 % if any(scales):
         row_scales, column_scales, scaling,
+% endif
+% if gated:
+        gates[gating.offset + batch * gating.stride],
 % endif
     };
     return c;
@@ -126,7 +137,31 @@ INLINE float ${side}_scale_at(Output c, long index)
 // With an alpha of zero the host hands over no terms, unless alpha is held on the device. The sums
 // may then be NaN, and are dropped here.
 INLINE bool drops_sums(Output c) { return HELD_SCALARS && is_zero(c.alpha); }
-INLINE bool stays_as_it_is(Output c) { return drops_sums(c) && is_one(c.beta); }
+
+// A kernel may skip the work for such a member. If it does not, its stores are dropped here.
+INLINE bool is_gated_off(Output c) { return ${"!c.gate" if gated else "false"}; }
+
+INLINE bool stays_as_it_is(Output c)
+{
+    return is_gated_off(c) || (drops_sums(c) && is_one(c.beta));
+}
+
+// A kernel passes each integer sum, or vector of them, through this on its way to the seam.
+% if reduces:
+// Montgomery's reduction takes two instructions. It gives -sum / 2^32 modulo an odd modulus over
+// 128, and the sum itself modulo 256, if the sum is at most 2^30 in size.
+INLINE uint montgomery_factor(uint modulus)
+{
+    uint inverse = 3 * modulus ^ 2;
+    EACH(i, 3) inverse *= 2 - modulus * inverse;
+    return modulus == 256 ? 1 << 24 : inverse;
+}
+
+#define REDUCED(c, type, sums) \
+    mul_hi(as_##type(sums) * montgomery_factor((c).gate) + (1u << 23), (type)((uint)(c).gate))
+% else:
+#define REDUCED(c, type, sums) (sums)
+% endif
 
 INLINE void write_entry(Output c, long row, long column, number sum)
 {

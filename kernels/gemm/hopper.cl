@@ -24,7 +24,7 @@ ${define_join(blocks * tile_n // 2, "float", 4)}
 <%
     decodes = "a_pitch" in context.keys()
     a_in_registers = decodes or (arithmetic == "tf32" and not a_along_depth)
-    promotes = arithmetic == "float8"
+    promotes, reduces = arithmetic == "float8", "reduces" in context.keys()
     # Registers hold a stage's sums for only so many columns at once, beside the promoted ones.
     part_n = tile_n // 2 if promotes and tile_n > 128 else tile_n
     row_scales, column_scales = context.get("scales", (None, None))
@@ -186,7 +186,30 @@ INLINE Turn consume(Ring ring, Turn turn, uint consumer, Range depth, sum_t *sum
 }
 
 // A lane's sum 4 j + e is in row lane / 4 + 8 (e / 2) and column 8 j + 2 (lane % 4) + e % 2.
-% if stores_boxes:
+% if reduces:
+
+// A warp's 16 rows of residues go through local memory, BOX_COLUMNS at a time, to become vectors.
+INLINE void write_residues(Output c, local uchar *outbox, int top, int left, int sums[SUMS_EACH])
+{
+    const uint lane = get_local_id(0) % 32, pitch = BOX_COLUMNS + 16, across = BOX_COLUMNS / 16;
+    #pragma unroll
+    for (int box = 0; box < TILE_N; box += BOX_COLUMNS) {
+        #pragma unroll
+        for (int i = 0; i < BOX_COLUMNS / 2; i += 2)
+            *(local ushort *)(outbox + (lane / 4 + i % 4 * 4) * pitch + i / 4 * 8 + lane % 4 * 2) =
+                REDUCED(c, uint, sums[box / 2 + i]) + 256 * REDUCED(c, uint, sums[box / 2 + i + 1]);
+        sync_warp();
+        #pragma unroll
+        for (uint i = 0; i < across / 2; i++) {
+            const int row = (lane + 32 * i) / across, column = lane % across * 16;
+            if (top + row < (int)c.rows && left + box + column < (int)c.columns)
+                *(global uint4 *)address_in(c, top + row, left + box + column, 1) =
+                    *(local const uint4 *)(outbox + row * pitch + column);
+        }
+        sync_warp();
+    }
+}
+% elif stores_boxes:
 
 // TMA stores a warp's 16 rows, BOX_COLUMNS at a time, while the warp goes on.
 INLINE void write_sums(Output c, global const void *map, local uchar *outbox, int top, int left,
@@ -348,6 +371,12 @@ void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""}, long tiles
         }
         publish_local();
     }
+% if reduces:
+    uint wanted = 0;
+    for (int member = 0; member < (int)batch; member++)
+        wanted += gates[gating.offset + member * gating.stride] != 0;
+    tiles = uniform((uint)tiles / (uint)batch * wanted);
+% endif
     barrier(CLK_LOCAL_MEM_FENCE);
 
     #define FOR_EACH_TILE \
@@ -418,25 +447,32 @@ void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""}, long tiles
         if (NEEDS_REGISTERS) take_registers();
         FOR_EACH_TILE {
             LOCATE();
+% if reduces:
+            int exact[SUMS_EACH];
+            turn = consume(ring, turn, warp / 4 - 1, depth, exact);
+            write_residues(product.c, outboxes + (warp - 4) * OUTBOX_BYTES,
+                           tile.row + (warp - 4) * 16, tile.column, exact);
+% else:
             float sums[BLOCKS * SUMS_EACH];
-% if arithmetic == "int8":
+    % if arithmetic == "int8":
             int exact[SUMS_EACH];
             turn = consume(ring, turn, warp / 4 - 1, depth, exact);
             #pragma unroll
             for (int i = 0; i < SUMS_EACH; i++) sums[i] = exact[i];
-% else:
+    % else:
             turn = consume(ring, turn, warp / 4 - 1, depth, sums);
-% endif
-% if joins:
+    % endif
+    % if joins:
             if (!join_slices(sums, share, warp - 4, 4 * CONSUMERS, join, arrivals, partial))
                 continue;
-% endif
+    % endif
             #pragma unroll
             for (int block = 0; block < BLOCKS; block++)
                 write_sums(product.c, maps + C_MAP * MAP_BYTES,
                            outboxes + (warp - 4) * OUTBOX_BYTES,
                            tile.row + block * 64 * CONSUMERS + (warp - 4) * 16, tile.column,
                            tile.product, sums + block * SUMS_EACH);
+% endif
         }
         if (STORES_BOXES) WAIT_FOR_STORES(0);
     }

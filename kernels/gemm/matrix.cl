@@ -118,6 +118,7 @@ void multiply(PRODUCT_ARGUMENTS)
 
     const Tile tile = tile_at(get_group_id(0), a_layout, b_layout, TILE_M, TILE_N, BAND);
     const Product product = PRODUCT(tile.product);
+    if (is_gated_off(product.c)) return;
     const Range depth =
         depth_for_block(product, product.depth, tile.row, TILE_M, tile.column, TILE_N);
     const uint thread = get_local_id(0), lane = thread % MATRIX_LANES;
@@ -161,7 +162,8 @@ void multiply(PRODUCT_ARGUMENTS)
     for (int turn = 0; turn < FRAGMENTS_M; turn++) {
         EACH(i, FRAGMENTS_M) if (i == turn) EACH(j, FRAGMENTS_N) {
 % for e in range(instruction.sums):
-            top[sum_row(lane, ${e}) * STRIP_PITCH + j * MATRIX_N] = sums[i][j].s${e};
+            top[sum_row(lane, ${e}) * STRIP_PITCH + j * MATRIX_N] =
+                REDUCED(c, uint, sums[i][j].s${e});
 % endfor
         }
         barrier(CLK_LOCAL_MEM_FENCE);

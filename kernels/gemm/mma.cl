@@ -17,9 +17,12 @@
 ${define_join(warp_m * warp_n // 32 * element.parts, "real", element.wide.real.size)}
 % endif
 <%
-    per_vector, is_complex = 16 // element.size, element.is_complex
+    stored = dict(inputs)["a"]
+    # Entries of one or two bytes are packed in registers, and ldmatrix loads them.
+    is_packed = stored.size <= 2
+    per_vector, is_complex = 16 // stored.size, element.is_complex
     # A step is the terms of one instruction. A lane has `own_terms` of them, in runs of `run`.
-    own_terms = 4 if element.is_narrow else mma_registers
+    own_terms = 8 // stored.size if is_packed else mma_registers
     run = min(per_vector, own_terms)
     threads = 32 * (tile_m // warp_m) * (tile_n // warp_n)
     operands = ("a", tile_m, warp_m, a_access), ("b", tile_n, warp_n, b_access)
@@ -28,23 +31,23 @@ ${define_join(warp_m * warp_n // 32 * element.parts, "real", element.wide.real.s
 #define OWN_TERMS ${own_terms}
 #define STEPS (TILE_K / (4 * OWN_TERMS))
 #define RUN ${run}
-#define STAGE_BYTES ((TILE_M + TILE_N) * TILE_K * ${element.size})
+#define STAGE_BYTES ((TILE_M + TILE_N) * TILE_K * ${stored.size})
 
-typedef ${"uint" if element.is_narrow else "number"} held_t;
+typedef ${"uint" if is_packed else "number"} held_t;
 
 % for name, tile, warp, (along_depth, chunk, is_windows, is_shifted) in operands:
 <%
     fast, slow = (tile_k, tile) if along_depth else (tile, tile_k)
     line_vectors = fast // per_vector
     # One pass over the shared memory banks reads `together` lines, and `apart` vectors of each.
-    if element.is_narrow or along_depth:
-        apart = 1 if element.is_narrow else run * element.size // 4
+    if is_packed or along_depth:
+        apart = 1 if is_packed else run * stored.size // 4
         together = max(1, 8 // line_vectors)
     else:
         apart, together = 2, run
     swizzle = f"line / {together} * {apart} % {min(8, line_vectors)}"
     period = together * max(1, min(8, line_vectors) // apart)
-    across = min(fast // chunk, threads, max(128 // (chunk * element.size), threads // slow))
+    across = min(fast // chunk, threads, max(128 // (chunk * stored.size), threads // slow))
     down = min(slow, threads // across)
     places = [(s, f) for s in range(0, slow, down) for f in range(0, fast, across * chunk)]
     strides = "matrix.row_stride", "matrix.column_stride"
@@ -53,13 +56,13 @@ typedef ${"uint" if element.is_narrow else "number"} held_t;
     if chunk > 1:
         position_stride = "1"
     groups = warp // 8
-    woven = 1 if along_depth or element.is_narrow else min(per_vector, groups)
+    woven = 1 if along_depth or is_packed else min(per_vector, groups)
 %>
 // Returns an entry's place in a stage. Each line's vectors are swizzled, so that a warp's loads
 // have no bank conflicts.
 INLINE uint place_in_${name}(uint line, uint position)
 {
-    return line * ${fast * element.size} + (position * ${element.size} ^ (${swizzle}) * 16);
+    return line * ${fast * stored.size} + (position * ${stored.size} ^ (${swizzle}) * 16);
 }
 
 // A warp's rows come in groups of 8, and WOVEN groups alternate row by row.
@@ -92,10 +95,10 @@ INLINE void copy_${name}(Matrix matrix, global const ${name}_t *from, Unshifted 
               positions = ${"terms" if along_depth else "rows"} - position;
     % for number, (s, f) in enumerate(places):
     <%
-        size = chunk * element.size
+        size = chunk * stored.size
         # The swizzle repeats, so most of a chunk's place is a constant.
-        near = f % (128 // element.size)
-        constant = ((s - s % period) * fast + f - near) * element.size
+        near = f % (128 // stored.size)
+        constant = ((s - s % period) * fast + f - near) * stored.size
         # Loads into registers had better start early, and be in flight together.
         own_share = 0 if is_shifted or size == 2 else f"{number} * shares / {len(places)}"
     %>
@@ -122,7 +125,7 @@ INLINE void copy_${name}(Matrix matrix, global const ${name}_t *from, Unshifted 
         % else:
         if (share == ${own_share})
             copy_async_${size}_if(is_wanted, to, first,
-                                  may_be_short ? entries * ${element.size} : ${size});
+                                  may_be_short ? entries * ${stored.size} : ${size});
         % endif
     }
     % endfor
@@ -137,11 +140,12 @@ INLINE void load_fragment_${name}(local const uchar *stage, uint top, uint step,
                                   held_t held[${groups}][MMA_REGISTERS])
 {
     const uint lane = get_local_id(0) % 32, k = step * 4 * OWN_TERMS;
-    % if element.is_narrow:
+    % if is_packed:
     #pragma unroll
     for (int group = 0; group < ${groups}; group += 2) {
         <% second_group, second_half = ("lane / 8 % 2", "lane / 16")[:: 1 if name == "a" else -1] %>
-        const uint row = top + (group + ${second_group}) * 8, term = k + ${second_half} * 8;
+        const uint row = top + (group + ${second_group}) * 8,
+                   term = k + ${second_half} * ${per_vector};
         % if along_depth:
         const uint4 v =
             load_matrices(local_address(stage) + place_in_${name}(row + lane % 8, term));
@@ -262,6 +266,7 @@ void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""})
     const Range depth =
         depth_for_block(product, product.depth, tile.row, TILE_M, tile.column, TILE_N);
 % endif
+    if (is_gated_off(product.c)) return;
     const uint thread = get_local_id(0), warp = thread / 32;
     const uint top = warp / (TILE_N / WARP_N) * WARP_M, left = warp % (TILE_N / WARP_N) * WARP_N;
     const int rows = product.a.rows - tile.row, columns = product.b.rows - tile.column;
@@ -272,7 +277,7 @@ void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""})
     const int last = max(stages - 1, 0) * TILE_K;
     int copied = 0;
     uint filling = STAGE_BYTES, reading = 0;
-    #define B_START (TILE_M * TILE_K * ${element.size})
+    #define B_START (TILE_M * TILE_K * ${stored.size})
     #define ADVANCE(stage) stage = stage == (STAGES - 1) * STAGE_BYTES ? 0 : stage + STAGE_BYTES
     Unshifted held_a[CHUNKS_A], held_b[CHUNKS_B];
     #define COPY(skipped, k, terms, stage, ...)                                                 \
@@ -361,7 +366,8 @@ void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""})
     if (is_idle) return;
     real totals[WARP_M / 16][WARP_N / 8][PARTS][4];
     #pragma unroll
-    for (int i = 0; i < WARP_M * WARP_N / 32 * PARTS; i++) ((real *)totals)[i] = ((sum_t *)sums)[i];
+    for (int i = 0; i < WARP_M * WARP_N / 32 * PARTS; i++)
+        ((real *)totals)[i] = REDUCED(product.c, uint, ((sum_t *)sums)[i]);
 % if joins:
     if (!join_slices((real *)totals, share, warp, THREADS / 32, join, arrivals, partial)) return;
 % endif

@@ -112,9 +112,10 @@ void multiply(PRODUCT_ARGUMENTS, Blocking blocking, global vector *memory,
         const Tile tile = tile_at(index, a_layout, b_layout, tile_rows, tile_columns, 1);
         const int rows = min(tile_rows, c_layout.rows - tile.row);
         const int columns = min(tile_columns, c_layout.columns - tile.column);
+        const Product product = PRODUCT(tile.product);
+        if (is_gated_off(product.c)) continue;
         if (!is_beyond_triangle(c_layout.flags, tile.row, rows, tile.column, columns))
-            multiply_tile(PRODUCT(tile.product), tile.row, rows, tile.column, columns,
-                          blocking.block_height, blocking.block_depth, blocking.skips_packing,
-                          scratch);
+            multiply_tile(product, tile.row, rows, tile.column, columns, blocking.block_height,
+                          blocking.block_depth, blocking.skips_packing, scratch);
     }
 }

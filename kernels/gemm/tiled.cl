@@ -118,6 +118,7 @@ void multiply(PRODUCT_ARGUMENTS)
 
     const Tile tile = tile_at(get_group_id(0), a_layout, b_layout, TILE_M, TILE_N, BAND);
     const Product product = PRODUCT(tile.product);
+    if (is_gated_off(product.c)) return;
     const Range depth =
         depth_for_block(product, product.depth, tile.row, TILE_M, tile.column, TILE_N);
 

@@ -103,7 +103,7 @@ WIDE void multiply_panels(const Output *output, global const uint *a, global con
 
     const Output c = *output;
     const int rows = min(32L * panels, c.rows - top);
-    #define SUMS(row, j) convert_float16(vload16(2 * (row) + (j), sums))
+    #define SUMS(row, j) convert_float16(REDUCED(c, uint16, vload16(2 * (row) + (j), sums)))
     if (is_whole_block(c, top, rows, left, 32)) {
         #pragma unroll 1
         for (int row = 0; row < rows; row++)
@@ -136,6 +136,7 @@ void multiply(global const uint *packed, global const uint *exponents,
         const long first = index % across * tile_n, panels = min(tile_m, of_a - top);
         const Output c =
             output_at(c_buffer, c_layout, batch, VALUE_OF(alpha), VALUE_OF(beta) EPILOGUE_VALUES);
+        if (is_gated_off(c)) continue;
         global const uint *own = packed + batch * (of_a + of_b) * steps * 512;
         global const uint *least = exponents + batch * (of_a + of_b);
         for (long left = first; left < min(first + tile_n, of_b); left++)

@@ -175,6 +175,7 @@ void multiply(global const x_t *x, Layout x_layout, global const uchar *w, Layou
     DECLARE_TEAM(team, Tile, shares, 1);
     const Output c =
         output_at(c_buffer, c_layout, 0, VALUE_OF(alpha), VALUE_OF(beta) EPILOGUE_VALUES);
+    if (is_gated_off(c)) return;
     const int m = x_layout.rows, n = w_layout.rows;
     const uint down = (m + ITEMS_M - 1) / ITEMS_M;
 
@@ -203,7 +204,7 @@ void multiply(global const x_t *x, Layout x_layout, global const uchar *w, Layou
         for (uint own = share; own < ITEMS_M * ITEMS_N; own += shares) {
             total sum = 0;
             FOR_EACH(e, ITEMS_M * ITEMS_N) sum = e == own ? tile.sum[e] : sum;
-            write_entry(c, top + own / ITEMS_N, left + own % ITEMS_N, sum);
+            write_entry(c, top + own / ITEMS_N, left + own % ITEMS_N, REDUCED(c, uint, sum));
         }
     }
 }

@@ -13,18 +13,19 @@ from clblas.workloads.recipes import RECIPES
 SCRIPT = """
 import dataclasses, sys
 import clblas
-from clblas.core.elements import FLOAT32
+from clblas.core.elements import FLOAT32, FLOAT64
 from clblas.runtime.workspaces import workspace_of
 from clblas.workloads import operands, trial
 from clblas.workloads.case import Case
 
 family, is_cpu, cases = sys.argv[1], sys.argv[2] == "True", eval(sys.argv[3])
+element = FLOAT64 if family == "gemm_ozaki" else FLOAT32
 queue = clblas.default_queue()
 workspace = workspace_of(queue)
 assert "Oclgrind" in workspace.device.name
 nobody = workspace.device.identity._make(["nobody"] * 4)
 workspace.device = dataclasses.replace(
-    workspace.device, is_cpu=is_cpu, has_float64=False, compute_units=2, identity=nobody
+    workspace.device, is_cpu=is_cpu, has_float64=element.is_double, compute_units=2, identity=nobody
 )
 # Without canaries or rounded sizes, the first byte past an operand is out of bounds.
 workspace.results.close()
@@ -32,7 +33,7 @@ operands._MARGIN = 0
 served = set()
 for routine, size, variant in cases:
     with clblas.override_parameters(family), clblas.trace() as launches:
-        assert trial.Trial(Case(routine, FLOAT32, size, variant, True), queue).fault() is None
+        assert trial.Trial(Case(routine, element, size, variant, True), queue).fault() is None
     served |= {launch.family for launch in launches}
 assert family in served
 """

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from typing import ClassVar, NamedTuple
 
-from clblas.core.elements import FLOAT32, Element
-from clblas.core.symbols import decided, most
+from clblas.core.elements import FLOAT16, FLOAT32, INT8, Element
+from clblas.core.symbols import decided, least, most
 from clblas.core.views import CONJUGATE, TRIANGLE, VECTORS, WINDOWS, View
 from clblas.dispatch.family import (
     Constraints,
@@ -26,6 +26,7 @@ from clblas.families.common.local_memory import local_limit, require_local_memor
 from clblas.families.common.tensor_cores import (
     CHECKED_ELEMENTS,
     aligned_entries,
+    is_aligned,
     line_alignment,
     tensor_arithmetic,
     tensor_cores_of,
@@ -45,6 +46,7 @@ from clblas.families.gemm.rounds import (
     is_launch_bound,
     representative,
 )
+from clblas.families.quantized.factor import copy_with_aligned_rows
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -98,6 +100,7 @@ class MmaGemm(Family[Product]):
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield "warps that fit the tile", p.warp_m <= p.tile_m and p.warp_n <= p.tile_n
         yield "at most 16 warps", tiles.warps(p) <= 16
+        element = self._tiled_as(element)
         terms = p.stage_bytes // element.size
         yield (
             "a stage of whole instructions",
@@ -112,7 +115,7 @@ class MmaGemm(Family[Product]):
         return self.space if has_choice else {**self.space, "mma_k": (8,)}
 
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
-        registers = tiles.registers(p, element, self._arithmetic(element))
+        registers = tiles.registers(p, self._tiled_as(element), self._arithmetic(element))
         return registers + 24 <= min(255, tiles.lane_registers(device) // tiles.warps(p))
 
     def lacks(self, device: Device, element: Element) -> str | None:
@@ -164,7 +167,7 @@ class MmaGemm(Family[Product]):
     def _tiles(
         self, problem: Product, p: Parameters, device: Device, copied: Copied
     ) -> tuple[dict[Shape, Parameters], dict[Shape, Occupancy]]:
-        (m, n, _, batch), element = problem.size, problem.element
+        (m, n, _, batch), element = problem.size, self._tiled_as(problem.element)
         shifts = _is_shifted(problem.a) and not copied[0], _is_shifted(problem.b) and not copied[1]
         return tiles.tiles_for(
             tuple(p.items()),
@@ -178,7 +181,7 @@ class MmaGemm(Family[Product]):
 
     def _launch(self, plan: Plan, piece: Piece, p: Parameters, occupancy: Occupancy) -> None:
         problem = piece.product
-        element, a, b = problem.element, problem.a, problem.b
+        element, a, b = self._tiled_as(problem.element), problem.a, problem.b
         m, n, _, _ = problem.size
         local_bytes, is_small = tiles.local_bytes(p, element), is_launch_bound(problem)
         require_local_memory(plan.device, local_bytes)
@@ -192,7 +195,7 @@ class MmaGemm(Family[Product]):
                 **simd.vector_constants(plan.device, element, width),
                 **p.without("stage_bytes", "mma_k"),
                 **part.seam_constants(),
-                tile_k=p.stage_bytes // element.size,
+                tile_k=p.stage_bytes // a.element.size,
                 arithmetic=self._arithmetic(element),
                 compensated=self.precision == "tf32x3",
                 mma_registers=tiles.mma_registers(p, self._arithmetic(element)),
@@ -216,6 +219,43 @@ class MmaGemm(Family[Product]):
 
     def _arithmetic(self, element: Element) -> str:
         return tensor_arithmetic(element, self.precision)
+
+    def _tiled_as(self, element: Element) -> Element:
+        """The element whose tiles take as many registers and as much local memory."""
+        return element
+
+
+class MmaIntegerGemm(MmaGemm):
+    """int8 by int8. Two terms take the place of one of float16, so both lie along the sum."""
+
+    def __init__(self) -> None:
+        super().__init__("int8")
+
+    def lacks(self, device: Device, element: Element) -> str | None:
+        # A product of mixed elements is filed under the one that it is computed in.
+        return super().lacks(device, element) if element is FLOAT32 else "float32"
+
+    def self_check(self, element: Element) -> SelfCheck:
+        return _INTEGER_CHECK
+
+    def suits(self, device: Device, element: Element, size: Size) -> bool:
+        return least(*size[:3]) > 16
+
+    def accepts(self, problem: Product, device: Device) -> bool:
+        return problem.depth > 0
+
+    def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
+        a, b = (
+            rows if rows.runs_along_rows and is_aligned(rows) else copy_with_aligned_rows(plan, rows)
+            for rows in (problem.a, problem.b.transposed())
+        )
+        super().run(plan, problem._replace(a=a, b=b.transposed()), p)
+
+    def _arithmetic(self, element: Element) -> str:
+        return "int8"
+
+    def _tiled_as(self, element: Element) -> Element:
+        return FLOAT16
 
 
 def _idles(length: int, tile: int, warp: int) -> bool:
@@ -245,7 +285,8 @@ def _access(operand: View, is_small: bool) -> _Access:
 def _store_width(c: View, is_small: bool) -> int:
     """Where rows are not aligned at all, the kernel has a shorter way than vectors of one."""
     width = _chunk(c, is_small)
-    return width if width > 1 else 16 // c.element.size
+    # The rows of a patch are aligned for no more than 8 sums.
+    return least(8, width if width > 1 else 16 // c.element.size)
 
 
 # These take no more local memory than the driver promises, which has checks of its own.
@@ -269,3 +310,4 @@ _CHECKS = {
     )
     for arithmetic, element in CHECKED_ELEMENTS.items()
 }
+_INTEGER_CHECK = product_check("mma.sync in int8", MmaIntegerGemm(), INT8, _CHECKED)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
-from clblas.core.elements import FLOAT16, FLOAT32, FLOAT64, Element
+from clblas.core.elements import FLOAT16, FLOAT32, FLOAT64, INT8, Element
 from clblas.core.errors import ArgumentValueError
 from clblas.core.lines import Lines
 from clblas.core.scalars import Scalar
@@ -15,13 +15,16 @@ from clblas.families.arrays.copy_matrix import dense_copy
 from clblas.families.gemm.direct import DirectGemm
 from clblas.families.gemm.hopper import HopperGemm
 from clblas.families.gemm.matrix import MatrixGemm
-from clblas.families.gemm.mma import MmaGemm
+from clblas.families.gemm.mma import MmaGemm, MmaIntegerGemm
+from clblas.families.gemm.ozaki import OzakiGemm, in_blocks
 from clblas.families.gemm.packed import PackedGemm
 from clblas.families.gemm.product import Epilogue, Product
 from clblas.families.gemm.tiled import TiledGemm
-from clblas.families.gemm.words import FOR_BFLOAT16
+from clblas.families.gemm.words import FOR_BFLOAT16, FOR_INT8
 from clblas.families.level2.matvec import multiply_vector
 from clblas.families.level2.matvec_problem import Matvec
+from clblas.families.quantized.direct import DirectIntegerGemm
+from clblas.families.quantized.hopper import HopperByteGemm
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 
@@ -73,6 +76,16 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
         yield Sample("gemm_strided_batched", size, 1.2 * weight, neighbours=(beside,))
 
 
+def _int8_samples(device: Device, element: Element) -> Iterator[Sample]:
+    if element is FLOAT32:
+        yield Sample("int8_linear", (4096 if device.profile.is_large else 1024,) * 3, 1)
+
+
+def _ozaki_samples(device: Device, element: Element) -> Iterator[Sample]:
+    if element is FLOAT64:
+        yield Sample("ozaki_gemm", (4096 if device.profile.is_large else 512,) * 3, 0.3)
+
+
 def _loose_operation(precision: str) -> Operation[Product]:
     families = HopperGemm(precision), MmaGemm(precision)
 
@@ -102,6 +115,23 @@ GEMM: Operation[Product] = Operation(
 )
 GEMM_TF32, GEMM_TF32X3 = _loose_operation("tf32"), _loose_operation("tf32x3")
 LOOSE_GEMMS = {"tf32": GEMM_TF32, "tf32x3": GEMM_TF32X3}
+GEMM_INT8: Operation[Product] = Operation(
+    "gemm_int8",
+    (
+        HopperByteGemm("int8", INT8),
+        MmaIntegerGemm(),
+        MatrixGemm(DirectIntegerGemm(), INT8),
+        *FOR_INT8,
+        DirectIntegerGemm(),
+    ),
+    _WEIGHTS,
+    _LARGE,
+    _int8_samples,
+)
+_OZAKI = OzakiGemm(GEMM_INT8, GEMM)
+GEMM_OZAKI: Operation[Product] = Operation(
+    "gemm_ozaki", (_OZAKI,), _WEIGHTS, _LARGE, _ozaki_samples, GEMM
+)
 
 
 def check_lengths(product: Product) -> None:
@@ -111,8 +141,9 @@ def check_lengths(product: Product) -> None:
         )
 
 
-def multiply(plan: Plan, product: Product, precision: str = "strict") -> None:
-    """Add the launches that compute `product`."""
+def multiply(plan: Plan, product: Product, precision: str | None = None) -> None:
+    """Add the launches that compute `product`, by default in the plan's precision."""
+    precision = precision or plan.precision
     if product.c.size == 0:
         return
     check_lengths(product)
@@ -132,6 +163,9 @@ def multiply(plan: Plan, product: Product, precision: str = "strict") -> None:
         _multiply_vector(plan, product.transposed() if product.c.rows == 1 else product)
     elif loose and product.depth and not loose.families[-1].missing(plan.device, product.element):
         loose(plan, product)
+    elif precision == "int8" and _OZAKI.is_wanted(product, plan.device):
+        for block in in_blocks(plan, product):
+            GEMM_OZAKI(plan, block)
     else:
         GEMM(plan, product)
 

@@ -41,6 +41,12 @@ class Epilogue(NamedTuple):
     segments: tuple[int, int] | None = None
     # These float32 vectors first multiply each row and each column, in every product of a batch.
     scales: tuple[View | None, View | None] = None, None
+    # This uint32 vector has a word for each product of a batch. The device skips a product whose
+    # word is zero, and those come last.
+    gates: View | None = None
+    # Whether the words are moduli, and C gets the residues of int8 operands' sums. It is then of
+    # uint8, with rows that are aligned and padded to 16 bytes.
+    reduces: bool = False
 
     def transposed(self) -> Epilogue:
         return self._replace(along_rows=not self.along_rows, scales=self.scales[::-1])
@@ -56,7 +62,12 @@ class Epilogue(NamedTuple):
         bias = None if self.bias is None else "rows" if self.along_rows else "columns"
         activation = self.activation.real if self.activation else None
         scales = tuple(view and ("each" if view.strides[0] else "one") for view in self.scales)
-        return {"epilogue": (bias, activation, bool(self.segments)), "scales": scales}
+        used = [name for name, it in (("gated", self.gates), ("reduces", self.reduces)) if it]
+        return {
+            "epilogue": (bias, activation, bool(self.segments)),
+            "scales": scales,
+            **dict.fromkeys(used, "yes"),
+        }
 
     def arguments(self) -> list[Argument]:
         memory, offset, stride = strided_arguments(self.bias)
@@ -66,6 +77,8 @@ class Epilogue(NamedTuple):
         if any(self.scales):
             rows, columns = map(strided_arguments, self.scales)
             arguments += rows[0], columns[0], packed("4q", *rows[1:], *columns[1:])
+        if self.gates:
+            arguments += self.gates.memory, packed("2q", self.gates.offset, *self.gates.strides)
         return arguments
 
 
@@ -134,6 +147,19 @@ class Product(NamedTuple):
         epilogue = self.epilogue and self.epilogue.rows(start, count)
         a, c = (view.sliced(-2, start, count) for view in (self.a, self.c))
         return self._replace(a=a, c=c, epilogue=epilogue)
+
+    def member(self, index: int) -> Product:
+        """One product of a batch that has no table, with one bias for all."""
+        a, b, c = (
+            view.sliced(0, index, 1)._replace(shape=view.shape[1:], strides=view.strides[1:])
+            if len(view.shape) == 3
+            else view
+            for view in (self.a, self.b, self.c)
+        )
+        epilogue = self.epilogue
+        if epilogue and epilogue.gates:
+            epilogue = epilogue._replace(gates=epilogue.gates.sliced(0, index, 1))
+        return self._replace(a=a, b=b, c=c, epilogue=epilogue)
 
     def arguments(self, plan: Plan) -> list[Argument]:
         """The values of PRODUCT_ARGUMENTS in `gemm/product.cl`."""

@@ -11,7 +11,7 @@ from clblas.core.symbols import least
 from clblas.core.views import TRIANGLE
 from clblas.dispatch.family import ceil_div, round_up, useful_group
 from clblas.families.common import simd
-from clblas.families.gemm.product import Product
+from clblas.families.gemm.product import Epilogue, Product
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
@@ -54,6 +54,7 @@ def in_slices(plan: Plan, problem: Product, wanted: int) -> Iterator[Product]:
     device = plan.device
     width = simd.native_width(device, wide)
     partial = plan.scratch(wide, (batch * slices, m, n), width)
+    gates = problem.epilogue and problem.epilogue.gates
     yield Product(
         Scalar(1, wide),
         problem.a,
@@ -61,6 +62,7 @@ def in_slices(plan: Plan, problem: Product, wanted: int) -> Iterator[Product]:
         Scalar(0, wide),
         partial.structured(problem.c.flags & TRIANGLE),
         slice_depth=depth,
+        epilogue=Epilogue(gates=gates) if gates and gates.strides == (0,) else None,
         geometry=problem.geometry,
     )
 

@@ -145,4 +145,6 @@ class DirectIntegerGemm(_Direct[Product]):
         weights = problem.b.transposed()
         if not simd.has_vector_rows(weights, p.span, plan.device):
             weights = copy_with_aligned_rows(plan, weights)
-        self._launch(plan, Dots(problem._replace(b=weights.transposed())), p)
+        problem = problem._replace(b=weights.transposed())
+        for index in range(problem.c.batch):
+            self._launch(plan, Dots(problem.member(index)), p)

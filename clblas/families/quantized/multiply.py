@@ -11,11 +11,9 @@ from clblas.core.scalars import Scalar
 from clblas.core.views import View
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.common.tensor_cores import HALVES
-from clblas.families.gemm.matrix import MatrixGemm
-from clblas.families.gemm.multiply import GEMM, check_lengths, multiply
+from clblas.families.gemm.multiply import GEMM, GEMM_INT8, check_lengths, multiply
 from clblas.families.gemm.product import Epilogue, Product
-from clblas.families.gemm.words import FOR_INT8
-from clblas.families.quantized.direct import FEW_ROWS, DirectDots, DirectIntegerGemm
+from clblas.families.quantized.direct import FEW_ROWS, DirectDots
 from clblas.families.quantized.dots import Dots
 from clblas.families.quantized.factor import Factor, decode, first_column
 from clblas.families.quantized.hopper import HopperByteGemm, HopperDots
@@ -51,28 +49,11 @@ def _float8_samples(device: Device, element: Element) -> Iterator[Sample]:
         yield Sample("float8_linear", (4096,) * 3, 1)
 
 
-def _int8_samples(device: Device, element: Element) -> Iterator[Sample]:
-    if element is FLOAT32:
-        yield Sample("int8_linear", (4096 if device.profile.is_large else 1024,) * 3, 1)
-
-
 QUANTIZED: Operation[Dots] = Operation(
     "quantized", (_HOPPER, _MMA, DirectDots()), (2, 0.5, 0.25, 2), (1, 8192, 8192, 4), _dots_samples
 )
 GEMM_FLOAT8: Operation[Product] = Operation(
     "gemm_float8", (_HOPPER_FLOAT8,), GEMM.weights, GEMM.large_size, _float8_samples, GEMM
-)
-GEMM_INT8: Operation[Product] = Operation(
-    "gemm_int8",
-    (
-        HopperByteGemm("int8", INT8),
-        MatrixGemm(DirectIntegerGemm(), INT8),
-        *FOR_INT8,
-        DirectIntegerGemm(),
-    ),
-    GEMM.weights,
-    GEMM.large_size,
-    _int8_samples,
 )
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clblas.core.elements import COMPLEX128, FLOAT64
 from clblas.workloads.case import Expected, Work
 from clblas.workloads.maker import (
     Maker,
@@ -64,6 +65,12 @@ def _gemm(maker: Maker, *, is_triangle: bool = False) -> Work:
     truncation = k / 16 * 2**-24 if maker.element.is_narrow else 0
     traffic, lengths = m * k + k * n + m * n, {"m": m, "n": n, "k": k}
     return Work(arguments, expected, flops, traffic, outputs, lengths, truncation=truncation)
+
+
+def _ozaki_gemm(maker: Maker) -> Work:
+    work = _gemm(maker)
+    work.arguments["precision"], work.function = "int8", "gemm"
+    return work
 
 
 def _strided_batch(maker: Maker, *, is_scaled: bool = True) -> Work:
@@ -242,6 +249,16 @@ RECIPES = {
             Benchmark("d", (6000, 6000, 48), (3000, 3000, 48), "nt"),
             Benchmark("s", (48, 48, 400_000), (48, 48, 400_000), "tn"),
         ),
+    ),
+    "ozaki_gemm": Recipe(
+        _ozaki_gemm,
+        "gemm_ozaki",
+        PRODUCT,
+        (168, 152, 200),
+        (4096,) * 3,
+        ("nn", "ct"),
+        (FLOAT64, COMPLEX128),
+        simulated=(((9, 21, 37), "nn"), ((18, 3, 5), "tt")),
     ),
     "gemmt": Recipe(
         partial(_gemm, is_triangle=True),
