@@ -23,7 +23,7 @@ CASES = [
 MMA, DIRECT, HOPPER = "quantized_mma", "quantized_direct", "quantized_hopper"
 FIRST_LAUNCHES = {
     "H100": [MMA, DIRECT, HOPPER, HOPPER, "gemm_hopper_float8", "gemm_hopper_int8"],
-    "RTX 3080": [MMA, DIRECT, MMA, PANEL, "gemm_tiled", "gemm_direct_int8"],
+    "RTX 3080": [MMA, DIRECT, MMA, PANEL, "gemm_tiled", "gemm_mma_int8"],
     "Arc A770": [DIRECT, DIRECT, *["gemm_tiled"] * 3, "gemm_matrix_int8"],
 }
 
@@ -61,9 +61,9 @@ def test_every_format_on_tensor_cores(name, element, device, queue, rng):
 
 
 @pytest.mark.parametrize("element", [FLOAT32, FLOAT16, BFLOAT16], ids=str)
-@pytest.mark.parametrize("kind", ["float8", "int8"])
-def test_pairs_of_bytes_on_tensor_cores(kind, element, device, queue, rng):
-    name = f"gemm_hopper_{kind}"
+@pytest.mark.parametrize("name", ["gemm_hopper_float8", "gemm_hopper_int8", "gemm_mma_int8"])
+def test_pairs_of_bytes_on_tensor_cores(name, element, device, queue, rng):
+    kind = name.rpartition("_")[2]
     for size in (1000, 2504, 1040), (295, 325, 395), (3, 512, 8200):
         case = Case(f"{kind}_linear", element, size, "", True)
         parameters = random_point(name, FLOAT32, device, rng)

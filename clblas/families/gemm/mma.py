@@ -246,7 +246,9 @@ class MmaIntegerGemm(MmaGemm):
 
     def run(self, plan: Plan, problem: Product, p: Parameters) -> None:
         a, b = (
-            rows if rows.runs_along_rows and is_aligned(rows) else copy_with_aligned_rows(plan, rows)
+            rows
+            if rows.runs_along_rows and is_aligned(rows)
+            else copy_with_aligned_rows(plan, rows)
             for rows in (problem.a, problem.b.transposed())
         )
         super().run(plan, problem._replace(a=a, b=b.transposed()), p)

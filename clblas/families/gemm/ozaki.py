@@ -144,8 +144,8 @@ class OzakiGemm(Family[Product]):
         bounds = View(c.memory, BFLOAT16, 0, (1, m, parts * n), (0, pitch, 1))
         triangle = 0 if element.is_complex else problem.c.flags & TRIANGLE
         one, zero, b = Scalar(1, FLOAT32), Scalar(0, FLOAT32), b.transposed()
-        magnitudes = (each.sliced(0, len(MODULI), 1) for each in (a, b))
-        self._integers(plan, Product(one, *magnitudes, zero, bounds.structured(triangle)))
+        of_a, of_b = (each.sliced(0, len(MODULI), 1) for each in (a, b))
+        self._integers(plan, Product(one, of_a, of_b, zero, bounds.structured(triangle)))
         target = problem._replace(c=simd.for_writing(problem.c, width, device))
         along = 1 if device.profile.has_warps else 32
         groups = ceil_div(m, p.rows) * ceil_div(n, width * p.threads * along)

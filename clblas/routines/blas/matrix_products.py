@@ -45,7 +45,8 @@ def _gemm(
     """c = alpha op(a) op(b) + beta c.
 
     op is nothing, the transpose or the conjugate transpose for a `trans_` of 0, 1 or 2.
-    A `precision` of "tf32" or "tf32x3" lets tensor cores round float32 operands.
+    A `precision` of "tf32" or "tf32x3" lets tensor cores round float32 operands. "int8" computes
+    float64 and complex128 from exact int8 products, where that is as accurate.
     """
     call.begin(queue, wait_for, a=a, b=b, c=c)
     transposes = transposition("trans_a", trans_a), transposition("trans_b", trans_b)

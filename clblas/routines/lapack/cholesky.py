@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from clblas.calls.arguments import Events, Operand, Queue, integer, triangle
+from clblas.calls.arguments import Events, Operand, Queue, integer, precision_named, triangle
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome
 from clblas.calls.results import Result
@@ -61,6 +61,7 @@ def _potrf(
     clean: int = 1,
     overwrite_a: int = 0,
     *,
+    precision: str = "strict",
     queue: Queue = None,
     wait_for: Events = None,
 ) -> Outcome:
@@ -70,6 +71,7 @@ def _potrf(
     `info` is i, and only the block before it is a factor.
     """
     call.begin(queue, wait_for, a=a)
+    call.plan.precision = precision_named(precision)
     source, target, result = stacks.overwritten(call, "a", overwrite_a)
     is_clean = bool(integer("clean", clean, 1))
     return result, factor_cholesky(call, stacks.square("a", source), target, lower, clean=is_clean)
@@ -103,11 +105,13 @@ def _posv(
     overwrite_a: int = 0,
     overwrite_b: int = 0,
     *,
+    precision: str = "strict",
     queue: Queue = None,
     wait_for: Events = None,
 ) -> Outcome:
     """c, x, info: `potrf` and then `potrs`. Where `info` is not 0, x is b."""
     call.begin(queue, wait_for, a=a, b=b)
+    call.plan.precision = precision_named(precision)
     source, target, factor = stacks.overwritten(call, "a", overwrite_a)
     x, result = stacks.right_hand_sides(call, stacks.square("a", source), overwrite_b)
     info = factor_cholesky(call, source, target, lower, clean=False)

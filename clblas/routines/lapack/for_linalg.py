@@ -5,7 +5,7 @@ Their callers have checked that the operands are stacks of matrices, and square 
 
 from __future__ import annotations
 
-from clblas.calls.arguments import Events, Operand, Queue
+from clblas.calls.arguments import Events, Operand, Queue, precision_named
 from clblas.calls.call import Call
 from clblas.calls.forms import Definition, DeviceRoutine, Outcome, P, form
 from clblas.calls.operands import as_matrix
@@ -28,18 +28,30 @@ from clblas.routines.lapack.scaling import as_reals, compute, reduce
 
 
 def _cholesky(
-    call: Call, a: Operand, lower: bool, queue: Queue = None, wait_for: Events = None
+    call: Call,
+    a: Operand,
+    lower: bool,
+    precision: str,
+    queue: Queue = None,
+    wait_for: Events = None,
 ) -> Outcome:
     call.begin(queue, wait_for, a=a)
+    call.plan.precision = precision_named(precision)
     source = stacks.square("a", call.array("a"))
     factor = call.new(source.shape, "C")
     return Result(factor), factor_cholesky(call, source, factor, lower, clean=True)
 
 
 def _solve(
-    call: Call, a: Operand, b: Operand | None, queue: Queue = None, wait_for: Events = None
+    call: Call,
+    a: Operand,
+    b: Operand | None,
+    precision: str = "strict",
+    queue: Queue = None,
+    wait_for: Events = None,
 ) -> Outcome:
     call.begin(queue, wait_for, a=a, b=b)
+    call.plan.precision = precision_named(precision)
     plan, source = call.plan, stacks.square("a", call.array("a"))
     shape = source.shape if b is None else stacks.shape_of_solutions(source.shape, call.shape("b"))
     result, info = Result(x := call.new(shape, "C")), stacks.new_info(call, source)
@@ -76,8 +88,11 @@ def _determinant(
     return (Result(values), Result(logarithms)) if logarithms else Result(values)
 
 
-def _qr(call: Call, a: Operand, mode: str, queue: Queue = None, wait_for: Events = None) -> Outcome:
+def _qr(
+    call: Call, a: Operand, mode: str, precision: str, queue: Queue = None, wait_for: Events = None
+) -> Outcome:
     call.begin(queue, wait_for, a=a)
+    call.plan.precision = precision_named(precision)
     plan, source = call.plan, stacks.as_matrices("a", call.array("a"))
     *stack, m, n = source.shape
     k, matrices = least(m, n), stacks.batch_of(plan, source)

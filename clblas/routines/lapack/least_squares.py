@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from clblas.calls.arguments import Events, Operand, Queue, integer
+from clblas.calls.arguments import Events, Operand, Queue, integer, precision_named
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome
 from clblas.calls.operands import as_matrix
@@ -29,6 +29,7 @@ def _gels(
     overwrite_a: int = 0,
     overwrite_b: int = 0,
     *,
+    precision: str = "strict",
     queue: Queue = None,
     wait_for: Events = None,
 ) -> Outcome:
@@ -39,6 +40,7 @@ def _gels(
     If diagonal entry i of its triangle is zero, `info` is i + 1 and x is b.
     """
     call.begin(queue, wait_for, a=a, b=b)
+    call.plan.precision = precision_named(precision)
     plan, adjoint = call.plan, is_adjoint(call, trans)
     integer("lwork", lwork, 0)
     (m, n), rows = as_matrix("a", call.array("a")).shape, as_matrix("b", call.array("b")).rows

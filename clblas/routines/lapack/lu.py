@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
-from clblas.calls.arguments import Events, Operand, Queue, count, integer, transposition
+from clblas.calls.arguments import (
+    Events,
+    Operand,
+    Queue,
+    count,
+    integer,
+    precision_named,
+    transposition,
+)
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome
 from clblas.calls.operands import OwnType, as_matrix
@@ -101,13 +109,20 @@ def _factor(plan: Plan, source: View, target: View, pivots: View, info: View) ->
 
 
 def _getrf(
-    call: Call, a: Operand, overwrite_a: int = 0, *, queue: Queue = None, wait_for: Events = None
+    call: Call,
+    a: Operand,
+    overwrite_a: int = 0,
+    *,
+    precision: str = "strict",
+    queue: Queue = None,
+    wait_for: Events = None,
 ) -> Outcome:
     """lu, piv, info: P A = L U, with U and the unit triangle L in one array.
 
     Row i was swapped with row `piv[i]`. If diagonal entry i of U is zero, `info` is i + 1.
     """
     call.begin(queue, wait_for, a=a)
+    call.plan.precision = precision_named(precision)
     source, target, result = stacks.overwritten(call, "a", overwrite_a)
     pivots, info = _new_pivots(call, source), stacks.new_info(call, source)
     _factor(call.plan, source, target, pivots.view, info.view)
@@ -146,11 +161,13 @@ def _gesv(
     overwrite_a: int = 0,
     overwrite_b: int = 0,
     *,
+    precision: str = "strict",
     queue: Queue = None,
     wait_for: Events = None,
 ) -> Outcome:
     """lu, piv, x, info: `getrf` and then `getrs`. Where `info` is not 0, x is b."""
     call.begin(queue, wait_for, a=a, b=b)
+    call.plan.precision = precision_named(precision)
     plan, (source, target, lu) = call.plan, stacks.overwritten(call, "a", overwrite_a)
     x, result = stacks.right_hand_sides(call, stacks.square("a", source), overwrite_b)
     pivots, info = _new_pivots(call, source), stacks.new_info(call, source)

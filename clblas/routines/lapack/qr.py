@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from clblas.calls.arguments import Events, Operand, Queue, describe, integer
+from clblas.calls.arguments import Events, Operand, Queue, describe, integer, precision_named
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome
 from clblas.calls.results import Result
@@ -132,6 +132,7 @@ def _geqrf(
     lwork: int | None = None,
     overwrite_a: int = 0,
     *,
+    precision: str = "strict",
     queue: Queue = None,
     wait_for: Events = None,
 ) -> Outcome:
@@ -141,6 +142,7 @@ def _geqrf(
     column i of `qr`. An `lwork` of -1 only asks for `work`.
     """
     call.begin(queue, wait_for, a=a)
+    call.plan.precision = precision_named(precision)
     plan, (source, target, result) = call.plan, stacks.overwritten(call, "a", overwrite_a)
     taus = Result(call.new((*source.shape[:-2], least(source.rows, source.columns)), "C"))
     if _is_query(lwork):

@@ -26,6 +26,7 @@ def cho_factor(
     overwrite_a: bool = False,
     check_finite: bool = True,
     *,
+    precision: str = "strict",
     queue: Queue = None,
     wait_for: Events = None,
 ) -> tuple[Any, bool]:
@@ -34,7 +35,9 @@ def cho_factor(
     given.refuse_recording("potrf")
     if given.arrays[0].shape in ((), (1,)):
         given.arrays[0] = given.arrays[0].reshape(1, 1)
-    factor, info = given.call(potrf, given.matrices(), bool(lower), 0, bool(overwrite_a))
+    factor, info = given.call(
+        potrf, given.matrices(), bool(lower), 0, bool(overwrite_a), precision=precision
+    )
     given.check(info, indefinite)
     return factor, lower
 
@@ -63,13 +66,16 @@ def lu_factor(
     overwrite_a: bool = False,
     check_finite: bool = True,
     *,
+    precision: str = "strict",
     queue: Queue = None,
     wait_for: Events = None,
 ) -> tuple[Any, Any]:
     """L and U in one matrix, and the pivots, for `lu_solve`. A singular matrix gives a warning."""
     given = _operands("lu_factor", queue, wait_for, check_finite, a=a)
     given.refuse_recording("getrf")
-    lu, pivots, info = given.call(getrf, given.matrices(square=False), bool(overwrite_a))
+    lu, pivots, info = given.call(
+        getrf, given.matrices(square=False), bool(overwrite_a), precision=precision
+    )
     if message := given.failure(info, singular):
         # Importing scipy.linalg takes a third of a second.
         from scipy.linalg import LinAlgWarning

@@ -59,10 +59,10 @@ class Operands:
     def place(self) -> dict[str, Any]:
         return {"queue": self.queue, "wait_for": self.wait_for}
 
-    def call(self, routine: Callable[..., Any], *arguments: Any) -> Any:
+    def call(self, routine: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         """Run a routine in this place. Its errors name the function instead of the routine."""
         try:
-            return routine(*arguments, **self.place)
+            return routine(*arguments, **options, **self.place)
         except Error as error:
             message = str(error).removeprefix(f"{routine.__name__}: ")
             raise type(error)(f"{self.function}: {message}") from None

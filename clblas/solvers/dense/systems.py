@@ -29,17 +29,30 @@ class SlogdetResult(NamedTuple):
 
 
 def cholesky(
-    a: Operand, /, *, upper: bool = False, queue: Queue = None, wait_for: Events = None
+    a: Operand,
+    /,
+    *,
+    upper: bool = False,
+    precision: str = "strict",
+    queue: Queue = None,
+    wait_for: Events = None,
 ) -> Any:
     """The L of A = L L^H from the lower triangle of `a`, or the U of A = U^H U from the upper."""
     given = Operands("cholesky", queue, wait_for, a=a)
     given.refuse_recording("potrf")
-    factor, info = routines.cholesky(given.matrices(), not upper, queue, given.wait_for)
+    factor, info = routines.cholesky(given.matrices(), not upper, precision, queue, given.wait_for)
     given.check(info, indefinite)
     return factor
 
 
-def qr(a: Operand, mode: str = "reduced", *, queue: Queue = None, wait_for: Events = None) -> Any:
+def qr(
+    a: Operand,
+    mode: str = "reduced",
+    *,
+    precision: str = "strict",
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Any:
     """Q and R, with min(m, n) columns of Q, or all of them if "complete".
 
     The mode "r" gives R alone, and "raw" the transpose of LAPACK's reflectors, and their taus.
@@ -47,24 +60,33 @@ def qr(a: Operand, mode: str = "reduced", *, queue: Queue = None, wait_for: Even
     given = Operands("qr", queue, wait_for, a=a)
     if not isinstance(mode, str) or mode not in _MODES:
         raise ArgumentValueError(f"qr: mode is {describe(mode)}, but must be one of {_MODES}")
-    results = routines.qr(given.matrices(square=False), mode, queue, given.wait_for)
+    results = routines.qr(given.matrices(square=False), mode, precision, queue, given.wait_for)
     return results if mode in ("r", "raw") else QRResult(*results)
 
 
-def solve(a: Operand, b: Operand, *, queue: Queue = None, wait_for: Events = None) -> Any:
+def solve(
+    a: Operand,
+    b: Operand,
+    *,
+    precision: str = "strict",
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Any:
     """The x of a x = b. `b` is one vector if it has one axis, and otherwise a stack of matrices."""
     given = Operands("solve", queue, wait_for, a=a, b=b)
     given.refuse_recording("gesv")
-    x, info = routines.solve(given.matrices(), given.arrays[1], queue, given.wait_for)
+    x, info = routines.solve(given.matrices(), given.arrays[1], precision, queue, given.wait_for)
     given.check(info, singular)
     return x
 
 
-def inv(a: Operand, *, queue: Queue = None, wait_for: Events = None) -> Any:
+def inv(
+    a: Operand, *, precision: str = "strict", queue: Queue = None, wait_for: Events = None
+) -> Any:
     """The inverse. To solve a system, `solve` is quicker and more accurate."""
     given = Operands("inv", queue, wait_for, a=a)
     given.refuse_recording("getri")
-    x, info = routines.inv(given.matrices(), None, queue, given.wait_for)
+    x, info = routines.inv(given.matrices(), None, precision, queue, given.wait_for)
     given.check(info, singular)
     return x
 

@@ -110,4 +110,6 @@ def test_the_arguments_are_scipys(name):
         assert ours == [*inspect.signature(reference.get_lapack_funcs).parameters]
         return
     listed = getattr(reference, name).__doc__.splitlines()[0].partition("(")[2]
-    assert ours == [*listed.translate(str.maketrans("", "", "[])")).split(","), "queue", "wait_for"]
+    added = ["precision"] * name.endswith(("potrf", "posv", "getrf", "gesv", "geqrf", "gels"))
+    theirs = listed.translate(str.maketrans("", "", "[])")).split(",")
+    assert ours == [*theirs, *added, "queue", "wait_for"]
