@@ -103,7 +103,7 @@ def _run_self_checks(device: Device) -> dict[str, str]:
 def _elements(device: Device, routine: str, precisions: Sequence[str], turn: int) -> list[Element]:
     """Building kernels takes most of the time, so routines take turns with the other types."""
     usable = [e for e in elements_of(routine) if device.has_float64 or not e.is_double]
-    if precisions:
+    if precisions or not usable:
         return [BY_PREFIX[prefix] for prefix in precisions if BY_PREFIX[prefix] in usable]
     first, *others = usable
     return [first, *([others[turn % len(others)]] if others else [])]

@@ -14,7 +14,7 @@ from clblas.calls import arguments, device_scalars, operands
 from clblas.calls.aliasing import Aliasing
 from clblas.calls.device_array import DeviceArray
 from clblas.calls.host_operands import HostOperands
-from clblas.calls.operands import OwnType, as_matrix, matrix_shape
+from clblas.calls.operands import MIXABLE, Mixed, OwnType, as_matrix, matrix_shape
 from clblas.calls.results import Result
 from clblas.core.elements import FLOAT32, FLOAT64, STORED_BY_DTYPE, Element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError, DeviceError, RecordingError
@@ -51,19 +51,32 @@ class Call:
 
     def begin(self, queue: Any, wait_for: Any, /, **given: Any) -> None:
         """Settle the element and the queue from the operands. Those left out are None."""
-        deciding, self._given = {}, {}
+        deciding, mixed, self._given = {}, {}, {}
         for name, marked in given.items():
-            value = self._given[name] = marked.operand if type(marked) is OwnType else marked
+            value = self._given[name] = (
+                marked.operand if type(marked) in (OwnType, Mixed) else marked
+            )
             if value is None:
                 continue
             if isinstance(value, DeviceArray):
                 self._arrays[name] = self.device_arrays[name] = value
             else:
                 self._arrays[name] = self.host_arrays[name] = operands.as_host_array(name, value)
-            if value is marked:
+            if type(marked) is not OwnType:
                 deciding[name] = self._arrays[name]
+            if type(marked) is Mixed and self.dtype(name) in MIXABLE and len(self._elements) > 1:
+                mixed[name] = MIXABLE[self.dtype(name)]
+        # Only another array on the device can overrule a mixed one there.
+        leader = next((name for name in self.device_arrays if name in deciding.keys() - mixed), "")
+        if mixed and leader and self.dtype(leader) in MIXABLE:
+            deciding = {name: array for name, array in deciding.items() if name not in mixed}
         # If every operand has its own type, the definition sets the element that scalars take.
         self.element = operands.element_of(deciding, self._elements) if deciding else FLOAT32
+        self._own_elements = {
+            name: element
+            for name, element in mixed.items()
+            if name in self.device_arrays or self.element is FLOAT32
+        }
         self.wait_for = arguments.events(wait_for)
         self.queue = operands.queue_for(queue, self.device_arrays)
         self.plan = Plan(workspace_of(self.queue), defers_builds=self._defers_builds)
@@ -135,12 +148,13 @@ class Call:
 
     def array(self, name: str, element: Element | None = None) -> View:
         """An input in its own shape. One on the host is cast to `element`."""
+        element = element or self._own_elements.get(name, self.element)
         if name in self.host_arrays:
-            return self.host.whole(name, element or self.element)
+            return self.host.whole(name, element)
         if name not in self.device_views:
             if name not in self.device_arrays:
                 self.shape(name)
-            array, element = self.device_arrays[name], element or self.element
+            array = self.device_arrays[name]
             self.device_views[name] = operands.device_view(self.plan, name, array, element)
         return self.device_views[name]
 
@@ -158,7 +172,8 @@ class Call:
     def vector(self, name: str, entries: Entries) -> View:
         """Some entries of an input, counted in Fortran order, and apart from the outputs."""
         if name in self.host_arrays:
-            return self.apart(self.host.vector(name, self.element, entries))
+            element = self._own_elements.get(name, self.element)
+            return self.apart(self.host.vector(name, element, entries))
         return self.apart(self._aliasing.flattened(self.array(name)).at(entries))
 
     def apart(self, view: View) -> View:

@@ -12,7 +12,15 @@ from numpy.typing import DTypeLike, NDArray
 from clblas.calls.arguments import describe
 from clblas.calls.device_array import DeviceArray
 from clblas.calls.plain_arrays import adopted, plain_class
-from clblas.core.elements import BY_DTYPE, STORED_BY_DTYPE, Element, common_element
+from clblas.core.elements import (
+    BFLOAT16,
+    BY_DTYPE,
+    FLOAT16,
+    FLOAT32,
+    STORED_BY_DTYPE,
+    Element,
+    common_element,
+)
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.views import View
 from clblas.runtime.plan import Plan
@@ -23,6 +31,25 @@ class OwnType(NamedTuple):
     """Marks an operand whose dtype neither decides the call's element nor has to be it."""
 
     operand: Any
+
+
+class Mixed(NamedTuple):
+    """Marks an operand that the kernels can read as any of `MIXABLE`, whichever the call has."""
+
+    operand: Any
+
+
+MIXABLE = {element.dtype: element for element in (FLOAT32, FLOAT16, BFLOAT16)}
+
+
+def factors(a: Any, b: Any) -> tuple[Any, Any]:
+    """The operands of a product. One of 16 bits beside one of float32 is marked `Mixed`."""
+    elements = [
+        MIXABLE.get(x.dtype) if isinstance(x, DeviceArray | np.ndarray) else None for x in (a, b)
+    ]
+    if None in elements or elements.count(FLOAT32) != 1:
+        return a, b
+    return (a, Mixed(b)) if elements[0] is FLOAT32 else (Mixed(a), b)
 
 
 def as_host_array(name: str, value: Any) -> NDArray[Any]:

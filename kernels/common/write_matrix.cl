@@ -16,13 +16,18 @@
     bias, activation, segmented = context.get("epilogue", (None, None, False))
     row_scales, column_scales = scales = context.get("scales", (None, None))
     gated, reduces = "gated" in context.keys(), "reduces" in context.keys()
-    more = [("global const output_t *", "bias"), ("Epilogue ", "epilogue")] * has_epilogue
+    more = [("global const addend_t *", "bias"), ("Epilogue ", "epilogue")] * has_epilogue
     if any(scales):
         more += [("global const float *", f"{side}_scales") for side in ("row", "column")]
         more += [("Scaling ", "scaling")]
     more += [("global const uint *", "gates"), ("Spacing ", "gating")] * gated
 %>
 ${storage("output", output)}
+% if bias:
+${storage("addend", context["bias_element"])}
+% else:
+typedef output_t addend_t;
+% endif
 % if activation:
 ${define_function("activate", activation, 1, output)}
 ${define_function("activate_vector", activation, width, output)}
@@ -58,7 +63,7 @@ typedef struct {
     int flags;
     number alpha, beta;
 % if has_epilogue:
-    global const output_t *bias;
+    global const addend_t *bias;
     Epilogue epilogue;
 % endif
 % if any(scales):
@@ -121,7 +126,7 @@ INLINE global output_t *address_in(Output c, long row, long column, long column_
 % if bias:
 INLINE number bias_at(Output c, long index)
 {
-    return load_output(c.bias + index * c.epilogue.bias_stride);
+    return load_addend(c.bias + index * c.epilogue.bias_stride);
 }
 % endif
 

@@ -17,13 +17,13 @@
 ${define_join(warp_m * warp_n // 32 * element.parts, "real", element.wide.real.size)}
 % endif
 <%
-    stored = dict(inputs)["a"]
+    # A 16-bit operand beside one of float32 fills half of its place in a stage.
+    entry_bytes, is_complex = max(each.size for _, each in inputs), element.is_complex
     # Entries of one or two bytes are packed in registers, and ldmatrix loads them.
-    is_packed = stored.size <= 2
-    per_vector, is_complex = 16 // stored.size, element.is_complex
+    is_packed = entry_bytes <= 2
     # A step is the terms of one instruction. A lane has `own_terms` of them, in runs of `run`.
-    own_terms = 8 // stored.size if is_packed else mma_registers
-    run = min(per_vector, own_terms)
+    own_terms = 8 // entry_bytes if is_packed else mma_registers
+    run = min(16 // entry_bytes, own_terms)
     threads = 32 * (tile_m // warp_m) * (tile_n // warp_n)
     operands = ("a", tile_m, warp_m, a_access), ("b", tile_n, warp_n, b_access)
 %>
@@ -31,17 +31,19 @@ ${define_join(warp_m * warp_n // 32 * element.parts, "real", element.wide.real.s
 #define OWN_TERMS ${own_terms}
 #define STEPS (TILE_K / (4 * OWN_TERMS))
 #define RUN ${run}
-#define STAGE_BYTES ((TILE_M + TILE_N) * TILE_K * ${stored.size})
+#define STAGE_BYTES ((TILE_M + TILE_N) * TILE_K * ${entry_bytes})
 
 typedef ${"uint" if is_packed else "number"} held_t;
 
 % for name, tile, warp, (along_depth, chunk, is_windows, is_shifted) in operands:
 <%
+    stored = dict(inputs)[name]
+    per_vector = 16 // stored.size
     fast, slow = (tile_k, tile) if along_depth else (tile, tile_k)
     line_vectors = fast // per_vector
     # One pass over the shared memory banks reads `together` lines, and `apart` vectors of each.
     if is_packed or along_depth:
-        apart = 1 if is_packed else run * stored.size // 4
+        apart = 1 if is_packed else max(1, run * stored.size // 4)
         together = max(1, 8 // line_vectors)
     else:
         apart, together = 2, run
@@ -163,18 +165,19 @@ INLINE void load_fragment_${name}(local const uchar *stage, uint top, uint step,
         count = run if along_depth else woven
         line_and_position = "row, term" if along_depth else "term, row"
     %>
-    typedef ${element.wide.c_type}${count * element.parts if count * element.parts > 1 else ""} Run;
+    typedef ${stored.c_type}${count * element.parts if count * element.parts > 1 else ""} Run;
     #pragma unroll
     for (int group = 0; group < ${groups}; group += ${woven})
         #pragma unroll
         for (int j = 0; j < OWN_TERMS; j += ${count if along_depth else 1}) {
             const uint row = top + row_of_${name}(group, lane / 4);
             const uint term = k + (j / RUN * 4 + lane % 4) * RUN + j % RUN;
-            const union { Run whole; number entry[${count}]; } loaded = {
+            const union { Run whole; ${name}_t entry[${count}]; } loaded = {
                 *(local const Run *)(stage + place_in_${name}(${line_and_position}))};
             #pragma unroll
             for (int i = 0; i < ${count}; i++)
-                held[${"group][j + i" if along_depth else "group + i][j"}] = loaded.entry[i];
+                held[${"group][j + i" if along_depth else "group + i][j"}] =
+                    decode_${name}(loaded.entry[i]);
         }
     % endif
 }
@@ -277,7 +280,7 @@ void multiply(PRODUCT_ARGUMENTS ${"JOIN_ARGUMENTS" if joins else ""})
     const int last = max(stages - 1, 0) * TILE_K;
     int copied = 0;
     uint filling = STAGE_BYTES, reading = 0;
-    #define B_START (TILE_M * TILE_K * ${stored.size})
+    #define B_START (TILE_M * TILE_K * ${entry_bytes})
     #define ADVANCE(stage) stage = stage == (STAGES - 1) * STAGE_BYTES ? 0 : stage + STAGE_BYTES
     Unshifted held_a[CHUNKS_A], held_b[CHUNKS_B];
     #define COPY(skipped, k, terms, stage, ...)                                                 \

@@ -4,11 +4,14 @@
 <%include file="/common/vectors.cl"/>
 <%include file="/level2/lines.cl"/>
 <%namespace file="/common/functions.cl" import="define_function"/>
+<%namespace file="/common/storage.cl" import="storage"/>
+${storage("output", output)}
 % if activation:
-${define_function("activate", activation, 1, operand)}
+${define_function("activate", activation, 1, output)}
 % endif
-% if has_bias:
-#define BIAS_ARGUMENTS , global const operand_t *bias, long bias_offset, long bias_stride
+% if bias_element:
+${storage("addend", bias_element)}
+#define BIAS_ARGUMENTS , global const addend_t *bias, long bias_offset, long bias_stride
 #define BIAS_VALUES , bias, bias_offset, bias_stride
 % else:
 #define BIAS_ARGUMENTS
@@ -19,7 +22,7 @@ ${define_function("activate", activation, 1, operand)}
     global const input_t *entries, Lines a,                                         \
     SCALAR(number, alpha), SCALAR(number, beta),                                    \
     global const operand_t *x, long x_offset, long x_stride,                        \
-    global operand_t *y, long y_offset, long y_stride BIAS_ARGUMENTS
+    global output_t *y, long y_offset, long y_stride BIAS_ARGUMENTS
 
 #define X(i) load_operand(x + x_offset + (i) * x_stride)
 #define WRITE_Y(i, sum)                                                       \
@@ -36,14 +39,14 @@ INLINE void write_y(MATVEC_ARGUMENTS, long i, number sum)
     if (drops_sum && is_one(beta)) return;
     if (a.flags & (UNIT | MIRRORED))
         sum += a.flags & UNIT ? X(i) : times(diagonal_entry(entries, a, i), X(i));
-    global operand_t *address = y + y_offset + i * y_stride;
+    global output_t *address = y + y_offset + i * y_stride;
     number result = drops_sum ? ZERO : is_one(alpha) ? sum : times(alpha, sum);
-    result = is_zero(beta) ? result : result + times(beta, load_operand(address));
-% if has_bias:
-    result += load_operand(bias + bias_offset + i * bias_stride);
+    result = is_zero(beta) ? result : result + times(beta, load_output(address));
+% if bias_element:
+    result += load_addend(bias + bias_offset + i * bias_stride);
 % endif
 % if activation:
     result = activate(result);
 % endif
-    store_operand(address, result);
+    store_output(address, result);
 }

@@ -4,6 +4,8 @@
 <%include file="/common/vectors.cl"/>
 <%namespace file="/common/storage.cl" import="storage"/>
 ${storage("input", element)}
+${storage("k", key_element)}
+${storage("v", value_element)}
 
 typedef ${"uchar" if mask == "boolean" else "input_t"} mask_t;
 
@@ -21,8 +23,8 @@ typedef struct {
 } Sizes;
 
 #define ATTENTION_ARGUMENTS                                                                      \
-    global const input_t *q, Strides q_strides, global const input_t *k, Strides k_strides,      \
-    global const input_t *v, Strides v_strides, global const mask_t *mask, Strides mask_strides, \
+    global const input_t *q, Strides q_strides, global const k_t *k, Strides k_strides,          \
+    global const v_t *v, Strides v_strides, global const mask_t *mask, Strides mask_strides,     \
     global input_t *out, global float *records, Sizes sizes, SCALAR(float, scale)
 
 % if lengths:

@@ -5,11 +5,7 @@
 // THREADS_K work-items share the keys of a tile, and then the columns of the result, ITEMS_K at a
 // time. On a CPU that is one work-item, and the barriers vanish.
 <%include file="/nn/attention.cl"/>
-<%
-    words = run * element.size // 4
-    run_type = "input_t" if run == 1 else f"uint{words if words > 1 else ''}"
-    n = width if width > 1 else ""
-%>
+<% n = width if width > 1 else "" %>
 
 #define THREADS (THREADS_Q * THREADS_K)
 #define ACROSS (THREADS_Q * VECTORS_Q)
@@ -26,16 +22,22 @@
 #define IS_HIDDEN(weight) (as_uint${n}(weight) == as_uint(HIDDEN))
 
 // One load brings RUN neighbours of a row. RUN is 1 if the rows are not aligned for more.
+% for name, stored in ("k", key_element), ("v", value_element):
+<%
+    words = run * stored.size // 4
+    run_type = f"{name}_t" if run == 1 else f"uint{words if words > 1 else ''}"
+%>
 typedef union {
     ${run_type} bits;
-    input_t entry[RUN];
-} Run;
+    ${name}_t entry[RUN];
+} ${name}_run;
 
-INLINE Run load_run(global const input_t *address)
+INLINE ${name}_run load_${name}_run(global const ${name}_t *address)
 {
-    const Run run = {*(global const ${run_type} *)address};
+    const ${name}_run run = {*(global const ${run_type} *)address};
     return run;
 }
+% endfor
 
 // This is 2^x for x <= 0. A CPU driver's own exp2 takes longer than the products around it.
 INLINE vector weight_of(vector x)
@@ -97,21 +99,21 @@ void attend(ATTENTION_ARGUMENTS${", LENGTH_ARGUMENTS" if lengths else ""})
 
         #pragma unroll 1
         for (int base = own_k * ITEMS_K; base < count; base += THREADS_K * ITEMS_K) {
-            global const input_t *rows[ITEMS_K];
+            global const k_t *rows[ITEMS_K];
             vector scores[ITEMS_K][VECTORS_Q];
             FOR_EACH(i, j)
                 rows[i] = k + (first + min(base + i, count - 1)) * k_strides.row, scores[i][j] = 0;
             #pragma unroll 2
             for (long column = 0; column < sizes.key_width; column += RUN) {
-                Run runs[ITEMS_K];
+                k_run runs[ITEMS_K];
                 #pragma unroll
                 for (int i = 0; i < ITEMS_K; i++)
-                    runs[i] = load_run(rows[i] + column * (DENSE ? 1 : k_strides.column));
+                    runs[i] = load_k_run(rows[i] + column * (DENSE ? 1 : k_strides.column));
                 #pragma unroll
                 for (int r = 0; r < RUN; r++)
                     FOR_EACH(i, j)
                         scores[i][j] +=
-                            decode_input(runs[i].entry[r]) * queries[column + r][OWN(j)];
+                            decode_k(runs[i].entry[r]) * queries[column + r][OWN(j)];
             }
             FOR_EACH(i, j) weights[base + i][OWN(j)] = scores[i][j];
             if (has_edge)
@@ -170,14 +172,15 @@ void attend(ATTENTION_ARGUMENTS${", LENGTH_ARGUMENTS" if lengths else ""})
                     min(base + i, sizes.value_width - RUN) * (DENSE ? 1 : v_strides.column);
                 sums[i][j] = results[block][i][j] * shrink[j];
             }
-            global const input_t *row = v + first * v_strides.row;
+            global const v_t *row = v + first * v_strides.row;
             #pragma unroll ${2 if loose_vectors else 8}
             for (int key = 0; key < count; key++, row += v_strides.row) {
-                Run runs[ITEMS_K / RUN];
+                v_run runs[ITEMS_K / RUN];
                 #pragma unroll
-                for (int i = 0; i < ITEMS_K; i += RUN) runs[i / RUN] = load_run(row + columns[i]);
+                for (int i = 0; i < ITEMS_K; i += RUN)
+                    runs[i / RUN] = load_v_run(row + columns[i]);
                 FOR_EACH(i, j)
-                    sums[i][j] += decode_input(runs[i / RUN].entry[i % RUN]) * weights[key][OWN(j)];
+                    sums[i][j] += decode_v(runs[i / RUN].entry[i % RUN]) * weights[key][OWN(j)];
             }
 % if hides_keys:
             // A hidden value that is not finite turns a sum into NaN, though its weight is zero.
@@ -190,7 +193,7 @@ void attend(ATTENTION_ARGUMENTS${", LENGTH_ARGUMENTS" if lengths else ""})
                 #pragma unroll 1
                 for (int key = 0; key < count; key++, row += v_strides.row)
                     FOR_EACH(i, j) {
-                        const float value = load_input(row + columns[i - i % RUN] + i % RUN);
+                        const float value = load_v(row + columns[i - i % RUN] + i % RUN);
                         const vector weight = weights[key][OWN(j)];
                         sums[i][j] += (IS_HIDDEN(weight) ? (vector)(0) : (vector)(value)) * weight;
                     }

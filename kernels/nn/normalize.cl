@@ -7,12 +7,20 @@
 // and so finds what rounding took from the mean. Rows are dense unless WIDTH is 1.
 <%include file="/common/vectors.cl"/>
 <%namespace file="/common/storage.cl" import="storage"/>
-${storage("input", element)}
+
+typedef ${"int" if all_held else "long"} Index;
+
+% for name, stored in ("input", element), ("weight", weight_element), ("bias", bias_element):
+${storage(name, stored or element)}
+
+INLINE vector read_${name}(global const ${name}_t *x, long stride, Index i)
+{
+    return load_${name}_vector(x + i * (WIDTH == 1 ? stride : WIDTH));
+}
+% endfor
 <%include file="/common/team.cl"/>
 
 typedef ${element.wide.c_type}2 Pair;
-
-typedef ${"int" if all_held else "long"} Index;
 
 typedef struct {
     long offset, outer_stride, inner_stride, stride;
@@ -25,11 +33,6 @@ INLINE Pair sum_over_team(Team team, Pair own)
         own += other;
     }
     return own;
-}
-
-INLINE vector read(global const input_t *x, long stride, Index i)
-{
-    return load_input_vector(x + i * (WIDTH == 1 ? stride : WIDTH));
 }
 
 // The sums of x - level and of its square, over a work-item's part of a row.
@@ -51,7 +54,7 @@ INLINE Pair moments(vector *held, global const input_t *x, long stride, Index n,
         #pragma unroll 4
         for (long i = block; i < min((long)vectors, block + 256 * shares); i += shares) {
             PREFETCH_AHEAD(x + i * WIDTH);
-            const vector deviations = read(x, stride, i) - level;
+            const vector deviations = read_input(x, stride, i) - level;
             block_sums += deviations;
             block_squares += deviations * deviations;
         }
@@ -68,8 +71,8 @@ INLINE Pair moments(vector *held, global const input_t *x, long stride, Index n,
 
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void normalize_rows(global const input_t *x_buffer, Rows from,
-                    global const input_t *restrict weight, long weight_offset, long weight_stride,
-                    global const input_t *restrict bias, long bias_offset, long bias_stride,
+                    global const weight_t *restrict weight, long weight_offset, long weight_stride,
+                    global const bias_t *restrict bias, long bias_offset, long bias_stride,
                     global input_t *restrict y_buffer, long rows, long inner, long n,
                     long team_size, long rounds, SCALAR(real, eps))
 {
@@ -92,7 +95,7 @@ void normalize_rows(global const input_t *x_buffer, Rows from,
         vector held[HELD + !HELD];
         #pragma unroll
         for (int h = 0; h < HELD; h++)
-            held[h] = read(x, from.stride, min((Index)(share + h * shares), vectors - 1));
+            held[h] = read_input(x, from.stride, min((Index)(share + h * shares), vectors - 1));
 
         Pair means = sum_over_team(team, moments(held, x, from.stride, n, share, shares, 0)) / n;
         const real level = CENTERS ? means.x : 0;
@@ -103,10 +106,12 @@ void normalize_rows(global const input_t *x_buffer, Rows from,
         const real factor = rsqrt((variance < 0 ? 0 : variance) + VALUE_OF(eps));
 
         #define RESULT(entry, weight, bias) \
-            ((entry - level - rest) * factor${" * weight" * has_weight}${" + bias" * has_bias})
-        #define WRITE(i, entries)                                                              \
-            store_input_vector(y + (i) * WIDTH, RESULT(entries, read(weight, weight_stride, i), \
-                                                       read(bias, bias_stride, i)))
+            ((entry - level - rest) * factor${" * weight" * bool(weight_element)} \
+             ${" + bias" * bool(bias_element)})
+        #define WRITE(i, entries)                                                     \
+            store_input_vector(y + (i) * WIDTH,                                       \
+                               RESULT(entries, read_weight(weight, weight_stride, i), \
+                                      read_bias(bias, bias_stride, i)))
         if (index < rows) {
             #pragma unroll
             for (int h = 0; h < HELD; h++)
@@ -114,10 +119,10 @@ void normalize_rows(global const input_t *x_buffer, Rows from,
             if (ALL_HELD) continue;
             #pragma unroll 2
             for (long i = share + HELD * shares; i < vectors; i += shares)
-                WRITE(i, read(x, from.stride, i));
+                WRITE(i, read_input(x, from.stride, i));
             for (long i = vectors * WIDTH + share; i < n; i += shares)
-                store_input(y + i, RESULT(load_input(x + i), load_input(weight + i),
-                                          load_input(bias + i)));
+                store_input(y + i, RESULT(load_input(x + i), load_weight(weight + i),
+                                          load_bias(bias + i)));
         }
     }
 }

@@ -111,7 +111,8 @@ def test_a_transpose_that_makes_no_sense(name, trans):
 def test_a_device_array_is_never_converted():
     half = on_device(np.ones((3, 4)), "e")
     refuse("sgemm", {"b": half}, TypeError, "b is a device array of float16, but must be float32")
-    refuse("matmul", {"b": half}, TypeError, "float16, but must be float32, like the others")
+    whole = on_device(np.ones((3, 4)), "i")
+    refuse("matmul", {"b": whole}, TypeError, "int32, but must be float32, like the others")
     with pytest.raises(TypeError, match="int32"):
         clblas.nrm2(on_device([1], "i"))
 

@@ -53,6 +53,8 @@ def test_every_recipe_fits(name, pretend):
     device = pretend(**card.properties())
     for turn, (routine, recipe) in enumerate(RECIPES.items()):
         elements = [e for e in elements_of(routine) if card.has_float64 or not e.is_double]
+        if not elements:
+            continue
         larger = tuple(min(a, 8 * b) for a, b in zip(recipe.large, recipe.small, strict=True))
         for size, element in (
             (recipe.small, elements[0]),

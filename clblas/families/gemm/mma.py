@@ -135,7 +135,12 @@ class MmaGemm(Family[Product]):
         return most(*size[:3]) > 8
 
     def accepts(self, problem: Product, device: Device) -> bool:
-        return problem.depth > 0 and not problem.is_mixed
+        # A 16-bit operand is widened in registers to meet one of float32.
+        factors = problem.a.element, problem.b.element
+        is_widened = (
+            problem.mixes_plain_reals and FLOAT32 in factors and problem.c.element is FLOAT32
+        )
+        return problem.depth > 0 and (is_widened or not problem.is_mixed)
 
     def duration(self, problem: Product, device: Device) -> float:
         """The microseconds that its cost model expects."""
@@ -195,7 +200,7 @@ class MmaGemm(Family[Product]):
                 **simd.vector_constants(plan.device, element, width),
                 **p.without("stage_bytes", "mma_k"),
                 **part.seam_constants(),
-                tile_k=p.stage_bytes // a.element.size,
+                tile_k=p.stage_bytes // max(a.element.size, b.element.size),
                 arithmetic=self._arithmetic(element),
                 compensated=self.precision == "tf32x3",
                 mma_registers=tiles.mma_registers(p, self._arithmetic(element)),

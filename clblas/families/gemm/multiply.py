@@ -177,7 +177,8 @@ def _is_matrix_times_vector(product: Product, device: Device) -> bool:
         return False
     # On a CPU, GEMM's kernels would fill one lane of each vector.
     side = least(most(m, n), k) if device.profile.has_warps else most(m, n, k)
-    return is_plain and side >= _LEAST_FOR_MATVEC and not product.is_mixed
+    is_readable = not product.is_mixed or product.mixes_plain_reals
+    return is_plain and side >= _LEAST_FOR_MATVEC and is_readable
 
 
 def _multiply_vector(plan: Plan, product: Product) -> None:
@@ -186,7 +187,7 @@ def _multiply_vector(plan: Plan, product: Product) -> None:
         for view in (product.a, product.b, product.c)
     )
     x, y = (view._replace(shape=view.shape[:1], strides=view.strides[:1]) for view in (x, y))
-    x = dense_copy(plan, x, y.element) if x.flags or x.element is not y.element else x
+    x = dense_copy(plan, x) if x.flags else x
     bias, along_rows, activation, *_ = product.epilogue or Epilogue()
     if bias and along_rows:
         # The one column has one bias.

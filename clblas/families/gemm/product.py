@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from clblas.core.elements import ELEMENTS, Element, common_element
+from clblas.core.elements import BFLOAT16, ELEMENTS, FLOAT16, FLOAT32, Element, common_element
 from clblas.core.functions import Function
 from clblas.core.scalars import Scalar
 from clblas.core.symbols import packed
@@ -65,6 +65,7 @@ class Epilogue(NamedTuple):
         used = [name for name, it in (("gated", self.gates), ("reduces", self.reduces)) if it]
         return {
             "epilogue": (bias, activation, bool(self.segments)),
+            "bias_element": self.bias and self.bias.element,
             "scales": scales,
             **dict.fromkeys(used, "yes"),
         }
@@ -113,6 +114,13 @@ class Product(NamedTuple):
         """Whether the operands are stored in a way that only the load and store seams can serve."""
         a, b, c = self.a.element, self.b.element, self.c.element
         return not (a is b and a in ELEMENTS and c in (a, a.wide))
+
+    @property
+    def mixes_plain_reals(self) -> bool:
+        """Whether each of A, B and C is of float32 or of a 16-bit type, with no scales."""
+        elements = {self.a.element, self.b.element, self.c.element}
+        has_scales = self.epilogue and any(self.epilogue.scales)
+        return elements <= {FLOAT32, FLOAT16, BFLOAT16} and not has_scales
 
     @property
     def depth(self) -> int:

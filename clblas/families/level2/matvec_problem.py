@@ -40,7 +40,12 @@ class Matvec(NamedTuple):
     def constants(self) -> dict[str, Hashable]:
         """The constants of `level2/matvec.cl`."""
         activation = self.activation.real if self.activation else None
-        return {"operand": self.x.element, "has_bias": bool(self.bias), "activation": activation}
+        return {
+            "operand": self.x.element,
+            "output": self.y.element,
+            "bias_element": self.bias and self.bias.element,
+            "activation": activation,
+        }
 
     def arguments(self) -> list[Argument]:
         """The values of MATVEC_ARGUMENTS in `level2/matvec.cl`."""

@@ -47,7 +47,7 @@ class HopperAttention(Family[Attention]):
         return _CHECKS[element]
 
     def accepts(self, problem: Attention, device: Device) -> bool:
-        return all(
+        return not problem.is_mixed and all(
             view.runs_along_rows and is_fetchable(view) and view.columns % 8 == 0 < view.columns
             for view in (problem.q, problem.k, problem.v)
         )

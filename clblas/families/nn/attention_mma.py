@@ -71,7 +71,7 @@ class MmaAttention(Family[Attention]):
         return element in HALVES or size[0] >= 8
 
     def accepts(self, problem: Attention, device: Device) -> bool:
-        return all(
+        return not problem.is_mixed and all(
             view.rows_are_aligned(16 // view.element.size) and view.columns % 8 == 0 < view.columns
             for view in (problem.q, problem.k, problem.v)
         )

@@ -48,6 +48,10 @@ class Attention(NamedTuple):
         return self.q.shape[0] * self.q.shape[1]
 
     @property
+    def is_mixed(self) -> bool:
+        return not self.q.element is self.k.element is self.v.element
+
+    @property
     def hides_keys(self) -> bool:
         return self.is_causal or self.mask is not None
 
@@ -55,6 +59,8 @@ class Attention(NamedTuple):
         """The constants that `nn/attention.cl` needs."""
         return {
             "mask": self.mask and ("boolean" if self.mask.element is BOOLEAN else "additive"),
+            "key_element": self.k.element,
+            "value_element": self.v.element,
             "lengths": self.lengths and self.lengths.element,
         }
 

@@ -94,7 +94,7 @@ class TiledAttention(Family[Attention]):
         run = (
             1
             if device.profile.vector_registers
-            else min(16 // problem.element.size, p.items_k & -p.items_k)
+            else min(16 // max(view.element.size for view in operands), p.items_k & -p.items_k)
         )
         if not all(view.rows_are_aligned(run) and view.columns % run == 0 for view in operands):
             run = 1

@@ -103,8 +103,8 @@ class Normalize(Family[Normalization]):
             held=min(most_held, power_of_two_from(ceil_div(vectors, shares))),
             all_held=n % width == 0 and vectors <= most_held * shares,
             centers=centers,
-            has_weight=weight is not None,
-            has_bias=bias is not None,
+            weight_element=weight and weight.element,
+            bias_element=bias and bias.element,
         )
         plan.launch(
             program,

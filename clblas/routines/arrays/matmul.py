@@ -10,14 +10,14 @@ from numpy.typing import DTypeLike
 from clblas.calls.arguments import Events, Operand, Queue, activation_named, precision_named
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome
-from clblas.calls.operands import OwnType
+from clblas.calls.operands import Mixed, OwnType, factors
 from clblas.calls.product_shapes import matmul_shapes
 from clblas.calls.results import Result
 from clblas.core.elements import ELEMENTS, REALS, Element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.overlap import same_elements
 from clblas.core.views import LOWER, MIRRORED, Entries, View
-from clblas.families.arrays.copy_matrix import copy_matrix, dense_copy
+from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.families.gemm.multiply import multiply
 from clblas.families.gemm.product import Epilogue, Product
 from clblas.families.gemm.stacks import with_one_batch_axis
@@ -46,10 +46,11 @@ def _matmul(
     A new result is in C order. With `out`, the product is written there; for 16-bit operands it
     may be of float32, which keeps the sums unrounded. `bias` has an entry for each place along the
     result's last axis, and `activation` names a function of `clblas.elementwise`; they are applied,
-    in that order, as the result is stored. Either factor may be quantised; see
-    `clblas.quantization`.
+    in that order, as the result is stored. A 16-bit factor beside one of float32 is read as it is,
+    and the result is of float32. Either factor may be quantised; see `clblas.quantization`.
     """
-    call.begin(queue, wait_for, a=a, b=b, out=OwnType(out), bias=bias)
+    a, b = factors(a, b)
+    call.begin(queue, wait_for, a=a, b=b, out=OwnType(out), bias=Mixed(bias))
     precision = precision_named(precision)
     stack, shape = matmul_shapes(call.shape("a"), call.shape("b"))
     call.in_tiles = lambda call: stream_matmul(call, activation, precision)
@@ -86,6 +87,7 @@ def _is_large_gram_matrix(product: Product) -> bool:
         or a.memory.root != b.memory.root
         or product.epilogue
         or a.element.is_narrow
+        or product.is_mixed
     ):
         return False
     return _SMALLEST_GRAM <= a.rows <= a.columns and same_elements(a, b.transposed())
@@ -157,11 +159,7 @@ def _epilogue(call: Call, result: View, activation: Any, *, along_rows: bool) ->
         return Epilogue(activation=function) if function else None
     if call.shape("bias") != shape[-1:]:
         raise ArgumentValueError(f"bias has shape {call.shape('bias')}, but must be {shape[-1:]}")
-    bias = call.vector("bias", Entries(0, math.prod(shape[-1:])))
-    if bias.element is not result.element:
-        # Kernels read the bias in the element that they store.
-        bias = dense_copy(call.plan, bias, result.element)
-    return Epilogue(bias, along_rows, function)
+    return Epilogue(call.vector("bias", Entries(0, math.prod(shape[-1:]))), along_rows, function)
 
 
 matmul = ProductRoutine(_matmul, _quantized_matmul, "matmul", ELEMENTS)

@@ -16,6 +16,7 @@ from clblas.calls.arguments import (
 )
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, forms
+from clblas.calls.operands import factors
 from clblas.calls.product_shapes import check_inner_sizes
 from clblas.calls.results import Result
 from clblas.core.errors import ArgumentValueError
@@ -48,6 +49,7 @@ def _gemm(
     A `precision` of "tf32" or "tf32x3" lets tensor cores round float32 operands. "int8" computes
     float64 and complex128 from exact int8 products, where that is as accurate.
     """
+    a, b = factors(a, b)
     call.begin(queue, wait_for, a=a, b=b, c=c)
     transposes = transposition("trans_a", trans_a), transposition("trans_b", trans_b)
     call.in_tiles = lambda call: stream_gemm(call, alpha, beta, transposes, overwrite_c, precision)

@@ -7,6 +7,7 @@ from typing import Any
 from clblas.calls.arguments import Events, Number, Operand, Queue, count, transposition, triangle
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, forms
+from clblas.calls.operands import factors
 from clblas.calls.results import Result
 from clblas.calls.vector_argument import VectorArgument
 from clblas.core.errors import ArgumentValueError
@@ -38,6 +39,7 @@ def _gemv(
 
     op is nothing, the transpose or the conjugate transpose for a `trans` of 0, 1 or 2.
     """
+    a, x = factors(a, x)
     call.begin(queue, wait_for, a=a, x=x, y=y)
     matrix = call.matrix("a").operated(transposition("trans", trans))
     product = _Product(call, matrix.shape, alpha, beta, offy, incy, overwrite_y)

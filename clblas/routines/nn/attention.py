@@ -10,7 +10,7 @@ from clblas.calls.arguments import Events, Number, Operand, Queue, integer
 from clblas.calls.call import Call
 from clblas.calls.device_array import DeviceArray
 from clblas.calls.forms import Outcome, form
-from clblas.calls.operands import OwnType
+from clblas.calls.operands import Mixed, OwnType
 from clblas.calls.results import Result
 from clblas.core.elements import BFLOAT16, BOOLEAN, FLOAT16, FLOAT32, INTEGERS
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
@@ -50,8 +50,8 @@ def _attention(
         queue,
         wait_for,
         q=q,
-        k=k,
-        v=v,
+        k=Mixed(k),
+        v=Mixed(v),
         mask=mask if _is_of_numbers_on_device(mask) else OwnType(mask),
         lengths=OwnType(lengths),
     )

@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 from clblas.calls.arguments import Events, Number, Operand, Queue, activation_named
 from clblas.calls.call import Call
 from clblas.calls.forms import Outcome, form
+from clblas.calls.operands import Mixed
 from clblas.calls.results import Result
 from clblas.core.elements import REALS
 from clblas.core.errors import ArgumentValueError
@@ -34,7 +35,7 @@ def _linear(
     `activation` names a function of `clblas.elementwise`, which is applied as the result is stored.
     Either of x and weight may be quantised; see `clblas.quantization`.
     """
-    call.begin(queue, wait_for, x=x, weight=weight, bias=bias)
+    call.begin(queue, wait_for, x=x, weight=Mixed(weight), bias=Mixed(bias))
     inputs, weights = call.array("x"), call.array("weight")
     _check_layer(inputs, weights)
     added, function = _optional_vector(call, "bias", weights.rows), activation_named(activation)
@@ -111,7 +112,7 @@ def _layer_norm(
     wait_for: Events = None,
 ) -> Outcome:
     """(x - mean) / sqrt(variance + eps) * weight + bias, over the last axis."""
-    call.begin(queue, wait_for, x=x, weight=weight, bias=bias)
+    call.begin(queue, wait_for, x=x, weight=Mixed(weight), bias=Mixed(bias))
     return _normalize(call, eps, centers=True)
 
 
@@ -125,7 +126,7 @@ def _rms_norm(
     wait_for: Events = None,
 ) -> Outcome:
     """x / sqrt(mean(x ** 2) + eps) * weight, over the last axis."""
-    call.begin(queue, wait_for, x=x, weight=weight)
+    call.begin(queue, wait_for, x=x, weight=Mixed(weight))
     return _normalize(call, eps, centers=False)
 
 
