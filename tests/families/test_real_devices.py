@@ -53,6 +53,8 @@ def test_every_recipe_fits(name, pretend):
     device = pretend(**card.properties())
     for turn, (routine, recipe) in enumerate(RECIPES.items()):
         elements = [e for e in elements_of(routine) if card.has_float64 or not e.is_double]
+        if not elements:
+            continue
         larger = tuple(min(a, 8 * b) for a, b in zip(recipe.large, recipe.small, strict=True))
         for size, element in (
             (recipe.small, elements[0]),
@@ -189,6 +191,6 @@ def test_a_call_runs_only_the_self_checks_that_it_needs(pretend):
     assert {name for name in asked if "KiB" not in name} == {"wgmma with TMA in bf16"}
 
 
-@pytest.mark.parametrize(("name", "count"), [("H100", 23), ("RTX 4090", 14), ("T4", 4)])
+@pytest.mark.parametrize(("name", "count"), [("H100", 24), ("RTX 4090", 15), ("T4", 4)])
 def test_the_self_checks_that_a_card_is_shown_with(name, count, device):
     assert len({check.name for check in self_checks_for(as_card(device, name))}) == count
