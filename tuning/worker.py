@@ -63,6 +63,10 @@ class Bench:
         try:
             with trace() as launches:
                 problem = self._problem_of(case, operation_name)
+                named = BY_OPERATION[operation_name]
+                if problem is not None and named.family_for(problem, self._device).delegates:
+                    problem = None
+                    self._trial(case).run()
             if problem is None and launches:
                 # What comes before the last launch only rearranges operands.
                 operation_name = FAMILIES[launches[-1].family][0].name

@@ -61,6 +61,8 @@ class Family(ABC, Generic[P_contra]):
     # Whether it has an instruction that devices of one name may have or lack. A choice that was
     # made without it then says nothing, so only the user's own comes before it.
     precedes_shipped_choices: ClassVar[bool] = False
+    # Whether it has no kernel, and only hands its problems on. Those operations are tuned instead.
+    delegates: ClassVar[bool] = False
 
     def renamed(self, name: str) -> Self:
         """The same design, with database entries of its own."""
@@ -153,7 +155,8 @@ class Family(ABC, Generic[P_contra]):
     def could_win(self, device: Device, element: Element, size: Size) -> bool:
         """Whether it is worth tuning for such a problem."""
         return (
-            self.suits_hardware(device, element)
+            not self.delegates
+            and self.suits_hardware(device, element)
             and self.suits(device, element, size)
             and not self.missing(device, element)
         )

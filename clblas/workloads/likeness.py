@@ -125,7 +125,7 @@ def _convolution(problem: Any) -> _Like:
 
 
 def _quantized(problem: Any) -> _Like:
-    name = next(name for name, codes in FORMATS.items() if codes is problem.weights.element)
+    name = next(name for name, codes in FORMATS.items() if codes is problem.w.element)
     return "quantized_linear", problem.size[:3], name
 
 

@@ -2,33 +2,113 @@
 ## entries are a block, and each half of a block is a piece.
 <%!
     from clblas.core.elements import INT8, Kind
-    from clblas.core.formats import PTX_TYPES, SUPER_BLOCK, bits_of, planes_of
+    from clblas.core.formats import PTX_TYPES, bits_of, planes_of
 
-    def start_of(stored, plane):
-        return f"row + length / 32 * {planes_of(stored)[plane].start // 8}"
+    def offset_of(stored, name, length="length"):
+        """The expression for where a plane starts in a row."""
+        offset = "0"
+        for each, (size, needs_padding) in planes_of(stored).items():
+            if each == name:
+                return offset
+            offset += f" + {length} / 32 * {size // 8}"
+            offset = f"(({offset} + 15) & ~15u)" if needs_padding else offset
+
+    def start_of(stored, name):
+        return f"row + ({offset_of(stored, name)})"
+
+    def table_of(stored):
+        return stored.table if stored.is_in_blocks else ()
 
     def is_signed(stored):
         return stored is INT8 or (stored.is_in_blocks and bits_of(stored) == 8)
 
-    def unpacked(stored, load, four_bits, two_bits):
-        """The expression for the codes at `block`, `piece` and `place`."""
-        if bits_of(stored) == 8:
-            return f"{load}(row + 32 * (size_t)block + 16 * piece + place)"
-        low = f"({load}(row + 16 * (size_t)block + place) >> 4 * piece & {four_bits})"
-        if stored.bits == 4:
-            return low
-        high = f"{load}({start_of(stored, 'high')} + block / 2 * 16 + place)"
-        return f"({low} | ({high} >> (block % 2 * 4 + 2 * piece) & {two_bits}) << 4)"
+    def unpacked(stored, load, ones, single_bits):
+        """The expression for the codes at `block`, `piece` and `place`.
+
+        `ones` has the lowest bit of each code's lane.
+        """
+        def field(name):
+            start, bits = start_of(stored, name), planes_of(stored)[name].bits
+            if bits == 8:
+                return f"{load}(row + 32 * (size_t)block + 16 * piece + place)"
+            shifted = {
+                4: f"{load}(row + 16 * (size_t)block + place) >> 4 * piece",
+                2: f"{load}({start} + block / 2 * 16 + place) >> (block % 2 * 4 + 2 * piece)",
+                1: f"{single_bits}(((SPACE const uint *)({start}))[block], 16 * piece + place)",
+            }
+            return f"({shifted[bits]} & {hex(ones * (2**bits - 1))})"
+
+        if "high" not in planes_of(stored):
+            return field("codes")
+        return f"({field('codes')} | {field('high')} << {stored.planes['codes'].bits})"
 
     def bias_of(stored):
-        """What the bytes of `NAME_bytes` exceed their codes by."""
+        """What the bytes of `NAME_bytes` exceed their numbers by."""
+        if table_of(stored):
+            return -min(stored.table)
         return 128 if is_signed(stored) else stored.zero if stored.is_in_blocks else 0
+
+    def table_words(stored):
+        biased = bytes(value + bias_of(stored) for value in stored.table)
+        return [hex(int.from_bytes(biased[i : i + 4], "little")) + "u" for i in range(0, 16, 4)]
+
+    def each_of(name, count):
+        return [name] if count == 1 else [f"{name}.s{i:x}" for i in range(count)]
 %>
 <%namespace file="/common/storage.cl" import="accessors"/>
 
+## Defines NAME_entry, which looks up the code in each lane of a `type`. It gives the biased byte.
+<%def name="table_entry(name, stored, type)">
+<% t = [f"({type})({word})" for word in table_words(stored)] %>
+INLINE ${type} ${name}_entry(${type} code)
+{
+    const ${type} low = (code & 4) != 0 ? ${t[1]} : ${t[0]};
+    const ${type} high = (code & 4) != 0 ? ${t[3]} : ${t[2]};
+    return ((code & 8) != 0 ? high : low) >> (code & 3) * 8 & 0xff;
+}
+</%def>
+
+## Defines NAME_piece, which gives the biased bytes for one piece of a word of codes.
+<%def name="table_piece(name, stored, capability)">
+% if capability:
+<% t = table_words(stored) %>
+// Looks up the four codes in the low 16 bits. prmt picks among only 8 bytes, so it takes three.
+INLINE uint ${name}_four(uint codes, uint top_bits)
+{
+    uint bytes;
+    asm("{ .reg .b32 low, high; prmt.b32 low, %3, %4, %1; prmt.b32 high, %5, %6, %1; "
+        "prmt.b32 %0, low, high, %2; }"
+        : "=r"(bytes) : "r"(codes), "r"(top_bits), ${", ".join(f'"r"({word})' for word in t)});
+    return bytes;
+}
+
+// All but the last instruction serve both pieces.
+INLINE uint ${name}_piece(uint word, uint piece)
+{
+    const uint codes = word & 0x77777777u, top_bits = word >> 1 & 0x44444444u | 0x32103210u;
+    uint bytes;
+    asm("prmt.b32 %0, %1, %2, %3;"
+        : "=r"(bytes) : "r"(${name}_four(codes, top_bits)),
+          "r"(${name}_four(codes >> 16, top_bits >> 16)), "r"(0x6420u + 0x1111u * piece));
+    return bytes;
+}
+% else:
+${table_entry(name + "_lane", stored, "uint")}
+
+INLINE uint ${name}_piece(uint word, uint piece)
+{
+    uint bytes = 0;
+    #pragma unroll
+    for (uint at = 0; at < 32; at += 8) bytes |= ${name}_lane_entry(word >> (at + 4 * piece)) << at;
+    return bytes;
+}
+% endif
+</%def>
+
 ## Defines NAME_codes, which gives `count` codes of a row of `length` entries as floats. They start
 ## at a place in a piece that is a multiple of `count`. NAME_bytes gives them as unsigned bytes,
-## four to a word. With `keeps_zero`, a CPU's codes still include the format's `zero`.
+## four to a word, and NAME_floats turns those into floats. With `keeps_zero`, a CPU's codes still
+## include the format's `zero`.
 ## With `in_pairs`, four codes are two neighbours and the two that lie eight places further on.
 ##
 ## `capability` is that of an NVIDIA GPU whose compiler takes PTX.
@@ -39,34 +119,61 @@
     unit = {1: "uchar", 2: "ushort"}.get(count, words)
     narrowed = f"({unit})" if count < 4 else ""
     capability = context.get("capability", 0)
-    each_word = ["words"] if count == 4 else [f"words.s{i}" for i in range(count // 4)]
+    each_word = each_of("words", max(1, count // 4))
+    listed = lambda numbers: ", ".join(map(str, numbers))
 %>
 #define ${name.upper()}_BIAS ${bias_of(stored)}
+#define SPACE ${space}
 typedef ${unit} ${"__attribute__((aligned(1)))" if loose_vectors else ""} ${name}_unit;
 
 % if in_pairs:
 #define UNIT_AT(address) \
-    upsample(*(${space} const ushort *)((address) + 8), *(${space} const ushort *)(address))
+    upsample(*(SPACE const ushort *)((address) + 8), *(SPACE const ushort *)(address))
 % else:
-#define UNIT_AT(address) (*(${space} const ${name}_unit *)(address))
+#define UNIT_AT(address) (*(SPACE const ${name}_unit *)(address))
 % endif
 
-INLINE ${words} ${name}_bytes(${space} const uchar *row, uint length, uint block, uint piece,
+% if bits in (3, 5):
+// Bit i of byte j in a block's word belongs to its entry 4 i + j.
+INLINE ${words} ${name}_bits_in_bytes(uint word, uint first)
+{
+    word >>= first / 4 ${"+ first % 4 * 8" if count < 4 or in_pairs else ""};
+    % if in_pairs:
+    return word & 0x0101 | word >> 2 << 16;
+    % else:
+    return (${words})(word) >> (${words})(${listed(range(len(each_word)))});
+    % endif
+}
+
+INLINE int${n} ${name}_bits_in_lanes(uint word, uint first)
+{
+    return (int${n})((int)(word >> (first / 4 + first % 4 * 8)))
+        >> (int${n})(${listed(i % 4 * 8 + i // 4 for i in range(count))});
+}
+% elif table_of(stored):
+${table_piece(name, stored, capability)}
+${table_entry(name, stored, f"uint{n}")}
+% endif
+
+INLINE ${words} ${name}_bytes(SPACE const uchar *row, uint length, uint block, uint piece,
                               uint place)
 {
-    return ${unpacked(stored, "UNIT_AT", "0x0f0f0f0fu", "0x03030303u")}
+% if table_of(stored):
+    const ${words} words = UNIT_AT(row + 16 * (size_t)block + place);
+    return (${words})(${listed(f"{name}_piece({word}, piece)" for word in each_word)});
+% else:
+    return ${unpacked(stored, "UNIT_AT", 0x01010101, f"{name}_bits_in_bytes")}
            ${"^ 0x80808080u" * is_signed(stored)};
+% endif
 }
 
 % if stored.kind is Kind.REAL:
 ${accessors(name + "_float8", stored, stored.wide, "float", f"float{n}", count)}
 % endif
 
-INLINE float${n} ${name}_codes(${space} const uchar *row, uint length, uint block, uint piece,
-                               uint place)
+INLINE float${n} ${name}_floats(${words} words)
 {
 % if stored.kind is Kind.REAL and capability >= 89 and count >= 4:
-    const ${words} words = ${name}_bytes(row, length, block, piece, place);
     float values[${count}];
     % for i in range(0, count, 2):
     asm("{ .reg .b32 pair; .reg .b16 a, b; cvt.rn.f16x2.${PTX_TYPES[stored]}x2 pair, %2; "
@@ -76,34 +183,59 @@ INLINE float${n} ${name}_codes(${space} const uchar *row, uint length, uint bloc
     % endfor
     return (float${n})(${", ".join(f"values[{i}]" for i in range(count))});
 % elif stored.kind is Kind.REAL:
-    const ${words} words = ${name}_bytes(row, length, block, piece, place);
     return decode_${name}_float8_vector(as_uchar${n}(${narrowed}words));
-% elif loose_vectors or count < 4:
-    // A CPU widens bytes as it loads them, which is quicker than doing so afterwards.
-    #define WIDENED(address) \
-        convert_int${n}(as_${"char" if is_signed(stored) else "uchar"}${n}(UNIT_AT(address)))
-    return convert_float${n}(
-        ${unpacked(stored, "WIDENED", "15", "3")}
-        - ${0 if keeps_zero or bits == 8 else stored.zero});
-    #undef WIDENED
 % else:
     // A GPU's conversions are slow. A byte in the last bits of 2^23 gives their sum.
-    const ${words} words = ${name}_bytes(row, length, block, piece, place);
     float${n} sums;
     uint bits;
-    % for i in range(count):
+    % for i, sum in enumerate(each_of("sums", count)):
     <% word = each_word[i // 4] %>
         % if capability:
     asm("prmt.b32 %0, %1, 0x4b000000, 0x744${i % 4};" : "=r"(bits) : "r"(${word}));
         % else:
     bits = ${word} >> ${i % 4 * 8} & 0xffu | 0x4b000000u;
         % endif
-    sums.s${"%x" % i} = as_float(bits);
+    ${sum} = as_float(bits);
     % endfor
     return sums - (0x1p23f + ${bias_of(stored)});
 % endif
 }
+
+INLINE float${n} ${name}_codes(SPACE const uchar *row, uint length, uint block, uint piece,
+                               uint place)
+{
+% if stored.kind is Kind.REAL or not (loose_vectors or count < 4):
+    return ${name}_floats(${name}_bytes(row, length, block, piece, place));
+% else:
+    // A CPU widens bytes as it loads them, which is quicker than doing so afterwards.
+    #define WIDENED(address) \
+        convert_int${n}(as_${"char" if is_signed(stored) else "uchar"}${n}(UNIT_AT(address)))
+    const int${n} lanes = ${unpacked(stored, "WIDENED", 1, f"{name}_bits_in_lanes")};
+    #undef WIDENED
+    % if table_of(stored):
+#if defined(__clang__) && defined(__AVX512F__) && ${count} == 16
+    return __builtin_ia32_permvarsf512((float16)(${listed(stored.table)}),
+                                       lanes);
+#elif defined(__clang__) && defined(__SSSE3__) && ${count} == 16
+    return convert_float16(__builtin_ia32_pshufb128(
+        (char16)(${listed(stored.table)}),
+        as_char16(UNIT_AT(row + 16 * (size_t)block) >> 4 * piece & 0x0f0f0f0fu)));
+#else
+    return convert_float${n}(as_int${n}(${name}_entry(as_uint${n}(lanes))) - ${bias_of(stored)});
+#endif
+    % else:
+    return convert_float${n}(lanes - ${0 if keeps_zero or bits == 8 else stored.zero});
+    % endif
+% endif
+}
 #undef UNIT_AT
+#undef SPACE
+</%def>
+
+## The scales, or a vector of them, that bytes with an exponent stand for. The two least are
+## subnormal.
+<%def name="powers(exponents, n='')">\
+as_float${n}(${exponents} < 2 ? (${exponents} + 1) << 21 : (${exponents} - 1) << 23)\
 </%def>
 
 ## Defines NAME_factors, for a block format. An entry of the piece is its code times the first
@@ -120,40 +252,82 @@ INLINE float ${name}_half_at(${space} const uchar *halves, uint index)
 % endif
 }
 
+INLINE float2 ${name}_halves_at(${space} const uchar *pairs, uint index)
+{
+    return (float2)(${name}_half_at(pairs, 2 * index), ${name}_half_at(pairs, 2 * index + 1));
+}
+
 INLINE float2 ${name}_factors(${space} const uchar *row, uint length, uint block, uint piece)
 {
     ${space} const uchar *scales = ${start_of(stored, "scales")};
-% if stored.multiple < SUPER_BLOCK:
-    return (float2)(${name}_half_at(scales, block), 0);
-% else:
-    ${space} const uchar *shared = ${start_of(stored, "super_scales")} + block / 8 * 4;
+    const uint group = ${"block" if stored.group == 32 else "2 * block + piece"};
+% if stored.has_super_scales:
+    ${space} const uchar *shared = ${start_of(stored, "super_scales")};
     % if stored.has_minimums:
-    const uint multiples = ((${space} const ushort *)scales)[block];
-    return (float2)(${name}_half_at(shared, 0), ${name}_half_at(shared, 1))
-         * (float2)(multiples & 0xff, multiples >> 8);
+    <% bits = stored.scale_bits %>
+    const uint multiples = ((${space} const ${"ushort" if bits == 8 else "uchar"} *)scales)[group];
+    return ${name}_halves_at(shared, block / 8)
+         * (float2)(multiples & ${2**bits - 1}, multiples >> ${bits});
     % else:
-    return (float2)(${name}_half_at(shared, 0) * (char)scales[2 * block + piece], 0);
+    return (float2)(${name}_half_at(shared, block / 8 * 2) * (char)scales[group], 0);
     % endif
+% elif stored.has_minimums:
+    return ${name}_halves_at(scales, group);
+% elif stored.scale_bits == 16:
+    return (float2)(${name}_half_at(scales, group), 0);
+% else:
+    const uint exponent = scales[group];
+    return (float2)(${powers("exponent")}, 0);
 % endif
 }
 </%def>
 
-## Defines NAME(row, length, block), for CPUs. It serves eight blocks, from a multiple of eight on.
-## It gives the scale of each; or in Q4_K both its factors; or in Q6_K the scale of each piece.
-<%def name="run_of_factors(name, stored)">
-INLINE float${8 if stored.multiple < SUPER_BLOCK else 16} ${name}(
-    global const uchar *row, uint length, uint block)
+## Defines a Run, for CPUs. It has the factors of eight blocks, from a multiple of eight on, which
+## `find_run` finds all at once. `factors_in` gives what NAME_factors would.
+<%def name="run_of_factors(stored)">
+<% groups = 256 // stored.group %>
+typedef struct {
+    union { float${groups} whole; float of_group[${groups}]; } scales, minimums;
+} Run;
+
+INLINE void find_run(Run *run, global const uchar *row, uint length, uint block)
 {
-    global const uchar *scales = ${start_of(stored, "scales")} + 2 * block;
-% if stored.multiple < SUPER_BLOCK:
-    return vload_half8(0, (global const half *)scales);
-% else:
+    global const uchar *scales =
+        ${start_of(stored, "scales")} + block * ${stored.planes["scales"].size // 8};
+% if stored.has_super_scales:
     global const uchar *shared = ${start_of(stored, "super_scales")} + block / 2;
     const ushort4 bits = vload2(0, (global const ushort *)shared).xyxy;
     const float4 both = vload_half4(0, (const half *)&bits);
-    return convert_float16(as_char16(vload16(0, scales)))
-         * both.${"s0101010101010101" if stored.has_minimums else "x"};
+    % if stored.has_minimums:
+    <% bits = stored.scale_bits %>
+    const int${groups} multiples = convert_int${groups}(
+        vload${groups}(0, (global const ${"ushort" if bits == 8 else "uchar"} *)scales));
+    run->scales.whole = both.x * convert_float${groups}(multiples & ${2**bits - 1});
+    run->minimums.whole = both.y * convert_float${groups}(multiples >> ${bits});
+    % else:
+    run->scales.whole =
+        both.x * convert_float${groups}(vload${groups}(0, (global const char *)scales));
+    % endif
+% elif stored.has_minimums:
+    // The row may end after the first 16 bytes.
+    const float16 pairs =
+        (float16)(vload_half8(0, (global const half *)scales),
+                  vload_half8(block + 4 < length / 32, (global const half *)scales));
+    run->scales.whole = pairs.even;
+    run->minimums.whole = pairs.odd;
+% elif stored.scale_bits == 16:
+    run->scales.whole = vload_half8(0, (global const half *)scales);
+% else:
+    const uint8 exponents = convert_uint8(vload8(0, scales));
+    run->scales.whole = ${powers("exponents", 8)};
 % endif
+}
+
+INLINE float2 factors_in(const Run *run, uint block, uint piece)
+{
+    const uint group = ${"block % 8" if stored.group == 32 else "block % 8 * 2 + piece"};
+    return (float2)(run->scales.of_group[group],
+                    ${"run->minimums.of_group[group]" if stored.has_minimums else "0"});
 }
 </%def>
 
@@ -170,3 +344,6 @@ INLINE float${count if count > 1 else ""} ${function}(global const uchar *row, u
 }
 % endfor
 </%def>
+
+## The expression for where a plane starts, for other templates.
+<%def name="plane_offset(stored, name, length)">${offset_of(stored, name, length)}</%def>

@@ -30,7 +30,7 @@ ${accessors("x", x_element, element, "float", "terms", span)}
 ${codes("weight", weights, span, keeps_zero=keeps_zero)}
 % endif
 % if in_runs:
-${run_of_factors("run_of_factors", weights)}
+${run_of_factors(weights)}
 % elif in_blocks:
 ${factors("weight", weights)}
 % else:
@@ -46,7 +46,7 @@ typedef struct {
 } Tile;
 
 % if sums_integers:
-INLINE totals add_step(totals sum, const terms w[2], const terms x[2], float2 factors)
+INLINE totals add_step(totals sum, const terms w[2], const terms x[2], const float2 factors[2])
 {
     FOR_EACH(piece, 2) {
     % if capability and width == 1:
@@ -76,29 +76,28 @@ INLINE vector add_products(terms a, terms b, vector sum)
     return sum + ${" + ".join(f"a{part} * b{part}" for part in parts)};
 }
 
-// Returns a sum with one more step. In Q6_K `factors` has the scale of each piece.
-INLINE totals add_step(totals sum, const terms w[2], const terms x[2], float2 factors)
+// Returns a sum with one more step. `factors` are those of each piece. The sums of X alone serve all
+// rows of W.
+INLINE totals add_step(totals sum, const terms w[2], const terms x[2], const float2 factors[2])
 {
-% if keeps_zero and weights.bits == 6:
-    // These sums of X serve all rows of W.
-    FOR_EACH(i, 2)
-        sum += (i ? factors.y : factors.x)
-             * add_products(w[i], x[i], dot_product(-${weights.zero}, x[i]));
-    return sum;
-% elif in_blocks and weights.bits == 6:
-    return sum + factors.x * dot_product(w[0], x[0]) + factors.y * dot_product(w[1], x[1]);
-% else:
-    const vector first = ${"add_products" if keeps_zero else "dot_product"}(
-        w[0], x[0]${f", dot_product(-{weights.zero}, x[0] + x[1])" if keeps_zero else ""});
-    const vector both = add_products(w[1], x[1], first);
-    % if not in_blocks:
-    return sum + both;
-    % elif weights.has_minimums:
-    return sum + factors.x * both - factors.y * dot_product(1, x[0] + x[1]);
+% for group in ((0,), (1,)) if in_blocks and weights.group == 16 else ((0, 1),):
+    <% first, of_x = group[0], " + ".join(f"x[{piece}]" for piece in group) %>
+    {
+    % if keeps_zero:
+        vector part = add_products(w[${first}], x[${first}], dot_product(-${weights.zero}, ${of_x}));
     % else:
-    return sum + factors.x * both;
+        vector part = dot_product(w[${first}], x[${first}]);
     % endif
-% endif
+    % if len(group) == 2:
+        part = add_products(w[1], x[1], part);
+    % endif
+        sum += ${f"factors[{first}].x * " * in_blocks}part;
+    % if in_blocks and weights.has_minimums:
+        sum -= factors[${first}].y * dot_product(1, ${of_x});
+    % endif
+    }
+% endfor
+    return sum;
 }
 % endif
 
@@ -109,15 +108,14 @@ INLINE Tile multiply_tile(global const x_t *xs[ITEMS_M], global const uchar *row
     totals sums[ITEMS_M][ITEMS_N];
     FOR_EACH(i, ITEMS_M) FOR_EACH(j, ITEMS_N) sums[i][j] = 0;
 % if in_runs:
-    <% each = 2 if weights.has_minimums or weights.bits == 6 else 1 %>
-    union { float${8 * each} whole; float of_block[8][${each}]; } runs[ITEMS_N];
+    Run runs[ITEMS_N];
 % endif
     #pragma unroll ${unroll}
     for (uint step = share; step < blocks * STEPS_IN_BLOCK; step += shares) {
         const uint block = step / STEPS_IN_BLOCK, place = step % STEPS_IN_BLOCK * SPAN;
 % if in_runs:
         if (step % (8 * STEPS_IN_BLOCK) == 0)
-            FOR_EACH(j, ITEMS_N) runs[j].whole = run_of_factors(rows[j], length, block);
+            FOR_EACH(j, ITEMS_N) find_run(runs + j, rows[j], length, block);
 % endif
         // A CPU's own prefetcher is slow to find many short streams. The next tile is one long one.
         FOR_EACH(line, (STEP_BYTES + 63) / 64)
@@ -134,15 +132,11 @@ INLINE Tile multiply_tile(global const x_t *xs[ITEMS_M], global const uchar *row
 % else:
                 w[piece] = weight_codes(rows[j], length, block, piece, place) - zeros[j];
 % endif
-            float2 factors = 0;
+            float2 factors[2] = {0, 0};
 % if in_runs:
-            factors.x = runs[j].of_block[block % 8][0];
-            factors.y = runs[j].of_block[block % 8][${each - 1}];
+            FOR_EACH(piece, 2) factors[piece] = factors_in(runs + j, block, piece);
 % elif in_blocks:
-            factors = weight_factors(rows[j], length, block, 0);
-    % if weights.bits == 6:
-            factors.y = weight_factors(rows[j], length, block, 1).x;
-    % endif
+            FOR_EACH(piece, 2) factors[piece] = weight_factors(rows[j], length, block, piece);
 % endif
             FOR_EACH(i, ITEMS_M) sums[i][j] = add_step(sums[i][j], w, x[i], factors);
         }

@@ -1,5 +1,6 @@
 ## Copies of rows into local memory by cp.async, which the first `threads` work-items share.
 <%! from clblas.core.formats import SUPER_BLOCK, planes_of %>
+<%namespace file="/quantized/decode.cl" import="plane_offset"/>
 
 ## Defines fetch_4, fetch_16 and fetch_weights. The last takes `length` entries of each row, and
 ## lays them out as a whole row of that length would be.
@@ -27,7 +28,8 @@ INLINE void fetch_${chunk}(uint to, int pitch, int height, int size, global cons
 INLINE void fetch_weights(uint to, int pitch, int height, global const uchar *w, Layout layout,
                           int rows, uint k, uint terms)
 {
-% for name, (start, size) in planes_of(weights).items():
+    const uint length = layout.columns;
+% for name, (size, _) in planes_of(weights).items():
 <%
     # A plane has `each` bytes for every `entries`.
     entries = {"codes": SUPER_BLOCK // size, "super_scales": SUPER_BLOCK}.get(name, 32)
@@ -35,8 +37,8 @@ INLINE void fetch_weights(uint to, int pitch, int height, global const uchar *w,
     staged = -(-length // entries) * each
 %>
     fetch_${16 if staged >= 16 else 4}(
-        to + ${start * length // SUPER_BLOCK}, pitch, height, ${staged},
-        w + (uint)layout.columns / 32 * ${start // 8} + k / ${entries} * ${each},
+        to + ${plane_offset(weights, name, length)}, pitch, height, ${staged},
+        w + (${plane_offset(weights, name, "length")}) + k / ${entries} * ${each},
         layout.row_stride, rows, (terms + ${entries - 1}) / ${entries} * ${each});
 % endfor
 }

@@ -29,16 +29,17 @@ INLINE void decode_block(local const uchar *a, uint block, uint held[2][4])
         local const uchar *row = a + (16 * warp + 8 * side + lane / 4) * A_PITCH;
         #pragma unroll
         for (uint piece = 0; piece < 2; piece++) {
+            const uint bytes = weight_bytes(row, 64, block, piece, place);
 % if not weights.is_in_blocks:
-            const uint2 pairs = weight_pairs(row, 64, block, piece, place, 0);
-% elif arithmetic == "f16" and "super_scales" not in weights.planes:
+            const uint2 pairs = weight_pairs(bytes, 0);
+% elif arithmetic == "f16" and weights.scale_bits == 16 and not weights.has_minimums:
             // The codes and the scale are all float16 exactly, so each product is rounded once.
             const float scale = weight_factors(row, 64, block, piece).x;
-            const uint2 codes = weight_pairs(row, 64, block, piece, place, 0);
+            const uint2 codes = weight_pairs(bytes, 0);
             const uint2 pairs = (uint2)(scaled_pair(codes.x, scale), scaled_pair(codes.y, scale));
 % else:
             const float2 factors = weight_factors(row, 64, block, piece);
-            const float4 x = weight_codes(row, 64, block, piece, place) * factors.x - factors.y;
+            const float4 x = weight_floats(bytes) * factors.x - factors.y;
             const uint2 pairs = (uint2)(pack_pair(x.s0, x.s1), pack_pair(x.s2, x.s3));
 % endif
             held[piece][side] = pairs.x;

@@ -25,7 +25,9 @@ from clblas.workloads.trial import Trial
 from tests.families.forcing import forced
 from tests.support import assert_close, exact, random_array, skip_unless_supported
 
-PORTABLE = [name for name, (_, family) in FAMILIES.items() if family.portable]
+PORTABLE = [
+    name for name, (_, family) in FAMILIES.items() if family.portable and not family.delegates
+]
 # These families do not take every structure and storage that their operation has.
 ONLY = {
     "gemm_direct": ["gemm", "gemm_batched", "gemm_strided_batched", "syrk", "herk", "linear"],

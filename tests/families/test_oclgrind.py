@@ -41,7 +41,9 @@ assert family in served
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("oclgrind"), reason="Oclgrind is not installed")
 @pytest.mark.parametrize("is_cpu", [False, True], ids=["as a GPU", "as a CPU"])
-@pytest.mark.parametrize("name", [name for name, (_, f) in FAMILIES.items() if f.portable])
+@pytest.mark.parametrize(
+    "name", [name for name, (_, f) in FAMILIES.items() if f.portable and not f.delegates]
+)
 def test_no_race_and_no_access_out_of_bounds(name, is_cpu, monkeypatch):
     monkeypatch.setenv("CLBLAS_DEVICE", "Oclgrind")
     monkeypatch.setenv("PYOPENCL_NO_CACHE", "1")

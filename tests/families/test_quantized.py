@@ -34,6 +34,13 @@ def test_the_family_that_serves(name, pretend):
     assert [planned(case)[0].record.family for case in CASES] == FIRST_LAUNCHES[name]
 
 
+def test_scales_that_do_not_fill_a_stage_go_through_panels(pretend):
+    pretend(**CARDS["H100"].properties())
+    for format, family in ("q5_1", HOPPER), ("mxfp4", PANEL):
+        case = Case("quantized_linear", FLOAT16, (1024, 1024, 1024), format)
+        assert planned(case)[0].record.family == family
+
+
 def test_portable_kernels_serve_when_every_self_check_fails(pretend):
     pretend(**CARDS["H100"].properties())
     for case in CASES:
@@ -52,11 +59,22 @@ def random_point(name, element, device, rng):
 @pytest.mark.parametrize("element", [FLOAT16, BFLOAT16], ids=str)
 @pytest.mark.parametrize("name", [MMA, HOPPER])
 def test_every_format_on_tensor_cores(name, element, device, queue, rng):
-    for format in [format for format in FORMATS if (name, format) != (HOPPER, "uint8")]:
+    declined = ("uint8", "iq4_xs", "mxfp4") if name == HOPPER else ()
+    for format in [format for format in FORMATS if format not in declined]:
         size = int(rng.integers(1, 190)), int(rng.integers(1, 3000)), 16 * int(rng.integers(1, 200))
         case = Case("quantized_linear", element, size, format, True)
         parameters = random_point(name, element, device, rng)
         with forced(name, parameters):
+            assert Trial(case, queue).fault() is None, (str(case), parameters)
+
+
+@pytest.mark.parametrize("element", [FLOAT16, BFLOAT16], ids=str)
+def test_every_format_with_a_block_to_a_lane(element, device, queue, rng):
+    for format in FORMATS:
+        size = int(rng.integers(1, 6)), int(rng.integers(1, 3000)), 16 * int(rng.integers(1, 400))
+        case = Case("quantized_linear", element, size, format, True)
+        parameters = random_point(MMA, element, device, rng) | {"tile_m": int(rng.choice([2, 4]))}
+        with forced(MMA, parameters):
             assert Trial(case, queue).fault() is None, (str(case), parameters)
 
 

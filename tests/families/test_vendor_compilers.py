@@ -94,7 +94,7 @@ def test_every_family_builds_cleanly_in_float32(target, card):
     assert {launch.record.family for launch in launches} >= {
         name
         for name, (_, family) in FAMILIES.items()
-        if family.portable and family.suits_hardware(card, FLOAT32)
+        if family.portable and not family.delegates and family.suits_hardware(card, FLOAT32)
     }
 
 

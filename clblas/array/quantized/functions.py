@@ -16,13 +16,15 @@ from clblas.calls.operands import as_host_array
 from clblas.calls.plain_arrays import is_on_device
 from clblas.core.elements import FLOAT32, UINT8, Element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
-from clblas.core.formats import FORMATS, Q4_K, Q6_K
+from clblas.core.formats import FORMATS, Q4_0, Q8_0
 from clblas.routines.arrays.axes import one_axis
 from clblas.routines.quantized.conversion import DEQUANTIZE, FAKE_QUANTIZE, QUANTIZE
 from clblas.routines.quantized.operands import DENSE, scale_shape
 from clblas.runtime.driver_errors import errors_of
 
-_WRITABLE = [name for name, codes in FORMATS.items() if codes not in (Q4_K, Q6_K)]
+_WRITABLE = [
+    name for name, codes in FORMATS.items() if codes in (Q8_0, Q4_0) or not codes.is_in_blocks
+]
 
 
 def quantize(

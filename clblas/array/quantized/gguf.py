@@ -2,78 +2,35 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from clblas.array.array import Array
 from clblas.array.creation import asarray
 from clblas.array.quantized.array import Quantized
 from clblas.calls.arguments import Queue, describe, element_for
+from clblas.core.elements import BFLOAT16, Element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
-from clblas.core.formats import Q4_0, Q4_K, Q6_K, Q8_0, Blocks
+from clblas.core.formats import FORMATS, Blocks, Bytes
 from clblas.routines.quantized.operands import DENSE
 from clblas.runtime.driver_errors import errors_of
 
-Bytes = NDArray[np.uint8]
-
-# The blocks that are rearranged at a time, which bounds the host's memory for that.
-_CHUNK = 2**14
+# The bytes that are converted at a time, which bounds the host's memory for that.
+_CHUNK = 2**20
 
 
-def _simple_planes(blocks: Bytes) -> dict[str, Bytes]:
-    return {"scales": blocks[:, :2], "codes": blocks[:, 2:]}
+def from_gguf(
+    tensor: Any, dtype: DTypeLike = np.float32, *, queue: Queue = None
+) -> Quantized | Array:
+    """A tensor of `gguf.GGUFReader` on the device, with numpy's order of axes.
 
-
-def _q4_k_planes(blocks: Bytes) -> dict[str, Bytes]:
-    # Eight bytes hold the first four scales and minimums in their low six bits. The other four of
-    # each have their top two bits there too, and their low four in the remaining bytes.
-    first, rest = blocks[:, 4:12].reshape(-1, 2, 4), _fields(blocks[:, 12:16], 4, 4)
-    multiples = np.concatenate([first & 63, rest.reshape(-1, 2, 4) | first >> 6 << 4], axis=2)
-    return {
-        "codes": _packed(_fields(blocks[:, 16:], 32, 4), 4),
-        "scales": multiples.swapaxes(1, 2).astype(np.uint8),
-        "super_scales": blocks[:, :4],
-    }
-
-
-def _q6_k_planes(blocks: Bytes) -> dict[str, Bytes]:
-    return {
-        "codes": _packed(_fields(blocks[:, :128], 64, 4), 4),
-        "high": _packed(_fields(blocks[:, 128:192], 32, 2), 2),
-        "scales": blocks[:, 192:208],
-        "super_scales": np.pad(blocks[:, 208:], ((0, 0), (0, 2))),
-    }
-
-
-def _fields(packed: Bytes, run: int, bits: int) -> Bytes:
-    """Unpack runs of so many bytes, each of which has its first entries in its lowest bits."""
-    shifts = np.arange(0, 8, bits, dtype=np.uint8)[:, None]
-    fields: Bytes = packed.reshape(len(packed), -1, 1, run) >> shifts & np.uint8(2**bits - 1)
-    return fields
-
-
-def _packed(fields: Bytes, bits: int) -> Bytes:
-    """The inverse of `_fields`, for runs of 16 bytes."""
-    shifts = np.arange(0, 8, bits, dtype=np.uint8)[:, None]
-    packed: Bytes = np.bitwise_or.reduce(fields.reshape(-1, len(shifts), 16) << shifts, axis=1)
-    return packed
-
-
-# By the name of a type in GGUF: its format, the bytes of a block, and how to take blocks apart.
-_TYPES: dict[str, tuple[Blocks, int, Callable[[Bytes], dict[str, Bytes]]]] = {
-    "Q4_0": (Q4_0, 18, _simple_planes),
-    "Q8_0": (Q8_0, 34, _simple_planes),
-    "Q4_K": (Q4_K, 144, _q4_k_planes),
-    "Q6_K": (Q6_K, 210, _q6_k_planes),
-}
-
-
-def from_gguf(tensor: Any, dtype: DTypeLike = np.float32, *, queue: Queue = None) -> Quantized:
-    """A Q4_0, Q8_0, Q4_K or Q6_K tensor of `gguf.GGUFReader`, on the device.
-
-    It has numpy's order of axes, which for a layer is (outputs, inputs), and stands for `dtype`.
+    Q8_0, Q4_0, Q4_1, Q5_0, Q5_1, Q2_K to Q6_K, IQ4_NL, IQ4_XS and MXFP4 give a `Quantized` that
+    stands for `dtype`. F32, F16, BF16 and the other plain types give an array of that type. Any
+    other is decoded by the `gguf` package to an array of `dtype`, with a warning.
     """
     with errors_of("from_gguf"):
         try:
@@ -82,32 +39,58 @@ def from_gguf(tensor: Any, dtype: DTypeLike = np.float32, *, queue: Queue = None
             raise ArgumentTypeError(
                 f"tensor is {describe(tensor)}, but must be one of a GGUFReader's `tensors`"
             ) from None
-        if kind not in _TYPES:
-            is_dense = tensor.data.dtype != np.uint8
-            advice = "pass its `data` to clblas.asarray" if is_dense else "use gguf.dequantize"
-            raise ArgumentTypeError(
-                f"{name!r} is of type {kind}, but must be of {', '.join(_TYPES)}; {advice}"
-            )
         if not lengths.dtype.isnative:
             raise ArgumentValueError(
                 f"{name!r} is from a file of the other byte order; "
                 "convert that with gguf-convert-endian"
             )
-        (codes, block_bytes, take_apart), element = _TYPES[kind], element_for(dtype, DENSE)
-        length, *outer = lengths.tolist()
+        element, data = element_for(dtype, DENSE), np.asarray(tensor.data)
+        if kind == "BF16" or data.dtype != np.uint8:
+            return asarray(data.view(BFLOAT16.dtype) if kind == "BF16" else data, queue=queue)
+        length = int(lengths[0])
+        if not isinstance(codes := FORMATS.get(kind.lower()), Blocks):
+            return asarray(_decoded(tensor, length, element), queue=queue)
         if length % codes.multiple:
             raise ArgumentValueError(
                 f"{name!r} has rows of {length}, which do not divide into {kind}'s blocks of "
                 f"{codes.multiple}"
             )
-        rows = np.zeros((*outer[::-1], codes.row_bytes(length)), np.uint8)
-        if rows.size:
-            targets, in_row = rows.reshape(-1, rows.shape[-1]), length // codes.multiple
-            blocks = np.asarray(tensor.data).reshape(len(targets), in_row, block_bytes)
-            step = max(1, _CHUNK // in_row)
-            for top in range(0, len(targets), step):
-                part = targets[top : top + step]
-                planes = take_apart(blocks[top : top + step].reshape(-1, block_bytes))
-                for plane, values in planes.items():
-                    part[:, codes.planes[plane].bytes_in(length)] = values.reshape(len(part), -1)
-        return Quantized(codes.name, element.dtype, len(outer), asarray(rows, queue=queue))
+        rows = _converted(data, codes.row_bytes(length), codes, codes.rearrange)
+        return Quantized(codes.name, element.dtype, rows.ndim - 1, asarray(rows, queue=queue))
+
+
+def _decoded(tensor: Any, length: int, element: Element) -> NDArray[Any]:
+    import gguf
+
+    def decode(rows: Bytes, target: NDArray[Any]) -> None:
+        target[...] = gguf.dequantize(rows, kind)
+
+    kind = tensor.tensor_type
+    try:
+        values = _converted(np.asarray(tensor.data), length, element, decode)
+    except NotImplementedError:
+        raise ArgumentTypeError(
+            f"{tensor.name!r} is of type {kind.name}, which neither clblas nor the gguf package "
+            "decodes; use a file of another type, such as Q4_K_M"
+        ) from None
+    entries, size = gguf.GGML_QUANT_SIZES[kind]
+    # The words are the same for all tensors of a type, so Python shows them once for a model.
+    warnings.warn(
+        f"from_gguf: {kind.name} has no kernels, so its tensors are loaded dense. In {element}, "
+        f"each MB of the file takes {entries * element.size / size:.1f} MB of memory",
+        stacklevel=3,
+    )
+    return values
+
+
+def _converted(
+    data: Bytes, length: int, element: Element, convert: Callable[[Bytes, Any], None]
+) -> NDArray[Any]:
+    """Rows of this length, which `convert` fills from a few of the file's at a time."""
+    result = np.zeros((*data.shape[:-1], length), element.dtype)
+    if result.size:
+        rows, targets = data.reshape(-1, data.shape[-1]), result.reshape(-1, length)
+        step = max(1, _CHUNK // data.shape[-1])
+        for top in range(0, len(rows), step):
+            convert(rows[top : top + step], targets[top : top + step])
+    return result

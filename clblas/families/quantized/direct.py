@@ -23,8 +23,8 @@ from clblas.dispatch.family import (
 )
 from clblas.families.common import simd
 from clblas.families.gemm.product import Product
-from clblas.families.quantized.dots import Dots
-from clblas.families.quantized.factor import copy_with_aligned_rows
+from clblas.families.quantized.dots import Dots, arguments
+from clblas.families.quantized.factor import Factor, copy_with_aligned_rows
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -32,7 +32,7 @@ from clblas.runtime.templates import source
 P = TypeVar("P", bound=Problem)
 
 # Up to so many rows, reading the weights takes most of the time. More are quicker in a GEMM.
-FEW_ROWS = 16
+_FEW_ROWS = 16
 _SHARES_PER_CORE = 8
 
 
@@ -82,9 +82,9 @@ class _Direct(Family[P]):
     def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
         return p.items_m * p.items_n * p.unroll <= 32
 
-    def _launch(self, plan: Plan, problem: Dots, p: Parameters) -> None:
-        device, x, weights = plan.device, problem.x, problem.weights
-        m, n, k, _ = problem.size
+    def _launch(self, plan: Plan, product: Product, w: Factor, p: Parameters) -> None:
+        device, x, weights = plan.device, product.a, w.codes
+        m, n, k, _ = product.size
         if not simd.has_vector_rows(x, p.span, device):
             x = copy_with_aligned_rows(plan, x)
         has_vectors = weights.element.is_in_blocks or simd.has_vector_rows(weights, p.span, device)
@@ -100,13 +100,13 @@ class _Direct(Family[P]):
         program = source(
             "quantized/direct.cl",
             **simd.vector_constants(device, FLOAT32, p.vector_width),
-            **problem.product.seam_constants(),
+            **product.seam_constants(),
             **p.without("vector_width", "items_m", "team"),
             items_m=items_m,
             sub_groups=simd.sub_group_back_end(device),
             capability=device.compute_capability if device.profile.has_ptx_shuffles else 0,
             sums_integers=x.element is INT8,
-            has_zero_points=problem.zero_points is not None,
+            has_zero_points=w.zero_points is not None,
             x_element=x.element,
             weights=weights.element,
         )
@@ -115,7 +115,7 @@ class _Direct(Family[P]):
             "multiply",
             ceil_div(tiles, rounds * p.threads // team),
             p.threads,
-            *problem.arguments(x),
+            *arguments(x, w, product),
             *(k // BLOCK if has_vectors else 0, team, rounds),
         )
 
@@ -124,10 +124,16 @@ class DirectDots(_Direct[Dots]):
     name = "quantized_direct"
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
-        return size[0] <= FEW_ROWS
+        return size[0] <= _FEW_ROWS
+
+    def accepts(self, problem: Dots, device: Device) -> bool:
+        return problem.has_dense_rows
+
+    def is_quick_at(self, problem: Dots, device: Device) -> bool:
+        return not (problem.x.is_quantized and problem.has_tensor_cores(device))
 
     def run(self, plan: Plan, problem: Dots, p: Parameters) -> None:
-        self._launch(plan, problem, p)
+        self._launch(plan, problem.product, problem.w, p)
 
 
 class DirectIntegerGemm(_Direct[Product]):
@@ -145,4 +151,4 @@ class DirectIntegerGemm(_Direct[Product]):
         weights = problem.b.transposed()
         if not simd.has_vector_rows(weights, p.span, plan.device):
             weights = copy_with_aligned_rows(plan, weights)
-        self._launch(plan, Dots(problem._replace(b=weights.transposed())), p)
+        self._launch(plan, problem, Factor(weights), p)

@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from clblas.core.elements import FLOAT16, FLOAT32, Element
-from clblas.core.formats import PTX_TYPES
+from clblas.core.formats import PTX_TYPES, planes_of
 from clblas.core.scalars import Scalar
 from clblas.core.views import View
 from clblas.dispatch.family import Constraints, Family, Parameters, Size, Space
@@ -112,7 +112,10 @@ class HopperDots(Family[Dots]):
         return size[0] > _FEW_ROWS
 
     def accepts(self, problem: Dots, device: Device) -> bool:
-        return problem.fits_tensor_cores and not problem.zero_points
+        # cp.async moves at least 4 bytes, and a stage has the scales of only two blocks.
+        scales = planes_of(problem.w.element).get("scales")
+        is_staged = scales is None or scales.size >= 16
+        return problem.fits_tensor_cores and is_staged and not problem.w.zero_points
 
     def run(self, plan: Plan, problem: Dots, p: Parameters) -> None:
         self._gemm.run(plan, problem.product, p)

@@ -20,13 +20,15 @@ from clblas.families.common import simd
 from clblas.families.common.local_memory import local_limit, require_local_memory
 from clblas.families.common.tensor_cores import HALVES, tensor_arithmetic
 from clblas.families.gemm.slices import in_slices
-from clblas.families.quantized.dots import Dots, dots_check, staged_pitch
+from clblas.families.quantized.dots import Dots, arguments, dots_check, staged_pitch
 from clblas.families.quantized.factor import copy_with_aligned_rows
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
 _MOST_WARPS_K = 8
+# The rows of X that fill an instruction. In a smaller tile, each lane takes whole blocks.
+_MMA_ROWS = 8
 # With more rows it is quicker to decode a panel of the weights once.
 _MOST_ROWS = 192
 _SHALLOWEST_SLICE = 2048
@@ -37,7 +39,7 @@ class MmaDots(Family[Dots]):
     portable = False
     space: ClassVar[Space] = {
         # This is the largest tile. A smaller one is taken for fewer rows, and for fewer weights.
-        "tile_m": (8, 16, 32, 64),
+        "tile_m": (2, 4, 8, 16, 32, 64),
         "warp_n": (16, 32, 64),
         "warps_n": (1, 2, 4, 8),
         "warps_k": (1, 2, 4, _MOST_WARPS_K),
@@ -47,6 +49,15 @@ class MmaDots(Family[Dots]):
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         return Parameters(tile_m=32, warp_n=32, warps_n=4, warps_k=2, stage_terms=512, stages=2)
+
+    def modelled(self, device: Device, element: Element, size: Size) -> Parameters:
+        m, _, _, bits = size
+        if m > 2:
+            return self.defaults(device, element)
+        # Four such work-groups fit a compute unit, so that a layer's all run at once. Short stages
+        # leave little to compute after the last bytes have arrived.
+        stages = 3 if bits > 4 else 4
+        return Parameters(tile_m=2, warp_n=32, warps_n=1, warps_k=8, stage_terms=512, stages=stages)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield "at most 16 warps", p.warps_n * p.warps_k <= 16
@@ -70,14 +81,16 @@ class MmaDots(Family[Dots]):
         return problem.fits_tensor_cores
 
     def run(self, plan: Plan, problem: Dots, p: Parameters) -> None:
-        device, x, codes = plan.device, problem.x, problem.weights.element
+        device, x, codes = plan.device, problem.x.codes, problem.w.element
         p = _fitted(p, problem, device)
         plan.report_fitted(p)
         local_bytes, tiles = _local_bytes(p, codes, x.rows), _tiles(p, problem)
         require_local_memory(device, local_bytes)
         if not x.rows_are_aligned(ROW_ALIGNMENT // x.element.size):
             x = copy_with_aligned_rows(plan, x)
-        wanted = min(2 * device.compute_units // tiles, x.columns // _SHALLOWEST_SLICE)
+        # With the smallest tiles, a second launch takes as long as the whole product.
+        busy = device.compute_units // 2 if p.tile_m < _MMA_ROWS else 2 * device.compute_units
+        wanted = min(busy // tiles, x.columns // _SHALLOWEST_SLICE)
         with in_slices(plan, problem.product, wanted) as part:
             program = source(
                 "quantized/mma.cl",
@@ -88,15 +101,15 @@ class MmaDots(Family[Dots]):
                 capability=device.compute_capability,
                 mma_registers=2,
                 weights=codes,
-                has_zero_points=problem.zero_points is not None,
+                has_zero_points=problem.w.zero_points is not None,
                 w_pitch=staged_pitch(codes, p.stage_terms),
                 x_pitch=_x_pitch(p),
                 x_rows=_staged_rows(p, x.rows),
                 local_bytes=local_bytes,
             )
-            arguments, slices = problem._replace(product=part).arguments(x), part.c.batch
+            first, slices = arguments(x, problem.w, part), part.c.batch
             threads = 32 * p.warps_n * p.warps_k
-            plan.launch(program, "multiply", tiles * slices, threads, *arguments, slices)
+            plan.launch(program, "multiply", tiles * slices, threads, *first, slices)
 
 
 def _tiles(p: Parameters, problem: Dots) -> int:
@@ -106,7 +119,8 @@ def _tiles(p: Parameters, problem: Dots) -> int:
 
 def _fitted(p: Parameters, problem: Dots, device: Device) -> Parameters:
     m, _, k, _ = problem.size
-    p = Parameters(p, tile_m=min(p.tile_m, max(8, power_of_two_from(m))))
+    least = 2 if p.tile_m < _MMA_ROWS else _MMA_ROWS
+    p = Parameters(p, tile_m=min(p.tile_m, max(least, power_of_two_from(m))))
     # Where tiles are few, more warps share the terms of a narrower one, in longer stages. That ends
     # where a tile would fetch more of X than of the weights; split-K then fills the device.
     while 2 * _tiles(p, problem) < 3 * device.compute_units and p.warps_n * p.warp_n > max(
@@ -118,9 +132,11 @@ def _fitted(p: Parameters, problem: Dots, device: Device) -> Parameters:
             p = Parameters(p, warp_n=p.warp_n // 2)
         if p.stage_terms * p.stages < k and p.stage_terms < max(MmaDots.space["stage_terms"]):
             p = Parameters(p, stage_terms=2 * p.stage_terms)
-    while _local_bytes(p, problem.weights.element, m) > local_limit(device):
+    while _local_bytes(p, problem.w.element, m) > local_limit(device):
         name = next(name for name, least in _GIVEN_UP_FOR_LOCAL_MEMORY.items() if p[name] > least)
         p = Parameters(p, **{name: p[name] - 1 if name == "stages" else p[name] // 2})
+    if p.tile_m < _MMA_ROWS:
+        p = Parameters(p, warps_k=min(p.warps_k, p.stage_terms // (4 * BLOCK)))
     return p
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clblas.core.elements import FLOAT8_E4M3, INT8, UINT8, Element, Kind
-from clblas.core.formats import BLOCK, FORMATS, Q4_0, Q4_K, Q6_K, Q8_0, Blocks, bits_of
+from clblas.core.formats import BLOCK, FORMATS, Q4_0, Q8_0, Blocks, bits_of, fields
 from clblas.families.quantized.histogram import mantissa_bits
 from clblas.routines.quantized.operands import DENSE
 from clblas.workloads.case import Expected, Work
@@ -23,38 +23,53 @@ _DISTINCT_ROWS = 509
 
 def decoded(rows: NDArray[np.uint8], codes: Blocks) -> Any:
     """The entries of a matrix in a block format."""
-    count, length = len(rows), codes.row_length(rows.shape[1])
-    planes = {name: rows[:, at.bytes_in(length)].copy() for name, at in codes.planes.items()}
+    length = codes.row_length(rows.shape[1])
+    planes = {name: rows[:, place].copy() for name, place in codes.places(length).items()}
 
-    def fields(name: str, bits: int) -> NDArray[np.int64]:
-        shifted = planes[name].reshape(count, -1, 1, 16) >> np.arange(0, 8, bits)[:, None]
-        return np.reshape(shifted % 2**bits, (count, length))
+    def unpacked(name: str) -> NDArray[np.int64]:
+        plane = codes.planes[name]
+        return fields(planes[name], plane.run, plane.bits).astype(np.int64)
 
     def spread(values: NDArray[Any]) -> NDArray[np.float64]:
         return values.astype(np.float64).repeat(length // values.shape[1], axis=1)
 
-    values: Any = planes["codes"].view(np.int8) if codes is Q8_0 else fields("codes", 4)
-    scales = planes["scales"]
-    if codes in (Q4_0, Q8_0):
-        return spread(scales.view(np.float16)) * (values - codes.zero)
-    scale, minimum = (spread(planes["super_scales"].view(np.float16)[:, i::2]) for i in (0, 1))
-    if codes is Q4_K:
-        return scale * spread(scales[:, ::2]) * values - minimum * spread(scales[:, 1::2])
-    return scale * spread(scales.view(np.int8)) * (values + 16 * fields("high", 2) - codes.zero)
+    values: Any = planes["codes"].view(np.int8) if codes.bits == 8 else unpacked("codes")
+    if "high" in planes:
+        values += unpacked("high") << codes.planes["codes"].bits
+    values = np.take(codes.table, values) if codes.table else values - codes.zero
+
+    scales: Any = planes["scales"]
+    if codes.scale_bits == 16:
+        scales = scales.view(np.float16)
+    elif not codes.has_super_scales:
+        scales = 2 ** (scales - 128.0)
+    else:
+        scales = fields(scales, 1, codes.scale_bits) if codes.has_minimums else scales.view(np.int8)
+    each = 1 + codes.has_minimums
+    factors = [spread(scales[:, i::each]) for i in range(each)]
+    if codes.has_super_scales:
+        shared = planes["super_scales"].view(np.float16)
+        factors = [factor * spread(shared[:, i::2]) for i, factor in enumerate(factors)]
+    return values * factors[0] - sum(factors[1:])
 
 
-def _random_blocks(codes: Blocks, count: int, length: int) -> NDArray[np.uint8]:
-    """Rows whose entries are no larger than one."""
-    generator = np.random.default_rng(0)
-    rows = generator.integers(256, size=(count, codes.row_bytes(length)), dtype=np.uint8)
-    planes = {name: rows[:, plane.bytes_in(length)] for name, plane in codes.planes.items()}
-    if codes is Q4_K:
-        planes["scales"] %= 64
-    halves = planes.get("super_scales", planes["scales"])
-    largest = {Q4_0: 8, Q8_0: 128, Q4_K: 16 * 64, Q6_K: 32 * 128}[codes]
-    scales = generator.uniform(-1, 1, (count, halves.shape[1] // 2)) / largest
-    halves[...] = scales.astype(np.float16).view(np.uint8)
-    return rows
+def random_blocks(codes: Blocks, count: int, generator: np.random.Generator) -> NDArray[np.uint8]:
+    """Blocks as a file has them, whose entries are no larger than one."""
+    parts = {
+        name: generator.integers(256, size=(count, size), dtype=np.uint8)
+        for name, size in codes.in_file.items()
+    }
+    largest = max(map(abs, codes.table), default=2**codes.bits - codes.zero) + codes.has_minimums
+    if codes.has_super_scales:
+        name, largest = "super_scales", largest * 2**codes.scale_bits
+    else:
+        name = "scales"
+    if codes.in_file[name] == 1:
+        parts[name] = 128 - largest.bit_length() - parts[name] % 4
+    else:
+        halves = generator.uniform(-1, 1, (count, codes.in_file[name] // 2)) / largest
+        parts[name] = halves.astype(np.float16).view(np.uint8)
+    return np.hstack(list(parts.values()))
 
 
 class _Factor:
@@ -68,7 +83,9 @@ class _Factor:
         self.zero_point: Any = None
         self.axis = 1 if codes.is_in_blocks else 0 if by_rows else None
         if isinstance(codes, Blocks):
-            rows = _random_blocks(codes, *distinct)
+            blocks = random_blocks(codes, math.prod(distinct) // codes.multiple, generator)
+            rows = np.zeros((distinct[0], codes.row_bytes(length)), np.uint8)
+            codes.rearrange(blocks, rows)
         else:
             small = (count, 1) if by_rows else (1, 1)
             self.scale = generator.uniform(0.5, 1, small).astype(np.float32) / 256
@@ -217,7 +234,13 @@ RECIPES = {
         (1, *_LAYER),
         variants=("q4_0", "q8_0", "q6_k", "int8", "uint8", "float8_e4m3", "q4_k"),
         elements=DENSE,
-        simulated=(((3, 9, 96), "q4_0"), ((1, 5, 256), "q6_k"), ((2, 6, 80), "uint8")),
+        simulated=(
+            ((3, 9, 96), "q4_0"),
+            ((1, 5, 256), "q6_k"),
+            ((2, 6, 80), "uint8"),
+            ((1, 2, 96), "q5_1"),
+            ((1, 2, 32), "mxfp4"),
+        ),
         suite=(Benchmark("h", (1, *_LAYER), (1, 8192, 4096), "q4_0"),),
     ),
     "float8_linear": Recipe(

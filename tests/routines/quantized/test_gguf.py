@@ -1,5 +1,7 @@
 """Tensors that have been through a real GGUF file."""
 
+import warnings
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -8,15 +10,17 @@ import clblas
 from clblas import nn
 from clblas import quantization as qz
 from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32
+from clblas.core.formats import BLOCK_FORMATS, FORMATS
+from clblas.workloads.recipes.quantized import decoded, random_blocks
 from tests.support import assert_close, exact, random_array
 
 gguf = pytest.importorskip("gguf")
 slow = pytest.mark.slow
 
 TYPES = gguf.GGMLQuantizationType
-# Where each block has its float16 numbers.
-_HALVES = {"Q4_0": slice(0, 2), "Q8_0": slice(0, 2), "Q4_K": slice(0, 4), "Q6_K": slice(208, 210)}
-_LARGEST = {"Q4_0": 8, "Q8_0": 128, "Q4_K": 1024, "Q6_K": 4096}
+KINDS = [codes.name.upper() for codes in BLOCK_FORMATS]
+# Between them, these have each kind of plane, of scale and of code.
+_QUICK = "Q5_1", "Q3_K", "Q4_K", "MXFP4"
 
 
 def through_a_file(path, data, kind=None, **options):
@@ -31,11 +35,8 @@ def through_a_file(path, data, kind=None, **options):
 
 def random_tensor(path, rng, kind, shape):
     """A tensor of random codes and scales, and its values by the `gguf` package."""
-    length, size = gguf.GGML_QUANT_SIZES[TYPES[kind]]
-    blocks = rng.integers(256, size=(*shape[:-1], shape[-1] // length, size), dtype=np.uint8)
-    halves = blocks[..., _HALVES[kind]]
-    scales = rng.uniform(-1, 1, halves[..., ::2].shape) / _LARGEST[kind]
-    halves[...] = scales.astype(np.float16).view(np.uint8)
+    codes = FORMATS[kind.lower()]
+    blocks = random_blocks(codes, np.prod(shape) // codes.multiple, rng)
     tensor = through_a_file(path, blocks.reshape(*shape[:-1], -1), kind)
     return tensor, gguf.dequantize(tensor.data, tensor.tensor_type)
 
@@ -55,23 +56,61 @@ def test_blocks_are_those_of_gguf(kind, dtype, rng, tmp_path):
     )
 
 
-@pytest.mark.parametrize(
-    ("kind", "bits"), [("Q4_0", 4.5), ("Q8_0", 8.5), ("Q4_K", 4.625), ("Q6_K", 6.625)]
-)
-def test_a_tensor_of_a_file(kind, bits, rng, tmp_path):
-    tensor, values = random_tensor(tmp_path / "a.gguf", rng, kind, (2, 9, 1024))
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_planes_hold_the_files_values_in_little_more_memory(kind, rng, tmp_path):
+    codes = FORMATS[kind.lower()]
+    for blocks in *range(1, 10), 128:
+        tensor, values = random_tensor(tmp_path / "a.gguf", rng, kind, (3, blocks * codes.multiple))
+        q = qz.from_gguf(tensor)
+        assert (q.shape, q.format) == (values.shape, codes.name)
+        assert np.array_equal(decoded(q.codes.get(), codes).astype(np.float32), values)
+    assert tensor.n_bytes <= q.nbytes <= 1.06 * tensor.n_bytes
+
+
+@pytest.mark.parametrize("kind", [k if k in _QUICK else pytest.param(k, marks=slow) for k in KINDS])
+def test_a_tensor_of_a_file(kind, rng, tmp_path):
+    shape = 2, 9, 11 * FORMATS[kind.lower()].multiple
+    tensor, values = random_tensor(tmp_path / "a.gguf", rng, kind, shape)
     q = qz.from_gguf(tensor)
-    assert (q.shape, q.format, 8 * q.nbytes / values.size) == (values.shape, kind.lower(), bits)
     assert np.array_equal(qz.dequantize(q).get(), values)
     assert np.array_equal(qz.dequantize(q[1].T).get(), values[1].T)
+    x = random_array(rng, shape[-1], FLOAT32)
+    assert_close(nn.linear(x, q[1]), values[1] @ exact(x), FLOAT32, shape[-1])
+
+
+def test_every_exponent_of_mxfp4(tmp_path):
+    blocks = np.full((256, 17), 0x91, np.uint8)
+    blocks[:, 0] = range(256)
+    values = qz.dequantize(qz.from_gguf(through_a_file(tmp_path / "a.gguf", blocks, "MXFP4"))).get()
+    # A device may flush the two least scales, which are subnormal.
+    assert np.array_equal(values[2:], np.outer(2.0 ** np.arange(-126, 128), np.repeat([1, -1], 16)))
+    assert values[:2, 0].tolist() in ([2.0**-128, 2.0**-127], [0, 0])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, ml_dtypes.bfloat16, np.int32])
+def test_a_plain_tensor_keeps_its_type(dtype, rng, tmp_path):
+    values = rng.normal(0, 100, (3, 5)).astype(dtype)
+    data = (values.view(np.uint8), "BF16") if dtype is ml_dtypes.bfloat16 else (values,)
+    x = qz.from_gguf(through_a_file(tmp_path / "a.gguf", *data))
+    assert (type(x), x.dtype) == (clblas.Array, values.dtype)
+    assert np.array_equal(x.get(), values)
+
+
+def test_other_types_load_dense_with_one_warning(rng, tmp_path):
+    data = [gguf.quantize(rng.normal(size=(rows, 512)), TYPES.TQ2_0) for rows in (3, 4)]
+    tensors = [through_a_file(tmp_path / f"{len(each)}.gguf", each, "TQ2_0") for each in data]
+    with warnings.catch_warnings(record=True, action="default") as warned:
+        arrays = [qz.from_gguf(tensor, np.float16) for tensor in tensors]
+    assert [warning.filename for warning in warned] == [__file__]
+    assert "In float16, each MB of the file takes 7.8 MB" in str(warned[0].message)
+    for x, each in zip(arrays, data, strict=True):
+        assert x.dtype == np.float16
+        assert np.array_equal(x.get(), gguf.dequantize(each, TYPES.TQ2_0))
 
 
 def test_tensors_that_are_refused(rng, tmp_path):
-    dense = through_a_file(tmp_path / "a.gguf", np.ones((2, 32), np.float16))
-    with pytest.raises(TypeError, match=r"'weight' is of type F16.*clblas.asarray"):
-        qz.from_gguf(dense)
-    other = through_a_file(tmp_path / "b.gguf", np.ones((2, 22), np.uint8), "Q5_0")
-    with pytest.raises(TypeError, match=r"Q5_0.*gguf.dequantize"):
+    other = through_a_file(tmp_path / "b.gguf", np.ones((2, 292), np.uint8), "Q8_K")
+    with pytest.raises(TypeError, match="'weight' is of type Q8_K, which neither"):
         qz.from_gguf(other)
     tensor, _ = random_tensor(tmp_path / "c.gguf", rng, "Q4_K", (2, 256))
     with pytest.raises(ValueError, match="rows of 128, which do not divide"):
@@ -88,10 +127,10 @@ def test_tensors_that_are_refused(rng, tmp_path):
     ("kind", "rows", "element"),
     [
         ("Q4_0", 1, FLOAT32),
-        ("Q4_K", 3, FLOAT16),
+        ("Q2_K", 3, FLOAT16),
         ("Q6_K", 1, BFLOAT16),
         ("Q8_0", 200, FLOAT32),
-        pytest.param("Q4_K", 200, FLOAT16, marks=slow),
+        *(pytest.param(kind, 200, FLOAT16, marks=slow) for kind in KINDS),
         pytest.param("Q6_K", 200, BFLOAT16, marks=slow),
     ],
 )

@@ -6,7 +6,8 @@ import clblas
 from clblas import nn
 from clblas import quantization as qz
 from clblas.core.elements import FLOAT16, FLOAT32
-from clblas.families.quantized import multiply
+from clblas.core.formats import FORMATS
+from clblas.families.quantized import decoding, multiply
 from clblas.runtime.workspaces import forget_plans, workspace_of
 from clblas.workloads.case import Case
 from clblas.workloads.trial import Trial
@@ -131,8 +132,8 @@ def test_long_float8_sums_keep_their_digits(rng):
 
 
 def test_only_a_panel_is_ever_decoded(rng, queue, monkeypatch):
-    monkeypatch.setattr(multiply, "_PANEL_BYTES_PER_UNIT", 0)
-    monkeypatch.setattr(multiply, "_LEAST_PANEL_BYTES", 2**17)
+    monkeypatch.setattr(decoding, "_PANEL_BYTES_PER_UNIT", 0)
+    monkeypatch.setattr(decoding, "_LEAST_PANEL_BYTES", 2**17)
     x, weight = random_array(rng, (40, 128), FLOAT32), made(rng, (4000, 128), ("uint8", 0))
     bias, plans = random_array(rng, 4000, FLOAT32), workspace_of(queue).plans
     forget_plans()
@@ -167,9 +168,7 @@ def test_mistakes_are_told_in_the_callers_terms():
 
 
 @slow
-@pytest.mark.parametrize(
-    "variant", ["q4_0", "q8_0", "q4_k", "q6_k", "int8", "uint8", "float8_e5m2"]
-)
+@pytest.mark.parametrize("variant", FORMATS)
 @pytest.mark.parametrize(("family", "rows"), [("quantized_direct", 5), ("gemm_tiled", 200)])
 def test_the_gpu_designs_decode_every_format(family, rows, variant, device, queue, pretend):
     pretend(**as_gpu(device))
