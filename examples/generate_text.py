@@ -1,129 +1,170 @@
-"""GPT-2 on the device, with a key-value cache. It needs the `text` extra.
+"""A Llama-architecture model, from the Hugging Face hub or a GGUF file. It needs the `text` extra.
 
-    python examples/generate_text.py "Once upon a time" --dtype float16 --quantize q8_0
+    python examples/generate_text.py "Once upon a time" --model SmolLM2-135M-Instruct-Q4_K_M.gguf
 
-One recording decodes every token, and only the token's id comes back to the host.
+One recording computes and samples every token, and only the token's id comes back to the host.
 """
 
 import argparse
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
+import gguf
 import numpy as np
 from huggingface_hub import snapshot_download
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 import clblas
-from clblas import arrays, nn, quantization, reductions
+import clblas.numpy as xp
+from clblas import Array, arrays, nn
+from clblas import quantization as qz
 
-FORMATS = ["q8_0", "q4_0", "int8", "uint8", "float8_e4m3", "float8_e5m2"]
-# It is given a matrix and its name, and returns what the model is to keep in its place.
-Quantizer = Callable[[np.ndarray, str], quantization.Quantized]
-
-
-def quantizer(format: str) -> Quantizer:
-    def quantize(matrix: np.ndarray, name: str) -> quantization.Quantized:
-        # The words' matrix also gives the logits, which suffer most from rounding.
-        own = "q8_0" if name == "wte.weight" else format
-        return quantization.quantize(matrix, own, axis=None if own in ("q8_0", "q4_0") else 0)
-
-    return quantize
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-class GPT2:
-    def __init__(
-        self,
-        config: dict,
-        weights: dict[str, np.ndarray],
-        dtype: str,
-        quantize: Quantizer | None = None,
-    ) -> None:
-        self.heads, self.capacity = config["n_head"], config["n_positions"]
-        self.epsilon = config["layer_norm_epsilon"]
-        self.weights = {}
-        for name, values in weights.items():
-            # GPT-2 stores a layer's matrix as (inputs, outputs), and `nn.linear` the other way.
-            values = values.T if ".c_" in name else values
-            dense = np.ascontiguousarray(values, dtype)
-            name = name.removeprefix("transformer.")
-            is_quantized = quantize and dense.ndim == 2 and name != "wpe.weight"
-            self.weights[name] = quantize(dense, name) if is_quantized else clblas.asarray(dense)
-        shape = 2, self.heads, self.capacity, config["n_embd"] // self.heads
-        self.caches = [clblas.empty(shape, dtype) for _ in range(config["n_layer"])]
+class Llama:
+    def __init__(self, config: dict, weights: dict, dtype: str) -> None:
+        """`config` has Hugging Face's names, and `weights` has GGUF's."""
+        rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
+        kind = config["model_type"], rope.get("rope_type", rope.get("type", "default"))
+        if kind != ("llama", "default") or any(name.endswith("bias") for name in weights):
+            raise ValueError(f"it takes a plain Llama without biases, but the model is {kind}")
+        self.config, self.dtype, self.weights = config, dtype, {}
+        for name, w in weights.items():
+            kept = w if isinstance(w, qz.Quantized) else xp.asarray(w, dtype)
+            self.weights[name.removesuffix(".weight")] = kept
+        self.heads, self.key_heads = config["num_attention_heads"], config["num_key_value_heads"]
+        self.width = self.weights["blk.0.attn_q"].shape[0] // self.heads
+        powers = (config | rope)["rope_theta"] ** -(np.arange(0, self.width, 2) / self.width)
+        # Files of Llama 3.1 and later slow the lower frequencies down.
+        self.frequencies = xp.asarray(powers, xp.float32) / weights.get("rope_freqs.weight", 1)
 
-    def generate(self, prompt: list[int], count: int) -> Iterator[int]:
-        """The likeliest token after the prompt, then the likeliest after that, and so on."""
-        if not prompt or not 0 < count <= self.capacity - len(prompt):
-            raise ValueError(f"it takes a prompt and new tokens, up to {self.capacity} in all")
-        token = self.next_token(clblas.asarray(prompt), clblas.asarray(np.arange(len(prompt))))
-        position = clblas.asarray([len(prompt)])
+    def generate(self, prompt: list[int], count: int, temperature=0.0, seed=None) -> Iterator[int]:
+        cache, rng = self.cache(len(prompt) + count), xp.random.default_rng(seed)
+
+        def next_token(tokens: Array, positions: Array) -> Array:
+            logits = self.logits(self.states(tokens, positions, cache)[-1:])
+            if temperature:
+                logits = with_noise(logits, rng.random(logits.shape, xp.float32), temperature)
+            return logits.argmax(-1)
+
+        token = next_token(xp.asarray(prompt), xp.arange(len(prompt)))
+        position = xp.asarray([len(prompt)])
         with clblas.record() as step:
-            token[...] = self.next_token(token, position)
+            token[...] = next_token(token, position)
             position += 1
         yield token.item()
         for _ in range(count - 1):
             step.run()
             yield token.item()
 
-    def next_token(self, tokens: clblas.Array, positions: clblas.Array) -> clblas.Array:
-        return reductions.argmax(self.logits(self.states(tokens, positions)[-1:]), axis=-1)
+    def cache(self, length: int) -> list[Array]:
+        """For each layer, the heads of its keys and then those of its values."""
+        shape = 1, 2 * self.key_heads, length, self.width
+        return [xp.empty(shape, self.dtype) for _ in range(self.config["num_hidden_layers"])]
 
-    def logits(self, states: clblas.Array) -> clblas.Array:
-        return nn.linear(self.norm(states, "ln_f"), self.weights["wte.weight"])
-
-    def states(self, tokens: clblas.Array, positions: clblas.Array) -> clblas.Array:
-        words = self.weights["wte.weight"][tokens]
-        if isinstance(words, quantization.Quantized):
-            words = quantization.dequantize(words)
-        x, length = words + self.weights["wpe.weight"][positions], positions[-1, ...] + 1
-        for number, cache in enumerate(self.caches):
-            layer = f"h.{number}"
-            qkv = self.linear(self.norm(x, f"{layer}.ln_1"), f"{layer}.attn.c_attn")
-            qkv = qkv.reshape(len(tokens), 3, self.heads, -1).transpose((1, 2, 0, 3))
-            arrays.put(cache, positions, qkv[1:], axis=2)
-            heads = nn.attention(qkv[:1], cache[:1], cache[1:], causal=True, lengths=length)
-            joined = heads[0].transpose((1, 0, 2)).reshape(x.shape)
-            x += self.linear(joined, f"{layer}.attn.c_proj")
-            hidden = self.linear(self.norm(x, f"{layer}.ln_2"), f"{layer}.mlp.c_fc", "gelu_tanh")
-            x += self.linear(hidden, f"{layer}.mlp.c_proj")
+    def states(self, tokens: Array, positions: Array, cache: list[Array]) -> Array:
+        x, length = self.weights["token_embd"][tokens], positions[-1, ...] + 1
+        x = qz.dequantize(x) if isinstance(x, qz.Quantized) else x
+        for number, past in enumerate(cache):
+            attn, ffn = f"blk.{number}.attn", f"blk.{number}.ffn"
+            heads = self.attend(self.norm(x, attn), attn, positions, length, past)
+            x = add_linear(x, heads, self.weights[f"{attn}_output"])
+            normed = self.norm(x, ffn)
+            hidden = nn.linear(normed, self.weights[f"{ffn}_gate"], activation="silu")
+            hidden *= nn.linear(normed, self.weights[f"{ffn}_up"])
+            x = add_linear(x, hidden, self.weights[f"{ffn}_down"])
         return x
 
-    def linear(self, x: clblas.Array, name: str, activation: str | None = None) -> clblas.Array:
-        return nn.linear(x, *self.weight_and_bias(name), activation)
+    def attend(self, x: Array, name: str, positions: Array, length: Array, past: Array) -> Array:
+        # With q, k and v side by side, one launch turns the first two and one stores the last two.
+        k, v = self.heads, self.heads + self.key_heads
+        qkv = xp.empty((len(x), v + self.key_heads, self.width), self.dtype)
+        for letter, part in zip("qkv", (qkv[:, :k], qkv[:, k:v], qkv[:, v:]), strict=True):
+            clblas.matmul(x, self.weights[f"{name}_{letter}"].T, out=part.reshape(len(x), -1))
+        qkv = qkv.swapaxes(0, 1)[None]
+        qk, is_interleaved = qkv[:, :v], self.config.get("rope_interleaved", False)
+        nn.rotary(qk, positions, qk, frequencies=self.frequencies, interleaved=is_interleaved)
+        arrays.put(past, positions, qkv[:, k:], axis=2)
+        keys, values = past[:, : self.key_heads], past[:, self.key_heads :]
+        heads = nn.attention(qkv[:, :k], keys, values, causal=True, lengths=length)
+        return heads[0].swapaxes(0, 1).reshape(len(x), -1)
 
-    def norm(self, x: clblas.Array, name: str) -> clblas.Array:
-        return nn.layer_norm(x, *self.weight_and_bias(name), self.epsilon)
+    def norm(self, x: Array, name: str) -> Array:
+        return nn.rms_norm(x, self.weights[f"{name}_norm"], self.config["rms_norm_eps"])
 
-    def weight_and_bias(self, name: str) -> tuple[clblas.Array, clblas.Array]:
-        return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+    def logits(self, states: Array) -> Array:
+        words = self.weights.get("output", self.weights["token_embd"])
+        return nn.linear(self.norm(states, "output"), words)
 
 
-def load(model: str, dtype: str, quantize: Quantizer | None = None) -> tuple[GPT2, Tokenizer]:
-    """`model` is a folder, or else a name on the Hugging Face hub."""
-    files = ["config.json", "model.safetensors", "tokenizer.json"]
-    folder = Path(model if Path(model).is_dir() else snapshot_download(model, allow_patterns=files))
-    config, weights = json.loads((folder / files[0]).read_bytes()), load_file(folder / files[1])
-    return GPT2(config, weights, dtype, quantize), Tokenizer.from_file(str(folder / files[2]))
+def add_linear(x: Array, y: Array, weight: Array) -> Array:
+    """For one token the residual can be a bias, which saves a launch."""
+    return nn.linear(y, weight, x[0]) if len(x) == 1 else x + nn.linear(y, weight)
+
+
+@clblas.fuse
+def with_noise(logits: Array, uniform: Array, temperature: float) -> Array:
+    """With Gumbel noise, the largest is a sample of softmax(logits / temperature)."""
+    return logits - temperature * xp.log(-xp.log(uniform))
+
+
+def folder_of(model: str, *files: str) -> Path:
+    return Path(model if Path(model).is_dir() else snapshot_download(model, allow_patterns=files))
+
+
+def load(model: str, dtype: str) -> Llama:
+    """`model` is a GGUF file, a folder, or else a name on the hub."""
+    if model.lower().endswith(".gguf"):
+        reader = gguf.GGUFReader(model)
+        about = {key: field.contents() for key, field in reader.fields.items()}
+        config = {
+            "model_type": about["general.architecture"],
+            "num_hidden_layers": about.get("llama.block_count"),
+            "num_attention_heads": about.get("llama.attention.head_count"),
+            "num_key_value_heads": about.get("llama.attention.head_count_kv"),
+            "rms_norm_eps": about.get("llama.attention.layer_norm_rms_epsilon"),
+            "rope_theta": about.get("llama.rope.freq_base", 10000),
+            "rope_scaling": {"type": about.get("llama.rope.scaling.type", "default")},
+            "rope_interleaved": True,
+            "eos_token_id": about.get("tokenizer.ggml.eos_token_id"),
+            "vocabulary": about.get("tokenizer.ggml.tokens"),
+        }
+        return Llama(config, {t.name: qz.from_gguf(t, dtype) for t in reader.tensors}, dtype)
+    folder = folder_of(model, "config.json", "model*.safetensors")
+    config = json.loads((folder / "config.json").read_bytes())
+    names, weights = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, 999), {}
+    for path in folder.glob("model*.safetensors"):
+        weights |= {names.get_name(n, [".weight"]) or n: w for n, w in load_file(path).items()}
+    return Llama(config, weights, dtype)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Continue a text with GPT-2.")
+    parser = argparse.ArgumentParser(description="Continue a text with a Llama.")
     parser.add_argument("prompt", nargs="?", default="The history of the city begins with")
-    parser.add_argument("--model", default="distilbert/distilgpt2", help="a hub name or a folder")
+    parser.add_argument("--model", default=SMOL, help="a hub name, a folder or a GGUF file")
+    parser.add_argument("--tokenizer", default=SMOL, help="a GGUF file's, by hub name or folder")
     parser.add_argument("--dtype", default="float32", choices=["float32", "float16", "bfloat16"])
-    parser.add_argument("--quantize", choices=FORMATS, help="the format of the layers' weights")
-    parser.add_argument("--tokens", default=40, type=int, help="how many to add")
+    parser.add_argument("--tokens", default=40, type=int, help="the most to add")
+    parser.add_argument("--temperature", default=0.6, type=float, help="0 takes the likeliest")
+    parser.add_argument("--seed", type=int)
     options = parser.parse_args()
-    model, tokenizer = load(
-        options.model, options.dtype, options.quantize and quantizer(options.quantize)
-    )
-    prompt = tokenizer.encode(options.prompt).ids
-    try:
-        print(tokenizer.decode([*prompt, *model.generate(prompt, options.tokens)]))
-    except ValueError as error:
-        parser.error(str(error))
+    model = load(options.model, options.dtype)
+    words = model.config.get("vocabulary")
+    folder = folder_of(options.tokenizer if words else options.model, "tokenizer.json")
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokens = tokenizer.encode(options.prompt).ids
+    if words and any(words[t : t + 1] != [tokenizer.id_to_token(t)] for t in tokens):
+        parser.error("the file has another vocabulary; name its model with --tokenizer")
+    if not tokens or options.tokens < 1 or options.temperature < 0:
+        parser.error("it takes a prompt, at least one token and no negative temperature")
+    for token in model.generate(tokens.copy(), options.tokens, options.temperature, options.seed):
+        if np.isin(token, model.config["eos_token_id"]):
+            break
+        tokens.append(token)
+    print(tokenizer.decode(tokens))
 
 
 if __name__ == "__main__":

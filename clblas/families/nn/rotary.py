@@ -41,7 +41,8 @@ class Rotation(NamedTuple):
     positions: View | None
     first: int
     steps: tuple[int, ...]
-    base: float
+    # The radians of each pair for one position, or the base whose powers they are.
+    frequencies: View | float
     is_interleaved: bool
 
     @property
@@ -81,7 +82,7 @@ class Rotary(Family[Rotation]):
         }
 
     def run(self, plan: Plan, problem: Rotation, p: Parameters) -> None:
-        x, y, positions, first, steps, base, is_interleaved = problem
+        x, y, positions, first, steps, frequencies, is_interleaved = problem
         device, pairs, width = plan.device, x.columns // 2, p.vector_width
         if pairs % width or not all(simd.has_vector_rows(view, width, device) for view in (x, y)):
             width = 1
@@ -106,13 +107,18 @@ class Rotary(Family[Rotation]):
                 return bytes(40)
             return packed("5q", view.offset, *view.permuted(order).strides, view.strides[-1])
 
-        turns = base ** (-np.arange(pairs) / pairs) / (2 * np.pi) % 1
+        if isinstance(frequencies, View):
+            radians, table = frequencies.element, simd.strided_arguments(frequencies)
+        else:
+            turns = frequencies ** (-np.arange(pairs) / pairs) / (2 * np.pi) % 1
+            radians, table = None, (plan.upload((turns * 2.0**64).astype(np.uint64)), 0, 1)
         program = source(
             "nn/rotary.cl",
             **simd.vector_constants(device, x.element, width),
             threads=p.threads,
             interleaved=is_interleaved,
             positions=positions.element if positions else INDEX,
+            radians=radians,
         )
         plan.launch(
             program,
@@ -121,7 +127,7 @@ class Rotary(Family[Rotation]):
             p.threads,
             *(x.memory, rows_of(x), y.memory, rows_of(y)),
             *(positions.memory if positions else None, rows_of(positions)),
-            plan.upload((turns * 2.0**64).astype(np.uint64)),
+            *table,
             packed("8q", *lengths, pairs, first, *(steps[axis] for axis in order)),
             *(repeats, rounds),
         )

@@ -11,11 +11,13 @@ from clblas.calls.arguments import Events, Operand, Queue, describe, integer
 from clblas.calls.call import Call
 from clblas.calls.forms import DeviceRoutine, Outcome, P
 from clblas.calls.operands import OwnType
-from clblas.core.elements import INTEGERS, REALS
+from clblas.core.elements import FLOAT32, FLOAT64, INTEGERS, REALS
 from clblas.core.errors import ArgumentValueError
 from clblas.core.views import View
 from clblas.families.nn.rotary import ROTARY, Rotation
 from clblas.routines.arrays.broadcasting import broadcasts_to
+
+_BASE = 10000
 
 
 def _rotary(
@@ -24,7 +26,8 @@ def _rotary(
     positions: Operand = 0,
     out: Operand | None = None,
     *,
-    base: float = 10000,
+    base: float = _BASE,
+    frequencies: Operand | None = None,
     interleaved: bool = False,
     queue: Queue = None,
     wait_for: Events = None,
@@ -35,10 +38,12 @@ def _rotary(
     broadcasts to the axes before the last; a scalar is the first of `length` consecutive positions.
     An array does not broadcast along the length.
     Pair j is the entries j and j + width / 2, or with `interleaved` the entries 2 j and 2 j + 1.
+    `frequencies` has each pair's angle for one position, in radians, in the place of the powers.
     """
     is_number = isinstance(positions, numbers.Integral)
     given = None if is_number else positions
-    call.begin(queue, wait_for, x=x, positions=OwnType(given), out=OwnType(out))
+    others = {"positions": given, "out": out, "frequencies": frequencies}
+    call.begin(queue, wait_for, x=x, **{name: OwnType(each) for name, each in others.items()})
     shape = call.shape("x")
     if not 2 <= len(shape) <= 4 or shape[-1] % 2:
         raise ArgumentValueError(
@@ -53,13 +58,14 @@ def _rotary(
     is_interleaved = bool(integer("interleaved", interleaved))
     result = call.output_array("out", shape)
     where = None if is_number else _positions(call, shape[:-1])
+    rates = float(base) if frequencies is None else _frequencies(call, shape[-1] // 2, base)
     source = call.array("x")
     if call.is_written(source, unless_in_place=True):
         source = call.apart(source)
     if source.size:
         steps = 0, 0, int(is_number or not call.shape("positions"))
         views = _with_axes(source, 4), _with_axes(result.view, 4)
-        ROTARY(call.plan, Rotation(*views, where, first, steps, float(base), is_interleaved))
+        ROTARY(call.plan, Rotation(*views, where, first, steps, rates, is_interleaved))
     return result
 
 
@@ -78,6 +84,20 @@ def _positions(call: Call, rows: tuple[int, ...]) -> View:
             "position; pass a position for each row, or a scalar to count on from it"
         )
     return _with_axes(view, 3)
+
+
+def _frequencies(call: Call, pairs: int, base: float) -> View:
+    if base != _BASE:
+        raise ArgumentValueError("base and frequencies are both given; leave one out")
+    if (shape := call.shape("frequencies")) != (pairs,):
+        raise ArgumentValueError(
+            f"frequencies has shape {shape}, but must be {(pairs,)}, with one for each pair"
+        )
+    if "frequencies" in call.host_arrays and call.dtype("frequencies").kind != "c":
+        element = FLOAT64 if call.plan.device.has_float64 else FLOAT32
+    else:
+        element = call.own_element("frequencies", (FLOAT32, FLOAT64))
+    return call.apart(call.array("frequencies", element))
 
 
 def _with_axes(view: View, count: int) -> View:

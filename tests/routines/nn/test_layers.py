@@ -85,6 +85,22 @@ def test_rotary_counts_on_from_a_scalar_and_keeps_each_base_apart(rng):
         assert_close(nn.rotary(x, 3, base=base), turned(x, 3 + np.arange(5), base), FLOAT64, 9)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, pytest.param(np.float64, marks=pytest.mark.slow)])
+def test_rotary_with_frequencies_of_ones_own(dtype, rng):
+    x, positions = random_array(rng, (2, 5, 32), FLOAT32), rng.integers(10**6, size=5)
+    frequencies = np.array([0, -0.3, 7.5, np.nan, 1e-30, *10 ** rng.uniform(-7, 0, 11)], dtype)
+    pairs = (x[..., :16] + 1j * x[..., 16:]) * np.exp(1j * np.outer(positions, frequencies))
+    expected = np.concatenate([pairs.real, pairs.imag], -1)
+    for given in on_device(frequencies[::-1].copy())[::-1], frequencies.tolist():
+        y = to_host(nn.rotary(x, positions, frequencies=given))
+        assert np.array_equal(np.isnan(y), np.isnan(expected))
+        assert_close(np.nan_to_num(y), np.nan_to_num(expected), FLOAT32)
+    with pytest.raises(ValueError, match=r"frequencies has shape \(15,\), but must be \(16,\)"):
+        nn.rotary(x, frequencies=frequencies[1:])
+    with pytest.raises(ValueError, match="both given"):
+        nn.rotary(x, base=5e5, frequencies=frequencies)
+
+
 def test_rotary_in_place_on_part_of_each_row(rng):
     x = random_array(rng, (3, 5, 48), FLOAT32)
     placed = Placed(x)
