@@ -141,6 +141,8 @@ class DeviceRoutine(Routine[P]):
             if not (call.in_tiles and call.is_on_host):
                 raise
         else:
+            if call.plan.tally:
+                call.plan.tally.note_call(self, names, converted, count, call.plan)
             if prepared.is_cacheable:
                 keep(prepared, key, given, None if call.host_arrays else prepare)
             return returned

@@ -43,6 +43,10 @@ class Tally(Protocol):
 
     def count(self, places: Iterable[int]) -> None: ...
 
+    def note_call(
+        self, routine: Any, names: Sequence[str], given: Sequence[Any], count: int, plan: Plan
+    ) -> None: ...
+
 
 class Plan:
     """Launches and transfers, and the slots that hold their buffers and numbers."""

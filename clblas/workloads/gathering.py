@@ -1,7 +1,8 @@
 """Counts the problems that a program's calls pose, for `clblas-tune -- PROGRAM`.
 
 A process may end without running Python's exit handlers, as a C program or a pool's worker does.
-So it lists each new problem at once, and counts in a file that it has mapped.
+So it lists each new problem at once, and counts in a file that it has mapped. For
+`precompile` it also describes each call that is the first to use its kernels.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ import os
 import tempfile
 import threading
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from clblas.database.entries import shape_class_of
 from clblas.runtime.plan import Plan
 from clblas.workloads.case import Case
 from clblas.workloads.likeness import case_like
+from clblas.workloads.replay import described
 
 VARIABLE = "CLBLAS_GATHER"
 # Past so many different calls in a process, a new one counts for the first of its shape class.
@@ -35,6 +37,7 @@ class _Gatherer:
         self._places: dict[Any, int] = {}
         self._count, self._path = 0, Path()
         self._counts: Any = None
+        self._launched: set[tuple[Any, ...]] = set()
 
     def place_of(self, operation: str, problem: Any) -> int | None:
         if (case := case_like(operation, problem)) is None:
@@ -61,6 +64,26 @@ class _Gatherer:
     def count(self, places: Iterable[int]) -> None:
         for place in places:
             self._counts[place] += 1
+
+    def note_call(
+        self, routine: Any, names: Sequence[str], given: Sequence[Any], count: int, plan: Plan
+    ) -> None:
+        # Tuning may give each shape class a kernel of its own.
+        launched = {(step.kernel, *plan.values[step.first + 1]) for step in plan.steps}
+        with self._lock:
+            if not launched <= self._launched and (call := described(routine, names, given, count)):
+                self._launched |= launched
+                with Path(self._folder, f"{os.getpid()}.builds").open(
+                    "a", encoding="ascii"
+                ) as file:
+                    print(json.dumps(call), file=file)
+
+
+def described_in(folder: Path) -> list[str]:
+    """The calls that all processes have described, in JSON."""
+    texts = [path.read_text("ascii") for path in sorted(folder.glob("*.builds"))]
+    # A process that was killed may have left half a line.
+    return list(dict.fromkeys(line for text in texts for line in text.split("\n")[:-1]))
 
 
 def gathered_in(folder: Path) -> list[Counter[Case]]:
