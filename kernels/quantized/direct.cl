@@ -39,7 +39,7 @@ ${accessors("code", weights, element, "float", "float", 1)}
 
 #define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 #define STEPS_IN_BLOCK (16 / SPAN)
-#define STEP_BYTES (ITEMS_N * SPAN * ${sum(size for _, size in planes_of(weights).values())} / 128)
+#define STEP_BYTES (ITEMS_N * SPAN * ${sum(each.size for each in planes_of(weights).values())} / 128)
 
 typedef struct {
     total sum[ITEMS_M * ITEMS_N];
