@@ -27,6 +27,12 @@ class Windows(NamedTuple):
         return math.prod(self.kernel)
 
     @property
+    def spans(self) -> tuple[int, ...]:
+        """The rows and the columns that a window reaches over."""
+        pairs = zip(self.kernel, self.dilation, strict=True)
+        return tuple((taps - 1) * gap + 1 for taps, gap in pairs)
+
+    @property
     def per_image(self) -> int:
         return math.prod(self.counts)
 

@@ -13,7 +13,8 @@ from clblas.routines.blas.names import regular_name
 from clblas.workloads.patterns import PATTERNS
 
 PRECISIONS = ("tf32", "tf32x3")
-_WORDS = ("upper", "lower", "right", "unit", "causal", "new", *PATTERNS, *PRECISIONS, *FORMATS)
+_FLAGS = "upper", "lower", "right", "unit", "causal", "new", "nchw", "nhwc"
+_WORDS = (*_FLAGS, *PATTERNS, *PRECISIONS, *FORMATS)
 
 
 class Case(NamedTuple):
@@ -21,7 +22,8 @@ class Case(NamedTuple):
     element: Element
     size: tuple[int, ...]
     # Words for the flags: "nt" or "c" for transposes, "lower", "right", "unit", a precision,
-    # "new" for a gemm that makes its result, or the kind of a sparse pattern.
+    # "new" for a gemm that makes its result, "nhwc" for channels-last images, or the kind of a
+    # sparse pattern.
     variant: str = ""
     # A thorough case is for checking: it has awkward scalars, and NaN where nothing may read.
     # Any other is for timing, and can be repeated in place without its numbers blowing up.

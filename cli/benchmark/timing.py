@@ -74,7 +74,7 @@ def find_peers(
         "cublas": (is_nvidia, lambda: CuBlas(device.name)),
         "cusparse": (is_nvidia, lambda: CuSparse(device.name)),
         "cupy": (is_nvidia, lambda: CuPy(device.name)),
-        "pytorch": (is_nvidia, lambda: PyTorch(device.name)),
+        "pytorch": (is_nvidia, lambda: PyTorch(None if device.is_cpu else device.name)),
         "copy": (not device.is_cpu, lambda: PlainCopy(queue)),
         "clblast": (True, lambda: ClBlast(queue)),
         "shipped": (

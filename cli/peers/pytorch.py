@@ -1,7 +1,8 @@
-"""PyTorch on the same GPU, for what is not BLAS."""
+"""PyTorch on the same GPU or on the CPU, for what is not BLAS."""
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from clblas.cli.peers.peer import Contestant, arrays_of
 from clblas.runtime.transfers import raw_bytes
 from clblas.workloads.case import Case, Work
-from clblas.workloads.trial import seconds_per_call
+from clblas.workloads.trial import SPIN_SECONDS, seconds_per_call
 
 
 def torch_on(device_name: str) -> Any:
@@ -26,18 +27,31 @@ def torch_on(device_name: str) -> Any:
 class PyTorch:
     name = "PyTorch"
 
-    def __init__(self, device_name: str) -> None:
-        torch = torch_on(device_name)
+    def __init__(self, device_name: str | None) -> None:
+        """Without a GPU's name it runs on the CPU."""
+        torch = torch_on(device_name) if device_name else importlib.import_module("torch")
+        self._place = "cuda" if device_name else "cpu"
+        self._finish = torch.cuda.synchronize if device_name else lambda: None
         # Strict float32, like ours, and the fastest of cuDNN's algorithms.
         torch.backends.cudnn.allow_tf32 = False
         torch.backends.cudnn.benchmark = True
-        self._torch, self._svd_driver = torch, "gesvdj"
+        self._torch, self._svd_driver = torch, "gesvdj" if device_name else None
 
     def contestant(self, case: Case, work: Work) -> Contestant | None:
         functional, linalg = self._torch.nn.functional, self._torch.linalg
         calls: dict[str, Callable[..., Any]] = {
             "linear": lambda a, b, bias, **_: functional.gelu(functional.linear(a, b.T, bias)),
-            "conv2d": lambda x, w, padding: functional.conv2d(x, w, padding=padding),
+            **dict.fromkeys(
+                ("conv2d", "depthwise_conv2d", "grouped_conv2d"),
+                lambda x, w, **given: functional.conv2d(x, w, **given),
+            ),
+            "max_pool2d": lambda x, **given: functional.max_pool2d(x, **given),
+            "avg_pool2d": lambda x, **given: functional.avg_pool2d(x, **given),
+            "gelu": lambda x, out: functional.gelu(x, out=out),
+            "sum_along": lambda x, axis, out: self._torch.sum(x, axis, out=out),
+            "max_along": lambda x, axis, out: self._torch.amax(x, axis, out=out),
+            "log_softmax": lambda x, axis, **_: functional.log_softmax(x, axis),
+            "logsumexp": lambda x, axis, out: self._torch.logsumexp(x, axis, out=out),
             "add": lambda x1, x2, out: self._torch.add(x1, x2, out=out),
             "multiply_row": lambda x1, x2, out: self._torch.mul(x1, x2, out=out),
             "subtract_column": lambda x1, x2, out: self._torch.sub(x1, x2, out=out),
@@ -66,16 +80,18 @@ class PyTorch:
             ),
         }
         if case.routine in ("quantized_linear", "float8_linear", "int8_linear"):
-            return Contestant(self._quantized(case, work), self._torch.cuda.synchronize)
+            is_on_gpu = self._place == "cuda"
+            return Contestant(self._quantized(case, work), self._finish) if is_on_gpu else None
         if (name := case.routine.removesuffix("_stack")) not in calls:
             return None
         given = work.arguments | {key: self._tensor(a) for key, a in arrays_of(work).items()}
         call = calls[name]
-        if name.startswith("svd"):
+        if name.startswith("svd") and self._place == "cuda":
             # cuSOLVER has a driver by QR and one by Jacobi's method. Only the second takes a stack.
             drivers = ("gesvdj",) if case.routine.endswith("_stack") else ("gesvd", "gesvdj")
             self._svd_driver = min(drivers, key=lambda each: self._seconds(each, call, given))
-        return Contestant(lambda: call(**given), self._torch.cuda.synchronize)
+        rest = SPIN_SECONDS if self._place == "cpu" else 0
+        return Contestant(lambda: call(**given), self._finish, rest=rest)
 
     def _seconds(self, driver: str, call: Callable[..., Any], given: dict[str, Any]) -> float:
         self._svd_driver = driver
@@ -96,6 +112,6 @@ class PyTorch:
         return lambda: torch._scaled_mm(x, weight, *scales, out_dtype=dtype)
 
     def _tensor(self, array: NDArray[Any]) -> Any:
-        flat = self._torch.from_numpy(raw_bytes(array)).cuda()
+        flat = self._torch.from_numpy(raw_bytes(array)).to(self._place, copy=True)
         strides = (np.array(array.strides) // array.itemsize).tolist()
         return flat.view(getattr(self._torch, array.dtype.name)).as_strided(array.shape, strides)

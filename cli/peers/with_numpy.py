@@ -11,13 +11,13 @@ import numpy as np
 from clblas.cli.peers.peer import Contestant, arrays_of
 from clblas.cli.peers.signals import draws
 from clblas.workloads.case import Case, Work
+from clblas.workloads.recipes.convolution import columns_of
 from clblas.workloads.recipes.layers import layer_norm, rms_norm, rotary
-from clblas.workloads.recipes.nn import columns_of
 from clblas.workloads.recipes.reductions import softmax
 from clblas.workloads.trial import SPIN_SECONDS
 
 
-def _conv2d(x: Any, w: Any, padding: int) -> Any:
+def _conv2d(x: Any, w: Any, padding: int, **_: int) -> Any:
     columns = columns_of(x, w.shape[-1]) if padding else x.reshape(*x.shape[:2], -1)
     return w.reshape(len(w), -1) @ columns
 

@@ -66,6 +66,14 @@ INLINE number conjugate_if(bool wanted, number x) { return wanted ? conjugate(x)
 #define UNROLL_WITH_CALLS(count) PRAGMA(unroll count)
 #endif
 
+// A function that is kept apart has all the registers to itself, though PoCL 7 inlines it anyway.
+// In one that has no vector among its arguments, clang would cut each of 512 bits in two.
+#if defined(__clang__) && defined(__x86_64__)
+#define APART static __attribute__((noinline, min_vector_width(512)))
+#else
+#define APART static __attribute__((noinline))
+#endif
+
 // OpenCL's own `prefetch` does nothing on PoCL, and OpenCL has no non-temporal store.
 // Such a store must be aligned, and other cores may not see it before the fence.
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))

@@ -6,14 +6,6 @@
 
 #define ITEMS_N (VECTORS_N * WIDTH)
 
-// A function that is kept apart has all the registers to itself, though PoCL 7 inlines it anyway.
-// In one that has no vector among its arguments, clang would cut each of 512 bits in two.
-#if defined(__clang__) && defined(__x86_64__)
-#define APART static __attribute__((noinline, min_vector_width(512)))
-#else
-#define APART static __attribute__((noinline))
-#endif
-
 <%include file="/gemm/pack.cl"/>
 <%include file="/gemm/micro_kernel.cl"/>
 

@@ -1,4 +1,4 @@
-"""Convolution as an implicit GEMM: the load seam finds each window's pixels in the images."""
+"""Convolution: direct, or as an implicit GEMM, whose load seam finds each window's pixels."""
 
 from __future__ import annotations
 
@@ -6,20 +6,23 @@ import math
 from collections.abc import Iterator
 
 from clblas.core.elements import FLOAT16, FLOAT32, REALS, Element
-from clblas.core.functions import CONVERT, Function
+from clblas.core.errors import ArgumentValueError
+from clblas.core.functions import CONVERT
 from clblas.core.scalars import Scalar
-from clblas.core.symbols import gcd
+from clblas.core.symbols import gcd, most
 from clblas.core.views import WINDOW_ROWS, View, merge_axes
-from clblas.core.windows import Windows
-from clblas.dispatch.operation import Operation, Sample
+from clblas.dispatch.operation import Operation, Sample, active_overrides
 from clblas.families.arrays.apply_function import apply_function
 from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.families.gemm.matrix import MatrixGemm
 from clblas.families.gemm.mma import MmaGemm
-from clblas.families.gemm.multiply import check_lengths, multiply
+from clblas.families.gemm.multiply import MAX_LENGTH, check_lengths, multiply
 from clblas.families.gemm.packed import PackedGemm
 from clblas.families.gemm.product import Epilogue, Product
 from clblas.families.gemm.tiled import TiledGemm
+from clblas.families.nn.sliding import SLIDING
+from clblas.families.nn.sliding_problem import Sliding, terms_of
+from clblas.families.nn.unfold import UNFOLD, Unfolding
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 
@@ -52,26 +55,70 @@ CONVOLUTION: Operation[Product] = Operation(
 )
 
 
-def convolve(
-    plan: Plan,
-    images: View,
-    filters: View,
-    windows: Windows,
-    target: View,
-    bias: View | None,
-    activation: Function | None,
-) -> None:
-    """Add the launches of a convolution. `target` is dense, in C order or channels-last."""
-    if target.size == 0:
+def convolve(plan: Plan, problem: Sliding) -> None:
+    """Add the launches of a convolution, or of a pooling."""
+    filters = problem.filters
+    if problem.target.size == 0:
         return
+    if (longest := most(problem.pixels, *problem.target.shape[1:2])) > MAX_LENGTH:
+        raise ArgumentValueError(
+            f"the result has {longest:,} pixels or channels, but may have at most {MAX_LENGTH:,}"
+        )
+    if filters and not _is_direct(problem, plan.device):
+        _as_gemm(plan, problem, filters)
+    elif filters and not terms_of(filters):
+        SLIDING(plan, problem._replace(filters=_channels_last(plan, filters)))
+    else:
+        SLIDING(plan, problem)
+
+
+def _is_direct(problem: Sliding, device: Device) -> bool:
+    """Whether a convolution goes without GEMM. An override of either operation decides it."""
+    for override in active_overrides.get():
+        if override.element in (None, problem.element):
+            if override.operation == CONVOLUTION.name:
+                return False
+            if override.operation == SLIDING.name and override.family.accepts(problem, device):
+                return True
+    if device.profile.has_warps:
+        # GEMM's tiles have 32 filters at least, and without tensor cores it gains only from more.
+        has_tensor_cores = problem.element.is_narrow and device.profile.tensor_cores
+        is_worthwhile = problem.groups > 1 and problem.group_filters < (
+            32 if has_tensor_cores else 64
+        )
+    else:
+        is_worthwhile = problem.groups > 1 or problem.windows.taps > 1
+    return is_worthwhile and any(
+        family.suits_hardware(device, problem.element) and family.accepts(problem, device)
+        for family in SLIDING.families
+    )
+
+
+def _as_gemm(plan: Plan, problem: Sliding, filters: View) -> None:
+    _, images, windows, target, _, bias, activation = problem
     count, channels = filters.shape[:2]
-    groups, element = images.shape[1] // channels, images.element
-    each, pixels = count // groups, target.shape[0] * windows.per_image
-    is_channels_last = target.strides[1] == 1 and count > 1
+    groups, each, pixels = problem.groups, problem.group_filters, problem.pixels
+    element, is_channels_last = problem.element, problem.is_channels_last
     one, zero = Scalar(1, element), Scalar(0, element)
     epilogue = Epilogue(
         bias, along_rows=False, activation=activation, batch_step=each if groups > 1 else 0
     )
+    terms = terms_of(filters)
+    if groups == 1 and terms and terms.channel_step > 1 and channels > 1 and 2 * pixels <= count:
+        # The filters would need a copy, and the unfolded images are the smaller one.
+        depth, batch = channels * windows.taps, images.shape[0]
+        columns = plan.scratch(element, (batch, depth, windows.per_image))
+        UNFOLD(plan, Unfolding(images, columns, windows, folds=False))
+        a = filters._replace(
+            shape=(batch, count, depth), strides=(0, filters.strides[0], terms.stride)
+        )
+        c = target._replace(
+            shape=(batch, count, windows.per_image),
+            strides=(*target.strides[:2], count if is_channels_last else 1),
+        )
+        multiply(plan, Product(one, a, columns, zero, c, epilogue=epilogue))
+        return
+
     weights = _by_tap_and_channel(plan, filters)
     weights = weights._replace(
         shape=(groups, each, weights.columns), strides=(each * weights.strides[0], *weights.strides)

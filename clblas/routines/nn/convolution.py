@@ -1,7 +1,8 @@
-"""Two-dimensional convolution, and the unfolding of images that it stands on."""
+"""Two-dimensional convolution and pooling, and the unfolding of images."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -14,6 +15,7 @@ from clblas.core.errors import ArgumentValueError
 from clblas.core.views import View
 from clblas.core.windows import MAX_LENGTH, Windows
 from clblas.families.nn.convolution import convolve
+from clblas.families.nn.sliding_problem import Sliding
 from clblas.families.nn.unfold import UNFOLD, Unfolding
 
 Pair: TypeAlias = int | Sequence[int]
@@ -63,17 +65,38 @@ def _conv2d(
         for axis in 2, 3:
             filters = filters.sliced(axis, filters.shape[axis] - 1, filters.shape[axis], -1)
 
-    shape = images.shape[0], count, *windows.counts
-    if (
-        images.strides[1] == 1
-        and images.shape[1] > 1
-        and images.size > images.shape[0] * images.shape[1]
-    ):
-        target = call.new((shape[0], *shape[2:], count), "C").permuted([0, 3, 1, 2])
-    else:
-        target = call.new(shape, "C")
-    offsets = None if bias is None else call.array("bias")
-    convolve(call.plan, images, filters, windows, target, offsets, activation_named(activation))
+    target = _new_images(call, images, count, windows)
+    offsets, function = None if bias is None else call.array("bias"), activation_named(activation)
+    convolve(call.plan, Sliding("conv", images, windows, target, filters, offsets, function))
+    return _like(call, "x", 4, target)
+
+
+def _pool2d(
+    kind: str,
+    call: Call,
+    x: Operand,
+    kernel_size: Pair,
+    stride: Pair | None = None,
+    padding: Pair = 0,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    call.begin(queue, wait_for, x=x)
+    images = _images(call, "x")
+    kernel, margins = _pair("kernel_size", kernel_size, 1), _pair("padding", padding, 0)
+    if any(2 * margin > taps for margin, taps in zip(margins, kernel, strict=True)):
+        raise ArgumentValueError(
+            f"padding is {describe(padding)}, but may be at most half of the kernel_size {kernel}"
+        )
+    if 0 in images.shape[2:]:
+        raise ArgumentValueError(f"x has shape {call.shape('x')}, but its images must have pixels")
+    steps = kernel if stride is None else stride
+    windows = _windows(
+        images.shape[2:], kernel, steps, margins, 1, lambda: f"x has shape {call.shape('x')}"
+    )
+    target = _new_images(call, images, images.shape[1], windows)
+    convolve(call.plan, Sliding(kind, images, windows, target))
     return _like(call, "x", 4, target)
 
 
@@ -147,6 +170,13 @@ def _images(call: Call, name: str) -> View:
     return x if len(x.shape) == 4 else x._replace(shape=(1, *x.shape), strides=(0, *x.strides))
 
 
+def _new_images(call: Call, x: View, channels: int, windows: Windows) -> View:
+    """An array with a pixel for each window, which is channels-last in memory if x is."""
+    if x.strides[1] == 1 and x.shape[1] > 1 and x.size > x.shape[0] * x.shape[1]:
+        return call.new((x.shape[0], *windows.counts, channels), "C").permuted([0, 3, 1, 2])
+    return call.new((x.shape[0], channels, *windows.counts), "C")
+
+
 def _like(call: Call, name: str, rank: int, result: View) -> Result:
     """As in PyTorch, one image without its batch axis gives a result without it."""
     if len(call.shape(name)) == rank:
@@ -198,6 +228,13 @@ def _windows(
     return Windows(image, kernel, stride, tuple(extra // 2 for extra in total), dilation, counts)
 
 
+_max_pool2d, _avg_pool2d = (functools.partial(_pool2d, kind) for kind in ("max", "mean"))
+_STRIDE = "`stride` is `kernel_size` unless it is given."
+_max_pool2d.__doc__ = f"The greatest pixel of each window. A NaN wins. {_STRIDE}"
+_avg_pool2d.__doc__ = f"The mean of each window, in which the padding counts as zeros. {_STRIDE}"
+
+max_pool2d = form(_max_pool2d, "max_pool2d", *REALS, module="clblas.nn")
+avg_pool2d = form(_avg_pool2d, "avg_pool2d", *REALS, module="clblas.nn")
 conv2d = form(_conv2d, "conv2d", *REALS, module="clblas.nn")
 im2col = form(_im2col, "im2col", *ELEMENTS, module="clblas.nn")
 col2im = form(_col2im, "col2im", *ELEMENTS, module="clblas.nn")

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32, REALS
 from clblas.workloads.case import Expected, Work
@@ -40,45 +38,6 @@ def _linear(maker: Maker) -> Work:
     )
 
 
-def columns_of(x: NDArray[Any], kernel: int) -> NDArray[Any]:
-    """im2col, with a stride of 1 and the padding that keeps the size for an odd kernel."""
-    padded = np.pad(x, [(0, 0), (0, 0), *[(kernel // 2,) * 2] * 2])
-    windows = np.lib.stride_tricks.sliding_window_view(padded, (kernel, kernel), (2, 3))
-    return windows.transpose(0, 1, 4, 5, 2, 3).reshape(len(x), x.shape[1] * kernel**2, -1)
-
-
-def _conv2d(maker: Maker) -> Work:
-    images, channels, side, filters, kernel = maker.size
-    x = maker.array(images, channels, side, side, order="C")
-    w, ends = maker.array(filters, channels, kernel, kernel, order="C"), [0, images - 1]
-    out_side = side + 1 - kernel % 2
-
-    def expected() -> list[Expected]:
-        values = maker.exact(w).reshape(filters, -1) @ columns_of(maker.exact(x[ends]), kernel)
-        return [Expected(values.reshape(2, filters, out_side, out_side), w[0].size, ends)]
-
-    pixels = images * out_side**2
-    arguments = {"x": x, "w": w, "padding": kernel // 2}
-    return Work(
-        arguments,
-        expected,
-        2 * pixels * w.size,
-        x.size + w.size + pixels * filters,
-        function="nn.conv2d",
-    )
-
-
-def _im2col(maker: Maker) -> Work:
-    images, channels, side, kernel = maker.size
-    x = maker.array(images, channels, side, side, order="C")
-    return Work(
-        {"x": x, "kernel_size": kernel, "padding": kernel // 2},
-        lambda: [Expected(columns_of(maker.exact(x[-1:]), kernel), 1, slice(-1, None))],
-        traffic=x.size * (1 + kernel**2),
-        function="nn.im2col",
-    )
-
-
 def _attention(maker: Maker) -> Work:
     (heads, queries, keys, width), causal = maker.size, maker.says("causal")
     q = maker.array(1, heads, queries, width, order="C", scale=8)
@@ -108,18 +67,6 @@ def _cached_attention(maker: Maker) -> Work:
     return work
 
 
-_CONVOLUTION = Axes(
-    ("images", "channels", "side", "filters", "kernel"),
-    lambda images, channels, side, filters, kernel: max(
-        images * max(channels, filters) * side**2, filters * channels * kernel**2
-    ),
-    are_alike=False,
-)
-_WINDOWS = Axes(
-    ("images", "channels", "side", "kernel"),
-    lambda images, channels, side, kernel: images * channels * (side * kernel) ** 2,
-    are_alike=False,
-)
 _HEADS = Axes(
     ("heads", "queries", "keys", "width"),
     lambda heads, queries, keys, width: heads * max(queries, keys) * width,
@@ -135,24 +82,6 @@ RECIPES = {
         (8192, 4096, 1024),
         elements=REALS,
         suite=(Benchmark("h", (8192, 4096, 1024), (1000, 1000, 1000)),),
-    ),
-    "conv2d": Recipe(
-        _conv2d,
-        "conv",
-        _CONVOLUTION,
-        (3, 24, 14, 72, 3),
-        (32, 128, 28, 128, 3),
-        elements=REALS,
-        simulated=(((2, 8, 5, 6, 3), ""),),
-        suite=(Benchmark("s", (32, 128, 28, 128, 3), (8, 128, 28, 128, 3)),),
-    ),
-    "im2col": Recipe(
-        _im2col,
-        "unfold",
-        _WINDOWS,
-        (3, 24, 14, 3),
-        (32, 64, 56, 3),
-        simulated=(((2, 2, 5, 3), ""),),
     ),
     "attention": Recipe(
         _attention,

@@ -1,0 +1,179 @@
+"""Direct convolution and pooling for CPUs: bands of rows, with a filter in each vector lane."""
+
+from __future__ import annotations
+
+from typing import ClassVar, NamedTuple
+
+from clblas.core.elements import Element
+from clblas.core.symbols import least, most, packed
+from clblas.core.views import View
+from clblas.dispatch.family import Family, Parameters, Space, ceil_div, powers_of_two, round_up
+from clblas.families.common import simd
+from clblas.families.nn.sliding_problem import Sliding
+from clblas.runtime.devices import Device
+from clblas.runtime.plan import Plan
+from clblas.runtime.templates import source
+
+# A worker's weights for one block, and its pixels for one row, may each take this much memory.
+_MOST_BYTES = 2**23
+# Narrow groups unroll a row of taps, whose weights stay in registers.
+_WIDEST_UNROLLED = 15
+# With this many tasks each, workers finish at about the same time.
+_TASKS_EACH = 4
+
+
+class _Division(NamedTuple):
+    """The kernel's `Division` struct."""
+
+    tasks: int
+    bands: int
+    slab_filters: int
+    section_filters: int
+    section_slabs: int
+    pitch: int
+    plane: int
+    weights_size: int
+    tile_size: int
+    offsets_size: int
+    worker_size: int
+    x_end: int
+    w_end: int
+
+
+class SlidingBands(Family[Sliding]):
+    name = "sliding_bands"
+    space: ClassVar[Space] = {
+        "vector_width": simd.WIDTHS,
+        # The pixels of a run, and the vectors of filters that a wide group has for each.
+        "run": (4, 6, 7, 8, 12, 14),
+        "vectors_n": (1, 2, 3, 4),
+        # The cache that a band's pixels, and a slab's weights, aim to take.
+        "band_kib": powers_of_two(16, 1024),
+        "slab_kib": powers_of_two(16, 1024),
+    }
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        return Parameters(
+            vector_width=simd.native_width(device, element.wide),
+            run=6 if device.profile.vector_registers == 16 else 14,
+            vectors_n=2,
+            band_kib=256,
+            slab_kib=512,
+        )
+
+    def search_space(self, device: Device, element: Element) -> Space:
+        return {**self.space, "vector_width": (simd.native_width(device, element.wide),)}
+
+    def is_promising(self, p: Parameters, device: Device, element: Element) -> bool:
+        return 8 <= p.run * p.vectors_n < (device.profile.vector_registers or 32) - p.vectors_n
+
+    def suits_hardware(self, device: Device, element: Element) -> bool:
+        return not device.profile.has_warps
+
+    def accepts(self, problem: Sliding, device: Device) -> bool:
+        windows, channels = problem.windows, problem.group_channels
+        row = windows.spans[0] * _pitch(problem, 4) * round_up(channels, 16)
+        return (
+            problem.images.size > 0
+            and (problem.filters is not None or windows.kernel[1] <= _WIDEST_UNROLLED)
+            and most(row, 32 * channels * windows.taps) * problem.element.wide.size <= _MOST_BYTES
+        )
+
+    def run(self, plan: Plan, problem: Sliding, p: Parameters) -> None:
+        device, windows, width = plan.device, problem.windows, p.vector_width
+        channels, each = problem.group_channels, problem.group_filters
+        is_narrow = not problem.filters or (
+            problem.groups > 1
+            and 2 * most(channels, each) <= width
+            and windows.kernel[1] <= _WIDEST_UNROLLED
+        )
+        vectors = 1 if is_narrow else int(least(p.vectors_n, ceil_div(each, width)))
+        block = int(width // most(channels, each) * each) if is_narrow else vectors * width
+        is_in_place = (
+            is_narrow
+            and problem.is_channels_last
+            and problem.images.strides[1] == 1
+            and block // each * channels == width
+            and problem.images.shape[1] % width == 0
+        )
+        # The end of a row takes shorter runs.
+        lengths = tuple(ceil_div(p.run, part) for part in (1, 2, 4))
+        unrolled = (windows.kernel[1], windows.dilation[1], channels, each) if is_narrow else ()
+        names = "taps_across", "dilation", "group_channels", "group_filters"
+        program = source(
+            "nn/sliding_bands.cl",
+            # Vectors are unaligned on every device, because a band starts at any pixel.
+            **problem.constants(device, width) | {"loose_vectors": True},
+            **dict(zip(names, map(int, unrolled or (0,) * 4), strict=True)),
+            threads=1,
+            narrow=is_narrow,
+            in_place=is_in_place,
+            vectors_n=vectors,
+            block=block,
+            lengths=lengths,
+            stride=int(windows.stride[1]),
+        )
+
+        vector_bytes = width * problem.element.wide.size
+        (images, count), (height, across) = problem.target.shape[:2], windows.counts
+        terms = channels * windows.taps if problem.filters else 0
+        work = problem.target.size * (channels * windows.taps + 16)
+        workers = most(
+            1, least(device.compute_units, work // device.profile.waking_multiplications)
+        )
+        wanted = _TASKS_EACH * workers if workers > 1 else 1
+
+        pitch, planes = (
+            _pitch(problem, lengths[-1]),
+            0 if is_in_place else ceil_div(channels, width),
+        )
+        # A narrow group does little with each pixel, so its band should stay in the nearest cache.
+        fitting = (
+            p.band_kib * 1024 // (8 if is_narrow else 1) // (vector_bytes * pitch * most(1, planes))
+        )
+        rows = most(fitting - windows.spans[0], 2 * windows.spans[0] * is_narrow)
+        bands = 1 if is_in_place else ceil_div(height, rows // windows.stride[0] + 1)
+
+        section = count if is_narrow else each
+        blocks, block_size = ceil_div(section, block), vectors * (terms + 1)
+        slabs = ceil_div(blocks, most(1, p.slab_kib * 1024 // (block_size * vector_bytes)))
+        if is_narrow and not is_in_place:
+            slabs = blocks
+        elif not is_narrow and problem.pixels < 4 * each:
+            # Workers that shared a slab would each transpose it.
+            slabs = least(blocks, round_up(slabs, wanted))
+        slab_blocks = ceil_div(blocks, slabs)
+        slabs = ceil_div(blocks, slab_blocks)
+        unbanded = count // section * slabs * images
+        bands = least(height, most(bands, ceil_div(wanted, unbanded)))
+        if unbanded * bands < 4 * wanted and unbanded % workers:
+            bands = least(height, round_up(bands, workers))
+
+        rows = ceil_div(height, bands)
+        plane = ((rows - 1) * windows.stride[0] + windows.spans[0]) * pitch
+        # An odd size keeps the planes in different sets of the cache.
+        plane |= 1
+        sizes = slab_blocks * block_size, planes * plane, ceil_div(4 * terms, vector_bytes)
+        results = vectors * (p.run + (0 if problem.is_channels_last else rows * across))
+        worker_size = round_up(
+            sum(sizes) + results, ceil_div(2 * device.profile.cache_line_bytes, vector_bytes)
+        )
+        division = _Division(
+            *(unbanded * bands, bands, slab_blocks * block, section, slabs, pitch, plane, *sizes),
+            *(worker_size, _end(problem.images), _end(problem.filters or problem.images)),
+        )
+        workers = least(workers, division.tasks)
+        scratch = plan.scratch_bytes(workers * worker_size * vector_bytes)
+        arguments = *problem.arguments(), packed("13q", *division), scratch
+        plan.launch(program, "slide", workers, 1, *arguments)
+
+
+def _pitch(problem: Sliding, shortest_run: int) -> int:
+    """The pixels in a staged row, with the padding and what a last run reads past its end."""
+    windows = problem.windows
+    reach = (windows.counts[1] + shortest_run - 2) * windows.stride[1] + windows.spans[1]
+    return most(reach, windows.padding[1] + windows.image[1])
+
+
+def _end(view: View) -> int:
+    return view.byte_bounds()[1] // view.element.size
