@@ -43,6 +43,7 @@ APART void transpose_in(const Sheet *given, long count, global vector *target, i
     for (long done = 0; done < count;) {
         global const stored_t *first = s.first + done * s.step;
         if (s.lane_stride == 1 && first + WIDTH <= s.end) {
+            PREFETCH(first + 8 * s.step);
             PUT(load_stored_vector(first));
             done++;
         } else if (s.step == 1 && first + max(0L, (s.lanes - 1) * s.lane_stride) + WIDTH <= s.end) {
@@ -109,10 +110,11 @@ APART void make_run_of_${length}(const Run *given, global vector *target)
     taps = [(item, tap) for item in range(length) for tap in range(taps_across)]
     columns = sorted({item * stride + tap * dilation for item, tap in taps})
 %>
+    // In one loop, a compiler would keep the pixels for the next channel, and spill the results.
+        % for channel in range(group_channels):
     #pragma unroll 1
     for (int row = run.first_row; row < run.end_row; row++) {
         vector factors[TAPS_ACROSS], pixels;
-        % for channel in range(group_channels):
 <% lanes = (min(lane // group_filters * group_channels + channel, width - 1) for lane in range(width)) %>
 <% shuffle = ".s" + "".join(f"{lane:x}" for lane in lanes) if width > 1 else "" %>
         EACH(tap, TAPS_ACROSS)
@@ -129,8 +131,8 @@ APART void make_run_of_${length}(const Run *given, global vector *target)
         results[${item}][0] = absorb(results[${item}][0], factors[${tap}], pixels${shuffle});
                 % endfor
             % endfor
-        % endfor
     }
+        % endfor
     % else:
     #pragma unroll 1
     for (long term = 0; term < run.terms; term++) {
@@ -264,12 +266,20 @@ void slide(LAYER_ARGUMENTS, Division d, global vector *memory)
             const int top = row * g.stride.down - g.padding.down, gap = g.dilation.down;
             run.first_row = (max(0, -top) + gap - 1) / gap;
             run.end_row = min(g.filter.down, (g.image.down - top + gap - 1) / gap);
+            // A CPU's own prefetcher does not follow the runs, so these go through the next rows.
+            global const stored_t *next_result = target + (row + 1) * g.counts.across * layer.filters,
+                *next_pixel = source + (top + (g.filter.down - 1) * gap + 1) * g.down_stride;
             for (int column = 0, made; column < g.counts.across; column += made) {
                 run.left = column * STRIDE - g.padding.across;
                 run.pixels = source + top * g.down_stride + run.left * g.across_stride;
                 for (int block = 0; block < blocks; block++, run.pixels += WIDTH) {
                     run.weights = weights + block * terms;
                     made = make_run(&run, g.counts.across - column, results);
+                    for (int i = 0; i < made; i++) {
+                        PREFETCH(next_result), next_result += WIDTH;
+                        for (int j = 0; j < STRIDE * g.stride.down; j++)
+                            PREFETCH(next_pixel), next_pixel += WIDTH;
+                    }
                     WRITE_OUT(block, (long)row * g.counts.across + column, made);
                 }
             }
