@@ -5,6 +5,8 @@ from clblas.routines.arrays.reductions import (
     argmin,
     cumulative_prod,
     cumulative_sum,
+    log_softmax,
+    logsumexp,
     max,
     mean,
     min,
@@ -26,4 +28,6 @@ __all__ = [
     "cumulative_sum",
     "cumulative_prod",
     "softmax",
+    "log_softmax",
+    "logsumexp",
 ]

@@ -13,7 +13,7 @@ from clblas.cli.peers.signals import draws
 from clblas.workloads.case import Case, Work
 from clblas.workloads.recipes.convolution import columns_of
 from clblas.workloads.recipes.layers import layer_norm, rms_norm, rotary
-from clblas.workloads.recipes.reductions import softmax
+from clblas.workloads.recipes.reductions import log_softmax, logsumexp, softmax
 from clblas.workloads.trial import SPIN_SECONDS
 
 
@@ -40,6 +40,8 @@ _CALLS: dict[str, Callable[..., Any]] = {
     "sum_along": lambda x, axis, out: np.sum(x, axis, out=out),
     "max_along": lambda x, axis, out: np.max(x, axis, out=out),
     "softmax": lambda x, axis, out: softmax(x, axis),
+    "log_softmax": lambda x, axis, out: log_softmax(x, axis),
+    "logsumexp": lambda x, axis, out: logsumexp(x, axis),
     "argmax": lambda x, axis, out: np.argmax(x, axis, out=out),
     "var": lambda x, axis, out: np.var(x, axis, out=out),
     "cumulative_sum": lambda x, axis, out: np.cumsum(x, axis, out=out),

@@ -131,6 +131,7 @@ INLINE State take(State state, Line line, Place from, Part part, long i)
 
 INLINE State reduce_share(Line line, Place from, Part part, long i, long step)
 {
+    const long first = i;
     State chains[CHAINS];
     #pragma unroll
     for (int u = 0; u < CHAINS; u++) chains[u] = empty_state();
@@ -151,10 +152,27 @@ INLINE State reduce_share(Line line, Place from, Part part, long i, long step)
             chains[u % CHAINS] = absorb(chains[u % CHAINS], values, i + u * step);
 % endif
         }
+    if (i > first)
+        #pragma unroll
+        for (int u = 1; u < CHAINS; u++) chains[0] = join(chains[0], chains[u]);
+% if threads == 1 and along_n and loose_vectors and width > 1 and not merges and kind != "var":
+    if (is_whole(from, part, 0)) {
+        #pragma unroll 1
+        for (; i + WIDTH <= part.length; i += WIDTH) {
+            PREFETCH_AHEAD(line.x0 + i);
+            chains[0] = absorb(chains[0], load_whole_x0(line.x0 + i), i);
+        }
+        if (i == part.length) return chains[0];
+        // The last vector slides back to be whole, and drops the lanes that were taken already.
+        const long last = part.length - WIDTH;
+        const work_values lanes = (work_values)(${", ".join(map(str, range(width)))});
+        const work_values values = load_whole_x0(line.x0 + last), nothing = ${identities["value"]};
+        PREFETCH_AHEAD(line.x0 + last);
+        return absorb(chains[0], lanes < (work_value)(i - last) ? nothing : values, last);
+    }
+% endif
     UNROLL_WITH_CALLS(2)
     for (; i < part.length; i += step) chains[0] = take(chains[0], line, from, part, i);
-    #pragma unroll
-    for (int u = 1; u < CHAINS; u++) chains[0] = join(chains[0], chains[u]);
     return chains[0];
 }
 
@@ -182,7 +200,12 @@ void along_axis(
     typedef ${exact_type(max(held.values(), key=lambda own: own.size), 1 if along_n else width)}
         Traded;
     DECLARE_TEAM(team, Traded, SHARES, GAP);
-    FOR_EACH_PART(part, get_group_id(0)) {
+    FOR_EACH_PART(given, get_group_id(0)) {
+        // On a CPU the last vector slides back to be whole, and some lines are reduced twice alike.
+        Part part = given;
+        if (THREADS == 1 && !ALONG_N && part.lines < WIDTH && division.inner >= WIDTH
+            && from.is_dense && to.is_dense && LOOSE_VECTORS)
+            part.column = division.inner - WIDTH, part.lines = WIDTH;
         const long start = part.slice * division.slice_length;
         Line line;
 % for _ in inputs:

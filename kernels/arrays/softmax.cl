@@ -1,11 +1,12 @@
-// The softmax along n of an array of shape (outer, n, inner). The work is divided as in lines.cl.
+// The softmax along n of an array of shape (outer, n, inner), its logarithm, or logsumexp, which
+// has one result for each line. The work is divided as in lines.cl.
 //
 // Lines that are cut into slices take two launches. In the first, which has no `y`, each slice
 // leaves its largest entry and the sum of its weights. In the second, each team joins those itself.
 <%include file="/arrays/lines.cl"/>
 <%namespace file="/arrays/line_access.cl" import="readable, writable, team_reduction"/>
 ${readable("input", stored, work, whole_vectors)}
-${writable("output", stored, work, whole_vectors)}
+${writable("output", stored, work, whole_vectors and kind != "logsumexp")}
 ${readable("earlier", work, work)}
 ${writable("later", work, work)}
 ${team_reduction("max_over_team", "work_values", "max_of", {"": work})}
@@ -67,9 +68,18 @@ void softmax(global const input_t *x_buffer, Place from, global output_t *y_buff
 
         if (!SLICED || y_buffer) {
             global output_t *y = y_buffer + offset_of(to, part, start);
+% if kind == "logsumexp":
+            if (SHARE == 0 && part.slice == 0 && part.row < division.outer)
+                write_result_output(y, to, part, largest == INFINITY ? largest : level + log(sum));
+% elif kind == "log_softmax":
+            const work_values logarithm = log(sum);
+            for (long i = begin; i < part.length; i += step)
+                write_output(y, to, part, i, (read_input(x, from, part, i, 0) - level) - logarithm);
+% else:
             const work_values scale = 1 / sum;
             for (long i = begin; i < part.length; i += step)
                 write_output(y, to, part, i, WEIGHTS(read_input, x, from, part, i) * scale);
+% endif
         } else if (SHARE == 0 && part.length) {
             write_result_later(peaks + offset_of(kept, part, part.slice), kept, part, largest);
             write_result_later(sums + offset_of(kept, part, part.slice), kept, part, sum);

@@ -21,6 +21,13 @@
         -5.1603165e-02, -0.46133524, -1.1500841, -1.0,
     )
 
+    tail_above = 0.04044182, 0.18269017, 0.437595, 0.5
+    tail_below = 0.101379186, 0.46802503, 1.200297, 1.6730748, 1.0
+    exp_coefficients = 0.008368797, 0.041668396, 0.1666652, 0.49999994, 1.0, 1.0
+
+    def horner(x, first, others):
+        return "fma(" * len(others) + f"K({first})" + "".join(f", {x}, K({c}))" for c in others)
+
     def two_words(digits):
         """A constant as its nearest real, and the rest."""
         high = float(element.wide.dtype.type(digits))
@@ -79,6 +86,18 @@ INLINE T gelu(T x)
     % endfor
     const T tail = exp2(fit);
     return x * (x < 0 ? tail : 1 - tail);
+% elif not element.is_double:
+    // The normal distribution's tail is exp(-a^2 / 2) times a minimax quotient, good to 3e-8. The
+    // exponent is reduced to r + k log(2) from the exact square, whose rounding exp would magnify.
+    const T a = fabs(x) < K(14.5) ? fabs(x) : K(14.5), minus_half = a * K(-0.5);
+    const T above = ${horner("a", 0.0040856022, tail_above)};
+    const T below = ${horner("a", 0.010240964, tail_below)};
+    // This sum rounds to an integer, and leaves the exponent's field of 2^(k + 32) in its low bits.
+    const T shifted = fma(a * minus_half, K(1.442695), K(12583071.0)), k = shifted - K(12583071.0);
+    const T r = fma(k, K(-1.4286068e-06), fma(a, minus_half, k * K(-0.693145751953125)));
+    const T power = ${horner("r", 0.0013814433, exp_coefficients)};
+    const T scaled = a * as_float${n}(as_uint${n}(shifted) << 23) * (above / below * power);
+    return fma(scaled, K(-0x1p-32), x < 0 ? K(-0.0) : x);
 % else:
     // In the tail, erfc multiplies the rounding error of its argument by 2 t; so make up for that.
     const T t = -x * ${root_half[0]};

@@ -121,7 +121,7 @@ class AlongAxis(LineReduction[AxisProblem]):
         # Slices of one vector could leave as many states as the line has entries.
         least = max(waking, shares * p.vectors_each, 2)
         slices = max(1, min(wanted, steps // least))
-        if problem.kind == "softmax":
+        if problem.kind in ("softmax", "log_softmax", "logsumexp"):
             # Slices cost a launch, and a pass that whole lines would find in the cache.
             is_idle = ceil_div(lines, teams) < device.compute_units
             _softmax(plan, problem, p, walk, shares, slices if is_idle else 1)
@@ -129,6 +129,8 @@ class AlongAxis(LineReduction[AxisProblem]):
         # Each row of a slice is then a stream of its own through memory.
         has_streams = p.threads == 1 and not walk.along_n and x.shape[2] >= 256
         chain = (has_streams and device.profile.prefetch_streams) or LONGEST_CHAIN
+        # A few streams too many cost less than the states of two or three slices.
+        chain *= 2 if has_streams and steps <= 2 * chain else 1
         _reduce(plan, problem, p, walk, shares, max(slices, ceil_div(steps, shares * chain)))
 
 
@@ -179,7 +181,8 @@ def _softmax(
     is_sliced = division.slices > 1
     program = source(
         "arrays/softmax.cl",
-        **walk.constants(work, x, y),
+        **walk.constants(work, x, *([] if problem.kind == "logsumexp" else [y])),
+        kind=problem.kind,
         stored=x.element,
         unroll=p.unroll,
         sliced=is_sliced,

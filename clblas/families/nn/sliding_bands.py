@@ -131,7 +131,8 @@ class SlidingBands(Family[Sliding]):
         fitting = (
             p.band_kib * 1024 // (8 if is_narrow else 1) // (vector_bytes * pitch * most(1, planes))
         )
-        rows = most(fitting - windows.spans[0], 2 * windows.spans[0] * is_narrow)
+        # Neighbouring bands both stage the rows between them, so no band is thin.
+        rows = most(fitting - windows.spans[0], 2 * windows.spans[0])
         bands = 1 if is_in_place else ceil_div(height, rows // windows.stride[0] + 1)
 
         section = count if is_narrow else each

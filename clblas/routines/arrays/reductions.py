@@ -126,6 +126,7 @@ def _var(
 
 
 def _softmax(
+    kind: str,
     call: Call,
     x: Operand,
     axis: Axes = -1,
@@ -134,18 +135,32 @@ def _softmax(
     queue: Queue = None,
     wait_for: Events = None,
 ) -> Outcome:
-    """exp(x) over its sum along `axis`, or over all of x for None. It never overflows."""
     call.begin(queue, wait_for, x=x, out=OwnType(out))
     source = call.array("x")
     axes = in_memory_order(source, some_axes(axis, source.shape))
     result = call.output_array("out", source.shape)
 
     def run(x: View, y: View) -> None:
-        ALONG_AXIS(call.plan, AxisProblem("softmax", x, y))
+        ALONG_AXIS(call.plan, AxisProblem(kind, x, y))
 
     if source.size:
         along_lines(call, source, result.view, axes, run)
     return result
+
+
+def _logsumexp(
+    call: Call,
+    x: Operand,
+    axis: Axes = None,
+    out: Operand | None = None,
+    keepdims: bool = False,
+    *,
+    queue: Queue = None,
+    wait_for: Events = None,
+) -> Outcome:
+    """The logarithm of the sum of exp(x) along `axis`, or over all of x. It never overflows."""
+    call.begin(queue, wait_for, x=x, out=OwnType(out))
+    return _reduce(call, "logsumexp", call.array("x"), axis, keepdims, call.element)
 
 
 def _cumulative(
@@ -246,15 +261,20 @@ def _reduce(
 
 
 def _form_for(
-    name: str, kind: str, definition: Callable[Concatenate[str, Call, P], Outcome], meaning: str
+    name: str,
+    kind: str,
+    definition: Callable[Concatenate[str, Call, P], Outcome],
+    meaning: str,
+    elements: tuple[Element, ...] = _ORDERED,
 ) -> Callable[P, Any]:
     of_kind = functools.partial(definition, kind)
     of_kind.__doc__ = meaning
-    return form(of_kind, name, *_ORDERED, module=_MODULE)
+    return form(of_kind, name, *elements, module=_MODULE)
 
 
 _OVER = "along `axis`, or over all of x"
 _INDEX = f"{_OVER} in C order. The first wins a tie, and a NaN beats all numbers."
+_SAFE = "along `axis`, or over all of x for None. It never overflows."
 _RUNNING = "along `axis`, which only a vector may leave out. `include_initial` puts a"
 
 sum = _form_for("sum", "sum", _total, f"The sum {_OVER}.")
@@ -265,7 +285,11 @@ argmin = _form_for("argmin", "argmin", _index_of_extreme, f"Where the least entr
 argmax = _form_for("argmax", "argmax", _index_of_extreme, f"Where the greatest entry is {_INDEX}")
 mean = form(_mean, "mean", *_ORDERED, module=_MODULE)
 var = form(_var, "var", *_ORDERED, module=_MODULE)
-softmax = form(_softmax, "softmax", *REALS, module=_MODULE)
+softmax = _form_for("softmax", "softmax", _softmax, f"exp(x) over its sum {_SAFE}", REALS)
+log_softmax = _form_for(
+    "log_softmax", "log_softmax", _softmax, f"The logarithm of the softmax {_SAFE}", REALS
+)
+logsumexp = form(_logsumexp, "logsumexp", *REALS, module=_MODULE)
 cumulative_sum = _form_for(
     "cumulative_sum", "sum", _cumulative, f"The running sums {_RUNNING} 0 first."
 )

@@ -22,8 +22,18 @@ def softmax(x: NDArray[Any], axis: int = -1) -> Any:
     return weights / weights.sum(axis, keepdims=True)
 
 
+def logsumexp(x: NDArray[Any], axis: int, *, keepdims: bool = False) -> Any:
+    peaks = x.max(axis, keepdims=True)
+    result = peaks + np.log(np.exp(x - peaks).sum(axis, keepdims=True))
+    return result if keepdims else result.squeeze(axis)
+
+
+def log_softmax(x: NDArray[Any], axis: int) -> Any:
+    return x - logsumexp(x, axis, keepdims=True)
+
+
 def _along(function: str, formula: Callable[..., Any], operation: str = "along_axis") -> Recipe:
-    keeps_shape = function in ("softmax", "cumulative_sum")
+    keeps_shape = function in ("softmax", "log_softmax", "cumulative_sum")
 
     def make(maker: Maker) -> Work:
         axis = 0 if maker.transposes()[0] else 1
@@ -38,7 +48,7 @@ def _along(function: str, formula: Callable[..., Any], operation: str = "along_a
         def expected() -> list[Expected]:
             values = formula(maker.exact(x.take(some, 1 - axis)), axis)
             where = (..., some) if keeps_shape and axis == 0 else some
-            terms = 0 if function in ("softmax", "var", "max") else int(x.shape[axis])
+            terms = int(x.shape[axis]) if function in ("sum", "cumulative_sum") else 0
             return [Expected(values, terms, where, scale)]
 
         arguments = {"x": x, "axis": axis, "out": out}
@@ -61,6 +71,8 @@ RECIPES = {
     ),
     "var": _along("var", np.var)._replace(simulated=(((1100, 9), "t"),)),
     "softmax": _along("softmax", softmax)._replace(simulated=(((37, 9), "t"), ((1, 17001), "n"))),
+    "log_softmax": _along("log_softmax", log_softmax),
+    "logsumexp": _along("logsumexp", logsumexp)._replace(simulated=(((1, 17001), "n"),)),
     "cumulative_sum": _along("cumulative_sum", np.cumsum, "scan")._replace(
         simulated=(((3, 70), "n"), ((37, 9), "t"), ((1, 37001), "n")),
         suite=(Benchmark("s", (1, 2**26), (1, 2**26), "n"),),

@@ -25,6 +25,7 @@ from tests.support import (
 )
 
 SCANS, INDICES = ("cumulative_sum", "cumulative_prod"), ("argmin", "argmax")
+SOFTMAXES = "softmax", "log_softmax"
 EXTREMES = ("min", "max", *INDICES)
 slow = pytest.mark.slow
 
@@ -35,7 +36,7 @@ def with_slow_rest(quick, dtypes):
         pytest.param(name, dtype, marks=() if quick.get(name) == dtype else slow)
         for name in reductions.__all__
         for dtype in dtypes
-        if name != "softmax" or "float" in dtype
+        if name not in (*SOFTMAXES, "logsumexp") or "float" in dtype
     ]
 
 
@@ -43,8 +44,10 @@ def reference(name, x, **options):
     x = exact(x) if x.dtype in BY_DTYPE else x
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        if name == "softmax":
-            return special.softmax(x.astype(np.longdouble), **options) if x.size else x
+        if name in SOFTMAXES:
+            return getattr(special, name)(x.astype(np.longdouble), **options) if x.size else x
+        if name == "logsumexp":
+            return np.asarray(np.log(np.exp(x.astype(np.longdouble)).sum(**options)))
         if name in SCANS:
             axis, x = options.get("axis") or 0, np.atleast_1d(x)
             if options.get("include_initial"):
@@ -105,7 +108,7 @@ def test_any_shape_axes_and_layout(name, dtype, data):
     if name not in SCANS:
         axes |= st.none() if name in INDICES else st.none() | hnp.valid_tuple_axes(len(shape))
     options = {"axis": data.draw(axes)}
-    if name != "softmax":
+    if name not in SOFTMAXES:
         options["include_initial" if name in SCANS else "keepdims"] = data.draw(st.booleans())
     if name == "var":
         options["correction"] = data.draw(st.sampled_from([0, 1, 1.5]))
@@ -125,7 +128,7 @@ def test_any_shape_axes_and_layout(name, dtype, data):
 @pytest.mark.parametrize(
     ("name", "dtype"),
     with_slow_rest(
-        dict.fromkeys(["var", "argmax", "softmax", "cumulative_sum"], "float32") | {"sum": "int64"},
+        dict.fromkeys(["var", "argmax", "softmax", "logsumexp", "cumulative_sum"], "float32") | {"sum": "int64"},
         ["float32", "float16", "int64"],
     ),
 )
@@ -182,6 +185,18 @@ def test_softmax_of_a_long_line_that_is_mostly_hidden(any_device):
     x[[140_000, 149_999]] = -500
     weights = reductions.softmax(x)
     assert (weights[140_000], weights[-1], np.count_nonzero(weights)) == (0.5, 0.5, 2)
+
+
+def test_logarithms_of_weights_never_overflow():
+    inf, nan = np.inf, np.nan
+    x = np.array([[3e38, 3e38], [-1000, -2000], [-inf, -inf], [inf, 1], [inf, nan], [0, -inf]], "f")
+    np.testing.assert_array_equal(reductions.logsumexp(x, 1), [x[0, 0], -1000, -inf, inf, nan, 0])
+    np.testing.assert_allclose(
+        reductions.log_softmax(x[[0, 1, 2, 5]]),
+        [[-math.log(2)] * 2, [0, -1000], [nan, nan], [0, -inf]],
+        rtol=1e-6,
+    )
+    assert reductions.logsumexp(np.ones((0, 2), "f"), 0).tolist() == [-inf, -inf]
 
 
 def test_long_sums_keep_their_digits():
