@@ -11,6 +11,7 @@ import click
 
 from clblas.cli.benchmark import summary
 from clblas.cli.benchmark.arrays import arrays_table
+from clblas.cli.benchmark.figures import write_figures
 from clblas.cli.benchmark.growth import growth_table
 from clblas.cli.benchmark.latency import latency_rows
 from clblas.cli.benchmark.matrix_file import products_of
@@ -64,6 +65,13 @@ _PLOT_FORMATS = (".png", ".svg", ".pdf")
 @click.option("--arrays", is_flag=True, help="Time new shapes and transfers, beside CuPy or numpy.")
 @click.option("--programs", is_flag=True, help="Time ordinary programs, beside CuPy or numpy.")
 @click.option("--growth", is_flag=True, help="Show how some costs grow at ten times the size.")
+@click.option(
+    "--figures",
+    "page",
+    type=OutputFile(is_plot=True),
+    metavar="PAGE",
+    help="Measure a little of everything, and write this Markdown page with a PNG beside it.",
+)
 @click.option("--host", is_flag=True, help="Pass numpy arrays, so that transfers are timed too.")
 @click.option(
     "--random",
@@ -101,6 +109,7 @@ def bench(
     arrays: bool,
     programs: bool,
     growth: bool,
+    page: Path | None,
     host: bool,
     shapes: int | None,
     seed: int,
@@ -113,22 +122,27 @@ def bench(
     has_own_cases = bool(
         sizes or flags or (not shapes and (routines or (precisions and not matrices)))
     )
-    tables = arrays + programs + growth
+    tables = arrays + programs + growth + bool(page)
     if suite + latency + tables + bool(shapes) + bool(matrices) + has_own_cases > 1:
         raise click.UsageError(
-            "choose one of --suite, --latency, --arrays, --programs, --growth, --random, --matrix, "
-            "and cases of your own"
+            "choose one of --suite, --latency, --arrays, --programs, --growth, --figures, "
+            "--random, --matrix, and cases of your own"
         )
     if host and latency:
         raise click.UsageError("--latency has a row for host arrays already; leave out --host")
     if tables and (host or json_path or plot):
         raise click.UsageError(
-            "--arrays, --programs and --growth only print a table, and take no --host, --json or "
-            "--plot"
+            "--arrays, --programs, --growth and --figures take no --host, --json or --plot"
         )
     if plot and plot.suffix.lower() not in _PLOT_FORMATS:
         raise click.UsageError(f"the name of a plot must end in one of {', '.join(_PLOT_FORMATS)}")
+    if page and page.suffix.lower() != ".md":
+        raise click.UsageError("the name of a page of figures must end in .md")
     chosen = find_device(device)
+    if page:
+        for title in write_figures(new_queue(chosen), page, rounds, seed):
+            click.echo(f"wrote to {page}: {title}")
+        return
     if tables:
         queue, timed = new_queue(chosen), arrays_table if arrays else programs_table
         click.echo(growth_table(queue) if growth else timed(queue, rounds))

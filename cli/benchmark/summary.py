@@ -57,7 +57,7 @@ def overall(rows: Sequence[Row]) -> dict[str, dict[str, Any]]:
     return summary
 
 
-def as_text(rows: Sequence[Row], *, with_peak: bool, by_routine: bool = False) -> str:
+def as_table(rows: Sequence[Row], *, with_peak: bool = False) -> str:
     peers = peer_names(rows)
     lines = [["case", "time", "rate", *["of peak"] * with_peak, *(f"vs {name}" for name in peers)]]
     for row, share in zip(rows, shares_of_peak(rows), strict=True):
@@ -71,16 +71,23 @@ def as_text(rows: Sequence[Row], *, with_peak: bool, by_routine: bool = False) -
                 *ratios,
             ]
         )
+    return table(lines)
+
+
+def as_text(rows: Sequence[Row], *, with_peak: bool = False, by_routine: bool = False) -> str:
+    """The table, and under it each peer's summary."""
     groups: dict[str, list[Row]] = {}
     for row in rows:
-        groups.setdefault(f"{_name(row)} " * by_routine, []).append(row)
+        groups.setdefault(f"{routine_of(row)} " * by_routine, []).append(row)
     footer = [
         f"\n{group}vs {name}: geometric mean {s['geometric_mean']:.2f}, median {s['median']:.2f}, "
         f"tenth percentile {s['tenth_percentile']:.2f}, worst {s['worst']:.2f} ({s['worst_case']})"
         for group, members in groups.items()
         for name, s in overall(members).items()
     ]
-    return table(lines) + ("\n" + "".join(footer) if len(rows) > 1 and footer else "")
+    return as_table(rows, with_peak=with_peak) + (
+        "\n" + "".join(footer) if len(rows) > 1 and footer else ""
+    )
 
 
 def as_json(device: Device, rows: Sequence[Row], *, with_peak: bool) -> dict[str, Any]:
@@ -131,8 +138,8 @@ def plot_by_time(device: Device, rows: Sequence[Row], path: Path) -> None:
     axes = figure.add_subplot(title=device.name, xscale="log")
     axes.set(xlabel="the peer's time, in microseconds", ylabel="speed of clblas over the peer's")
     for name, marker in zip(peer_names(rows), "osD^vP", strict=False):
-        for routine in dict.fromkeys(map(_name, rows)):
-            own = [row for row in rows if _name(row) == routine and name in row.ratios]
+        for routine in dict.fromkeys(map(routine_of, rows)):
+            own = [row for row in rows if routine_of(row) == routine and name in row.ratios]
             times, ratios = [1e6 * r.seconds[name] for r in own], [r.ratios[name] for r in own]
             axes.scatter(times, ratios, label=f"{routine}, {name}", marker=marker, s=14, alpha=0.8)
     axes.axhline(1, color="black", linewidth=0.8)
@@ -144,7 +151,7 @@ def plot_by_time(device: Device, rows: Sequence[Row], path: Path) -> None:
     figure.savefig(path)
 
 
-def _name(row: Row) -> str:
+def routine_of(row: Row) -> str:
     return regular_name(row.case.routine, row.case.element)
 
 

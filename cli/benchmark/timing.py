@@ -129,8 +129,8 @@ def time_case(
             logger.warning("%s is left out of %s: %s", peer.name, case, error)
     families = list(dict.fromkeys(launch.family for launch in launches))
     traffic = trial.work.traffic * case.element.size
-    # The right result came from numpy, whose BLAS threads are still spinning.
-    wait_awake(SPIN_SECONDS)
+    # The right result came from numpy, whose BLAS threads are still spinning on the other cores.
+    wait_awake(SPIN_SECONDS * (on_host or describe(queue.device).is_cpu))
     return Row(case, families, trial.work.flops, traffic, interleaved(contestants, rounds))
 
 

@@ -44,6 +44,8 @@ void multiply(MATVEC_ARGUMENTS, long rounds, long strips, long depth, global num
     local Sums shares[SHARES][ACROSS + 1];
     // As a constant zero, the curve of packed storage costs the loops nothing.
     if (!CURVED) a.curve = 0;
+    // Constant distances between loads take no registers, so more of them are in flight.
+    if (UNIT_STRIDES) a.stride = x_stride = 1;
     // Neighbouring work-items read neighbours in a line.
     const uint thread = get_local_id(0);
     const uint share = acts_as_rows(a) ? thread % SHARES : thread / ACROSS;

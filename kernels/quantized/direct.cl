@@ -46,13 +46,14 @@ typedef struct {
 } Tile;
 
 % if sums_integers:
+<%include file="/common/dot_bytes.cl"/>
+
 INLINE totals add_step(totals sum, const terms w[2], const terms x[2], const float2 factors[2])
 {
     FOR_EACH(piece, 2) {
-    % if capability and width == 1:
+    % if width == 1 and not loose_vectors:
         const union { terms whole; int word[SPAN / 4]; } a = {w[piece]}, b = {x[piece]};
-        FOR_EACH(i, SPAN / 4)
-            asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a.word[i]), "r"(b.word[i]));
+        FOR_EACH(i, SPAN / 4) sum = dot_bytes(a.word[i], b.word[i], sum);
     % else:
 #if defined(__clang__) && defined(__AVX2__) && SPAN == 16 && WIDTH == 8
         // This gives the sums of pairs of products, and the compiler does not find it by itself.

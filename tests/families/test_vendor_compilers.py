@@ -154,6 +154,14 @@ def test_matrix_instructions_build_cleanly(target, card):
         assert not target.startswith("gfx") or re.search("v_wmma|v_mfma", built.assembly)
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_products_of_bytes_use_dot_products(target, card):
+    (launch,) = planned(Case("int8_linear", FLOAT32, (1, 4096, 4096)), failing=lambda _: True)
+    built = build(launch.source, card, target)
+    assert built.faults == []
+    assert not target.startswith("gfx") or "v_dot4" in built.assembly
+
+
 @pytest.mark.parametrize("target", ["dg2"])
 def test_the_shuffles_of_khronos_build(target, card, pretend, monkeypatch):
     """Intel's compiler is the one here that has them."""

@@ -22,7 +22,11 @@ def radices_of(n: int) -> tuple[int, ...] | None:
     twos, n = twos - tens, (n >> twos) // 5**tens
     passes = -(-twos // 4)
     # Passes of 8 and 4 do less work than those of 16 and 2.
-    radices = [1 << (twos + index) // passes for index in range(passes)][::-1] + [10] * tens
+    radices = [1 << (twos + index) // passes for index in range(passes)][::-1]
+    if passes == 3:
+        # With 16 at both ends, no pass meets a conflict of shared memory banks.
+        radices = [16, 1 << twos - 8, 16]
+    radices += [10] * tens
     for prime in range(3, LARGEST_RADIX + 1, 2):
         while n % prime == 0:
             radices.append(prime)

@@ -19,7 +19,6 @@ from clblas.dispatch.family import (
     Space,
     ceil_div,
     fits_group,
-    fits_local_memory,
     groups_worth_trying,
     power_of_two_from,
     powers_of_two,
@@ -28,6 +27,7 @@ from clblas.dispatch.family import (
 from clblas.dispatch.operation import Operation, Sample
 from clblas.families.arrays.axes import MAX_OUTER_AXES, Axis, packed_axes
 from clblas.families.common import simd
+from clblas.families.common.local_memory import largest_checked, require_local_memory
 from clblas.families.fft import lengths, tables
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
@@ -138,7 +138,11 @@ class Fourier(Family[Transform]):
         yield fits_group(p.threads, device)
         yield "one line in a vector, unless a work-item is alone", 1 in (p.threads, p.vector_width)
         yield "room for 16 points of each neighbour", p.capacity >= 16 * p.neighbours
-        yield fits_local_memory(_local_bytes(p.capacity, p.vector_width, _complex(element)), device)
+        size, limit = (
+            _local_bytes(p.capacity, p.vector_width, _complex(element)),
+            largest_checked(device),
+        )
+        yield f"at most {limit} bytes of local memory", size <= limit
 
     def search_space(self, device: Device, element: Element) -> Space:
         threads = groups_worth_trying(device, 64, 1024)
@@ -205,6 +209,14 @@ def _capacity(p: Parameters, width: int, element: Element, device: Device) -> in
     return next(each for each in wanted if _local_bytes(each, width, element) <= device.local_bytes)
 
 
+def _longest(p: Parameters, element: Element, device: Device) -> int:
+    """The room for one line. A GPU may double its work-group for it, if two of those still fit."""
+    is_roomy = 2 * _local_bytes(2 * p.capacity, 1, element) <= largest_checked(device)
+    if 1 < p.threads <= device.max_group_size // 2 and is_roomy:
+        return 2 * p.capacity
+    return _capacity(p, max(1, p.vector_width // 2), element, device)
+
+
 def _parts(problem: Transform, n: int, p: Parameters, device: Device) -> tuple[int, ...] | None:
     """The length of each launch's transforms, unless n needs Bluestein's method."""
     if lengths.radices_of(n) is None:
@@ -212,7 +224,7 @@ def _parts(problem: Transform, n: int, p: Parameters, device: Device) -> tuple[i
     narrow = p.capacity // p.neighbours
     if n >= _LONG_LINE and 4 * problem.size[1] <= p.vector_width:
         return lengths.parts_of(n, p.capacity, 2)
-    room = _capacity(p, max(1, p.vector_width // 2), problem.element, device)
+    room = _longest(p, problem.element, device)
     room //= p.neighbours if _runs_across(problem.x) or _runs_across(problem.y) else 1
     # Any radix must fit, however few its neighbours then are.
     return (
@@ -290,13 +302,16 @@ def _launch(
     *outer, (inner, *gaps) = _line_axes(stage, x, y)
     all_lines = inner.length * math.prod(axis.length for axis, _, _ in outer)
     room, width = lengths.room_for(n), p.vector_width
+    together = p.neighbours if stage.inner or _runs_across(x) or _runs_across(y) else 1
+    if p.threads > 1 and p.capacity < min(room * together, _longest(p, element, device)):
+        p = Parameters(p, capacity=2 * p.capacity, threads=2 * p.threads)
     width = 1 if 4 * all_lines <= width else width // 2 if room > p.capacity else width
     capacity = _capacity(p, width, element, device)
     is_power_of_two = n & (n - 1) == 0 and p.threads > 1
-    together = 2 * p.neighbours if stage.inner or _runs_across(x) or _runs_across(y) else 1
-    if is_power_of_two and 2 * max(room * together, 16 * p.threads) <= capacity:
+    if is_power_of_two and 2 * max(room * (2 * together - 1), 16 * p.threads) <= capacity:
         # More and smaller work-groups take turns better.
         capacity //= 2
+    require_local_memory(device, _local_bytes(capacity, width, element))
     points = capacity if p.threads > 1 else _LONE_BYTES // (width * element.size)
     lines = max(width, min(_MOST_LINES, points // room * width))
     if p.threads > 1:
@@ -355,7 +370,9 @@ def _launch(
     has_roots = stage.has_twiddles or reading.way == "tangled" or is_untangled
     has_lane_roots = stage.has_twiddles and width > 1
     offsets = x.offset * x.element.parts, y.offset * y.element.parts, 0, 0
-    plan.report_fitted({"vector_width": width})
+    plan.report_fitted(
+        Parameters(p, vector_width=width, capacity=capacity if p.threads > 1 else p.capacity)
+    )
     plan.launch(
         program,
         "transform",

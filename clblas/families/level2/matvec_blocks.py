@@ -48,7 +48,12 @@ class StreamedMatvec(LineBlockFamily[Matvec]):
         )
 
     def is_quick_at(self, problem: Matvec, device: Device) -> bool:
-        return not (device.profile.has_warps and problem.is_general)
+        """Of a GPU's general matrices it gains only on long rows, several of which share x."""
+        if not (device.profile.has_warps and problem.is_general):
+            return True
+        a = problem.a
+        is_long = a.are_rows and a.lines >= _LARGE and a.length >= 4 * _LARGE
+        return bool(is_long and a.are_aligned(simd.native_width(device, a.element)))
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
         device, a, action = plan.device, problem.a, problem.size[2]

@@ -34,8 +34,8 @@ _MANY_LINES = 256
 _SAFE_GROUP = 256
 # Neighbouring work-items must read so many bytes of a line to use whole memory transactions.
 _SECTOR_BYTES = 32
-# One work-group reads a strip of so many bytes, and a GPU a matrix, in the time of a few launches.
-_LONG_STRIP_BYTES, _BRIEF_BYTES = 2**20, 2**26
+# One work-group makes so many loads, and a GPU reads so many bytes, in the time of a few launches.
+_LONG_STRIP, _BRIEF_BYTES = 2**16, 2**26
 # Slices make up so many times the work-items that keep a GPU busy.
 _SLICED_ROUNDS = 8
 # The entries of y that one work-group joins the slices of.
@@ -119,9 +119,10 @@ class GeneralMatvec(Family[Matvec]):
             has_vectors = simd.has_vector_rows(problem.x.as_row(), width, device)
             width = width if has_vectors and _is_dense(problem, width) else 1
             sums, terms = lines, ceil_div(length, width)
-            # Short rows have small teams, which still read whole sectors.
-            shares, least_across = min(p.shares, 4), 1
-            while shares < p.shares and terms >= 8 * shares:
+            # Teams grow with the rows, slowly beyond `shares`. The smallest read whole sectors.
+            p = Parameters(p, threads=min(p.threads, _SAFE_GROUP))
+            shares, least_across = min(p.threads, 4), 1
+            while shares < p.threads and terms >= (8 if shares < p.shares else 32) * shares:
                 shares *= 2
         else:
             sums, terms, shares = ceil_div(length, width), lines, p.shares
@@ -131,8 +132,10 @@ class GeneralMatvec(Family[Matvec]):
         p = Parameters(p, shares=shares, vector_width=width)
 
         busy, slices = device.profile.busy_threads * device.compute_units, 1
-        sum_bytes = terms * width * problem.element.size
-        is_slow = sum_bytes * least_across > _LONG_STRIP_BYTES or sum_bytes * sums > _BRIEF_BYTES
+        is_slow = (
+            terms * least_across > _LONG_STRIP
+            or lines * length * problem.element.size > _BRIEF_BYTES
+        )
         if is_slow and sums * shares < busy:
             # Slices keep the device busy, so a work-group can read long runs of each line.
             across = 1 if action == AS_ROWS else min(p.threads, device.profile.warp_size)
@@ -201,6 +204,7 @@ def _launch(plan: Plan, problem: Matvec, p: Parameters, width: int, slices: int 
         unroll=p.unroll,
         **problem.constants(),
         curved=bool(a.curve),
+        unit_strides=bool(a.stride == 1 and problem.x.strides[0] == 1),
         dense=_is_dense(problem, width),
         vectors_of_terms=has_vectors_of_terms,
         sliced=is_sliced,

@@ -39,7 +39,7 @@ class Matvec(NamedTuple):
 
     @property
     def is_general(self) -> bool:
-        """Whether A is dense, and has no structure. On a GPU, one family is best for all those."""
+        """Whether A is dense, and has no structure."""
         return self.a.are_whole and not self.a.flags & MIRRORED
 
     def constants(self) -> dict[str, Hashable]:
