@@ -69,6 +69,8 @@ class AxisProblem(NamedTuple):
 
 
 P = TypeVar("P", bound=Problem)
+# A GPU's work-item makes so many loads in the time that the launch to join slices would take.
+_LOADS_IN_A_LAUNCH = 64
 
 
 class LineReduction(Family[P]):
@@ -121,6 +123,8 @@ class AlongAxis(LineReduction[AxisProblem]):
         # Slices of one vector could leave as many states as the line has entries.
         least = max(waking, shares * p.vectors_each, 2)
         slices = max(1, min(wanted, steps // least))
+        if device.profile.has_warps and steps <= _LOADS_IN_A_LAUNCH * shares:
+            slices = 1
         if problem.kind in ("softmax", "log_softmax", "logsumexp"):
             # Slices cost a launch, and a pass that whole lines would find in the cache.
             is_idle = ceil_div(lines, teams) < device.compute_units
