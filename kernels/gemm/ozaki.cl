@@ -2,9 +2,10 @@
 // a row of A or a column of B, and B's are numbered after A's. A complex product is a real one of
 // twice the depth, in which each column of B gives a line for either part of C.
 //
-// Scaled lines a and b are rounded to integers, which moves their sum by about 0.3 (|a| + |b|) at
-// most, in Euclidean norms. An int8 product of the entries' magnitudes bounds the sum of the terms'
-// magnitudes, S, from below. An entry of C passes if |a| + |b| <= S / 2^54.
+// Scaled lines a and b are rounded to integers. That moves their sum by an error whose standard
+// deviation is under 0.4 (|a| + |b|), in Euclidean norms. An int8 product of magnitudes bounds the
+// sum of the terms' magnitudes, S, from below. An entry of C passes if |a| + |b| is at
+// most S / 2^54, and in a sum of more than LONG_SUM terms less by the root of the excess.
 <%include file="/common/vectors.cl"/>
 <%include file="/common/layout.cl"/>
 <%include file="/common/write_matrix.cl"/>
@@ -44,8 +45,10 @@ constant uint MODULI[MOST][5] = {
 };
 
 // The words of `verdict`. A line's peak is its root mean square over its mean magnitude, and each
-// operand has the bits of its greatest.
+// operand has the bits of its greatest. That of A includes the caution.
 enum { PEAK_OF_A, PEAK_OF_B, FAILED, COUNT };
+
+INLINE float caution_for(long depth) { return sqrt(max(1.0f, (float)depth / LONG_SUM)); }
 
 // Returns how many moduli should pass if the operands are independent, or 0 if none would. One bit
 // is for scales that are powers of two, and one is a margin.
@@ -127,7 +130,8 @@ KERNEL judge(global const double2 *sums, long shares, long lines_of_a, long all_
     const bool is_usable = sum.x >= 0x1p-480 && sum.x <= 0x1p480;
     gains[line] = is_usable ? (double2)(1 / sqrt(sum.y), MEAN_MAGNITUDE * depth / sum.x) : 0;
     const float peak = is_usable ? sqrt(depth * sum.y) / sum.x : sum.x == 0 ? 1 : INFINITY;
-    atomic_max(verdict + (line < lines_of_a ? PEAK_OF_A : PEAK_OF_B), as_uint(peak));
+    if (line < lines_of_a) atomic_max(verdict + PEAK_OF_A, as_uint(peak * caution_for(depth)));
+    else atomic_max(verdict + PEAK_OF_B, as_uint(peak));
 }
 
 // Takes the nearest multiple of `unit` out of x, and returns how many units that was.
@@ -136,6 +140,14 @@ INLINE uint16 take_limb(double16 *x, double unit)
     const double16 shifted = *x * (1 / unit) + ROUNDER;
     *x -= (shifted - ROUNDER) * unit;
     return convert_uint16(as_ulong16(shifted));
+}
+
+// Equal entries would all be rounded the same way, and their errors would add up. These offsets are
+// spread evenly between -1/2 and 1/2, by the golden ratio, and leave an integer as it is.
+INLINE double16 dither(uint run)
+{
+    const uint16 turns = (16 * run + (uint16)(${", ".join(map(str, range(16)))})) * 0x9e3779b9u;
+    return as_double16(convert_ulong16(turns >> 12 | 0x3ff00000) << 32) - (1.5 - 0x1p-21);
 }
 
 INLINE uint4 top_bytes(uint16 x)
@@ -162,10 +174,10 @@ KERNEL split(global const number *entries, Layout matrix, global uint4 *planes, 
         const double scale =
             as_double(as_ulong(gain.x * SYSTEMS[count - FEWEST].limit) & 0x7ff0000000000000UL);
         if (place.step == 0 && place.lane == 0 && !(is_doubled && line % 2)) {
-            const double factor = gain.y / 256;
+            const double factor = gain.y / 256, bar = 0x1p54f * caution_for(matrix.columns * PARTS);
             units[first + own] = scale > 0 ? 1 / scale : 0;
             needs[first + own] =
-                scale > 0 ? (float2)(factor / gain.x, 0x1p54 * factor / scale) : (float2)(0);
+                scale > 0 ? (float2)(factor / gain.x, bar * factor / scale) : (float2)(0);
         }
         for (uint step = place.step; step < end; step++) {
             double16 x = read_run(entries, matrix, own, step, place.lane);
@@ -180,7 +192,9 @@ KERNEL split(global const number *entries, Layout matrix, global uint4 *planes, 
             to[MOST * between] = top_bytes(min(sizes, 0x7fffu) << 16);
             x *= scale;
             const uint16 high = take_limb(&x, 0x1p${2 * LIMB_BITS}),
-                         middle = take_limb(&x, 0x1p${LIMB_BITS}), low = take_limb(&x, 1);
+                         middle = take_limb(&x, 0x1p${LIMB_BITS});
+            x += dither(step * SPREAD + place.lane);
+            const uint16 low = take_limb(&x, 1);
             #pragma unroll 1
             for (int j = 0; j < count; j++, to += between) {
                 // This is the fractional part of (x + 1/2) / modulus, from -1/2 on, in 32 bits.

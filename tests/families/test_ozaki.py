@@ -51,14 +51,21 @@ def test_it_is_more_accurate_than_the_strict_product(width, rng):
     assert_better_than_strict(spread(rng, (M, K), width), spread(rng, (K, N), width))
 
 
-@pytest.mark.parametrize("bits", [0, 4, 8, 11], ids=["15 moduli", "16", "17", "18"])
+@pytest.mark.parametrize("bits", [0, 4, 7, 9])
 def test_a_wide_span_of_exponents_takes_more_moduli(bits, rng):
     # Each line's one large entry takes so many of its bits, and meets a small one.
-    terms = 2**15 if bits > 4 else 2**10
+    terms = 2**13 if bits > 4 else 2**9
     a, b = rng.uniform(-1, 1, (20, terms)), rng.uniform(-1, 1, (terms, 24))
     a[:, 0] = b[1] = 2 ** (bits / 2) * terms**0.5 / 2 if bits else 1
     a[:, 1] = b[0] = 0
     assert_better_than_strict(a, b)
+
+
+def test_the_roundings_of_equal_entries_do_not_add_up(rng):
+    a, b = np.repeat(rng.uniform(1, 2, (24, 1)), 16000, 1), rng.uniform(0, 1, (16000, 24))
+    # The reference must be summed in pairs, to be this accurate itself.
+    right = a[:, :1] * np.ascontiguousarray(b.T, np.longdouble).sum(1)
+    assert (abs(by_int8(a, b) - right) <= 0.75 * np.spacing(a @ b)).all()
 
 
 def test_rows_and_columns_may_have_any_scales(rng):

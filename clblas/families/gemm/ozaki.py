@@ -41,6 +41,8 @@ _ROW_BYTES = 128
 # With a shorter side, or on a GPU with fewer multiplications, the passes over the operands and the
 # result take longer than the strict product.
 _LEAST_SIDE, _LEAST_SIDE_WITH_FAST_FLOAT64, _LEAST_WORK_ON_GPU = 128, 2048, 2**27
+# From these lengths on the strict product adds up a sum in parts, which makes it more accurate.
+_LONG_SUM_ON_CPU, _LONG_SUM_ON_GPU = 2**9, 2**14
 # The store seam reduces sums of up to 2^30.
 MOST_TERMS = 2**16
 # Scratch memory takes at most this share of the device's, and no more than the latter of a host's.
@@ -108,6 +110,7 @@ class OzakiGemm(Family[Product]):
             **problem.seam_constants(),
             **p.without("vector_width"),
             spread=spread,
+            long_sum=_LONG_SUM_ON_GPU if device.profile.has_warps else _LONG_SUM_ON_CPU,
             measured_runs=_MEASURED_RUNS,
         )
 
