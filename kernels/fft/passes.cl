@@ -1,39 +1,6 @@
-// Points of WIDTH lines, and the passes that transform `count` of them in local memory.
+// The passes that transform `count` points in local memory.
 <%namespace file="/fft/butterflies.cl" import="define_butterflies"/>
-typedef ${element.c_type}${width if width > 1 else ""} lanes;
-
-typedef struct {
-    lanes re, im;
-} __attribute__((aligned(2 * sizeof(lanes)))) Point;
-
-INLINE Point plus(Point a, Point b) { return (Point){a.re + b.re, a.im + b.im}; }
-INLINE Point minus(Point a, Point b) { return (Point){a.re - b.re, a.im - b.im}; }
-INLINE Point times_minus_i(Point a) { return (Point){a.im, -a.re}; }
-
-INLINE Point plus_scaled(Point a, Point b, real factor)
-{
-    return (Point){a.re + b.re * factor, a.im + b.im * factor};
-}
-
-INLINE Point turned(Point a, number w)
-{
-    return (Point){a.re * w.x - a.im * w.y, a.re * w.y + a.im * w.x};
-}
-
-INLINE Point product(Point a, Point b)
-{
-    return (Point){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
-}
-
-INLINE Point mirrored(Point a) { return (Point){a.re, -a.im}; }
-
 ${define_butterflies(radices)}
-
-// The gaps keep strides that are powers of two apart in the banks, or in a cache's sets.
-#define PADDED(i) ((i) + ((i) >> 4) + ((i) >> 8))
-#define THREAD (THREADS == 1 ? 0 : (uint)get_local_id(0))
-#define SHARED(i, count) for (uint i = THREAD; i < (count); i += THREADS)
-#define SYNCHRONISE() if (THREADS > 1) barrier(CLK_LOCAL_MEM_FENCE)
 
 // A butterfly takes points that are `span` apart. Its factors start at `twiddles` in a table.
 typedef struct {
@@ -41,21 +8,101 @@ typedef struct {
     Divisor span, by_radix;
 } Pass;
 
+// A GPU asks for its twiddle factors first, so that they arrive with the points. It has registers
+// for only some of 15, and the others are products of two.
+#define IS_FETCHED(radix, q) (THREADS > 1 && ((radix) < 16 || (q) < 4 || (q) % 4 == 0))
+#define TWIDDLE(radix, q)                           \
+    (THREADS == 1           ? own[((q) - 1) * span] \
+     : IS_FETCHED(radix, q) ? fetched[q]            \
+                            : times(fetched[(q) % 4], fetched[(q) & ~3]))
+
 % for radix in radices:
-INLINE void pass_${radix}(local Point *points, uint first, uint count, Pass pass,
-                          global const number *twiddles, bool in_time)
+// The points of a butterfly are entry j and those that follow it `apart`. Plain entries take one
+// addition for each address, where any others take a multiplication of 64 bits.
+INLINE void read_${radix}(const Ends *ends, int slot, int j, int apart, Point *v)
 {
-    const uint span = pass.span.value;
-    SHARED(butterfly, count / ${radix}) {
-        const uint block = quotient(butterfly, pass.span), turn = butterfly - block * span;
-        const uint start = first + block * span * ${radix} + turn;
+% if fuses_read and reading == "complex":
+    local const Line *own = ends->starts + slot;
+    const End from = ends->from;
+    const int position = own->read + j * from.step, hop = apart * from.step;
+    if (position + ${radix - 1} * hop < from.length) {
+        global const real *x = ends->x + own->x + position * from.stride;
+        EACH(q, ${radix}) {
+            const number z = *(global const stored *)x;
+            v[q] = scaled_entry((Point){z.x, z.y * from.sign}, from, ends->tables, own,
+                                j + q * apart);
+            x += hop * from.stride;
+        }
+        return;
+    }
+% endif
+    EACH(q, ${radix}) v[q] = entry_at(ends, slot, j + q * apart);
+}
+
+INLINE void write_${radix}(const Ends *ends, int slot, int j, int apart, Point *v)
+{
+    const Line own = ends->starts[slot];
+    // A load of a factor could not pass a store, so all of those come first.
+% if fuses_write and twiddles:
+    // Their table is read at random, which is slow, so most factors are products of two others.
+    number low[4], high = ONE;
+    EACH(q, ${radix}) {
+        if (q < 4) low[q] = root_of(ends->tables, (j + q * apart) * own.twiddle);
+        else if (q % 4 == 0) high = root_of(ends->tables, q * apart * own.twiddle);
+        v[q] = turned(v[q], q < 4 ? low[q] : times(low[q % 4], high));
+    }
+% else:
+    EACH(q, ${radix}) v[q] = finished(ends, slot, j + q * apart, v[q]);
+% endif
+% if fuses_write and writing == "complex":
+    const End to = ends->to;
+    const int position = own.written + j * to.step, hop = apart * to.step;
+    if (position + ${radix - 1} * hop < to.length) {
+        global real *y = ends->y + own.y + position * to.stride;
+        EACH(q, ${radix}) {
+            *(global stored *)y = (number)(v[q].re, v[q].im);
+            y += hop * to.stride;
+        }
+        return;
+    }
+% endif
+    EACH(q, ${radix}) put_result(ends, slot, j + q * apart, v[q]);
+}
+
+// With FUSES_READ the first pass takes its points straight from global memory, and with FUSES_WRITE
+// the last puts them there. Butterflies then go to work-items in the order of that memory.
+INLINE void pass_${radix}(local Point *points, uint first, uint count, Pass pass,
+                          global const number *twiddles, bool in_time, bool reads, bool writes,
+                          const Ends *ends)
+{
+    const uint span = pass.span.value, n = ends->n.value, in_line = n / ${radix};
+    SHARED(butterfly, reads || writes ? ends->lines.value * in_line : count / ${radix}) {
+        uint start, turn;
+        int2 at;
+        if (reads || writes) {
+            at = line_and_entry(butterfly, reads ? ends->read_run : ends->written_run, ends->lines);
+            if (at.x * n >= count) continue;
+            turn = at.y;
+            start = first + at.x * n + (writes ? ends->tables.order[at.y] : turn);
+        } else {
+            const uint block = quotient(butterfly, pass.span);
+            turn = butterfly - block * span;
+            start = first + block * span * ${radix} + turn;
+        }
         global const number *own = twiddles + pass.twiddles + turn;
+        number fetched[${radix}];
+        EACH(q, ${radix})
+            fetched[q] = q && IS_FETCHED(${radix}, q) && span > 1 ? own[(q - 1) * span] : ZERO;
         Point v[${radix}];
-        EACH(q, ${radix}) v[q] = points[PADDED(start + q * span)];
-        if (in_time && span > 1) EACH(q, ${radix - 1}) v[q + 1] = turned(v[q + 1], own[q * span]);
+        if (reads) read_${radix}(ends, at.x, at.y, span, v);
+        else EACH(q, ${radix}) v[q] = points[PADDED_SUM(start, q * span)];
+        if (in_time && span > 1)
+            EACH(q, ${radix - 1}) v[q + 1] = turned(v[q + 1], TWIDDLE(${radix}, q + 1));
         butterfly_${radix}(v);
-        if (!in_time && span > 1) EACH(q, ${radix - 1}) v[q + 1] = turned(v[q + 1], own[q * span]);
-        EACH(q, ${radix}) points[PADDED(start + q * span)] = v[q];
+        if (!in_time && span > 1)
+            EACH(q, ${radix - 1}) v[q + 1] = turned(v[q + 1], TWIDDLE(${radix}, q + 1));
+        if (writes) write_${radix}(ends, at.x, at.y, in_line, v);
+        else EACH(q, ${radix}) points[PADDED_SUM(start, q * span)] = v[q];
     }
 }
 % endfor
@@ -94,13 +141,15 @@ INLINE void any_pass(local Point *points, uint first, uint other, uint count, Pa
 }
 
 // It returns where the results start.
-INLINE uint all_passes(local Point *points, uint count, global const Pass *passes, int passes_count,
-                       global const number *twiddles, global const number *filter, Divisor n)
+INLINE uint all_passes(local Point *points, uint count, local const Pass *passes, int passes_count,
+                       global const number *twiddles, global const number *filter, const Ends *ends)
 {
+    const Divisor n = ends->n;
     uint first = 0;
-    for (int step = 0; step < (1 + CONVOLVES) * passes_count; step++) {
+    const int steps = (1 + CONVOLVES) * passes_count;
+    for (int step = 0; step < steps; step++) {
         const bool in_time = CONVOLVES && step >= passes_count;
-        const Pass pass = passes[in_time ? 2 * passes_count - 1 - step : step];
+        const Pass pass = passes[in_time ? steps - 1 - step : step];
         if (CONVOLVES && step == passes_count) {
             SHARED(i, count) {
                 const number factor = filter[i - quotient(i, n) * n.value];
@@ -108,9 +157,13 @@ INLINE uint all_passes(local Point *points, uint count, global const Pass *passe
             }
             SYNCHRONISE();
         }
+        const bool reads = FUSES_READ && step == 0;
+        const bool writes = FUSES_WRITE && step == passes_count - 1;
         switch (pass.radix) {
 % for radix in radices:
-        case ${radix}: pass_${radix}(points, first, count, pass, twiddles, in_time); break;
+        case ${radix}:
+            pass_${radix}(points, first, count, pass, twiddles, in_time, reads, writes, ends);
+            break;
 % endfor
 % if takes_any_radix:
         default:
