@@ -124,6 +124,14 @@ def test_it_serves_the_routines_that_are_gemm(name, routine, element, emulate, q
 
 
 @pytest.mark.slow
+def test_its_int8_gives_the_residues_of_a_float64_product(emulate, queue):
+    skip_unless_supported(FLOAT64)
+    emulate(RDNA3)
+    with forced("gemm_ozaki"), forced("gemm_matrix_int8"):
+        assert Trial(Case("ozaki_gemm", FLOAT64, (40, 50, 70), "nt", True), queue).fault() is None
+
+
+@pytest.mark.slow
 def test_a_long_sum_is_cut_into_slices(emulate, queue):
     emulate(RDNA4)
     with forced("gemm_matrix", {"split": 4}) as launches:

@@ -95,6 +95,7 @@ def test_every_family_builds_cleanly_in_float32(target, card):
         name
         for name, (_, family) in FAMILIES.items()
         if family.portable and not family.delegates and family.suits_hardware(card, FLOAT32)
+        if not family.lacks(card, FLOAT32)
     }
 
 

@@ -40,7 +40,7 @@ from clblas.runtime.templates import source
 _ROW_BYTES = 128
 # With a shorter side, or on a GPU with fewer multiplications, the passes over the operands and the
 # result take longer than the strict product.
-_LEAST_SIDE, _LEAST_SIDE_WITH_FAST_FLOAT64, _LEAST_WORK_ON_GPU = 128, 2048, 2**27
+_LEAST_SIDE, _LEAST_SIDE_WITH_FAST_FLOAT64, _LEAST_WORK_ON_GPU = 128, 2560, 2**27
 # From these lengths on the strict product adds up a sum in parts, which makes it more accurate.
 _LONG_SUM_ON_CPU, _LONG_SUM_ON_GPU = 2**9, 2**14
 # The store seam reduces sums of up to 2^30.
