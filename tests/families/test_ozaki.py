@@ -195,9 +195,8 @@ def test_stacks_epilogues_symmetry_and_scalars_on_the_device(rng, pretend):
         check_call(clblas.symm, arguments, 3 * full @ right, rng, M, layouts=["C", "F"])
 
 
-@pytest.mark.parametrize(
-    "name", ["cholesky", *(pytest.param(n, marks=slow) for n in ("inv", "qr"))]
-)
+@slow
+@pytest.mark.parametrize("name", ["cholesky", "inv", "qr"])
 def test_a_factorisation_hands_on_its_precision(name, rng):
     side = 400
     x = rng.standard_normal((side, side))

@@ -12,7 +12,6 @@ from clblas.calls.call import Call
 from clblas.core.elements import Element
 from clblas.core.errors import ArgumentValueError
 from clblas.core.views import View
-from clblas.families.arrays.apply_function import copy_array
 from clblas.families.gemm.product import Epilogue
 from clblas.families.quantized.factor import Factor
 from clblas.families.quantized.multiply import multiply_quantized
@@ -34,12 +33,7 @@ def epilogue_for(call: Call, result: View, activation: Any, *, along_rows: bool 
     is_on_host = "bias" in call.host_arrays
     element = dense_element(call, "bias")
     bias = call.apart(call.array("bias", result.element if is_on_host else element))
-    bias = bias.expanded(shape or (1,))
-    if bias.element is not result.element:
-        # Kernels read the bias in the element that they store.
-        given, bias = bias, call.plan.scratch(result.element, bias.shape)
-        copy_array(call.plan, given, bias)
-    return Epilogue(bias, along_rows, function)
+    return Epilogue(bias.expanded(shape or (1,)), along_rows, function)
 
 
 def multiply_stacks(

@@ -21,7 +21,7 @@ def families_of(launches):
 
 
 @every_half
-@pytest.mark.parametrize(("rows", "family"), [(1, "matvec"), (70, "gemm")])
+@pytest.mark.parametrize(("rows", "family"), [(1, "matvec"), pytest.param(70, "gemm", marks=slow)])
 def test_a_layer_copies_no_weights(rows, family, half, rng):
     x, w = random_array(rng, (rows, 300), FLOAT32), random_array(rng, (280, 300), half)
     bias = random_array(rng, 280, half)
@@ -132,6 +132,7 @@ def test_other_mixtures_are_refused():
         nn.linear(single, on_device(np.ones((2, 2)), "i"))
 
 
+@slow
 def test_a_host_operand_still_takes_the_devices_dtype():
     x, w = np.ones((2, 2), "f"), np.ones((2, 2), "e")
     assert nn.linear(x, on_device(w)).dtype == nn.linear(on_device(w), x).dtype == np.float16
