@@ -81,7 +81,7 @@ def _find(wanted: Any) -> Callable[..., Any] | tuple[str, Element | None]:
     else:
         # Other modules have a `sum`, a `dot` and a `copy`, which are not those of the BLAS.
         case = Case(routine, elements_of(routine)[0], RECIPES[routine].small)
-        if not module or routine == "linear" or work_for(case).function.endswith(f".{routine}"):
+        if not module or f"{module}.{name}" in ("nn.linear", work_for(case).function):
             return routine, element
     if not isinstance(wanted, str):
         return wanted  # type: ignore[no-any-return]

@@ -29,15 +29,18 @@ class Llama:
         """`config` has Hugging Face's names, and `weights` has GGUF's."""
         rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
         kind = config["model_type"], rope.get("rope_type", rope.get("type", "default"))
-        if kind != ("llama", "default") or any(name.endswith("bias") for name in weights):
+        if kind not in (("llama", "default"), ("llama", "none")) or ".bias" in "".join(weights):
             raise ValueError(f"it takes a plain Llama without biases, but the model is {kind}")
         self.config, self.dtype, self.weights = config, dtype, {}
         for name, w in weights.items():
             kept = w if isinstance(w, qz.Quantized) else xp.asarray(w, dtype)
             self.weights[name.removesuffix(".weight")] = kept
-        self.heads, self.key_heads = config["num_attention_heads"], config["num_key_value_heads"]
+        self.heads = config["num_attention_heads"]
         self.width = self.weights["blk.0.attn_q"].shape[0] // self.heads
-        powers = (config | rope)["rope_theta"] ** -(np.arange(0, self.width, 2) / self.width)
+        self.key_heads = self.weights["blk.0.attn_k"].shape[0] // self.width
+        powers = (config | rope).get("rope_theta", 1e4) ** -(
+            np.arange(0, self.width, 2) / self.width
+        )
         # Files of Llama 3.1 and later slow the lower frequencies down.
         self.frequencies = xp.asarray(powers, xp.float32) / weights.get("rope_freqs.weight", 1)
 
@@ -124,7 +127,6 @@ def load(model: str, dtype: str) -> Llama:
             "model_type": about["general.architecture"],
             "num_hidden_layers": about.get("llama.block_count"),
             "num_attention_heads": about.get("llama.attention.head_count"),
-            "num_key_value_heads": about.get("llama.attention.head_count_kv"),
             "rms_norm_eps": about.get("llama.attention.layer_norm_rms_epsilon"),
             "rope_theta": about.get("llama.rope.freq_base", 10000),
             "rope_scaling": {"type": about.get("llama.rope.scaling.type", "default")},
