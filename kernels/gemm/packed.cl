@@ -6,14 +6,6 @@
 
 #define ITEMS_N (VECTORS_N * WIDTH)
 
-// A function that is kept apart has all the registers to itself, though PoCL 7 inlines it anyway.
-// In one that has no vector among its arguments, clang would cut each of 512 bits in two.
-#if defined(__clang__) && defined(__x86_64__)
-#define APART static __attribute__((noinline, min_vector_width(512)))
-#else
-#define APART static __attribute__((noinline))
-#endif
-
 <%include file="/gemm/pack.cl"/>
 <%include file="/gemm/micro_kernel.cl"/>
 
@@ -112,9 +104,10 @@ void multiply(PRODUCT_ARGUMENTS, Blocking blocking, global vector *memory,
         const Tile tile = tile_at(index, a_layout, b_layout, tile_rows, tile_columns, 1);
         const int rows = min(tile_rows, c_layout.rows - tile.row);
         const int columns = min(tile_columns, c_layout.columns - tile.column);
+        const Product product = PRODUCT(tile.product);
+        if (is_gated_off(product.c)) continue;
         if (!is_beyond_triangle(c_layout.flags, tile.row, rows, tile.column, columns))
-            multiply_tile(PRODUCT(tile.product), tile.row, rows, tile.column, columns,
-                          blocking.block_height, blocking.block_depth, blocking.skips_packing,
-                          scratch);
+            multiply_tile(product, tile.row, rows, tile.column, columns, blocking.block_height,
+                          blocking.block_depth, blocking.skips_packing, scratch);
     }
 }

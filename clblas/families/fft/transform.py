@@ -35,11 +35,13 @@ from clblas.runtime.templates import source
 
 # Kernels count positions in 31 bits, and Bluestein's method takes over twice the length.
 MAX_LENGTH = 2**29
-_MOST_LINES, _LINE_BYTES = 128, 32
+_MOST_LINES, _MOST_PASSES, _STRUCT_BYTES = 128, 16, 32
 # A work-group of one holds about so many bytes of short lines, which stay in its first cache.
 _LONE_BYTES = 2**14
 # A CPU cuts a line of this length into many, if it has too few to fill its vectors.
 _LONG_LINE = 2048
+# So many complex numbers fill a sector, the least that a GPU moves.
+_SECTOR_POINTS = 4
 
 
 class Transform(NamedTuple):
@@ -140,16 +142,11 @@ class Fourier(Family[Transform]):
 
     def search_space(self, device: Device, element: Element) -> Space:
         threads = groups_worth_trying(device, 64, 1024)
+        shared = {**self.space, "threads": threads}
         if device.profile.has_warps:
-            return {**self.space, "threads": threads, "vector_width": (1,)}
+            return {**shared, "vector_width": (1,)}
         widths = simd.widths_worth_trying(device, element.real)
-        return {
-            **self.space,
-            "threads": threads,
-            "vector_width": widths,
-            "unroll": (1,),
-            "neighbours": (1,),
-        }
+        return {**shared, "vector_width": widths, "unroll": (1,), "neighbours": (1,)}
 
     def run(self, plan: Plan, problem: Transform, p: Parameters) -> None:
         x, y, n, is_inverse, scale = problem
@@ -191,7 +188,7 @@ def _complex(element: Element) -> Element:
 
 def _local_bytes(capacity: int, width: int, element: Element) -> int:
     padded = capacity + capacity // 16 + capacity // 256
-    return padded * width * element.size + _MOST_LINES * _LINE_BYTES
+    return padded * width * element.size + (_MOST_LINES + _MOST_PASSES) * _STRUCT_BYTES
 
 
 def _runs_across(view: View) -> bool:
@@ -295,6 +292,11 @@ def _launch(
     room, width = lengths.room_for(n), p.vector_width
     width = 1 if 4 * all_lines <= width else width // 2 if room > p.capacity else width
     capacity = _capacity(p, width, element, device)
+    is_power_of_two = n & (n - 1) == 0 and p.threads > 1
+    together = 2 * p.neighbours if stage.inner or _runs_across(x) or _runs_across(y) else 1
+    if is_power_of_two and 2 * max(room * together, 16 * p.threads) <= capacity:
+        # More and smaller work-groups take turns better.
+        capacity //= 2
     points = capacity if p.threads > 1 else _LONE_BYTES // (width * element.size)
     lines = max(width, min(_MOST_LINES, points // room * width))
     if p.threads > 1:
@@ -304,19 +306,27 @@ def _launch(
         lines -= lines % p.neighbours if lines > p.neighbours else 0
     # Bluestein's method wants only the first of its results.
     results = least(y.shape[-1], n) if stage.written_step == 1 else n
-    results = y.shape[-1] if writing.way == "untangled" else results
+    is_untangled = writing.way == "untangled"
+    results = y.shape[-1] if is_untangled else results
     results = least(results, y.shape[-1] // 2) if writing.way == "pairs" else results
-    runs = []
-    ends = (x, stage.read_step, n), (y, stage.written_step, results)
-    for gap, (view, step, count) in zip(gaps, ends, strict=True):
+    radices, runs, fuses = lengths.radices_of(n) or (), [], []
+    can_fuse = p.threads > 1 and not lengths.needs_any_radix(n)
+    ends = (
+        (x, stage.read_step, n, radices[:1], reading.way != "tangled"),
+        # Bluestein's method ends with passes in time, whose results go through local memory.
+        (y, stage.written_step, results, radices[-1:], not (is_untangled or stage.filter)),
+    )
+    for gap, (view, step, count, radix, is_pointwise) in zip(gaps, ends, strict=True):
         is_across = 0 < gap < abs(view.strides[-1]) * view.element.parts * step
-        runs.append(1 if is_across else count)
+        # A butterfly's points are this far apart, and neighbouring work-items take those between.
+        apart = n // radix[0] if radix else 0
+        fuses.append(can_fuse and is_pointwise and apart >= (1 if is_across else _SECTOR_POINTS))
+        runs.append(1 if is_across else apart if fuses[-1] else count)
     groups, rounds = ceil_div(all_lines, lines), 1
     if p.threads == 1:
         waking = ceil_div(device.profile.waking_bytes, 4 * lines * n * element.size)
         rounds = most(waking, ceil_div(groups, 8 * device.compute_units))
 
-    is_power_of_two = n & (n - 1) == 0 and p.threads > 1
     program = source(
         "fft/transform.cl",
         **simd.vector_constants(device, element, width),
@@ -324,8 +334,14 @@ def _launch(
         capacity=capacity,
         unroll=p.unroll,
         most_lines=_MOST_LINES,
-        radices=lengths.POWERS_OF_TWO + lengths.SMALL_PRIMES * (not is_power_of_two),
-        takes_any_radix=not (is_power_of_two or stage.filter),
+        most_passes=_MOST_PASSES,
+        radices=lengths.POWERS_OF_TWO if is_power_of_two else lengths.IN_REGISTERS,
+        is_power_of_two=is_power_of_two,
+        # Other strides are spread over a GPU's banks as they are.
+        pads=is_power_of_two or n % 16 == 0 or not all(fuses),
+        takes_any_radix=not (is_power_of_two or stage.filter or any(fuses)),
+        fuses_read=fuses[0],
+        fuses_write=fuses[1],
         reading=reading.way,
         writing=writing.way,
         scales_entries=bool(reading.factors),
@@ -336,7 +352,7 @@ def _launch(
         max_outer_axes=MAX_OUTER_AXES,
     )
     order = n * stage.written_step if stage.has_twiddles else 2 * n
-    has_roots = stage.has_twiddles or reading.way == "tangled" or writing.way == "untangled"
+    has_roots = stage.has_twiddles or reading.way == "tangled" or is_untangled
     has_lane_roots = stage.has_twiddles and width > 1
     offsets = x.offset * x.element.parts, y.offset * y.element.parts, 0, 0
     plan.report_fitted({"vector_width": width})
@@ -349,7 +365,7 @@ def _launch(
         *(packed_axes(offsets, [axis for axis, _, _ in outer], inner), all_lines),
         *(packed("3I", *divisor(each)) for each in (lines, n, *runs)),
         results,
-        *(plan.table(tables.passes, n), len(lengths.radices_of(n) or ())),
+        *(plan.table(tables.passes, n), len(radices)),
         *(plan.table(tables.twiddles, n, element), stage.filter),
         *(end.factors[0] if end.factors else None for end in (reading, writing)),
         plan.table(tables.roots, order, element) if has_roots else None,

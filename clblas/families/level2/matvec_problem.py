@@ -37,10 +37,20 @@ class Matvec(NamedTuple):
         action = AS_BOTH if self.a.flags & MIRRORED else AS_ROWS if self.a.are_rows else AS_COLUMNS
         return self.a.lines, self.a.longest_line, action
 
+    @property
+    def is_general(self) -> bool:
+        """Whether A is dense, and has no structure. On a GPU, one family is best for all those."""
+        return self.a.are_whole and not self.a.flags & MIRRORED
+
     def constants(self) -> dict[str, Hashable]:
         """The constants of `level2/matvec.cl`."""
         activation = self.activation.real if self.activation else None
-        return {"operand": self.x.element, "has_bias": bool(self.bias), "activation": activation}
+        return {
+            "operand": self.x.element,
+            "output": self.y.element,
+            "bias_element": self.bias and self.bias.element,
+            "activation": activation,
+        }
 
     def arguments(self) -> list[Argument]:
         """The values of MATVEC_ARGUMENTS in `level2/matvec.cl`."""

@@ -151,4 +151,6 @@ class DirectIntegerGemm(_Direct[Product]):
         weights = problem.b.transposed()
         if not simd.has_vector_rows(weights, p.span, plan.device):
             weights = copy_with_aligned_rows(plan, weights)
-        self._launch(plan, problem, Factor(weights), p)
+        for index in range(problem.c.batch):
+            member = problem._replace(b=weights.transposed()).member(index)
+            self._launch(plan, member, Factor(member.b.transposed()), p)

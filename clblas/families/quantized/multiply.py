@@ -8,12 +8,10 @@ from clblas.core.elements import BFLOAT16, FLOAT8_E4M3, FLOAT16, FLOAT32, INT8, 
 from clblas.core.errors import ArgumentValueError
 from clblas.core.views import View
 from clblas.dispatch.operation import Operation, Sample
-from clblas.families.gemm.matrix import MatrixGemm
-from clblas.families.gemm.multiply import GEMM, check_lengths, multiply
+from clblas.families.gemm.multiply import GEMM, GEMM_INT8, check_lengths, multiply
 from clblas.families.gemm.product import Epilogue, Product
-from clblas.families.gemm.words import FOR_INT8
 from clblas.families.quantized.decoding import DecodedInPanels, DecodedInSeam
-from clblas.families.quantized.direct import DirectDots, DirectIntegerGemm
+from clblas.families.quantized.direct import DirectDots
 from clblas.families.quantized.dots import Dots
 from clblas.families.quantized.factor import Factor
 from clblas.families.quantized.hopper import HopperByteGemm, HopperDots
@@ -44,25 +42,8 @@ def _float8_samples(device: Device, element: Element) -> Iterator[Sample]:
         yield Sample("float8_linear", (4096,) * 3, 1)
 
 
-def _int8_samples(device: Device, element: Element) -> Iterator[Sample]:
-    if element is FLOAT32:
-        yield Sample("int8_linear", (4096 if device.profile.is_large else 1024,) * 3, 1)
-
-
 GEMM_FLOAT8: Operation[Product] = Operation(
     "gemm_float8", (_HOPPER_FLOAT8,), GEMM.weights, GEMM.large_size, _float8_samples, GEMM
-)
-GEMM_INT8: Operation[Product] = Operation(
-    "gemm_int8",
-    (
-        HopperByteGemm("int8", INT8),
-        MatrixGemm(DirectIntegerGemm(), INT8),
-        *FOR_INT8,
-        DirectIntegerGemm(),
-    ),
-    GEMM.weights,
-    GEMM.large_size,
-    _int8_samples,
 )
 
 
