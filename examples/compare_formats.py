@@ -6,6 +6,7 @@ The first is that of generate_text.py, and the others are GGUF files of it from 
 """
 
 import argparse
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +46,7 @@ for name in options.model, *options.files:
     model = load(name, "float32")
     choices, perplexity = predictions(model, np.reshape(tokens[: count * WINDOW], (count, -1)))
     first = choices if first is None else first
-    size = sum(kept.nbytes for kept in model.weights.values())
+    size = sum(w.nbytes for w in itertools.chain(model.weights.values(), *model.joined.values()))
     print(
         f"{Path(name).name:24} {size / 1e6:4.0f} MB, agrees on {np.mean(choices == first):.1%}, "
         f"perplexity {perplexity:.2f}"

@@ -6,6 +6,7 @@ One recording computes and samples every token, and only the token's id comes ba
 """
 
 import argparse
+import itertools
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -31,18 +32,27 @@ class Llama:
         kind = config["model_type"], rope.get("rope_type", rope.get("type", "default"))
         if kind not in (("llama", "default"), ("llama", "none")) or ".bias" in "".join(weights):
             raise ValueError(f"it takes a plain Llama without biases, but the model is {kind}")
-        self.config, self.dtype, self.weights = config, dtype, {}
+        self.config, self.dtype, self.weights, self.joined = config, dtype, {}, {}
         for name, w in weights.items():
             kept = w if isinstance(w, qz.Quantized) else xp.asarray(w, dtype)
             self.weights[name.removesuffix(".weight")] = kept
         self.heads = config["num_attention_heads"]
         self.width = self.weights["blk.0.attn_q"].shape[0] // self.heads
         self.key_heads = self.weights["blk.0.attn_k"].shape[0] // self.width
+        for name in (f"blk.{number}" for number in range(config["num_hidden_layers"])):
+            self.join(f"{name}.attn", "q", "k", "v")
+            self.join(f"{name}.ffn", "gate", "up")
         powers = (config | rope).get("rope_theta", 1e4) ** -(
             np.arange(0, self.width, 2) / self.width
         )
         # Files of Llama 3.1 and later slow the lower frequencies down.
         self.frequencies = xp.asarray(powers, xp.float32) / weights.get("rope_freqs.weight", 1)
+
+    def join(self, name: str, *parts: str) -> None:
+        """Matrices with one input become one, as far as their formats agree, to save launches."""
+        matrices = [self.weights.pop(f"{name}_{part}") for part in parts]
+        runs = itertools.groupby(matrices, lambda w: getattr(w, "format", None))
+        self.joined[name] = [(qz if format else xp).concat(list(run)) for format, run in runs]
 
     def generate(self, prompt: list[int], count: int, temperature=0.0, seed=None) -> Iterator[int]:
         cache, rng = self.cache(len(prompt) + count), xp.random.default_rng(seed)
@@ -73,27 +83,28 @@ class Llama:
         x = qz.dequantize(x) if isinstance(x, qz.Quantized) else x
         for number, past in enumerate(cache):
             attn, ffn = f"blk.{number}.attn", f"blk.{number}.ffn"
-            heads = self.attend(self.norm(x, attn), attn, positions, length, past)
+            heads = self.attend(self.project(x, attn), positions, length, past)
             x = add_linear(x, heads, self.weights[f"{attn}_output"])
-            normed = self.norm(x, ffn)
-            hidden = nn.linear(normed, self.weights[f"{ffn}_gate"], activation="silu")
-            hidden *= nn.linear(normed, self.weights[f"{ffn}_up"])
+            hidden = gated(*xp.split(self.project(x, ffn), 2, axis=1))
             x = add_linear(x, hidden, self.weights[f"{ffn}_down"])
         return x
 
-    def attend(self, x: Array, name: str, positions: Array, length: Array, past: Array) -> Array:
-        # With q, k and v side by side, one launch turns the first two and one stores the last two.
+    def project(self, x: Array, name: str) -> Array:
+        x, ends = self.norm(x, name), np.cumsum([w.shape[0] for w in self.joined[name]]).tolist()
+        y = xp.empty((len(x), ends[-1]), self.dtype)
+        for w, end in zip(self.joined[name], ends, strict=True):
+            clblas.matmul(x, w.T, out=y[:, end - w.shape[0] : end])
+        return y
+
+    def attend(self, qkv: Array, positions: Array, length: Array, past: Array) -> Array:
+        qkv = qkv.reshape(1, len(positions), -1, self.width).swapaxes(1, 2)
         k, v = self.heads, self.heads + self.key_heads
-        qkv = xp.empty((len(x), v + self.key_heads, self.width), self.dtype)
-        for letter, part in zip("qkv", (qkv[:, :k], qkv[:, k:v], qkv[:, v:]), strict=True):
-            clblas.matmul(x, self.weights[f"{name}_{letter}"].T, out=part.reshape(len(x), -1))
-        qkv = qkv.swapaxes(0, 1)[None]
         qk, is_interleaved = qkv[:, :v], self.config.get("rope_interleaved", False)
         nn.rotary(qk, positions, qk, frequencies=self.frequencies, interleaved=is_interleaved)
         arrays.put(past, positions, qkv[:, k:], axis=2)
         keys, values = past[:, : self.key_heads], past[:, self.key_heads :]
         heads = nn.attention(qkv[:, :k], keys, values, causal=True, lengths=length)
-        return heads[0].swapaxes(0, 1).reshape(len(x), -1)
+        return heads[0].swapaxes(0, 1).reshape(len(positions), -1)
 
     def norm(self, x: Array, name: str) -> Array:
         return nn.rms_norm(x, self.weights[f"{name}_norm"], self.config["rms_norm_eps"])
@@ -106,6 +117,11 @@ class Llama:
 def add_linear(x: Array, y: Array, weight: Array) -> Array:
     """For one token the residual can be a bias, which saves a launch."""
     return nn.linear(y, weight, x[0]) if len(x) == 1 else x + nn.linear(y, weight)
+
+
+@clblas.fuse
+def gated(gate: Array, up: Array) -> Array:
+    return gate / (1 + xp.exp(-gate)) * up
 
 
 @clblas.fuse

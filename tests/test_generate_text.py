@@ -96,7 +96,7 @@ def test_a_recording_decodes_the_likeliest_tokens(example, weights, tmp_path):
 
 @pytest.mark.slow
 def test_a_gguf_file_decodes_as_its_rounded_weights_do(example, weights, tmp_path):
-    writer, kind = gguf.GGUFWriter(tmp_path / "a.gguf", "llama"), gguf.GGMLQuantizationType.Q5_0
+    writer = gguf.GGUFWriter(tmp_path / "a.gguf", "llama")
     writer.add_block_count(2)
     writer.add_head_count(4)
     writer.add_layer_norm_rms_eps(1e-5)
@@ -104,6 +104,7 @@ def test_a_gguf_file_decodes_as_its_rounded_weights_do(example, weights, tmp_pat
     writer.add_tensor("rope_freqs.weight", divisors := np.arange(1, 9, dtype=np.float32))
     names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, 2)
     for name, values in weights.items():
+        kind = gguf.GGMLQuantizationType["Q8_0" if "v_proj" in name else "Q5_0"]
         data = values if values.ndim == 1 else gguf.quantize(values, kind)
         weights[name] = values if values.ndim == 1 else gguf.dequantize(data, kind)
         if "q_proj" in name or "k_proj" in name:

@@ -65,7 +65,8 @@ class Blocks(Element):
     runs: tuple[int, ...] = (16,)
     # The code that stands for zero. Codes of eight bits are signed instead.
     zero: int = 0
-    # The integer that each code stands for, where they are not evenly spaced.
+    # The integer that each code stands for, where they are not evenly spaced. Each half of the
+    # table has one sign, and magnitudes under 128.
     table: tuple[int, ...] = ()
     # The entries that share a scale.
     group: int = BLOCK

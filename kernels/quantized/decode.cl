@@ -48,9 +48,9 @@
             return -min(stored.table)
         return 128 if is_signed(stored) else stored.zero if stored.is_in_blocks else 0
 
-    def table_words(stored):
-        biased = bytes(value + bias_of(stored) for value in stored.table)
-        return [hex(int.from_bytes(biased[i : i + 4], "little")) + "u" for i in range(0, 16, 4)]
+    def words_of(values):
+        packed = bytes(values)
+        return [hex(int.from_bytes(packed[i : i + 4], "little")) + "u" for i in range(0, 16, 4)]
 
     def each_of(name, count):
         return [name] if count == 1 else [f"{name}.s{i:x}" for i in range(count)]
@@ -59,7 +59,7 @@
 
 ## Defines NAME_entry, which looks up the code in each lane of a `type`. It gives the biased byte.
 <%def name="table_entry(name, stored, type)">
-<% t = [f"({type})({word})" for word in table_words(stored)] %>
+<% t = [f"({type})({word})" for word in words_of(x + bias_of(stored) for x in stored.table)] %>
 INLINE ${type} ${name}_entry(${type} code)
 {
     const ${type} low = (code & 4) != 0 ? ${t[1]} : ${t[0]};
@@ -71,26 +71,31 @@ INLINE ${type} ${name}_entry(${type} code)
 ## Defines NAME_piece, which gives the biased bytes for one piece of a word of codes.
 <%def name="table_piece(name, stored, capability)">
 % if capability:
-<% t = table_words(stored) %>
-// Looks up the four codes in the low 16 bits. prmt picks among only 8 bytes, so it takes three.
-INLINE uint ${name}_four(uint codes, uint top_bits)
+<%
+    t = words_of(map(abs, stored.table))
+    signs = ["-" if min(half) < 0 else "+" for half in (stored.table[:8], stored.table[8:])]
+%>
+INLINE uint ${name}_permuted(uint low, uint high, uint selectors)
 {
     uint bytes;
-    asm("{ .reg .b32 low, high; prmt.b32 low, %3, %4, %1; prmt.b32 high, %5, %6, %1; "
-        "prmt.b32 %0, low, high, %2; }"
-        : "=r"(bytes) : "r"(codes), "r"(top_bits), ${", ".join(f'"r"({word})' for word in t)});
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(bytes) : "r"(low), "r"(high), "r"(selectors));
     return bytes;
+}
+
+// prmt picks among 8 bytes by the four codes in the low 16 bits, and gives the byte's sign for a
+// code above 7. Each half of a table has one sign, so its magnitudes give zero for the other half.
+INLINE uint ${name}_four(uint codes, uint flipped)
+{
+    return ${hex(bias_of(stored) * 0x01010101)}u ${signs[0]} ${name}_permuted(${t[0]}, ${t[1]}, codes)
+         ${signs[1]} ${name}_permuted(${t[2]}, ${t[3]}, flipped);
 }
 
 // All but the last instruction serve both pieces.
 INLINE uint ${name}_piece(uint word, uint piece)
 {
-    const uint codes = word & 0x77777777u, top_bits = word >> 1 & 0x44444444u | 0x32103210u;
-    uint bytes;
-    asm("prmt.b32 %0, %1, %2, %3;"
-        : "=r"(bytes) : "r"(${name}_four(codes, top_bits)),
-          "r"(${name}_four(codes >> 16, top_bits >> 16)), "r"(0x6420u + 0x1111u * piece));
-    return bytes;
+    const uint flipped = word ^ 0x88888888u;
+    return ${name}_permuted(${name}_four(word, flipped), ${name}_four(word >> 16, flipped >> 16),
+                            0x6420u + 0x1111u * piece);
 }
 % else:
 ${table_entry(name + "_lane", stored, "uint")}
@@ -254,7 +259,8 @@ INLINE float ${name}_half_at(${space} const uchar *halves, uint index)
 
 INLINE float2 ${name}_halves_at(${space} const uchar *pairs, uint index)
 {
-    return (float2)(${name}_half_at(pairs, 2 * index), ${name}_half_at(pairs, 2 * index + 1));
+    const uint2 bits = ((${space} const uint *)pairs)[index];
+    return vload_half4(0, (const half *)&bits).xy;
 }
 
 INLINE float2 ${name}_factors(${space} const uchar *row, uint length, uint block, uint piece)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from clblas.core.elements import FLOAT32, UINT8, Element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.formats import FORMATS, Q4_0, Q8_0
 from clblas.routines.arrays.axes import one_axis
+from clblas.routines.arrays.joining import concat as concat_arrays
 from clblas.routines.quantized.conversion import DEQUANTIZE, FAKE_QUANTIZE, QUANTIZE
 from clblas.routines.quantized.operands import DENSE, scale_shape
 from clblas.runtime.driver_errors import errors_of
@@ -117,6 +119,27 @@ def from_codes(
             for part in vectors
         ]
         return Quantized(format, element.dtype, axis, array, *scales)
+
+
+def concat(arrays: Sequence[Quantized]) -> Quantized:
+    """The rows of matrices in one block format, so that one product serves several layers."""
+    parts = list(arrays) if isinstance(arrays, list | tuple) else []
+    if not (parts and all(isinstance(part, Quantized) for part in parts)):
+        raise ArgumentTypeError(
+            f"concat: arrays is {describe(arrays)}, but must be a list of quantised arrays"
+        )
+    kinds = {(part.format, part.dtype, part.axis, part.shape[1:]) for part in parts}
+    first = parts[0]
+    if (
+        len(kinds) > 1
+        or not FORMATS[first.format].is_in_blocks
+        or (first.ndim, first.axis) != (2, 1)
+    ):
+        raise ArgumentValueError(
+            f"concat: arrays is {parts}, but must have matrices of one block format, dtype and "
+            "length of rows, whose blocks run along the rows"
+        )
+    return Quantized(first.format, first.dtype, 1, concat_arrays([part.codes for part in parts]))
 
 
 def _settings(

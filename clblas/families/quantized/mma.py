@@ -51,13 +51,11 @@ class MmaDots(Family[Dots]):
         return Parameters(tile_m=32, warp_n=32, warps_n=4, warps_k=2, stage_terms=512, stages=2)
 
     def modelled(self, device: Device, element: Element, size: Size) -> Parameters:
-        m, _, _, bits = size
+        p, (m, n, _, _) = self.defaults(device, element), size
         if m > 2:
-            return self.defaults(device, element)
-        # Four such work-groups fit a compute unit, so that a layer's all run at once. Short stages
-        # leave little to compute after the last bytes have arrived.
-        stages = 3 if bits > 4 else 4
-        return Parameters(tile_m=2, warp_n=32, warps_n=1, warps_k=8, stage_terms=512, stages=stages)
+            return p
+        # Few weights get narrow tiles, which need another stage in flight to fill the bus.
+        return Parameters(p, tile_m=2, stages=3 if n < 96 * device.compute_units else 2)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield "at most 16 warps", p.warps_n * p.warps_k <= 16
@@ -94,6 +92,8 @@ class MmaDots(Family[Dots]):
         with in_slices(plan, problem.product, wanted) as part:
             program = source(
                 "quantized/mma.cl",
+                # A few registers more would keep a second work-group off the compute unit.
+                ("-cl-nv-maxrregcount=128",) if p.tile_m == 2 else (),
                 **simd.vector_constants(device, x.element, 1),
                 **part.seam_constants(),
                 **p,

@@ -107,6 +107,18 @@ def test_the_result_may_replace_a_factor(rng):
     assert_close(y, x @ values_of(weight).T, FLOAT32, 64)
 
 
+def test_concat_joins_the_rows_of_layers(rng):
+    a, b = (made(rng, (rows, 96), ("q4_0",)) for rows in (5, 96))
+    assert np.array_equal(
+        values_of(qz.concat([a, b[::-2]])), np.vstack([values_of(a), values_of(b)[::-2]])
+    )
+    for others in [a, made(rng, (5, 96), ("q8_0",))], [b.T], [made(rng, (5, 96), ("int8", 1))]:
+        with pytest.raises(ValueError, match="one block format"):
+            qz.concat(others)
+    with pytest.raises(TypeError, match="list of quantised arrays"):
+        qz.concat([a, np.ones((5, 96))])
+
+
 def test_the_lowest_integer():
     a, b = (qz.quantize(np.full((1, 32), value), "int8", scale=1) for value in (-128, -1))
     assert nn.linear(a, b).item() == 4096
