@@ -124,6 +124,20 @@ def _convolution(problem: Any) -> _Like:
     return "conv2d", size, ""
 
 
+def _sliding(problem: Any) -> _Like:
+    """Square images and windows, of the same areas."""
+    windows, (images, channels) = problem.windows, problem.images.shape[:2]
+    side, kernel = (round(math.sqrt(math.prod(pair))) for pair in (windows.image, windows.kernel))
+    stride, layout = windows.stride[1], "nhwc" if problem.is_channels_last else "nchw"
+    if problem.group_channels == problem.group_filters == 1:
+        routine = {"max": "max_pool2d", "mean": "avg_pool2d"}.get(problem.kind, "depthwise_conv2d")
+        return routine, (images, channels, side, kernel, stride), layout
+    if problem.groups == 1:
+        return "conv2d", (images, channels, side // stride, problem.group_filters, kernel), layout
+    size = images, problem.groups, problem.group_channels, side, kernel, stride
+    return "grouped_conv2d", size, layout
+
+
 def _quantized(problem: Any) -> _Like:
     name = next(name for name, codes in FORMATS.items() if codes is problem.weights.element)
     return "quantized_linear", problem.size[:3], name
@@ -137,6 +151,7 @@ _LIKE: dict[str, Callable[[Any], _Like]] = {
     "gemm_float8": _sized("float8_linear"),
     "quantized": _quantized,
     "conv": _convolution,
+    "sliding": _sliding,
     "attention": lambda p: (
         "attention",
         (math.prod(p.q.shape[:-2]), *p.size),

@@ -68,7 +68,8 @@ APART void transpose_in(const Sheet *given, long count, global vector *target, i
 }
 
 // Stages `rows` rows of a vector of channels from the row `top` on, with their padding.
-INLINE void stage_plane(Sheet sheet, Geometry g, int top, int rows, long pitch, global vector *plane)
+INLINE void stage_plane(Sheet sheet, Geometry g, int top, int rows, long pitch,
+                        global vector *plane)
 {
     for (int row = 0; row < rows; row++) {
         const bool exists = (uint)(top + row) < g.image.down;
@@ -107,27 +108,31 @@ APART void make_run_of_${length}(const Run *given, global vector *target)
     EACH(i, ${length}) EACH(j, VECTORS_N) results[i][j] = NEUTRAL;
     % if narrow:
 <%
-    taps = [(item, tap) for item in range(length) for tap in range(taps_across)]
-    columns = sorted({item * stride + tap * dilation for item, tap in taps})
+    users = {}
+    for item in range(length):
+        for tap in range(taps_across):
+            users.setdefault(item * stride + tap * dilation, []).append((item, tap))
 %>
     // In one loop, a compiler would keep the pixels for the next channel, and spill the results.
         % for channel in range(group_channels):
     #pragma unroll 1
     for (int row = run.first_row; row < run.end_row; row++) {
         vector factors[TAPS_ACROSS], pixels;
-<% lanes = (min(lane // group_filters * group_channels + channel, width - 1) for lane in range(width)) %>
-<% shuffle = ".s" + "".join(f"{lane:x}" for lane in lanes) if width > 1 else "" %>
+<%
+    lanes = (lane // group_filters * group_channels + channel for lane in range(width))
+    shuffle = ".s" + "".join(f"{min(lane, width - 1):x}" for lane in lanes) if width > 1 else ""
+%>
         EACH(tap, TAPS_ACROSS)
             factors[tap] = !HAS_WEIGHTS ? 0 : run.weights[
                 ${channel} * run.channel_step + (row * TAPS_ACROSS + tap) * run.tap_step];
-            % for column in columns:
+            % for column in sorted(users):
                 % if in_place:
         pixels = (uint)(run.left + ${column}) >= run.width ? (vector)(NEUTRAL)
             : load_stored_vector(run.pixels + row * run.down_step + ${column} * run.across_step);
                 % else:
         pixels = run.pixels[row * run.down_step + ${column}];
                 % endif
-                % for item, tap in (each for each in taps if each[0] * stride + each[1] * dilation == column):
+                % for item, tap in users[column]:
         results[${item}][0] = absorb(results[${item}][0], factors[${tap}], pixels${shuffle});
                 % endfor
             % endfor
@@ -137,7 +142,7 @@ APART void make_run_of_${length}(const Run *given, global vector *target)
     #pragma unroll 1
     for (long term = 0; term < run.terms; term++) {
         global const real *pixels = (global const real *)run.pixels + run.offsets[term];
-        PREFETCH_AHEAD(run.weights + term * VECTORS_N);
+        EACH(j, VECTORS_N) PREFETCH_AHEAD(run.weights + term * VECTORS_N + j);
         EACH(i, ${length}) EACH(j, VECTORS_N)
             results[i][j] += pixels[i * STRIDE * WIDTH] * run.weights[term * VECTORS_N + j];
     }
@@ -239,7 +244,8 @@ void slide(LAYER_ARGUMENTS, Division d, global vector *memory)
             const long filter = first + min(FILTER(block, j), filters - 1);
             const Sheet sheet = {w + layer.w_offset + filter * layer.filter_stride, w + d.w_end,
                                  layer.filter_stride, layer.term_stride, max(1, LANES(block, j))};
-            transpose_in(&sheet, terms, weights + block * VECTORS_N * terms + j, VECTORS_N, terms, 0);
+            global vector *packed = weights + block * VECTORS_N * terms + j;
+            transpose_in(&sheet, terms, packed, VECTORS_N, terms, 0);
             biases[i] = bias_from(bias, layer, filter);
         }
         if (!IN_PLACE && (band != staged_band || channel != staged_channel)) {
@@ -267,7 +273,8 @@ void slide(LAYER_ARGUMENTS, Division d, global vector *memory)
             run.first_row = (max(0, -top) + gap - 1) / gap;
             run.end_row = min(g.filter.down, (g.image.down - top + gap - 1) / gap);
             // A CPU's own prefetcher does not follow the runs, so these go through the next rows.
-            global const stored_t *next_result = target + (row + 1) * g.counts.across * layer.filters,
+            global const stored_t
+                *next_result = target + (row + 1L) * g.counts.across * layer.filters,
                 *next_pixel = source + (top + (g.filter.down - 1) * gap + 1) * g.down_stride;
             for (int column = 0, made; column < g.counts.across; column += made) {
                 run.left = column * STRIDE - g.padding.across;
@@ -277,7 +284,7 @@ void slide(LAYER_ARGUMENTS, Division d, global vector *memory)
                     made = make_run(&run, g.counts.across - column, results);
                     for (int i = 0; i < made; i++) {
                         PREFETCH(next_result), next_result += WIDTH;
-                        for (int j = 0; j < STRIDE * g.stride.down; j++)
+                        for (int j = 0; j < min(STRIDE, 2) * min(g.stride.down, 2); j++)
                             PREFETCH(next_pixel), next_pixel += WIDTH;
                     }
                     WRITE_OUT(block, (long)row * g.counts.across + column, made);
@@ -291,6 +298,9 @@ void slide(LAYER_ARGUMENTS, Division d, global vector *memory)
             for (int row = begin; row < end; row++)
                 for (int column = 0, made; column < g.counts.across; column += made) {
                     run.pixels = tile + (row - begin) * g.stride.down * d.pitch + column * STRIDE;
+                    for (int i = 0; CHANNELS_LAST && i < ${lengths[0]}; i++)
+                        EACH(j, VECTORS_N)
+                            PREFETCH(target + FILTER(block, j) + (pixel + i) * layer.filters);
                     made = make_run(&run, g.counts.across - column, results + waiting * VECTORS_N);
                     waiting += made;
                     if (CHANNELS_LAST || (row + 1 == end && column + made == g.counts.across)) {

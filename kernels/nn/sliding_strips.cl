@@ -8,7 +8,9 @@
 // and DEPTH of its channels are loaded at once.
 <%include file="/nn/sliding.cl"/>
 <%namespace file="/common/storage.cl" import="accessors"/>
-<% rows = sorted({item * stride + tap * dilation for item in range(items) for tap in range(tall)}) %>
+<%
+    rows = sorted({item * stride + tap * dilation for item in range(items) for tap in range(tall)})
+%>
 typedef ${element.wide.c_type}${depth if depth > 1 else ""} channel_vector;
 ${accessors("pixel", stored, element.wide, "number", "channel_vector", depth)}
 
@@ -35,9 +37,11 @@ INLINE void absorb_column(global const pixel_t *pixels, int top, bool exists, Ge
 % for tap in range(tall):
         if (HAS_WEIGHTS) factors = weights[(channel * TAPS + ${tap} * TAPS_ACROSS) * PITCH];
     % for item in range(items):
-<% pixel = f"column[{rows.index(item * stride + tap * dilation)}]" %>
-        results[${item}] = absorb(results[${item}], factors,
-                                  ${f"{pixel}.whole" if lanewise else f"splat({pixel}.lane[channel])"});
+<%
+    pixel = f"column[{rows.index(item * stride + tap * dilation)}]"
+    pixel = f"{pixel}.whole" if lanewise else f"splat({pixel}.lane[channel])"
+%>
+        results[${item}] = absorb(results[${item}], factors, ${pixel});
     % endfor
 % endfor
     }
@@ -90,12 +94,12 @@ void slide(LAYER_ARGUMENTS, long blocks, long height)
                 #pragma unroll ${unroll}
                 for (int j = 0; j < TAPS_ACROSS; j++) {
                     const int lower = i * DILATION, further = j * g.dilation.across;
+                    const int term = channel * TAPS + i * TAPS_ACROSS + j;
                     absorb_column(
                         x + (done + channel) * g.channel_stride + lower * g.down_stride
                             + further * g.across_stride,
                         top + lower, (uint)(left + further) < g.image.across, g,
-                        weights + HAS_WEIGHTS * ((channel * TAPS + i * TAPS_ACROSS + j) * PITCH + own),
-                        results);
+                        HAS_WEIGHTS ? weights + term * PITCH + own : weights, results);
                 }
     }
     if (!is_active) return;

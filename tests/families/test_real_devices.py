@@ -13,7 +13,7 @@ from tests.families.real_devices import CARDS, as_card, planned
 
 GEFORCES = "RTX 3080", "RTX 4090", "RTX 5090"
 MOST_UNLIKE = "H100", "RTX 4090", "Radeon RX 580", "Apple M1", "Mali-G610"
-CPU_DESIGNS = {"gemm_packed", "conv_packed", "solve_serial"}
+CPU_DESIGNS = {"gemm_packed", "conv_packed", "sliding_bands", "solve_serial"}
 # NVIDIA's published limits on a work-group's local memory, by compute capability.
 LOCAL_KIB = {80: 163, 86: 99, 89: 99, 90: 227, 120: 99}
 

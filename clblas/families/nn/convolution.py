@@ -21,14 +21,15 @@ from clblas.families.gemm.packed import PackedGemm
 from clblas.families.gemm.product import Epilogue, Product
 from clblas.families.gemm.tiled import TiledGemm
 from clblas.families.nn.sliding import SLIDING
-from clblas.families.nn.sliding_problem import Sliding, terms_of
+from clblas.families.nn.sliding_problem import Sliding, Terms, terms_of
 from clblas.families.nn.unfold import UNFOLD, Unfolding
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
-    if element in REALS:
+    # A CPU convolves directly, unless a window is too large for that.
+    if element in REALS and device.profile.has_warps:
         weight = (
             0.8 if element is FLOAT32 or (element is FLOAT16 and device.profile.is_large) else 0.2
         )
@@ -60,16 +61,24 @@ def convolve(plan: Plan, problem: Sliding) -> None:
     filters = problem.filters
     if problem.target.size == 0:
         return
-    if (longest := most(problem.pixels, *problem.target.shape[1:2])) > MAX_LENGTH:
+    depth = problem.group_channels * problem.windows.taps if filters else 1
+    if most(*(lengths := (problem.pixels, problem.target.shape[1], depth))) > MAX_LENGTH:
         raise ArgumentValueError(
-            f"the result has {longest:,} pixels or channels, but may have at most {MAX_LENGTH:,}"
+            f"the result's pixels, its channels and a filter's terms are {lengths}; "
+            f"none may exceed {MAX_LENGTH:,}"
         )
-    if filters and not _is_direct(problem, plan.device):
-        _as_gemm(plan, problem, filters)
-    elif filters and not terms_of(filters):
-        SLIDING(plan, problem._replace(filters=_channels_last(plan, filters)))
-    else:
+    if not filters:
         SLIDING(plan, problem)
+        return
+    terms = terms_of(filters)
+    if terms and (plain := _as_matrices(problem, plan.device)):
+        _multiply(plan, problem, filters, terms, *plain)
+    elif _is_direct(problem, plan.device):
+        SLIDING(plan, problem._replace(filters=filters if terms else _channels_last(plan, filters)))
+    elif terms and terms.channel_step > 1 and _has_few_pixels(problem):
+        _multiply(plan, problem, filters, terms, *_unfolded(plan, problem))
+    else:
+        _multiply_implicitly(plan, problem, filters)
 
 
 def _is_direct(problem: Sliding, device: Device) -> bool:
@@ -81,58 +90,55 @@ def _is_direct(problem: Sliding, device: Device) -> bool:
             if override.operation == SLIDING.name and override.family.accepts(problem, device):
                 return True
     if device.profile.has_warps:
-        # GEMM's tiles have 32 filters at least, and without tensor cores it gains only from more.
+        # A group has GEMM's tiles to itself, and must have the filters to fill them.
         has_tensor_cores = problem.element.is_narrow and device.profile.tensor_cores
-        is_worthwhile = problem.groups > 1 and problem.group_filters < (
-            32 if has_tensor_cores else 64
-        )
-    else:
-        is_worthwhile = problem.groups > 1 or problem.windows.taps > 1
-    return is_worthwhile and any(
+        if problem.groups == 1 or problem.group_filters >= (32 if has_tensor_cores else 64):
+            return False
+    return any(
         family.suits_hardware(device, problem.element) and family.accepts(problem, device)
         for family in SLIDING.families
     )
 
 
-def _as_gemm(plan: Plan, problem: Sliding, filters: View) -> None:
-    _, images, windows, target, _, bias, activation = problem
+def _has_few_pixels(problem: Sliding) -> bool:
+    """Whether unfolding the images copies far less than reordering the filters would."""
+    is_dense = problem.groups == 1 and problem.group_channels > 1
+    return is_dense and 2 * problem.pixels <= problem.group_filters
+
+
+def _unfolded(plan: Plan, problem: Sliding) -> tuple[View, View]:
+    """For each image, its windows and its target as matrices with a column for each pixel."""
+    images, windows, target = problem.images, problem.windows, problem.target
+    (batch, count), pixels = target.shape[:2], windows.per_image
+    columns = plan.scratch(problem.element, (batch, images.shape[1] * windows.taps, pixels))
+    UNFOLD(plan, Unfolding(images, columns, windows, folds=False))
+    strides = *target.strides[:2], count if problem.is_channels_last else 1
+    return columns, target._replace(shape=(batch, count, pixels), strides=strides)
+
+
+def _multiply(plan: Plan, problem: Sliding, filters: View, terms: Terms, x: View, c: View) -> None:
+    """The filters, where they lie, times a batch of matrices whose rows are in their order."""
+    weights = filters._replace(
+        shape=(c.batch, c.rows, x.rows), strides=(0, filters.strides[0], terms.stride)
+    )
+    one, zero = Scalar(1, problem.element), Scalar(0, problem.element)
+    multiply(plan, Product(one, weights, x, zero, c, epilogue=_epilogue(problem)))
+
+
+def _epilogue(problem: Sliding) -> Epilogue:
+    step = problem.group_filters if problem.groups > 1 else 0
+    return Epilogue(problem.bias, along_rows=False, activation=problem.activation, batch_step=step)
+
+
+def _multiply_implicitly(plan: Plan, problem: Sliding, filters: View) -> None:
+    images, windows, target = problem.images, problem.windows, problem.target
     count, channels = filters.shape[:2]
     groups, each, pixels = problem.groups, problem.group_filters, problem.pixels
     element, is_channels_last = problem.element, problem.is_channels_last
-    one, zero = Scalar(1, element), Scalar(0, element)
-    epilogue = Epilogue(
-        bias, along_rows=False, activation=activation, batch_step=each if groups > 1 else 0
-    )
-    terms = terms_of(filters)
-    if groups == 1 and terms and terms.channel_step > 1 and channels > 1 and 2 * pixels <= count:
-        # The filters would need a copy, and the unfolded images are the smaller one.
-        depth, batch = channels * windows.taps, images.shape[0]
-        columns = plan.scratch(element, (batch, depth, windows.per_image))
-        UNFOLD(plan, Unfolding(images, columns, windows, folds=False))
-        a = filters._replace(
-            shape=(batch, count, depth), strides=(0, filters.strides[0], terms.stride)
-        )
-        c = target._replace(
-            shape=(batch, count, windows.per_image),
-            strides=(*target.strides[:2], count if is_channels_last else 1),
-        )
-        multiply(plan, Product(one, a, columns, zero, c, epilogue=epilogue))
-        return
-
     weights = _by_tap_and_channel(plan, filters)
     weights = weights._replace(
         shape=(groups, each, weights.columns), strides=(each * weights.strides[0], *weights.strides)
     )
-
-    if (
-        windows.are_single_pixels
-        and groups == 1
-        and (plain := _as_matrices(images, target, is_channels_last))
-    ):
-        x, c = plain
-        multiply(plan, Product(one, weights.broadcast((c.batch,)), x, zero, c, epilogue=epilogue))
-        return
-
     if images.strides[1] != 1 and channels * element.size % 16 == 0 and images.size:
         images = _channels_last(plan, images)
     image_strides = tuple(
@@ -151,10 +157,12 @@ def _as_gemm(plan: Plan, problem: Sliding, filters: View) -> None:
         shape=(groups, each, pixels),
         strides=(each * target.strides[1], target.strides[1], count if is_channels_last else 1),
     )
+    epilogue = _epilogue(problem)
     if not is_channels_last:
         c = c._replace(scatter=windows.per_image)
         epilogue = epilogue._replace(segments=(windows.per_image, count * windows.per_image))
     geometry = windows.geometry(image_strides, channels)
+    one, zero = Scalar(1, element), Scalar(0, element)
     product = Product(one, weights, x.transposed(), zero, c, epilogue=epilogue, geometry=geometry)
     check_lengths(product)
     CONVOLUTION(plan, product.transposed() if is_channels_last else product)
@@ -177,14 +185,18 @@ def _by_tap_and_channel(plan: Plan, filters: View) -> View:
     )
 
 
-def _as_matrices(images: View, target: View, is_channels_last: bool) -> tuple[View, View] | None:
-    """The images and the target as matrices of channels by pixels, if their strides allow it."""
+def _as_matrices(problem: Sliding, device: Device) -> tuple[View, View] | None:
+    """The images and the target as matrices of channels by pixels, if that is all it takes."""
+    if not problem.windows.are_single_pixels or problem.groups > 1:
+        return None
+    images, target, is_channels_last = problem.images, problem.target, problem.is_channels_last
     axes = [0, 2, 3] if is_channels_last else [2, 3]
     pixels, strides = merge_axes(
         tuple(images.shape[axis] for axis in axes),
         [tuple(view.strides[axis] for axis in axes) for view in (images, target)],
     )
-    if len(pixels) != 1 or not (is_channels_last or pixels[0] * images.element.size % 8 == 0):
+    is_loose = is_channels_last or device.profile.has_unaligned_vectors
+    if len(pixels) != 1 or not (is_loose or pixels[0] * images.element.size % 8 == 0):
         return None
     batch = 1 if is_channels_last else images.shape[0]
     x, c = (

@@ -19,6 +19,8 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
             yield Sample("depthwise_conv2d", (images, 144, 56, 3, 1), weight, (variant,))
             yield Sample("depthwise_conv2d", (images, 192, 28, 7, 1), weight, (variant,))
             yield Sample("grouped_conv2d", (images, 32, 16, 14, 3, 1), weight, (variant,))
+            if not device.profile.has_warps:
+                yield Sample("conv2d", (images, 128, 28, 128, 3), 2 * weight, (variant,))
 
 
 # A size is the result's entries, a group's channels, the taps, and 2 if channels are last.

@@ -57,7 +57,7 @@ class SlidingBands(Family[Sliding]):
             vector_width=simd.native_width(device, element.wide),
             run=6 if device.profile.vector_registers == 16 else 14,
             vectors_n=2,
-            band_kib=256,
+            band_kib=128,
             slab_kib=512,
         )
 
@@ -80,6 +80,7 @@ class SlidingBands(Family[Sliding]):
         )
 
     def run(self, plan: Plan, problem: Sliding, p: Parameters) -> None:
+        problem = _without_skipped_pixels(problem)
         device, windows, width = plan.device, problem.windows, p.vector_width
         channels, each = problem.group_channels, problem.group_filters
         is_narrow = not problem.filters or (
@@ -167,6 +168,18 @@ class SlidingBands(Family[Sliding]):
         scratch = plan.scratch_bytes(workers * worker_size * vector_bytes)
         arguments = *problem.arguments(), packed("13q", *division), scratch
         plan.launch(program, "slide", workers, 1, *arguments)
+
+
+def _without_skipped_pixels(problem: Sliding) -> Sliding:
+    """Leave out the rows that windows of one tap step over; if channels are last, columns too."""
+    images, windows = problem.images, problem.windows
+    stride = list(windows.stride)
+    for axis in (0, 1) if images.strides[1] == 1 else (0,):
+        if windows.kernel[axis] == 1 and windows.padding[axis] == 0:
+            images = images.sliced(2 + axis, 0, windows.counts[axis], stride[axis])
+            stride[axis] = 1
+    windows = windows._replace(image=images.shape[2:], stride=tuple(stride))
+    return problem._replace(images=images, windows=windows)
 
 
 def _pitch(problem: Sliding, shortest_run: int) -> int:

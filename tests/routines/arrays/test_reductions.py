@@ -128,7 +128,8 @@ def test_any_shape_axes_and_layout(name, dtype, data):
 @pytest.mark.parametrize(
     ("name", "dtype"),
     with_slow_rest(
-        dict.fromkeys(["var", "argmax", "softmax", "logsumexp", "cumulative_sum"], "float32") | {"sum": "int64"},
+        dict.fromkeys(["var", "argmax", "softmax", "logsumexp", "cumulative_sum"], "float32")
+        | {"sum": "int64"},
         ["float32", "float16", "int64"],
     ),
 )

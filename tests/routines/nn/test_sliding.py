@@ -1,5 +1,7 @@
 """Direct convolution and pooling."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -65,7 +67,7 @@ def test_infinity_stays_in_its_group(groups, rng):
 
 def test_filters_in_pytorchs_layout_are_not_copied(rng):
     x, w = random_array(rng, (2, 32, 4, 4), FLOAT32), random_array(rng, (64, 32, 3, 3), FLOAT32)
-    for override in clblas.trace(), clblas.override_parameters("conv_packed"):
+    for override in contextlib.nullcontext(), clblas.override_parameters("conv_packed"):
         with override, clblas.trace() as launches:
             result = nn.conv2d(on_device(x), on_device(w), padding=1)
         assert_close(result, convolved(x, w, padding=(1, 1)), FLOAT32, 288)
