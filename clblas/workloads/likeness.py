@@ -139,7 +139,7 @@ def _sliding(problem: Any) -> _Like:
 
 
 def _quantized(problem: Any) -> _Like:
-    name = next(name for name, codes in FORMATS.items() if codes is problem.weights.element)
+    name = next(name for name, codes in FORMATS.items() if codes is problem.w.element)
     return "quantized_linear", problem.size[:3], name
 
 
@@ -147,6 +147,7 @@ _LIKE: dict[str, Callable[[Any], _Like]] = {
     "gemm": _product,
     "gemm_tf32": lambda problem: _product(problem, "tf32"),
     "gemm_tf32x3": lambda problem: _product(problem, "tf32x3"),
+    "gemm_ozaki": _sized("ozaki_gemm"),
     "gemm_int8": _sized("int8_linear"),
     "gemm_float8": _sized("float8_linear"),
     "quantized": _quantized,

@@ -23,7 +23,7 @@ CASES = [
 MMA, DIRECT, HOPPER = "quantized_mma", "quantized_direct", "quantized_hopper"
 FIRST_LAUNCHES = {
     "H100": [MMA, DIRECT, HOPPER, HOPPER, "gemm_hopper_float8", "gemm_hopper_int8"],
-    "RTX 3080": [MMA, DIRECT, MMA, PANEL, "gemm_tiled", "gemm_direct_int8"],
+    "RTX 3080": [MMA, DIRECT, MMA, PANEL, "gemm_tiled", "gemm_mma_int8"],
     "Arc A770": [DIRECT, DIRECT, *["gemm_tiled"] * 3, "gemm_matrix_int8"],
 }
 
@@ -32,6 +32,13 @@ FIRST_LAUNCHES = {
 def test_the_family_that_serves(name, pretend):
     pretend(**CARDS[name].properties())
     assert [planned(case)[0].record.family for case in CASES] == FIRST_LAUNCHES[name]
+
+
+def test_scales_that_do_not_fill_a_stage_go_through_panels(pretend):
+    pretend(**CARDS["H100"].properties())
+    for format, family in ("q5_1", HOPPER), ("mxfp4", PANEL):
+        case = Case("quantized_linear", FLOAT16, (1024, 1024, 1024), format)
+        assert planned(case)[0].record.family == family
 
 
 def test_portable_kernels_serve_when_every_self_check_fails(pretend):
@@ -52,7 +59,8 @@ def random_point(name, element, device, rng):
 @pytest.mark.parametrize("element", [FLOAT16, BFLOAT16], ids=str)
 @pytest.mark.parametrize("name", [MMA, HOPPER])
 def test_every_format_on_tensor_cores(name, element, device, queue, rng):
-    for format in [format for format in FORMATS if (name, format) != (HOPPER, "uint8")]:
+    declined = ("uint8", "iq4_xs", "mxfp4") if name == HOPPER else ()
+    for format in [format for format in FORMATS if format not in declined]:
         size = int(rng.integers(1, 190)), int(rng.integers(1, 3000)), 16 * int(rng.integers(1, 200))
         case = Case("quantized_linear", element, size, format, True)
         parameters = random_point(name, element, device, rng)
@@ -60,10 +68,20 @@ def test_every_format_on_tensor_cores(name, element, device, queue, rng):
             assert Trial(case, queue).fault() is None, (str(case), parameters)
 
 
+@pytest.mark.parametrize("element", [FLOAT16, BFLOAT16], ids=str)
+def test_every_format_with_a_block_to_a_lane(element, device, queue, rng):
+    for format in FORMATS:
+        size = int(rng.integers(1, 6)), int(rng.integers(1, 3000)), 16 * int(rng.integers(1, 400))
+        case = Case("quantized_linear", element, size, format, True)
+        parameters = random_point(MMA, element, device, rng) | {"tile_m": int(rng.choice([2, 4]))}
+        with forced(MMA, parameters):
+            assert Trial(case, queue).fault() is None, (str(case), parameters)
+
+
 @pytest.mark.parametrize("element", [FLOAT32, FLOAT16, BFLOAT16], ids=str)
-@pytest.mark.parametrize("kind", ["float8", "int8"])
-def test_pairs_of_bytes_on_tensor_cores(kind, element, device, queue, rng):
-    name = f"gemm_hopper_{kind}"
+@pytest.mark.parametrize("name", ["gemm_hopper_float8", "gemm_hopper_int8", "gemm_mma_int8"])
+def test_pairs_of_bytes_on_tensor_cores(name, element, device, queue, rng):
+    kind = name.rpartition("_")[2]
     for size in (1000, 2504, 1040), (295, 325, 395), (3, 512, 8200):
         case = Case(f"{kind}_linear", element, size, "", True)
         parameters = random_point(name, FLOAT32, device, rng)

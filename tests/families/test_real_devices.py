@@ -53,6 +53,8 @@ def test_every_recipe_fits(name, pretend):
     device = pretend(**card.properties())
     for turn, (routine, recipe) in enumerate(RECIPES.items()):
         elements = [e for e in elements_of(routine) if card.has_float64 or not e.is_double]
+        if not elements:
+            continue
         larger = tuple(min(a, 8 * b) for a, b in zip(recipe.large, recipe.small, strict=True))
         for size, element in (
             (recipe.small, elements[0]),
@@ -120,12 +122,11 @@ def test_a_band_does_not_borrow_from_a_large_general_matrix(pretend):
 
 def test_a_matrix_that_is_soon_read_takes_one_launch(pretend):
     pretend(**CARDS["H100"].properties())
-    with clblas.override_parameters("matvec_streamed", {"threads": 128, "lines": 16, "chunks": 1}):
-        (launch,) = planned(Case("gemv", FLOAT16, (4096, 4096), "t"))
-        fitted = Parameters(launch.record.parameters)
-        assert fitted.threads * fitted.vector_width * fitted.chunks == 4096
-        # A few long rows would leave most units idle.
-        assert len(planned(Case("gemv", FLOAT16, (2**18, 64), "t"))) == 2
+    for size, flag in ((4096, 4096), "t"), ((136, 8360), "n"), ((2**17, 24), "t"):
+        assert len(planned(Case("gemv", FLOAT32, size, flag))) == 1
+    # A few long sums would leave most units idle.
+    for size, flag in ((2**20, 24), "t"), ((300, 10**6), "n"):
+        assert len(planned(Case("gemv", FLOAT32, size, flag))) == 2
 
 
 @pytest.mark.parametrize(("name", "tile_n"), [("A100", 256), ("RTX 4090", 128)])
@@ -190,6 +191,6 @@ def test_a_call_runs_only_the_self_checks_that_it_needs(pretend):
     assert {name for name in asked if "KiB" not in name} == {"wgmma with TMA in bf16"}
 
 
-@pytest.mark.parametrize(("name", "count"), [("H100", 23), ("RTX 4090", 14), ("T4", 4)])
+@pytest.mark.parametrize(("name", "count"), [("H100", 24), ("RTX 4090", 15), ("T4", 4)])
 def test_the_self_checks_that_a_card_is_shown_with(name, count, device):
     assert len({check.name for check in self_checks_for(as_card(device, name))}) == count
