@@ -39,12 +39,10 @@ INLINE vector absorb(vector result, vector weights, vector pixels)
 // Lanes past the last filter repeat its bias.
 INLINE vector bias_from(global const stored_t *bias, Layer layer, long filter)
 {
-    Lanes lanes;
     if (!bias) return 0;
     bias += layer.bias_offset;
-    EACH(i, WIDTH)
-        lanes.lane[i] = load_stored(bias + min(filter + i, layer.filters - 1) * layer.bias_stride);
-    return lanes.whole;
+    #define BIAS(lane) load_stored(bias + min(filter + lane, layer.filters - 1) * layer.bias_stride)
+    return (vector)(${", ".join(f"BIAS({lane})" for lane in range(width))});
 }
 
 INLINE vector finished(vector result, vector offsets, Geometry g)

@@ -283,9 +283,10 @@ void slide(LAYER_ARGUMENTS, Division d, global vector *memory)
                     run.weights = weights + block * terms;
                     made = make_run(&run, g.counts.across - column, results);
                     for (int i = 0; i < made; i++) {
-                        PREFETCH(next_result), next_result += WIDTH;
-                        for (int j = 0; j < min(STRIDE, 2) * min(g.stride.down, 2); j++)
-                            PREFETCH(next_pixel), next_pixel += WIDTH;
+                        const int vectors = min(STRIDE, 2) * min(g.stride.down, 2);
+                        PREFETCH(next_result);
+                        for (int j = 0; j < vectors; j++) PREFETCH(next_pixel + j * WIDTH);
+                        next_result += WIDTH, next_pixel += vectors * WIDTH;
                     }
                     WRITE_OUT(block, (long)row * g.counts.across + column, made);
                 }

@@ -14,10 +14,9 @@
 typedef ${element.wide.c_type}${depth if depth > 1 else ""} channel_vector;
 ${accessors("pixel", stored, element.wide, "number", "channel_vector", depth)}
 
-typedef union {
-    channel_vector whole;
-    number lane[DEPTH];
-} Channels;
+// Pixels are decoded where they are used. A conversion beside each load would put it in a branch of
+// its own, and the loads would then wait for each other.
+typedef pixel_vector_bits Channels;
 
 #define STRIPS (THREADS / SPREAD)
 // The extra vector spreads the transposing stores over the shared memory banks.
@@ -27,24 +26,25 @@ typedef union {
 INLINE void absorb_column(global const pixel_t *pixels, int top, bool exists, Geometry g,
                           local const vector *weights, vector results[ITEMS])
 {
-    Channels column[${len(rows)}];
+    const Channels outside = ${"encode_pixel_vector(NEUTRAL)" if kind == "max" else 0};
 % for row in rows:
-    column[${loop.index}].whole = exists && (uint)top + ${row}u < g.image.down
-        ? load_pixel_vector(pixels + ${row} * g.down_stride) : (channel_vector)(NEUTRAL);
+    const Channels row_${row} = exists && (uint)top + ${row}u < g.image.down
+        ? *(global const Channels *)(pixels + ${row} * g.down_stride) : outside;
 % endfor
-    EACH(channel, LANEWISE ? 1 : DEPTH) {
-        vector factors = 0;
-% for tap in range(tall):
-        if (HAS_WEIGHTS) factors = weights[(channel * TAPS + ${tap} * TAPS_ACROSS) * PITCH];
-    % for item in range(items):
+    vector factors = 0;
+% for channel in range(1 if lanewise else depth):
+    % for tap in range(tall):
+    if (HAS_WEIGHTS) factors = weights[(${channel} * TAPS + ${tap} * TAPS_ACROSS) * PITCH];
+        % for item in range(items):
 <%
-    pixel = f"column[{rows.index(item * stride + tap * dilation)}]"
-    pixel = f"{pixel}.whole" if lanewise else f"splat({pixel}.lane[channel])"
+    row = f"row_{item * stride + tap * dilation}"
+    shared = f"splat(decode_pixel({row}{f'.s{channel}' * (depth > 1)}))"
 %>
-        results[${item}] = absorb(results[${item}], factors, ${pixel});
+    results[${item}] =
+        absorb(results[${item}], factors, ${f"decode_pixel_vector({row})" if lanewise else shared});
+        % endfor
     % endfor
 % endfor
-    }
 }
 
 // The geometry's divisors count strips, where they would count windows.

@@ -90,9 +90,11 @@ def _is_direct(problem: Sliding, device: Device) -> bool:
             if override.operation == SLIDING.name and override.family.accepts(problem, device):
                 return True
     if device.profile.has_warps:
-        # A group has GEMM's tiles to itself, and must have the filters to fill them.
-        has_tensor_cores = problem.element.is_narrow and device.profile.tensor_cores
-        if problem.groups == 1 or problem.group_filters >= (32 if has_tensor_cores else 64):
+        # A group has GEMM's tiles to itself. Tensor cores gain even on half a tile of filters,
+        # unless the images must be copied first.
+        is_quick = problem.element.is_narrow and device.profile.tensor_cores
+        enough = 16 if is_quick and problem.is_channels_last else 32
+        if problem.groups == 1 or problem.group_filters >= enough:
             return False
     return any(
         family.suits_hardware(device, problem.element) and family.accepts(problem, device)

@@ -37,17 +37,18 @@ class SlidingStrips(Family[Sliding]):
     name = "sliding_strips"
     space: ClassVar[Space] = {
         "threads": powers_of_two(1, 512),
-        # The filters of a work-item, and the most pixels in its strip.
-        "vector_width": (1, 2, 4, 8),
+        # The filters of a work-item. It takes half as many if they share no channel.
+        "vector_width": simd.WIDTHS,
+        # The most pixels in its strip.
         "run": (1, 2, 4, 7, 8, 14),
         # The vectors of filters that a work-group has in channels-last images.
         "spread": powers_of_two(1, 32),
-        # A row of taps is unrolled if all its columns fit in so many registers.
+        # A row of up to three taps is unrolled if its columns fit in so many registers.
         "load_registers": (0, 32, 64, 128),
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
-        width = 16 // element.wide.size
+        width = 32 // element.wide.size
         threads = useful_group(device, 128)
         return Parameters(threads=threads, vector_width=width, run=8, spread=8, load_registers=64)
 
@@ -66,6 +67,7 @@ class SlidingStrips(Family[Sliding]):
     def run(self, plan: Plan, problem: Sliding, p: Parameters) -> None:
         device, windows, channels = plan.device, problem.windows, problem.group_channels
         number_bytes, (height, across) = problem.element.wide.size, windows.counts
+        stored_bytes = problem.element.size
         taps_down, taps_across = map(int, windows.kernel)
         # So many weights of one tap fit in local memory.
         room = min(_LOCAL_BYTES, device.local_bytes) // number_bytes
@@ -73,9 +75,12 @@ class SlidingStrips(Family[Sliding]):
 
         is_lanewise = channels == problem.group_filters == 1
         loadable = _loadable_channels(problem, device)
-        width = int(gcd(p.vector_width, loadable if is_lanewise else problem.group_filters))
+        if is_lanewise:
+            width = int(gcd(ceil_div(p.vector_width, 2), loadable))
+        else:
+            width = int(gcd(p.vector_width, problem.group_filters))
         width = min(width, 1 << room.bit_length() - 1)
-        depth = width if is_lanewise else int(gcd(16 // number_bytes, loadable, channels))
+        depth = width if is_lanewise else int(gcd(16 // stored_bytes, loadable, channels))
         depth = depth if is_lanewise or depth * width <= room else 1
 
         tall = taps_down if taps_down <= _TALLEST_UNROLLED else 1
@@ -88,11 +93,12 @@ class SlidingStrips(Family[Sliding]):
                 items <= p.run
                 # Strips that reach far past the last row would waste their work.
                 and 8 * (ceil_div(height, items) * items - height) < height
-                and _rows(items, stride, tall, dilation) * depth * number_bytes <= _COLUMN_BYTES
+                and _rows(items, stride, tall, dilation) * depth * stored_bytes <= _COLUMN_BYTES
                 and items * stride < 2**20
             )
         )
-        column_bytes = _rows(items, stride, tall, dilation) * depth * number_bytes
+        column_bytes = _rows(items, stride, tall, dilation) * depth * stored_bytes
+        is_unrolled = taps_across <= 3 and taps_across * column_bytes <= 4 * p.load_registers
         bands, vectors = ceil_div(height, items), problem.target.shape[1] // width
         strips = problem.target.shape[0] * bands * across
 
@@ -120,7 +126,7 @@ class SlidingStrips(Family[Sliding]):
             taps_down=taps_down,
             taps_across=taps_across,
             taps=taps_down * taps_across if problem.filters else 0,
-            unroll=taps_across if taps_across * column_bytes <= 4 * p.load_registers else 1,
+            unroll=taps_across if is_unrolled else 1,
             stores_vectors=simd.has_vector_rows(
                 problem.target.permuted([0, 2, 3, 1]), width, device
             ),

@@ -157,7 +157,7 @@ RECIPES = {
         _grouped,
         "sliding",
         _GROUPS,
-        (3, 6, 24, 15, 3, 1),
+        (3, 6, 12, 15, 3, 1),
         (32, 32, 8, 28, 3, 1),
         _LAYOUTS,
         REALS,

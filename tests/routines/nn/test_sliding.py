@@ -9,6 +9,7 @@ import clblas
 from clblas import nn
 from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 from tests.families.forcing import forced
+from tests.families.test_any_parameters import as_gpu
 from tests.routines.nn.test_nn import channels_last, convolved, windows_of
 from tests.support import assert_close, check_call, exact, on_device, random_array, to_host
 
@@ -50,7 +51,9 @@ def test_a_random_layer(family, rng):
 @pytest.mark.slow
 @both_families
 @pytest.mark.parametrize("element", [FLOAT32, FLOAT64, FLOAT16, BFLOAT16], ids=str)
-def test_many_random_layers(family, element, rng):
+def test_many_random_layers(family, element, rng, device, pretend):
+    if family == "sliding_strips":
+        pretend(**as_gpu(device))
     for _ in range(12):
         check_random_layer(family, element, rng)
 
