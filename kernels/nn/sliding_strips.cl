@@ -8,14 +8,15 @@
 // and DEPTH of its channels are loaded at once.
 <%include file="/nn/sliding.cl"/>
 <%namespace file="/common/storage.cl" import="accessors"/>
-<% rows = sorted({item * stride + tap * dilation for item in range(items) for tap in range(tall)}) %>
+<%
+    rows = sorted({item * stride + tap * dilation for item in range(items) for tap in range(tall)})
+%>
 typedef ${element.wide.c_type}${depth if depth > 1 else ""} channel_vector;
 ${accessors("pixel", stored, element.wide, "number", "channel_vector", depth)}
 
-typedef union {
-    channel_vector whole;
-    number lane[DEPTH];
-} Channels;
+// Pixels are decoded where they are used. A conversion beside each load would put it in a branch of
+// its own, and the loads would then wait for each other.
+typedef pixel_vector_bits Channels;
 
 #define STRIPS (THREADS / SPREAD)
 // The extra vector spreads the transposing stores over the shared memory banks.
@@ -25,22 +26,25 @@ typedef union {
 INLINE void absorb_column(global const pixel_t *pixels, int top, bool exists, Geometry g,
                           local const vector *weights, vector results[ITEMS])
 {
-    Channels column[${len(rows)}];
+    const Channels outside = ${"encode_pixel_vector(NEUTRAL)" if kind == "max" else 0};
 % for row in rows:
-    column[${loop.index}].whole = exists && (uint)top + ${row}u < g.image.down
-        ? load_pixel_vector(pixels + ${row} * g.down_stride) : (channel_vector)(NEUTRAL);
+    const Channels row_${row} = exists && (uint)top + ${row}u < g.image.down
+        ? *(global const Channels *)(pixels + ${row} * g.down_stride) : outside;
 % endfor
-    EACH(channel, LANEWISE ? 1 : DEPTH) {
-        vector factors = 0;
-% for tap in range(tall):
-        if (HAS_WEIGHTS) factors = weights[(channel * TAPS + ${tap} * TAPS_ACROSS) * PITCH];
-    % for item in range(items):
-<% pixel = f"column[{rows.index(item * stride + tap * dilation)}]" %>
-        results[${item}] = absorb(results[${item}], factors,
-                                  ${f"{pixel}.whole" if lanewise else f"splat({pixel}.lane[channel])"});
+    vector factors = 0;
+% for channel in range(1 if lanewise else depth):
+    % for tap in range(tall):
+    if (HAS_WEIGHTS) factors = weights[(${channel} * TAPS + ${tap} * TAPS_ACROSS) * PITCH];
+        % for item in range(items):
+<%
+    row = f"row_{item * stride + tap * dilation}"
+    shared = f"splat(decode_pixel({row}{f'.s{channel}' * (depth > 1)}))"
+%>
+    results[${item}] =
+        absorb(results[${item}], factors, ${f"decode_pixel_vector({row})" if lanewise else shared});
+        % endfor
     % endfor
 % endfor
-    }
 }
 
 // The geometry's divisors count strips, where they would count windows.
@@ -90,12 +94,12 @@ void slide(LAYER_ARGUMENTS, long blocks, long height)
                 #pragma unroll ${unroll}
                 for (int j = 0; j < TAPS_ACROSS; j++) {
                     const int lower = i * DILATION, further = j * g.dilation.across;
+                    const int term = channel * TAPS + i * TAPS_ACROSS + j;
                     absorb_column(
                         x + (done + channel) * g.channel_stride + lower * g.down_stride
                             + further * g.across_stride,
                         top + lower, (uint)(left + further) < g.image.across, g,
-                        weights + HAS_WEIGHTS * ((channel * TAPS + i * TAPS_ACROSS + j) * PITCH + own),
-                        results);
+                        HAS_WEIGHTS ? weights + term * PITCH + own : weights, results);
                 }
     }
     if (!is_active) return;
