@@ -30,8 +30,8 @@ LEAST_WORK = {0: math.inf, 1: 2**18, 2: 2**18, 3: 2**22}
 # The first is a little above what an H100 beside 16 cores measures for gemm. A device that shares
 # the host's memory is hardly faster than the host, so it needs more work.
 _DISCRETE, _SHARED = Crossover(1.6e8, 50), Crossover(2**30, 128)
-# These are guesses for LAPACK. A factorisation is hundreds of launches, which are planned for each
-# size, and a host is far from its peak in those that use reflectors.
+# With one size repeated, an H200 draws with 16 cores at a work of 8e6 to 5e7 in LAPACK. These are
+# far higher, since each new size is planned afresh, and the first call builds dozens of kernels.
 _ELIMINATING, _REFLECTING = Crossover(2**32, 50), Crossover(2**30, 16)
 _BY_REFLECTORS = "geqrf", "orgqr", "gels", "syevd", "syevr", "gesdd", "gelsd"
 # A complex multiply-add takes as long as four real ones, and its entries are twice as large.

@@ -18,8 +18,26 @@ INLINE vector load_neighbours(Lines a, global const input_t *first, long left)
         #pragma unroll
         for (int w = 0; w < WIDTH; w++)
             lanes.lane[w] = load_input(first + (w < left ? w : left - 1) * a.stride);
-    return conjugate_vector_if(conjugates(a, false), lanes.whole);
+    return lanes.whole;
 }
+
+// Adds the terms from `begin` to `end`, `step` apart. A GPU makes BATCH loads before it uses one,
+// and those past the end give zeros, so that no terms are left for a slower loop.
+#define ADD_TERMS(sum, k, begin, end, step, x_type, of_x, of_a, add, as_rows)                   \
+    const long k##_end = end;                                                                   \
+    _Pragma("unroll ${unroll // batch}")                                                        \
+    for (long k##_first = begin; k##_first < k##_end; k##_first += BATCH * (step)) {            \
+        const int left = min(k##_end - k##_first, (long)BATCH * (step));                        \
+        x_type factors[BATCH];                                                                  \
+        vector loaded[BATCH];                                                                   \
+        EACH(u, BATCH) {                                                                        \
+            const long k = k##_first + u * (step);                                              \
+            factors[u] = 0, loaded[u] = 0;                                                      \
+            if (u == 0 || u * (step) < left) factors[u] = of_x, loaded[u] = of_a;               \
+        }                                                                                       \
+        EACH(u, BATCH)                                                                          \
+            sum = add(factors[u], conjugate_vector_if(conjugates(a, as_rows), loaded[u]), sum); \
+    }
 
 // Share 0 gets the sum of all, which are added up eight at a time.
 <%def name="define_adding(name, type, count, across)">
@@ -61,33 +79,27 @@ void multiply(MATVEC_ARGUMENTS, long rounds, long strips, long depth, global num
 % if vectors_of_terms:
         if (exists) {
             global const input_t *line = entries + line_start(a, i);
-            const long end = WITHIN_SLICE(a.length);
             vector sums = 0;
-            #pragma unroll ${unroll}
-            for (long p = first + share * WIDTH; p < end; p += SHARES * WIDTH)
-                sums = times_add(
-                    conjugate_vector_if(conjugates(a, true), load_input_vector(line + p)),
-                    load_operand_vector(x + x_offset + p), sums);
+            ADD_TERMS(sums, p, first + share * WIDTH, WITHIN_SLICE(a.length), SHARES * WIDTH,
+                      vector, load_operand_vector(x + x_offset + p), load_input_vector(line + p),
+                      times_add, true);
             sum = sum_lanes(sums);
         }
 % else:
     % if width == 1:
         if (exists && acts_as_rows(a)) {
             global const input_t *line = entries + line_start(a, i);
-            const long end = WITHIN_SLICE(end_position(a, i));
-            #pragma unroll ${unroll}
-            for (long p = first_position(a, i) + first + share; p < end; p += SHARES)
-                sum +=
-                    times(conjugate_if(conjugates(a, true), load_input(line + p * a.stride)), X(p));
+            ADD_TERMS(sum, p, first_position(a, i) + first + share,
+                      WITHIN_SLICE(end_position(a, i)), SHARES, number, X(p),
+                      load_input(line + p * a.stride), scale_add, true);
         }
     % endif
         if (exists && acts_as_columns(a)) {
             global const input_t *position = entries + i * a.stride;
-            const long end = WITHIN_SLICE(end_line(a, i));
-            #pragma unroll ${unroll}
-            for (long l = first_line(a, i) + first + share; l < end; l += SHARES)
-                sum = scale_add(X(l), load_neighbours(a, position + line_start(a, l), a.length - i),
-                                sum);
+            ADD_TERMS(sum, l, first_line(a, i) + first + share, WITHIN_SLICE(end_line(a, i)),
+                      SHARES, number, X(l),
+                      load_neighbours(a, position + line_start(a, l), a.length - i), scale_add,
+                      false);
         }
 % endif
         const union {

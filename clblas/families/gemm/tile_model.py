@@ -18,7 +18,7 @@ from clblas.runtime.devices import Device
 
 # Each word and each load of a fragment in local memory, and bringing a word from global memory.
 _READ, _STAGE = 1, 8
-# Finding the pixel of a convolution's window, for each word that is staged.
+# Finding the pixel of a convolution's window, for each word of B that is staged.
 _GATHER = 4
 # Where memory runs along the sum, a step that reads less of a row than this wastes the rest.
 _SECTOR_BYTES = 32
@@ -127,7 +127,7 @@ class TileModel(NamedTuple):
         staged = (tile.tile_m + tile.tile_n) * words
         term = tile.threads * (multiplying + reading + _STEP / tile.tile_k)
         waste = max(1, _SECTOR_BYTES / (tile.tile_k * self.element.size))
-        term += staged * (_STAGE * waste + _GATHER * self.gathers)
+        term += staged * _STAGE * waste + tile.tile_n * words * _GATHER * self.gathers
         terms = ceil_div(k, slices * tile.tile_k) * tile.tile_k
 
         # Only the class of the size is known, so a last round that is not full counts as half.

@@ -29,7 +29,7 @@ from clblas.runtime.templates import source
 
 # With fewer lines to a band, writing its sums would take longer than reading the lines.
 _LEAST_HEIGHT = 32
-_LARGE = 2048
+_LARGE, _LONG_ROW_BYTES = 2048, 24_000
 
 
 class StreamedMatvec(LineBlockFamily[Matvec]):
@@ -52,7 +52,7 @@ class StreamedMatvec(LineBlockFamily[Matvec]):
         if not (device.profile.has_warps and problem.is_general):
             return True
         a = problem.a
-        is_long = a.are_rows and a.lines >= _LARGE and a.length >= 4 * _LARGE
+        is_long = a.are_rows and a.lines >= _LARGE and a.length * a.element.size >= _LONG_ROW_BYTES
         return bool(is_long and a.are_aligned(simd.native_width(device, a.element)))
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
