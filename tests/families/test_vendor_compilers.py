@@ -98,6 +98,13 @@ def test_every_family_builds_cleanly_in_float32(target, card):
     }
 
 
+@pytest.mark.parametrize("target", ["gfx1100", "dg2"])
+def test_each_kind_of_block_format_builds_cleanly(target, card):
+    formats = "q5_1", "q2_k", "q3_k", "iq4_xs", "mxfp4"
+    cases = [Case("quantized_linear", FLOAT32, (m, 512, 512), f) for f in formats for m in (1, 99)]
+    assert faults_of([planned(case, lambda _: True)[0] for case in cases], card, target) == ""
+
+
 @pytest.mark.parametrize("element", [FLOAT16, FLOAT64, COMPLEX64], ids=str)
 @pytest.mark.parametrize("target", TARGETS)
 def test_one_kernel_of_each_kind_builds_cleanly_in_other_types(target, card, element):
