@@ -95,6 +95,7 @@ def test_every_family_builds_cleanly_in_float32(target, card):
         name
         for name, (_, family) in FAMILIES.items()
         if family.portable and not family.delegates and family.suits_hardware(card, FLOAT32)
+        if not family.lacks(card, FLOAT32)
     }
 
 
@@ -159,6 +160,14 @@ def test_matrix_instructions_build_cleanly(target, card):
         assert built.faults == [], str(case)
         assert 0 < 2 * built.local_bytes <= card.profile.architecture.local_bytes, str(case)
         assert not target.startswith("gfx") or re.search("v_wmma|v_mfma", built.assembly)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_products_of_bytes_use_dot_products(target, card):
+    (launch,) = planned(Case("int8_linear", FLOAT32, (1, 4096, 4096)), failing=lambda _: True)
+    built = build(launch.source, card, target)
+    assert built.faults == []
+    assert not target.startswith("gfx") or "v_dot4" in built.assembly
 
 
 @pytest.mark.parametrize("target", ["dg2"])

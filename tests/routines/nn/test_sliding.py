@@ -1,5 +1,7 @@
 """Direct convolution and pooling."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ import clblas
 from clblas import nn
 from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 from tests.families.forcing import forced
+from tests.families.test_any_parameters import as_gpu
 from tests.routines.nn.test_nn import channels_last, convolved, windows_of
 from tests.support import assert_close, check_call, exact, on_device, random_array, to_host
 
@@ -48,7 +51,9 @@ def test_a_random_layer(family, rng):
 @pytest.mark.slow
 @both_families
 @pytest.mark.parametrize("element", [FLOAT32, FLOAT64, FLOAT16, BFLOAT16], ids=str)
-def test_many_random_layers(family, element, rng):
+def test_many_random_layers(family, element, rng, device, pretend):
+    if family == "sliding_strips":
+        pretend(**as_gpu(device))
     for _ in range(12):
         check_random_layer(family, element, rng)
 
@@ -65,7 +70,7 @@ def test_infinity_stays_in_its_group(groups, rng):
 
 def test_filters_in_pytorchs_layout_are_not_copied(rng):
     x, w = random_array(rng, (2, 32, 4, 4), FLOAT32), random_array(rng, (64, 32, 3, 3), FLOAT32)
-    for override in clblas.trace(), clblas.override_parameters("conv_packed"):
+    for override in contextlib.nullcontext(), clblas.override_parameters("conv_packed"):
         with override, clblas.trace() as launches:
             result = nn.conv2d(on_device(x), on_device(w), padding=1)
         assert_close(result, convolved(x, w, padding=(1, 1)), FLOAT32, 288)
