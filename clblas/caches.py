@@ -12,10 +12,16 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike
 
+import clblas.arrays
+import clblas.elementwise
+import clblas.image
+import clblas.lapack
+import clblas.linalg
+import clblas.nn
+import clblas.reductions
 from clblas.array.creation import asarray
 from clblas.calls.arguments import Queue, count, describe, element_for
 from clblas.calls.operands import queue_for
-from clblas.calls.registry import ROUTINES
 from clblas.core.elements import STORED, Element
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError, Error
 from clblas.dispatch.operation import forget_catalogues
@@ -30,6 +36,19 @@ from clblas.workloads.trial import Trial
 Wanted: TypeAlias = str | os.PathLike[str] | Callable[..., Any]
 
 _SHAPE = 256, 256
+# A bare name is looked for in these, in this order.
+_MODULES = {
+    module.__name__.removeprefix("clblas."): module
+    for module in (
+        clblas.elementwise,
+        clblas.reductions,
+        clblas.nn,
+        clblas.arrays,
+        clblas.linalg,
+        clblas.lapack,
+        clblas.image,
+    )
+}
 
 
 def precompile(
@@ -85,9 +104,9 @@ def _find(wanted: Any) -> Callable[..., Any] | tuple[str, Element | None]:
             return routine, element
     if not isinstance(wanted, str):
         return wanted  # type: ignore[no-any-return]
-    ending = f".{module}.{name}" if module else f".{name}"
-    if found := [each for key, each in ROUTINES.items() if f".{key}".endswith(ending)]:
-        return found[0]  # type: ignore[no-any-return]
+    for each in _MODULES:
+        if module in ("", each) and name in _MODULES[each].__all__:
+            return getattr(_MODULES[each], name)  # type: ignore[no-any-return]
     raise ArgumentValueError(
         f"there is no routine {wanted!r}; pass a function itself, or a name such as 'sgemm', "
         "'multiply' or 'nn.linear'"
@@ -108,12 +127,13 @@ def _run_function(
     function: Callable[..., Any], element: Element, shape: tuple[int, ...], queue: cl.CommandQueue
 ) -> None:
     """Each argument that it needs is taken for an array. Identities suit factorisations too."""
+    dtype = getattr(function, "dtype", element.dtype)
     values = np.broadcast_to(np.eye(shape[-2], shape[-1]) if len(shape) > 1 else 1, shape)
     parameters = inspect.signature(function).parameters
     names = [
         name for name, p in parameters.items() if p.default is p.empty and p.kind < p.VAR_POSITIONAL
     ]
-    arrays = [asarray(values.astype(element.dtype), queue=queue) for _ in names]
+    arrays = [asarray(values.astype(dtype), queue=queue) for _ in names]
     try:
         function(*arrays)
         for axis in (0, -1) if "axis" in parameters else ():
@@ -122,7 +142,7 @@ def _run_function(
             function(arrays[0], other)
     except (TypeError, ValueError) as error:
         raise ArgumentValueError(
-            f"{function.__name__} does not take arrays of {element} and shape {shape} for "
+            f"{function.__name__} does not take arrays of {dtype} and shape {shape} for "
             f"{', '.join(names)} ({error}); change those, or pass a program's list of calls"
         ) from None
 

@@ -57,19 +57,11 @@
 %>
 <%namespace file="/common/storage.cl" import="accessors"/>
 
-## Defines NAME_entry, which looks up the code in each lane of a `type`. It gives the biased byte.
-<%def name="table_entry(name, stored, type)">
-<% t = [f"({type})({word})" for word in words_of(x + bias_of(stored) for x in stored.table)] %>
-INLINE ${type} ${name}_entry(${type} code)
-{
-    const ${type} low = (code & 4) != 0 ? ${t[1]} : ${t[0]};
-    const ${type} high = (code & 4) != 0 ? ${t[3]} : ${t[2]};
-    return ((code & 8) != 0 ? high : low) >> (code & 3) * 8 & 0xff;
-}
-</%def>
-
 ## Defines NAME_piece, which gives the biased bytes for one piece of a word of codes.
 <%def name="table_piece(name, stored, capability)">
+constant uchar ${name}_table[16] = {
+    ${", ".join(str(value + bias_of(stored)) for value in stored.table)}};
+
 % if capability:
 <%
     t = words_of(map(abs, stored.table))
@@ -98,13 +90,12 @@ INLINE uint ${name}_piece(uint word, uint piece)
                             0x6420u + 0x1111u * piece);
 }
 % else:
-${table_entry(name + "_lane", stored, "uint")}
-
 INLINE uint ${name}_piece(uint word, uint piece)
 {
     uint bytes = 0;
     #pragma unroll
-    for (uint at = 0; at < 32; at += 8) bytes |= ${name}_lane_entry(word >> (at + 4 * piece)) << at;
+    for (uint at = 0; at < 32; at += 8)
+        bytes |= (uint)${name}_table[word >> (at + 4 * piece) & 15] << at;
     return bytes;
 }
 % endif
@@ -157,7 +148,6 @@ INLINE int${n} ${name}_bits_in_lanes(uint word, uint first)
 }
 % elif table_of(stored):
 ${table_piece(name, stored, capability)}
-${table_entry(name, stored, f"uint{n}")}
 % endif
 
 INLINE ${words} ${name}_bytes(SPACE const uchar *row, uint length, uint block, uint piece,
@@ -226,7 +216,7 @@ INLINE float${n} ${name}_codes(SPACE const uchar *row, uint length, uint block, 
         (char16)(${listed(stored.table)}),
         as_char16(UNIT_AT(row + 16 * (size_t)block) >> 4 * piece & 0x0f0f0f0fu)));
 #else
-    return convert_float${n}(as_int${n}(${name}_entry(as_uint${n}(lanes))) - ${bias_of(stored)});
+    return ${name}_floats(${name}_bytes(row, length, block, piece, place));
 #endif
     % else:
     return convert_float${n}(lanes - ${0 if keeps_zero or bits == 8 else stored.zero});
