@@ -21,19 +21,39 @@
         -5.1603165e-02, -0.46133524, -1.1500841, -1.0,
     )
 
-    tail_above = 0.04044182, 0.18269017, 0.437595, 0.5
-    tail_below = 0.101379186, 0.46802503, 1.200297, 1.6730748, 1.0
-    exp_coefficients = 0.008368797, 0.041668396, 0.1666652, 0.49999994, 1.0, 1.0
+    # Minimax fits for GELU, from the highest power down. Beyond `reach` it rounds to x or to zero.
+    if element.is_double:
+        reach, digits, bias, log_2 = 39.0, 52, 1023, (0.6931471803691238, 1.9082149292705877e-10)
+        tail_above = (
+            2.2355479654118176e-07, 6.960015997391091e-06, 0.00010637188989837693,
+            0.0010381019738060252, 0.007113843622936395, 0.03563144078205357, 0.1319410235013772,
+            0.3571336471689115, 0.6793392968471119, 0.827754703244524, 0.5,
+        )
+        tail_below = (
+            5.603687739393774e-07, 1.7446172890974668e-05, 0.0002671951556159577,
+            0.002619581932589124, 0.018097275606759097, 0.09188202063805959, 0.3480311885015245,
+            0.979486406424472, 2.000537332545495, 2.8162037617633255, 2.453393967291914, 1.0,
+        )
+        exp_fit = (
+            2.5001387812970924e-08, 2.7630354322736693e-07, 2.7557582514564646e-06,
+            2.4801492802139135e-05, 0.00019841269510516133, 0.0013888888943918638,
+            0.00833333333349283, 0.04166666666652904, 0.16666666666666416, 0.5000000000000011, 1.0,
+            1.0,
+        )
+    else:
+        reach, digits, bias, log_2 = 14.5, 23, 127, (0.693145751953125, 1.4286068e-06)
+        tail_above = 0.0040856022, 0.04044182, 0.18269017, 0.437595, 0.5
+        tail_below = 0.010240964, 0.101379186, 0.46802503, 1.200297, 1.6730748, 1.0
+        exp_fit = 0.0013814433, 0.008368797, 0.041668396, 0.1666652, 0.49999994, 1.0, 1.0
 
-    def horner(x, first, others):
-        return "fma(" * len(others) + f"K({first})" + "".join(f", {x}, K({c}))" for c in others)
+    def horner(x, fit):
+        return "fma(" * len(fit[1:]) + f"K({fit[0]})" + "".join(f", {x}, K({c}))" for c in fit[1:])
 
     def two_words(digits):
         """A constant as its nearest real, and the rest."""
         high = float(element.wide.dtype.type(digits))
         return f"K({high!r})", f"K({float(Decimal(digits) - Decimal(high))!r})"
 
-    root_half = two_words("0.70710678118654752440084436210484904")
     linear = two_words("1.59576912160573071175978423973752747")
     cubic = two_words("0.07135481627260024877633875227986354")
 %>
@@ -86,23 +106,18 @@ INLINE T gelu(T x)
     % endfor
     const T tail = exp2(fit);
     return x * (x < 0 ? tail : 1 - tail);
-% elif not element.is_double:
-    // The normal distribution's tail is exp(-a^2 / 2) times a minimax quotient, good to 3e-8. The
-    // exponent is reduced to r + k log(2) from the exact square, whose rounding exp would magnify.
-    const T a = fabs(x) < K(14.5) ? fabs(x) : K(14.5), minus_half = a * K(-0.5);
-    const T above = ${horner("a", 0.0040856022, tail_above)};
-    const T below = ${horner("a", 0.010240964, tail_below)};
-    // This sum rounds to an integer, and leaves the exponent's field of 2^(k + 32) in its low bits.
-    const T shifted = fma(a * minus_half, K(1.442695), K(12583071.0)), k = shifted - K(12583071.0);
-    const T r = fma(k, K(-1.4286068e-06), fma(a, minus_half, k * K(-0.693145751953125)));
-    const T power = ${horner("r", 0.0013814433, exp_coefficients)};
-    const T scaled = a * as_float${n}(as_uint${n}(shifted) << 23) * (above / below * power);
-    return fma(scaled, K(-0x1p-32), x < 0 ? K(-0.0) : x);
 % else:
-    // In the tail, erfc multiplies the rounding error of its argument by 2 t; so make up for that.
-    const T t = -x * ${root_half[0]};
-    const T error = fma(-x, ${root_half[0]}, -t) - x * ${root_half[1]};
-    return K(0.5) * x * (t > 1 ? 1 - 2 * t * error : K(1.0)) * erfc(t);
+    // The normal distribution's tail is exp(-a^2 / 2) times a quotient of polynomials. The exponent
+    // is reduced to r + k log(2) from the exact square, whose rounding error exp would magnify.
+    const T a = fabs(x) < K(${reach}) ? fabs(x) : K(${reach}), minus_half = a * K(-0.5);
+    const T quotient = ${horner("a", tail_above)} / ${horner("a", tail_below)};
+    // Adding this rounds to an integer, and leaves the exponent of 2^(k + 96) in the low bits.
+    const T magic = K(${1.5 * 2**digits + bias + 96});
+    const T shifted = fma(a * minus_half, K(1.4426950408889634), magic), k = shifted - magic;
+    const T r = fma(k, K(-${log_2[1]}), fma(a, minus_half, k * K(-${log_2[0]})));
+    const T scale = as_${real}${n}(as_u${whole}${n}(shifted) << ${digits});
+    const T scaled = a * scale * (quotient * ${horner("r", exp_fit)});
+    return fma(scaled, K(-0x1p-96), x < 0 ? K(-0.0) : x);
 % endif
 }
 

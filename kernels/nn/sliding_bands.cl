@@ -100,12 +100,12 @@ typedef struct {
 % endif
 } Run;
 
-% for length in lengths:
-APART void make_run_of_${length}(const Run *given, global vector *target)
+% for vectors in range(1, vectors_n + 1):
+APART void make_run_of_${vectors}(const Run *given, global vector *target)
 {
     const Run run = *given;
-    vector results[${length}][VECTORS_N];
-    EACH(i, ${length}) EACH(j, VECTORS_N) results[i][j] = NEUTRAL;
+    vector results[LENGTH][${vectors}];
+    EACH(i, LENGTH) EACH(j, ${vectors}) results[i][j] = NEUTRAL;
     % if narrow:
 <%
     users = {}
@@ -142,25 +142,22 @@ APART void make_run_of_${length}(const Run *given, global vector *target)
     #pragma unroll 1
     for (long term = 0; term < run.terms; term++) {
         global const real *pixels = (global const real *)run.pixels + run.offsets[term];
-        EACH(j, VECTORS_N) PREFETCH_AHEAD(run.weights + term * VECTORS_N + j);
-        EACH(i, ${length}) EACH(j, VECTORS_N)
+        EACH(j, ${vectors}) PREFETCH_AHEAD(run.weights + term * VECTORS_N + j);
+        EACH(i, LENGTH) EACH(j, ${vectors})
             results[i][j] += pixels[i * STRIDE * WIDTH] * run.weights[term * VECTORS_N + j];
     }
     % endif
-    EACH(i, ${length}) EACH(j, VECTORS_N) target[i * VECTORS_N + j] = results[i][j];
+    EACH(i, LENGTH) EACH(j, ${vectors}) target[i * VECTORS_N + j] = results[i][j];
 }
 % endfor
 
-// Returns how many of the `left` pixels of a row it made. It may write a few more.
-INLINE int make_run(const Run *run, int left, global vector *target)
+// Makes LENGTH pixels, though a row may have fewer left, for a block that has so many filters.
+INLINE void make_run(const Run *run, int filters, global vector *target)
 {
-% for length in lengths:
-    if (left > ${0 if loop.last else lengths[-1] if loop.index else length - lengths[-1]}) {
-        make_run_of_${length}(run, target);
-        return min(left, ${length});
-    }
+% for vectors in range(1, vectors_n):
+    if (filters <= ${vectors} * WIDTH) make_run_of_${vectors}(run, target); else
 % endfor
-    return 0;
+    make_run_of_${vectors_n}(run, target);
 }
 
 // Writes `count` pixels of so many filters, from results that are VECTORS_N apart.
@@ -239,11 +236,11 @@ void slide(LAYER_ARGUMENTS, Division d, global vector *memory)
         #define LANES(block, j) min(filters - FILTER(block, j), NARROW ? BLOCK : WIDTH)
 
         for (int i = 0; HAS_WEIGHTS && slab != packed_slab && i < blocks * VECTORS_N; i++) {
-            // A vector past the slab's last filter repeats that one.
             const int block = i / VECTORS_N, j = i % VECTORS_N;
-            const long filter = first + min(FILTER(block, j), filters - 1);
+            const long filter = first + FILTER(block, j);
+            if (LANES(block, j) <= 0) break;
             const Sheet sheet = {w + layer.w_offset + filter * layer.filter_stride, w + d.w_end,
-                                 layer.filter_stride, layer.term_stride, max(1, LANES(block, j))};
+                                 layer.filter_stride, layer.term_stride, LANES(block, j)};
             global vector *packed = weights + block * VECTORS_N * terms + j;
             transpose_in(&sheet, terms, packed, VECTORS_N, terms, 0);
             biases[i] = bias_from(bias, layer, filter);
@@ -277,11 +274,12 @@ void slide(LAYER_ARGUMENTS, Division d, global vector *memory)
                 *next_result = target + (row + 1L) * g.counts.across * layer.filters,
                 *next_pixel = source + (top + (g.filter.down - 1) * gap + 1) * g.down_stride;
             for (int column = 0, made; column < g.counts.across; column += made) {
+                made = min(LENGTH, g.counts.across - column);
                 run.left = column * STRIDE - g.padding.across;
                 run.pixels = source + top * g.down_stride + run.left * g.across_stride;
                 for (int block = 0; block < blocks; block++, run.pixels += WIDTH) {
                     run.weights = weights + block * terms;
-                    made = make_run(&run, g.counts.across - column, results);
+                    make_run(&run, BLOCK, results);
                     for (int i = 0; i < made; i++) {
                         const int vectors = min(STRIDE, 2) * min(g.stride.down, 2);
                         PREFETCH(next_result);
@@ -299,10 +297,11 @@ void slide(LAYER_ARGUMENTS, Division d, global vector *memory)
             for (int row = begin; row < end; row++)
                 for (int column = 0, made; column < g.counts.across; column += made) {
                     run.pixels = tile + (row - begin) * g.stride.down * d.pitch + column * STRIDE;
-                    for (int i = 0; CHANNELS_LAST && i < ${lengths[0]}; i++)
+                    for (int i = 0; CHANNELS_LAST && i < LENGTH; i++)
                         EACH(j, VECTORS_N)
                             PREFETCH(target + FILTER(block, j) + (pixel + i) * layer.filters);
-                    made = make_run(&run, g.counts.across - column, results + waiting * VECTORS_N);
+                    make_run(&run, filters - block * BLOCK, results + waiting * VECTORS_N);
+                    made = min(LENGTH, g.counts.across - column);
                     waiting += made;
                     if (CHANNELS_LAST || (row + 1 == end && column + made == g.counts.across)) {
                         WRITE_OUT(block, pixel, waiting);

@@ -129,8 +129,8 @@ class AlongAxis(LineReduction[AxisProblem]):
         # Each row of a slice is then a stream of its own through memory.
         has_streams = p.threads == 1 and not walk.along_n and x.shape[2] >= 256
         chain = (has_streams and device.profile.prefetch_streams) or LONGEST_CHAIN
-        # A few streams too many cost less than the states of two or three slices.
-        chain *= 2 if has_streams and steps <= 2 * chain else 1
+        # A few streams too many cost less than the states of a few slices.
+        chain *= 4 if has_streams and steps <= 4 * chain else 1
         _reduce(plan, problem, p, walk, shares, max(slices, ceil_div(steps, shares * chain)))
 
 

@@ -20,6 +20,18 @@ _MOST_BYTES = 2**23
 _WIDEST_UNROLLED = 15
 # With this many tasks each, workers finish at about the same time.
 _TASKS_EACH = 4
+# Reading and writing a pixel take about as long as so many multiplications.
+_STAGING_COST = 16
+
+
+class _Block(NamedTuple):
+    """The results that are in registers at once: `length` pixels of `vectors` each."""
+
+    length: int
+    vectors: int
+    filters: int
+    is_narrow: bool
+    is_in_place: bool
 
 
 class _Division(NamedTuple):
@@ -44,7 +56,7 @@ class SlidingBands(Family[Sliding]):
     name = "sliding_bands"
     space: ClassVar[Space] = {
         "vector_width": simd.WIDTHS,
-        # The pixels of a run, and the vectors of filters that a wide group has for each.
+        # The most pixels in a run, and the vectors of filters that a wide group has for each.
         "run": (4, 6, 7, 8, 12, 14),
         "vectors_n": (1, 2, 3, 4),
         # The cache that a band's pixels, and a slab's weights, aim to take.
@@ -72,7 +84,7 @@ class SlidingBands(Family[Sliding]):
 
     def accepts(self, problem: Sliding, device: Device) -> bool:
         windows, channels = problem.windows, problem.group_channels
-        row = windows.spans[0] * _pitch(problem, 4) * round_up(channels, 16)
+        row = windows.spans[0] * _pitch(problem, 1) * round_up(channels, 16)
         return (
             problem.images.size > 0
             and (problem.filters is not None or windows.kernel[1] <= _WIDEST_UNROLLED)
@@ -88,7 +100,11 @@ class SlidingBands(Family[Sliding]):
             and 2 * most(channels, each) <= width
             and windows.kernel[1] <= _WIDEST_UNROLLED
         )
-        vectors = 1 if is_narrow else int(least(p.vectors_n, ceil_div(each, width)))
+        # A row is cut into equal runs. Short ones leave registers for another vector of filters.
+        across = windows.counts[1]
+        length = int(ceil_div(across, ceil_div(across, p.run)))
+        vectors = min(p.run * p.vectors_n // length, p.vectors_n + 1)
+        vectors = 1 if is_narrow else int(least(vectors, ceil_div(each, width)))
         block = int(width // most(channels, each) * each) if is_narrow else vectors * width
         is_in_place = (
             is_narrow
@@ -97,8 +113,6 @@ class SlidingBands(Family[Sliding]):
             and block // each * channels == width
             and problem.images.shape[1] % width == 0
         )
-        # The end of a row takes shorter runs.
-        lengths = tuple(ceil_div(p.run, part) for part in (1, 2, 4))
         unrolled = (windows.kernel[1], windows.dilation[1], channels, each) if is_narrow else ()
         names = "taps_across", "dilation", "group_channels", "group_filters"
         program = source(
@@ -111,63 +125,67 @@ class SlidingBands(Family[Sliding]):
             in_place=is_in_place,
             vectors_n=vectors,
             block=block,
-            lengths=lengths,
+            length=length,
             stride=int(windows.stride[1]),
         )
 
-        vector_bytes = width * problem.element.wide.size
-        (images, count), (height, across) = problem.target.shape[:2], windows.counts
-        terms = channels * windows.taps if problem.filters else 0
-        work = problem.target.size * (channels * windows.taps + 16)
-        workers = most(
-            1, least(device.compute_units, work // device.profile.waking_multiplications)
+        shape = _Block(length, vectors, block, is_narrow, is_in_place)
+        workers, division = _divided(problem, shape, p, device)
+        scratch = plan.scratch_bytes(
+            workers * division.worker_size * width * problem.element.wide.size
         )
-        wanted = _TASKS_EACH * workers if workers > 1 else 1
-
-        pitch, planes = (
-            _pitch(problem, lengths[-1]),
-            0 if is_in_place else ceil_div(channels, width),
-        )
-        # A narrow group does little with each pixel, so its band should stay in the nearest cache.
-        fitting = (
-            p.band_kib * 1024 // (8 if is_narrow else 1) // (vector_bytes * pitch * most(1, planes))
-        )
-        # Neighbouring bands both stage the rows between them, so no band is thin.
-        rows = most(fitting - windows.spans[0], 2 * windows.spans[0])
-        bands = 1 if is_in_place else ceil_div(height, rows // windows.stride[0] + 1)
-
-        section = count if is_narrow else each
-        blocks, block_size = ceil_div(section, block), vectors * (terms + 1)
-        slabs = ceil_div(blocks, most(1, p.slab_kib * 1024 // (block_size * vector_bytes)))
-        if is_narrow and not is_in_place:
-            slabs = blocks
-        elif not is_narrow and problem.pixels < 4 * each:
-            # Workers that shared a slab would each transpose it.
-            slabs = least(blocks, round_up(slabs, wanted))
-        slab_blocks = ceil_div(blocks, slabs)
-        slabs = ceil_div(blocks, slab_blocks)
-        unbanded = count // section * slabs * images
-        bands = least(height, most(bands, ceil_div(wanted, unbanded)))
-        if unbanded * bands < 4 * wanted and unbanded % workers:
-            bands = least(height, round_up(bands, workers))
-
-        rows = ceil_div(height, bands)
-        plane = ((rows - 1) * windows.stride[0] + windows.spans[0]) * pitch
-        # An odd size keeps the planes in different sets of the cache.
-        plane |= 1
-        sizes = slab_blocks * block_size, planes * plane, ceil_div(4 * terms, vector_bytes)
-        results = vectors * (p.run + (0 if problem.is_channels_last else rows * across))
-        worker_size = round_up(
-            sum(sizes) + results, ceil_div(2 * device.profile.cache_line_bytes, vector_bytes)
-        )
-        division = _Division(
-            *(unbanded * bands, bands, slab_blocks * block, section, slabs, pitch, plane, *sizes),
-            *(worker_size, _end(problem.images), _end(problem.filters or problem.images)),
-        )
-        workers = least(workers, division.tasks)
-        scratch = plan.scratch_bytes(workers * worker_size * vector_bytes)
         arguments = *problem.arguments(), packed("13q", *division), scratch
         plan.launch(program, "slide", workers, 1, *arguments)
+
+
+def _divided(
+    problem: Sliding, block: _Block, p: Parameters, device: Device
+) -> tuple[int, _Division]:
+    """The workers, and their tasks and scratch memory."""
+    windows, profile = problem.windows, device.profile
+    channels, each = problem.group_channels, problem.group_filters
+    (images, count), (height, across) = problem.target.shape[:2], windows.counts
+    vector_bytes = p.vector_width * problem.element.wide.size
+    work = problem.target.size * (channels * windows.taps + _STAGING_COST)
+    workers = most(1, least(device.compute_units, work // profile.waking_multiplications))
+    wanted = _TASKS_EACH * workers if workers > 1 else 1
+
+    terms = channels * windows.taps if problem.filters else 0
+    section = count if block.is_narrow else each
+    blocks, block_size = ceil_div(section, block.filters), block.vectors * (terms + 1)
+    slabs = ceil_div(blocks, most(1, p.slab_kib * 1024 // (block_size * vector_bytes)))
+    if block.is_narrow and not block.is_in_place:
+        slabs = blocks
+    elif not block.is_narrow and problem.pixels < 4 * each:
+        # Workers that shared a slab would each transpose it.
+        slabs = least(blocks, round_up(slabs, wanted))
+    slab_blocks = ceil_div(blocks, slabs)
+    slabs = ceil_div(blocks, slab_blocks)
+    unbanded = count // section * slabs * images
+
+    pitch, planes, bands = _pitch(problem, block.length), 0, 1
+    if not block.is_in_place:
+        planes = ceil_div(channels, p.vector_width)
+        # A narrow group does little with each pixel, so its band should stay in the nearest cache.
+        band_bytes = p.band_kib * 1024 // (8 if block.is_narrow else 1)
+        # Neighbouring bands both stage the rows between them, so no band is thin.
+        staged = most(band_bytes // (vector_bytes * pitch * planes), 3 * windows.spans[0])
+        bands = ceil_div(height, (staged - windows.spans[0]) // windows.stride[0] + 1)
+    bands = least(height, most(bands, ceil_div(wanted, unbanded)))
+    if unbanded * bands < 4 * wanted and unbanded % workers:
+        bands = least(height, round_up(bands, workers))
+
+    rows = ceil_div(height, bands)
+    # An odd size keeps the planes in different sets of the cache.
+    plane = ((rows - 1) * windows.stride[0] + windows.spans[0]) * pitch | 1
+    sizes = slab_blocks * block_size, planes * plane, ceil_div(4 * terms, vector_bytes)
+    results = block.vectors * (block.length + (0 if problem.is_channels_last else rows * across))
+    apart = ceil_div(2 * profile.cache_line_bytes, vector_bytes)
+    tasks, ends = unbanded * bands, map(_end, (problem.images, problem.filters or problem.images))
+    return least(workers, tasks), _Division(
+        *(tasks, bands, slab_blocks * block.filters, section, slabs, pitch, plane, *sizes),
+        *(round_up(sum(sizes) + results, apart), *ends),
+    )
 
 
 def _without_skipped_pixels(problem: Sliding) -> Sliding:
@@ -182,10 +200,10 @@ def _without_skipped_pixels(problem: Sliding) -> Sliding:
     return problem._replace(images=images, windows=windows)
 
 
-def _pitch(problem: Sliding, shortest_run: int) -> int:
+def _pitch(problem: Sliding, length: int) -> int:
     """The pixels in a staged row, with the padding and what a last run reads past its end."""
     windows = problem.windows
-    reach = (windows.counts[1] + shortest_run - 2) * windows.stride[1] + windows.spans[1]
+    reach = (round_up(windows.counts[1], length) - 1) * windows.stride[1] + windows.spans[1]
     return most(reach, windows.padding[1] + windows.image[1])
 
 
