@@ -37,7 +37,7 @@ class SlidingStrips(Family[Sliding]):
     name = "sliding_strips"
     space: ClassVar[Space] = {
         "threads": powers_of_two(1, 512),
-        # The filters of a work-item. It takes half as many if they share no channel.
+        # The filters of a work-item. It takes half as many where it loads vectors of channels.
         "vector_width": simd.WIDTHS,
         # The most pixels in its strip.
         "run": (1, 2, 4, 7, 8, 14),
@@ -75,10 +75,8 @@ class SlidingStrips(Family[Sliding]):
 
         is_lanewise = channels == problem.group_filters == 1
         loadable = _loadable_channels(problem, device)
-        if is_lanewise:
-            width = int(gcd(ceil_div(p.vector_width, 2), loadable))
-        else:
-            width = int(gcd(p.vector_width, problem.group_filters))
+        wanted = ceil_div(p.vector_width, 2 if loadable > 1 else 1)
+        width = int(gcd(wanted, loadable if is_lanewise else problem.group_filters))
         width = min(width, 1 << room.bit_length() - 1)
         depth = width if is_lanewise else int(gcd(16 // stored_bytes, loadable, channels))
         depth = depth if is_lanewise or depth * width <= room else 1
@@ -97,7 +95,7 @@ class SlidingStrips(Family[Sliding]):
                 and items * stride < 2**20
             )
         )
-        column_bytes = _rows(items, stride, tall, dilation) * depth * stored_bytes
+        column_bytes = _rows(items, stride, tall, dilation) * depth * number_bytes
         is_unrolled = taps_across <= 3 and taps_across * column_bytes <= 4 * p.load_registers
         bands, vectors = ceil_div(height, items), problem.target.shape[1] // width
         strips = problem.target.shape[0] * bands * across
