@@ -78,7 +78,8 @@ INLINE uint ${name}_permuted(uint low, uint high, uint selectors)
 // code above 7. Each half of a table has one sign, so its magnitudes give zero for the other half.
 INLINE uint ${name}_four(uint codes, uint flipped)
 {
-    return ${hex(bias_of(stored) * 0x01010101)}u ${signs[0]} ${name}_permuted(${t[0]}, ${t[1]}, codes)
+    return ${hex(bias_of(stored) * 0x01010101)}u
+        ${signs[0]} ${name}_permuted(${t[0]}, ${t[1]}, codes)
          ${signs[1]} ${name}_permuted(${t[2]}, ${t[3]}, flipped);
 }
 

@@ -39,7 +39,8 @@ ${accessors("code", weights, element, "float", "float", 1)}
 
 #define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 #define STEPS_IN_BLOCK (16 / SPAN)
-#define STEP_BYTES (ITEMS_N * SPAN * ${sum(each.size for each in planes_of(weights).values())} / 128)
+#define STEP_BYTES \
+    (ITEMS_N * SPAN * ${sum(each.size for each in planes_of(weights).values())} / 128)
 
 typedef struct {
     total sum[ITEMS_M * ITEMS_N];
@@ -77,15 +78,16 @@ INLINE vector add_products(terms a, terms b, vector sum)
     return sum + ${" + ".join(f"a{part} * b{part}" for part in parts)};
 }
 
-// Returns a sum with one more step. `factors` are those of each piece. The sums of X alone serve all
-// rows of W.
+// Returns a sum with one more step. `factors` are those of each piece. The sums of X alone serve
+// all rows of W.
 INLINE totals add_step(totals sum, const terms w[2], const terms x[2], const float2 factors[2])
 {
 % for group in ((0,), (1,)) if in_blocks and weights.group == 16 else ((0, 1),):
     <% first, of_x = group[0], " + ".join(f"x[{piece}]" for piece in group) %>
     {
     % if keeps_zero:
-        vector part = add_products(w[${first}], x[${first}], dot_product(-${weights.zero}, ${of_x}));
+        vector part =
+            add_products(w[${first}], x[${first}], dot_product(-${weights.zero}, ${of_x}));
     % else:
         vector part = dot_product(w[${first}], x[${first}]);
     % endif

@@ -108,7 +108,8 @@ INLINE void multiply_block(local const uchar *w, local const uchar *x, uint bloc
             const uint4 bytes = piece_bytes(ROW(side), STAGE_TERMS, block, piece, 0);
             const uint words[4] = {bytes.x, bytes.y, bytes.z, bytes.w};
 % else:
-            const uint words[1] = {weight_bytes(ROW(side), STAGE_TERMS, block, piece, lane % 4 * 4)};
+            const uint words[1] =
+                {weight_bytes(ROW(side), STAGE_TERMS, block, piece, lane % 4 * 4)};
 % endif
             FOR_EACH(word, WORDS) {
                 const uint2 own = weight_pairs(words[word], zeros[j][side]);
@@ -147,7 +148,7 @@ void multiply(global const ushort *x, Layout x_layout, global const uchar *w, La
 {
     local uchar memory[LOCAL_BYTES] __attribute__((aligned(16)));
     const uint thread = get_local_id(0), lane = thread % 32;
-    // Two quads load 16 bytes a lane together. Rows that are four apart have no bank conflicts then.
+    // Two quads load 16 bytes a lane together. Rows four apart have no bank conflicts then.
     const uint quad_row = QUAD_BLOCKS > 1 ? lane / 8 + (lane & 4) : lane / 4;
     const uint own_n = thread / 32 % WARPS_N * WARP_N + quad_row, own_k = thread / 32 / WARPS_N;
     const int m = x_layout.rows, n = w_layout.rows;
