@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
-import functools
-import multiprocessing
 import os
 import re
 import statistics
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from importlib import metadata
 from pathlib import Path
 
@@ -23,19 +19,16 @@ from clblas.cli.benchmark.latency import latency_rows
 from clblas.cli.benchmark.program_times import programs_table
 from clblas.cli.benchmark.programs import PROGRAMS
 from clblas.cli.benchmark.random_shapes import random_cases
+from clblas.cli.benchmark.side_by_side import Team
 from clblas.cli.benchmark.suite import further_cases_for, host_suite_for, suite_for
 from clblas.cli.benchmark.timing import OURS, Row, find_peers, time_case
 from clblas.cli.peers.clblast import ClBlast
 from clblas.cli.peers.copy import PlainCopy
-from clblas.cli.peers.peer import Peer
 from clblas.cli.terminal import table
-from clblas.core.errors import Error
 from clblas.runtime.devices import Device, describe
-from clblas.runtime.selection import all_devices, new_queue
 from clblas.runtime.workspaces import workspace_of
 from clblas.workloads.case import Case
 from clblas.workloads.recipes import parse_routine
-from clblas.workloads.trial import Trial
 
 # The routines of the random shapes, and how many of each.
 _RANDOM = {
@@ -45,38 +38,35 @@ _RANDOM = {
 }
 # In a call that takes the peer this long, the fixed cost of a launch no longer shows.
 _LONG_SECONDS = 200e-6
-# What one process may take of the device's memory while it builds kernels.
-_BUILDER_BYTES = 5 * 2**30
 _BEST = "best peer"
 
 
 def write_figures(queue: cl.CommandQueue, page: Path, rounds: int, seed: int) -> Iterator[str]:
     """It yields each section's title once the page has it, so an interrupted run loses little."""
     device, plot = describe(queue.device), page.with_suffix(".png")
-    shapes = _random_cases(device, seed)
-    suite, further = suite_for(device), further_cases_for(device)
-    _build_side_by_side(device, [*suite, *further, *shapes])
-    everyone = find_peers(queue, ())
-    copies = [peer for peer in everyone if peer.name == PlainCopy.name]
-    rivals = [peer for peer in everyone if peer.name not in (ClBlast.name, PlainCopy.name)]
-
-    def timed(cases: Sequence[Case], peers: Sequence[Peer]) -> list[Row]:
-        return [time_case(case, queue, peers, rounds) for case in cases]
+    team, rivals_only = Team(queue), (ClBlast.name, PlainCopy.name)
 
     def on_host() -> list[Row]:
         peers, cases = find_peers(queue, (), on_host=True), host_suite_for(device)
         return [time_case(case, queue, peers, rounds, on_host=True) for case in cases]
 
     def random_shapes() -> str:
-        rows = [_against_best(row) for row in timed(shapes, rivals) if row.ratios]
+        rows = team.timed(_random_cases(device, seed), rivals_only, rounds)
+        rows = [_against_best(row) for row in rows if row.ratios]
         summary.plot_by_time(device, rows, plot)
         return _spreads(rows)
 
+    def programs() -> str:
+        team.build(PROGRAMS)
+        return programs_table(queue, rounds)
+
     sections: dict[str, Callable[[], str]] = {
+        "Chosen cases": lambda: summary.as_table(
+            team.timed(further_cases_for(device), (ClBlast.name,), rounds)
+        ),
         "Random shapes": random_shapes,
-        "Programs": lambda: programs_table(queue, rounds),
-        "Further cases": lambda: summary.as_table(timed(further, rivals + copies)),
-        "The suite": lambda: summary.as_text(timed(suite, everyone)),
+        "The suite": lambda: summary.as_text(team.timed(suite_for(device), (), rounds)),
+        "Programs": programs,
         "Host arrays": lambda: summary.as_table(on_host()),
         "Small steps and transfers": lambda: arrays_table(queue, rounds),
         "First and tiny calls": lambda: summary.as_table(
@@ -84,12 +74,15 @@ def write_figures(queue: cl.CommandQueue, page: Path, rounds: int, seed: int) ->
         ),
     }
     text = f"# Figures of one device\n\n{_block(_setting(device, rounds, seed))}"
-    for title, measure in sections.items():
-        text += f"\n## {title}\n\n{_block(measure())}"
-        text += f"\n![Each shape by the peer's time]({plot.name})\n" * (measure is random_shapes)
-        page.write_text(text, encoding="utf-8")
-        workspace_of(queue).results.free_idle()
-        yield title
+    with team:
+        for title, measure in sections.items():
+            text += f"\n## {title}\n\n{_block(measure())}"
+            text += f"\n![Each shape by the peer's time]({plot.name})\n" * (
+                measure is random_shapes
+            )
+            page.write_text(text, encoding="utf-8")
+            workspace_of(queue).results.free_idle()
+            yield title
 
 
 def _block(text: str) -> str:
@@ -144,31 +137,3 @@ def _spreads(rows: Sequence[Row]) -> str:
     losers = [row for row in losers if row.seconds[_BEST] >= _LONG_SECONDS / 10][:12]
     worst = summary.as_table(losers)
     return f"{table(lines)}\n\nThe worst that take the peer 20 us or more:\n{worst}"
-
-
-def _build_side_by_side(device: Device, cases: Sequence[Case]) -> None:
-    """Building takes far longer than timing, so other processes first fill the driver's cache."""
-    workers = min(os.cpu_count() or 1, device.handle.global_mem_size // _BUILDER_BYTES)
-    if workers > 1 and not device.is_cpu:
-        build = functools.partial(_build, all_devices().index(device))
-        with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-            list(pool.map(build, [None, *PROGRAMS, *cases]))
-
-
-@functools.cache
-def _queue_of(index: int) -> cl.CommandQueue:
-    return new_queue(all_devices()[index])
-
-
-def _build(index: int, job: Case | Callable[..., object] | None) -> None:
-    queue = _queue_of(index)
-    # Whatever fails here is tried again, and reported, when it is timed.
-    with contextlib.suppress(Error, MemoryError, RuntimeError):
-        if job is None:
-            arrays_table(queue, 1)
-        elif isinstance(job, Case):
-            Trial(job, queue).run()
-        else:
-            programs_table(queue, 1, programs=[job])  # type: ignore[list-item]
-        queue.finish()
-    workspace_of(queue).results.free_idle()

@@ -112,6 +112,18 @@ def time_case(
     on_host: bool = False,
     work: Work | None = None,
 ) -> Row:
+    return checked_case(case, queue, peers, on_host=on_host, work=work)(rounds)
+
+
+def checked_case(
+    case: Case,
+    queue: cl.CommandQueue,
+    peers: Sequence[Peer],
+    *,
+    on_host: bool = False,
+    work: Work | None = None,
+) -> Callable[[int], Row]:
+    """A function that times it for so many rounds."""
     trial = Trial(case, queue, on_host=on_host, work=work)
     with trace() as launches:
         if fault := trial.fault():
@@ -131,7 +143,9 @@ def time_case(
     traffic = trial.work.traffic * case.element.size
     # The right result came from numpy, whose BLAS threads are still spinning on the other cores.
     wait_awake(SPIN_SECONDS * (on_host or describe(queue.device).is_cpu))
-    return Row(case, families, trial.work.flops, traffic, interleaved(contestants, rounds))
+    return lambda rounds: Row(
+        case, families, trial.work.flops, traffic, interleaved(contestants, rounds)
+    )
 
 
 def interleaved(contestants: Mapping[str, Contestant], rounds: int) -> dict[str, float]:

@@ -40,8 +40,6 @@ _LONG_STRIP, _BRIEF_BYTES = 2**16, 2**26
 _SLICED_ROUNDS = 8
 # The entries of y that one work-group joins the slices of.
 _JOINED = 8
-# Unless it is allowed so many, NVIDIA's compiler saves registers by keeping two vectors in flight.
-_REGISTERS = 128
 
 _SPACE: Space = {
     "threads": powers_of_two(1, 1024),
@@ -198,18 +196,18 @@ def _launch(plan: Plan, problem: Matvec, p: Parameters, width: int, slices: int 
     a, outputs, (lines, length, action) = problem.a, problem.y.size, problem.size
     has_vectors_of_terms, is_sliced = width > 1 and action == AS_ROWS, bool(slices > 1)
     joined = min(p.threads, _JOINED)
-    registers = min(_REGISTERS, plan.device.profile.unit_registers // p.threads)
+    # Single entries need help to have enough of them in flight. Vectors are only slower for it.
+    loads_entries = width == 1 or not _is_dense(problem, width)
     program = source(
         "level2/matvec_direct.cl",
-        (f"-cl-nv-maxrregcount={registers}",) if registers and width > 1 else (),
         **simd.vector_constants(plan.device, a.element, width),
         threads=p.threads,
         shares=p.shares,
         unroll=p.unroll,
-        batch=p.unroll if p.threads > 1 else 1,
+        batch=p.unroll if p.threads > 1 and loads_entries else 1,
         **problem.constants(),
         curved=bool(a.curve),
-        unit_strides=bool(a.stride == 1 and problem.x.strides[0] == 1),
+        unit_strides=bool(loads_entries and a.stride == 1 and problem.x.strides[0] == 1),
         dense=_is_dense(problem, width),
         vectors_of_terms=has_vectors_of_terms,
         sliced=is_sliced,

@@ -42,7 +42,7 @@ def test_a_stack_gives_what_its_members_do(n, layout, rng):
 @pytest.mark.parametrize("name", ["potrf", "getrf", "linalg.solve", "linalg.qr"])
 def test_a_stack_of_small_matrices_is_one_launch(name, rng):
     a = on_device(definite(rng, (2, 19, 16, 16), FLOAT64))
-    arguments = {"linalg.solve": (a, a), "linalg.qr": (a, "reduced")}.get(name, (a,))
+    arguments = {"linalg.solve": (a, a), "linalg.qr": (a, "reduced", "strict")}.get(name, (a,))
     with clblas.trace() as launches:
         ROUTINES[name if "." in name else f"lapack.{name}"](*arguments)
     assert [launch.family for launch in launches] == ["factor_stack"]
