@@ -77,9 +77,8 @@ def write_figures(queue: cl.CommandQueue, page: Path, rounds: int, seed: int) ->
     with team:
         for title, measure in sections.items():
             text += f"\n## {title}\n\n{_block(measure())}"
-            text += f"\n![Each shape by the peer's time]({plot.name})\n" * (
-                measure is random_shapes
-            )
+            if measure is random_shapes:
+                text += f"\n![Each shape by the peer's time]({plot.name})\n"
             page.write_text(text, encoding="utf-8")
             workspace_of(queue).results.free_idle()
             yield title

@@ -13,6 +13,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, wait
+from unittest import mock
 
 import pyopencl as cl
 
@@ -40,6 +41,10 @@ class Team(contextlib.ExitStack):
         count = 0 if device.is_cpu else min(os.cpu_count() or 1, device.memory_bytes // _BYTES_EACH)
         self._queue, self._index = queue, all_devices().index(device)
         self._members = [self.enter_context(ProcessPoolExecutor(1, context)) for _ in range(count)]
+        # A process starts at its first task. Each has one core, so its BLAS must not want them all.
+        with mock.patch.dict(os.environ, OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1"):
+            for member in self._members:
+                member.submit(int)
 
     def build(self, programs: Sequence[Callable[[Setting], Run]]) -> None:
         """Fill the driver's cache with their kernels. A failure shows when they are timed."""
