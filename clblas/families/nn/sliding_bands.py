@@ -104,7 +104,9 @@ class SlidingBands(Family[Sliding]):
         across = windows.counts[1]
         length = int(ceil_div(across, ceil_div(across, p.run)))
         vectors = min(p.run * p.vectors_n // length, p.vectors_n + 1)
-        vectors = 1 if is_narrow else int(least(vectors, ceil_div(each, width)))
+        # Equal blocks give the workers equal shares.
+        needed = 1 if is_narrow else ceil_div(each, width)
+        vectors = int(ceil_div(needed, ceil_div(needed, vectors)))
         block = int(width // most(channels, each) * each) if is_narrow else vectors * width
         is_in_place = (
             is_narrow
