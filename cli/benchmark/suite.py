@@ -22,6 +22,11 @@ _FURTHER: tuple[tuple[str, Size, Size | None, str], ...] = (
     ("cfft2", (4096, 4096), (4096, 4096), ""),
     ("cfft3", (256,) * 3, (256,) * 3, ""),
     *((name, (2**26,), (2**24,), "") for name in ("suniform", "snormal")),
+    *(
+        ("hquantized_linear", (rows, 28672, 8192), None, codes)
+        for rows in (1, 16, 2048)
+        for codes in ("q4_0", "q4_k", "q6_k", "q8_0", "int8")
+    ),
     ("ssoftmax", (8192, 8192), (4096, 4096), "n"),
     ("hconv2d", (32, 128, 28, 128, 3), None, ""),
     ("hattention", (32, 4096, 4096, 128), None, ""),
