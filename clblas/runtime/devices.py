@@ -14,6 +14,9 @@ from clblas.runtime.profiles import Profile, cpu_profile, gpu_profile, nvidia_pr
 
 _SHUFFLE_EXTENSIONS = frozenset(("cl_intel_subgroups", "cl_khr_subgroup_shuffle"))
 _INTEL_MATRIX_EXTENSION = "cl_intel_subgroup_matrix_multiply_accumulate"
+_BYTE_DOT_EXTENSIONS = frozenset(
+    ("cl_khr_integer_dot_product", "cl_arm_integer_dot_product_accumulate_int8")
+)
 _WARP_SIZE_QUERIES = {
     "cl_nv_device_attribute_query": "warp_size_nv",
     "cl_amd_device_attribute_query": "wavefront_width_amd",
@@ -45,6 +48,7 @@ class Device:
     # Where the only shuffles are Khronos's, the version of OpenCL C that has them, as in `-cl-std`.
     shuffle_standard: str | None
     has_intel_matrix_extension: bool
+    has_byte_dot_extension: bool
     # NVIDIA's compute capability times ten, and 0 on other devices.
     compute_capability: int
     # These two are 0 where the driver does not say. Of several sizes of warp, this is the least.
@@ -112,6 +116,7 @@ def describe(handle: cl.Device) -> Device:
         has_sub_group_shuffles=not _SHUFFLE_EXTENSIONS.isdisjoint(handle.extensions.split()),
         shuffle_standard=_shuffle_standard(handle),
         has_intel_matrix_extension=_INTEL_MATRIX_EXTENSION in handle.extensions.split(),
+        has_byte_dot_extension=not _BYTE_DOT_EXTENSIONS.isdisjoint(handle.extensions.split()),
         compute_capability=capability,
         warp_size=warp_size,
         cache_bytes=handle.global_mem_cache_size,

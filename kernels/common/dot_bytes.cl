@@ -4,9 +4,10 @@
 #elif defined(__gfx906__) || defined(__gfx908__) || defined(__gfx90a__) || defined(__gfx942__) \
     || defined(__gfx1030__) || defined(__gfx1031__) || defined(__gfx1032__) || defined(__gfx1034__)
 #define DOT_BYTES(a, b, sum) __builtin_amdgcn_sdot4(a, b, sum, false)
-#elif defined(__opencl_c_integer_dot_product_input_4x8bit)
+// For a SPIR target, clang defines the macros of extensions that the device does not have.
+#elif ${int(has_byte_dot_extension)} && defined(__opencl_c_integer_dot_product_input_4x8bit)
 #define DOT_BYTES(a, b, sum) (sum + dot(as_char4(a), as_char4(b)))
-#elif defined(cl_arm_integer_dot_product_accumulate_int8)
+#elif ${int(has_byte_dot_extension)} && defined(cl_arm_integer_dot_product_accumulate_int8)
 #pragma OPENCL EXTENSION cl_arm_integer_dot_product_accumulate_int8 : enable
 #define DOT_BYTES(a, b, sum) arm_dot_acc(as_char4(a), as_char4(b), sum)
 #endif

@@ -106,6 +106,7 @@ class _Direct(Family[P]):
             items_m=items_m,
             sub_groups=simd.sub_group_back_end(device),
             capability=device.compute_capability if device.profile.has_ptx_shuffles else 0,
+            has_byte_dot_extension=device.has_byte_dot_extension,
             sums_integers=x.element is INT8,
             has_zero_points=w.zero_points is not None,
             x_element=x.element,
