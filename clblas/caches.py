@@ -54,7 +54,7 @@ _MODULES = {
 def precompile(
     routines: Wanted | Iterable[Wanted] | None = None,
     dtype: DTypeLike = "float32",
-    size: Sequence[int] | None = None,
+    size: int | Sequence[int] | None = None,
     *,
     queue: Queue = None,
 ) -> None:
@@ -71,14 +71,15 @@ def precompile(
     """
     try:
         queue, element = queue_for(queue, {}), element_for(dtype, STORED)
-        lengths = None if size is None else tuple(count("size", n) for n in size)
+        each = size if isinstance(size, Iterable) else [size]
+        lengths = None if size is None else tuple(count("size", n) for n in each)
         if routines is None:
             routines = [name for name in RECIPES if element_for(dtype) in elements_of(name)]
         is_several = isinstance(routines, Iterable) and not isinstance(routines, str)
         for wanted in routines if is_several else [routines]:  # type: ignore[union-attr]
             if isinstance(wanted, os.PathLike) or str(wanted).endswith(".calls"):
                 _run_list(Path(wanted), queue)  # type: ignore[arg-type]
-            elif callable(found := _find(wanted)):
+            elif callable(found := _find(wanted, element, lengths)):
                 _run_function(found, element, lengths or _SHAPE, queue)
             else:
                 _run_recipe(found[0], found[1] or element, lengths, queue)
@@ -87,8 +88,10 @@ def precompile(
         raise explained("precompile", error) from None
 
 
-def _find(wanted: Any) -> Callable[..., Any] | tuple[str, Element | None]:
-    """A recipe and any element that its name has, or else a function that has no recipe."""
+def _find(
+    wanted: Any, given: Element, size: tuple[int, ...] | None
+) -> Callable[..., Any] | tuple[str, Element | None]:
+    """A recipe and any element that its name has, or else a function that no recipe serves."""
     if not (isinstance(wanted, str) or hasattr(wanted, "__name__")):
         raise ArgumentTypeError(f"{describe(wanted)} is no function, name or list of calls")
     path = wanted if isinstance(wanted, str) else f"{wanted.__module__}.{wanted.__name__}"
@@ -100,7 +103,11 @@ def _find(wanted: Any) -> Callable[..., Any] | tuple[str, Element | None]:
     else:
         # Other modules have a `sum`, a `dot` and a `copy`, which are not those of the BLAS.
         case = Case(routine, elements_of(routine)[0], RECIPES[routine].small)
-        if not module or f"{module}.{name}" in ("nn.linear", work_for(case).function):
+        function = work_for(case).function
+        # These functions take integers and any number of axes, which their recipes do not.
+        is_wider = function in (f"elementwise.{name}", f"reductions.{name}")
+        fits = given in elements_of(routine) and len(size or case.size) == len(case.size)
+        if (fits or not is_wider) and (not module or f"{module}.{name}" in ("nn.linear", function)):
             return routine, element
     if not isinstance(wanted, str):
         return wanted  # type: ignore[no-any-return]

@@ -61,6 +61,16 @@ def test_public_functions_and_their_names(fresh, monkeypatch):
     assert (clblas.reductions.sum(xp.sqrt(x * x) * x[0] * 2, axis=0).get() == 2048).all()
 
 
+@pytest.mark.parametrize(("dtype", "size"), [("int32", 500), ("float32", (2, 3, 40))])
+def test_a_function_takes_more_dtypes_and_shapes_than_its_benchmark(
+    dtype, size, fresh, monkeypatch
+):
+    x = clblas.asarray(np.ones(size, dtype), queue=fresh)
+    clblas.precompile("add", dtype, size, queue=fresh)
+    monkeypatch.setattr(Programs, "_build", None)
+    assert ((x + x).get() == 2).all()
+
+
 @pytest.mark.parametrize(
     ("wanted", "message"),
     [(nn.col2im, "col2im does not take arrays"), (3, "is no function"), ("nn.gemm", "no routine")],
