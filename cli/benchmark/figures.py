@@ -44,14 +44,15 @@ _BEST = "best peer"
 def write_figures(queue: cl.CommandQueue, page: Path, rounds: int, seed: int) -> Iterator[str]:
     """It yields each section's title once the page has it, so an interrupted run loses little."""
     device, plot = describe(queue.device), page.with_suffix(".png")
-    team, rivals_only = Team(queue), (ClBlast.name, PlainCopy.name)
+    # CLBlast takes longer to build its kernels than all the rest takes.
+    team, too_slow = Team(queue), (ClBlast.name,)
 
     def on_host() -> list[Row]:
         peers, cases = find_peers(queue, (), on_host=True), host_suite_for(device)
         return [time_case(case, queue, peers, rounds, on_host=True) for case in cases]
 
     def random_shapes() -> str:
-        rows = team.timed(_random_cases(device, seed), rivals_only, rounds)
+        rows = team.timed(_random_cases(device, seed), (*too_slow, PlainCopy.name), rounds)
         rows = [_against_best(row) for row in rows if row.ratios]
         summary.plot_by_time(device, rows, plot)
         return _spreads(rows)
@@ -62,10 +63,10 @@ def write_figures(queue: cl.CommandQueue, page: Path, rounds: int, seed: int) ->
 
     sections: dict[str, Callable[[], str]] = {
         "Chosen cases": lambda: summary.as_table(
-            team.timed(further_cases_for(device), (ClBlast.name,), rounds)
+            team.timed(further_cases_for(device), too_slow, rounds)
         ),
         "Random shapes": random_shapes,
-        "The suite": lambda: summary.as_text(team.timed(suite_for(device), (), rounds)),
+        "The suite": lambda: summary.as_text(team.timed(suite_for(device), too_slow, rounds)),
         "Programs": programs,
         "Host arrays": lambda: summary.as_table(on_host()),
         "Small steps and transfers": lambda: arrays_table(queue, rounds),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import logging
 import statistics
 from collections.abc import Callable, Mapping, Sequence
@@ -67,6 +68,7 @@ def find_peers(
 ) -> list[Peer]:
     device = describe(queue.device)
     is_nvidia = bool(device.compute_capability)
+    has_torch_for_cpu = device.is_cpu and importlib.util.find_spec("torch") is not None
     makers: dict[str, tuple[bool, Callable[[], Peer]]] = {
         "openblas": (device.is_cpu, OpenBlas),
         "numpy": (device.is_cpu, Numpy),
@@ -74,7 +76,10 @@ def find_peers(
         "cublas": (is_nvidia, lambda: CuBlas(device.name)),
         "cusparse": (is_nvidia, lambda: CuSparse(device.name)),
         "cupy": (is_nvidia, lambda: CuPy(device.name)),
-        "pytorch": (is_nvidia, lambda: PyTorch(None if device.is_cpu else device.name)),
+        "pytorch": (
+            is_nvidia or has_torch_for_cpu,
+            lambda: PyTorch(None if device.is_cpu else device.name),
+        ),
         "copy": (not device.is_cpu, lambda: PlainCopy(queue)),
         "clblast": (True, lambda: ClBlast(queue)),
         "shipped": (
