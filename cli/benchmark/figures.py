@@ -22,8 +22,6 @@ from clblas.cli.benchmark.random_shapes import random_cases
 from clblas.cli.benchmark.side_by_side import Team
 from clblas.cli.benchmark.suite import further_cases_for, host_suite_for, suite_for
 from clblas.cli.benchmark.timing import OURS, Row, find_peers, time_case
-from clblas.cli.peers.clblast import ClBlast
-from clblas.cli.peers.copy import PlainCopy
 from clblas.cli.terminal import table
 from clblas.runtime.devices import Device, describe
 from clblas.runtime.workspaces import workspace_of
@@ -45,14 +43,14 @@ def write_figures(queue: cl.CommandQueue, page: Path, rounds: int, seed: int) ->
     """It yields each section's title once the page has it, so an interrupted run loses little."""
     device, plot = describe(queue.device), page.with_suffix(".png")
     # CLBlast takes longer to build its kernels than all the rest takes.
-    team, too_slow = Team(queue), (ClBlast.name,)
+    team, too_slow = Team(queue), ("clblast",)
 
     def on_host() -> list[Row]:
         peers, cases = find_peers(queue, (), on_host=True), host_suite_for(device)
         return [time_case(case, queue, peers, rounds, on_host=True) for case in cases]
 
     def random_shapes() -> str:
-        rows = team.timed(_random_cases(device, seed), (*too_slow, PlainCopy.name), rounds)
+        rows = team.timed(_random_cases(device, seed), (*too_slow, "copy"), rounds)
         rows = [_against_best(row) for row in rows if row.ratios]
         summary.plot_by_time(device, rows, plot)
         return _spreads(rows)

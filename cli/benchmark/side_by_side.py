@@ -75,7 +75,7 @@ def _queue_of(index: int) -> cl.CommandQueue:
 
 @functools.cache
 def _peers(queue: cl.CommandQueue, without: tuple[str, ...]) -> list[Peer]:
-    return [peer for peer in find_peers(queue, ()) if peer.name not in without]
+    return find_peers(queue, (), without=without)
 
 
 def _run(index: int, program: Callable[[Setting], Run]) -> None:

@@ -147,7 +147,7 @@ def plot_by_time(device: Device, rows: Sequence[Row], path: Path) -> None:
     axes.yaxis.set_major_formatter("{x:g}")
     axes.grid(alpha=0.3)
     if peer_names(rows):
-        axes.legend()
+        figure.legend(loc="outside right upper", fontsize="small")
     figure.savefig(path)
 
 

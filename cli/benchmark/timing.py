@@ -64,7 +64,11 @@ class Row:
 
 
 def find_peers(
-    queue: cl.CommandQueue, wanted: Sequence[str], *, on_host: bool = False
+    queue: cl.CommandQueue,
+    wanted: Sequence[str],
+    *,
+    on_host: bool = False,
+    without: Sequence[str] = (),
 ) -> list[Peer]:
     device = describe(queue.device)
     is_nvidia = bool(device.compute_capability)
@@ -100,7 +104,7 @@ def find_peers(
             )
     peers = []
     for name, (suits_device, make) in makers.items():
-        if name in wanted if wanted else suits_device:
+        if name in wanted if wanted else suits_device and name not in without:
             try:
                 peers.append(make())
             except (ImportError, OSError, RuntimeError, ValueError) as error:

@@ -55,6 +55,6 @@ def test_a_gpus_cases_are_prepared_by_a_team(queue, device, monkeypatch):
     monkeypatch.setattr(side_by_side, "time_case", None)
     cases = [Case("axpy", FLOAT32, (1000 + n,)) for n in range(5)]
     with side_by_side.Team(queue) as team:
-        rows = team.timed(cases, ("CLBlast",), 1)
+        rows = team.timed(cases, ("clblast",), 1)
     assert [row.case for row in rows] == cases
     assert all(row.ratios and "CLBlast" not in row.ratios for row in rows)

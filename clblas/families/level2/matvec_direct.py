@@ -196,8 +196,8 @@ def _launch(plan: Plan, problem: Matvec, p: Parameters, width: int, slices: int 
     a, outputs, (lines, length, action) = problem.a, problem.y.size, problem.size
     has_vectors_of_terms, is_sliced = width > 1 and action == AS_ROWS, bool(slices > 1)
     joined = min(p.threads, _JOINED)
-    # Single entries need help to have enough of them in flight. Vectors are only slower for it.
-    loads_entries = width == 1 or not _is_dense(problem, width)
+    # Small loads need help to have enough of them in flight. Those of 16 bytes are slower for it.
+    loads_entries = (width == 1 and a.element.size < 16) or not _is_dense(problem, width)
     program = source(
         "level2/matvec_direct.cl",
         **simd.vector_constants(plan.device, a.element, width),
