@@ -203,9 +203,10 @@ void along_axis(
     FOR_EACH_PART(given, get_group_id(0)) {
         // On a CPU the last vector slides back to be whole, and some lines are reduced twice alike.
         Part part = given;
-        if (THREADS == 1 && !ALONG_N && part.lines < WIDTH && division.inner >= WIDTH
-            && from.is_dense && to.is_dense && LOOSE_VECTORS)
+% if threads == 1 and not along_n and loose_vectors:
+        if (part.lines < WIDTH && division.inner >= WIDTH && from.is_dense && to.is_dense)
             part.column = division.inner - WIDTH, part.lines = WIDTH;
+% endif
         const long start = part.slice * division.slice_length;
         Line line;
 % for _ in inputs:

@@ -49,8 +49,8 @@ class SlidingStrips(Family[Sliding]):
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         width = 32 // element.wide.size
-        threads = useful_group(device, 128)
-        return Parameters(threads=threads, vector_width=width, run=8, spread=8, load_registers=64)
+        threads, run = useful_group(device, 128), 4 if device.profile.has_few_registers else 8
+        return Parameters(threads=threads, vector_width=width, run=run, spread=8, load_registers=64)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield fits_group(p.threads, device)
