@@ -5,12 +5,10 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
-import statistics
 from collections.abc import Callable, Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 
-import numpy as np
 import pyopencl as cl
 
 from clblas.cli.benchmark import summary
@@ -120,10 +118,11 @@ def _against_best(row: Row) -> Row:
 
 def _spreads(rows: Sequence[Row]) -> str:
     def spread(members: Sequence[Row]) -> list[str]:
-        if not (ratios := [row.ratios[_BEST] for row in members]):
+        if not members:
             return ["0", "-", "-", "-"]
-        figures = statistics.geometric_mean(ratios), np.percentile(ratios, 10), min(ratios)
-        return [str(len(ratios)), *(f"{each:.2f}" for each in figures)]
+        overall = summary.overall(members)[_BEST]
+        keys = "geometric_mean", "tenth_percentile", "worst"
+        return [str(len(members)), *(f"{overall[key]:.2f}" for key in keys)]
 
     titles = "mean", "tenth", "worst"
     lines = [["routine", "cases", *titles, f"from {_LONG_SECONDS * 1e6:.0f} us", *titles]]

@@ -65,7 +65,8 @@ class DirectMatvec(Family[Matvec]):
         return {**self.space, "threads": groups_worth_trying(device, 64, 1024)}
 
     def suits(self, device: Device, element: Element, size: Size) -> bool:
-        return _is_small(size, device)
+        lines, length, _ = size
+        return length <= 512 or lines * length <= 2**22 if device.profile.has_warps else length < 64
 
     def is_quick_at(self, problem: Matvec, device: Device) -> bool:
         """A CPU would read a general matrix once for each entry of y, or with no vectors."""
@@ -160,11 +161,6 @@ def _constraints(p: Parameters, width: int, device: Device, element: Element) ->
     yield fits_group(p.threads, device)
     yield "no more shares than threads", p.shares <= p.threads
     yield fits_local_memory(2 * p.threads * width * element.wide.size, device)
-
-
-def _is_small(size: Size, device: Device) -> bool:
-    lines, length, _ = size
-    return length <= 512 or lines * length <= 2**22 if device.profile.has_warps else length < 64
 
 
 def _keeping_busy(
