@@ -40,14 +40,21 @@ class Windows(NamedTuple):
     def are_single_pixels(self) -> bool:
         return self.taps == 1 and self.counts == self.image and self.stride == (1, 1)
 
-    def geometry(self, image_strides: tuple[int, ...], channels: int) -> bytes:
-        """The kernels' `Geometry` struct, for images with these strides in NCHW order."""
-        divisors = self.per_image, self.counts[1], channels, self.kernel[1]
+    def geometry(
+        self, image_strides: tuple[int, ...], channels: int, *, by_channel: bool = False
+    ) -> bytes:
+        """The kernels' `Geometry` struct, for images with these strides in NCHW order.
+
+        A window's terms go tap by tap, or else in PyTorch's order, `by_channel`.
+        """
+        inner = self.taps if by_channel else channels
+        divisors = self.per_image, self.counts[1], inner, self.kernel[1]
         return packed(
-            "4q12i12I",
+            "4q12i14I",
             *image_strides,
             *(number for pair in self for number in pair),
             *(number for value in divisors for number in divisor(value)),
+            *(channels, by_channel),
         )
 
 

@@ -133,6 +133,14 @@ class Operation(Generic[P]):
             f"smallest parameters. Try a newer driver, or another device.{causes}"
         )
 
+    def overrides(self, element: Element) -> list[Override]:
+        """Those in force for it, the innermost first."""
+        return [
+            override
+            for override in active_overrides.get()
+            if override.operation == self.name and override.element in (None, element)
+        ]
+
     def family_for(self, problem: P, device: Device) -> Family[P]:
         """The family that serves a problem, unless the driver then refuses its kernels."""
         size = problem.size
@@ -158,13 +166,11 @@ class Operation(Generic[P]):
     ) -> Iterator[Family[P]]:
         """The families that can compute a problem, the best guess first, with repeats."""
         element = problem.element
-        for override in active_overrides.get():
-            if override.operation == self.name and override.element in (None, element):
-                family = override.family
-                if missing := family.missing(device, element):
-                    raise DeviceError(f"{family.name} is forced, but it needs {missing}")
-                if family.takes(problem, device, must_be_quick=override.acts_as_entry):
-                    yield family
+        for _, family, _, _, acts_as_entry in self.overrides(element):
+            if missing := family.missing(device, element):
+                raise DeviceError(f"{family.name} is forced, but it needs {missing}")
+            if family.takes(problem, device, must_be_quick=acts_as_entry):
+                yield family
         for family, must_suit, must_be_quick in decided(self._ranks, device, element, classes):
             if (
                 (not must_suit or family.suits(device, element, size))

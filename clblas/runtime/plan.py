@@ -186,6 +186,8 @@ class Plan:
             slots.append(len(values))
             values.append(value)
         kernel = programs.kernel(source, name, _kernel_types(arguments), group_size, virtual)
+        if self.steps and self.steps[-1].kernel is kernel:
+            kernel = kernel.twin
         queue = self.workspace.queue
         self.steps.append(Step(queue, kernel, group_size, first, slots, buffers, self._record))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
 import os
 import threading
@@ -59,6 +60,11 @@ class Kernel:
         # The copies that dropped recordings have left. A new one takes as long as fifty launches
         # do, and a solver makes a recording at every call.
         self.spares: list[Kernel] = []
+
+    @functools.cached_property
+    def twin(self) -> Kernel:
+        """For a launch that follows one of this kernel, so that each keeps its arguments."""
+        return Kernel(*self._declaration)
 
     def copy(self) -> Kernel:
         try:

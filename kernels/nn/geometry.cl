@@ -1,5 +1,5 @@
 // The im2col matrix of implicit GEMM, which is never stored. It has a row for each window of each
-// image, and a column for each tap of the filter and, within that, each channel.
+// image, and a column for each tap of the filter and each channel, in either order.
 // `Windows.geometry` fills this in.
 <%include file="/common/fast_quotient.cl"/>
 
@@ -10,7 +10,9 @@ typedef struct {
 typedef struct {
     long image_stride, channel_stride, down_stride, across_stride;
     Pair image, filter, stride, padding, dilation, counts;
-    Divisor windows, windows_across, channels, taps_across;
+    // A term is an outer index and an `inner` one. That is the tap if terms go `by_channel`.
+    Divisor windows, windows_across, inner, taps_across;
+    uint channels, by_channel;
 } Geometry;
 
 // Finds the offset of an entry of that matrix. Returns false if the entry lies in the padding.
@@ -19,7 +21,8 @@ INLINE bool find_pixel(Geometry g, uint window, uint term, long *offset)
     const uint image = quotient(window, g.windows), in_image = window - image * g.windows.value;
     const uint down = quotient(in_image, g.windows_across),
                across = in_image - down * g.windows_across.value;
-    const uint tap = quotient(term, g.channels), channel = term - tap * g.channels.value;
+    const uint outer = quotient(term, g.inner), inner = term - outer * g.inner.value;
+    const uint tap = g.by_channel ? inner : outer, channel = g.by_channel ? outer : inner;
     const uint tap_down = quotient(tap, g.taps_across),
                tap_across = tap - tap_down * g.taps_across.value;
 

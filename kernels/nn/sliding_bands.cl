@@ -196,7 +196,7 @@ void slide(LAYER_ARGUMENTS, Division d, global vector *memory)
 {
     HIDE_UNIFORM_LOOPS();
     const long worker = get_group_id(0), workers = get_num_groups(0);
-    const int taps = g.filter.down * g.filter.across, terms = HAS_WEIGHTS * taps * g.channels.value;
+    const int taps = g.filter.down * g.filter.across, terms = HAS_WEIGHTS * taps * g.channels;
     // Each vector of filters has its bias after the slab's weights.
     global vector *weights = memory + worker * d.worker_size;
     global vector *biases = weights + d.slab_filters / BLOCK * VECTORS_N * terms;
@@ -211,7 +211,7 @@ void slide(LAYER_ARGUMENTS, Division d, global vector *memory)
     global int *offsets = (global int *)(tile + d.tile_size);
     for (int i = 0; i < g.filter.down; i++)
         for (int j = 0; j < g.filter.across; j++)
-            for (uint c = 0; c < g.channels.value; c++)
+            for (uint c = 0; c < g.channels; c++)
                 offsets[c * layer.channel_step + (i * g.filter.across + j) * layer.tap_step] =
                     (c / WIDTH * d.plane + i * run.down_step + j * g.dilation.across) * WIDTH
                     + c % WIDTH;
@@ -227,7 +227,7 @@ void slide(LAYER_ARGUMENTS, Division d, global vector *memory)
         const int blocks = (filters + BLOCK - 1) / BLOCK;
         const int begin = band % d.bands * g.counts.down / d.bands,
                   end = (band % d.bands + 1) * g.counts.down / d.bands;
-        const long channel = first / layer.filters_in_group * g.channels.value;
+        const long channel = first / layer.filters_in_group * g.channels;
         global const stored_t *source =
             x + layer.x_offset + image * g.image_stride + channel * g.channel_stride;
         global stored_t *target =
@@ -246,7 +246,7 @@ void slide(LAYER_ARGUMENTS, Division d, global vector *memory)
             biases[i] = bias_from(bias, layer, filter);
         }
         if (!IN_PLACE && (band != staged_band || channel != staged_channel)) {
-            const int channels = (NARROW ? filters / layer.filters_in_group : 1) * g.channels.value;
+            const int channels = (NARROW ? filters / layer.filters_in_group : 1) * g.channels;
             const int rows = (end - begin - 1) * g.stride.down
                            + (g.filter.down - 1) * g.dilation.down + 1;
             for (int c = 0; c < channels; c += WIDTH) {

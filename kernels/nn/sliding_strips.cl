@@ -63,7 +63,7 @@ void slide(LAYER_ARGUMENTS, long blocks, long height)
     const uint across = in_image - band * g.windows_across.value, down = band * ITEMS;
     const bool is_active = image < layer.images && filter < layer.filters;
 
-    const int channels = LANEWISE ? 1 : g.channels.value;
+    const int channels = LANEWISE ? 1 : g.channels;
     const int top = down * g.stride.down - g.padding.down,
               left = across * g.stride.across - g.padding.across;
     const long first_channel =

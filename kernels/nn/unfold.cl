@@ -40,7 +40,7 @@ void unfold(global input_t *images, long images_offset, global input_t *columns,
 {
     const uint taps = g.filter.down * g.filter.across;
     const long in_line = FOLDS ? (long)g.image.down * g.image.across : g.windows.value;
-    const uint lines_each = g.channels.value * (FOLDS ? 1 : taps);
+    const uint lines_each = g.channels * (FOLDS ? 1 : taps);
     long index = get_group_id(0) * rounds * THREADS + get_local_id(0), line = -1, place = in_line;
     long image;
     uint within;
@@ -66,10 +66,8 @@ void unfold(global input_t *images, long images_offset, global input_t *columns,
                                   + (i.window * g.counts.across + j.window) * column_stride);
         store_input(images + index, sum);
 % else:
-        // The result has PyTorch's order: channels first, and taps within them.
         long offset;
-        const bool exists =
-            find_pixel(g, place, within % taps * g.channels.value + within / taps, &offset);
+        const bool exists = find_pixel(g, place, within, &offset);
         store_input(columns + index,
                     exists ? load_input(images + images_offset + image * g.image_stride + offset)
                            : ZERO);

@@ -13,8 +13,9 @@
             offset += f" + {length} / 32 * {size // 8}"
             offset = f"(({offset} + 15) & ~15u)" if needs_padding else offset
 
-    def start_of(stored, name):
-        return f"row + ({offset_of(stored, name)})"
+    def start_of(stored, name, skipped="0"):
+        """With the whole offset in 32 bits, a compiler keeps no pointer for each plane of a row."""
+        return f"row + ({offset_of(stored, name)} + {skipped})"
 
     def table_of(stored):
         return stored.table if stored.is_in_blocks else ()
@@ -22,19 +23,25 @@
     def is_signed(stored):
         return stored is INT8 or (stored.is_in_blocks and bits_of(stored) == 8)
 
-    def unpacked(stored, load, ones, single_bits):
-        """The expression for the codes at `block`, `piece` and `place`.
+    def loaded(stored, name, load):
+        """The expression for the part of a plane with the codes at `block`, `piece` and `place`."""
+        return {
+            8: f"{load}(row + 32 * (size_t)block + 16 * piece + place)",
+            4: f"{load}(row + 16 * (size_t)block + place)",
+            2: f"{load}({start_of(stored, name, 'block / 2 * 16 + place')})",
+            1: f"*(SPACE const uint *)({start_of(stored, name, '4 * block')})",
+        }[planes_of(stored)[name].bits]
 
-        `ones` has the lowest bit of each code's lane.
-        """
+    def unpacked(stored, part_of, ones, single_bits):
+        """The expression for those codes. `ones` has the lowest bit of each code's lane."""
         def field(name):
-            start, bits = start_of(stored, name), planes_of(stored)[name].bits
+            part, bits = part_of(name), planes_of(stored)[name].bits
             if bits == 8:
-                return f"{load}(row + 32 * (size_t)block + 16 * piece + place)"
+                return part
             shifted = {
-                4: f"{load}(row + 16 * (size_t)block + place) >> 4 * piece",
-                2: f"{load}({start} + block / 2 * 16 + place) >> (block % 2 * 4 + 2 * piece)",
-                1: f"{single_bits}(((SPACE const uint *)({start}))[block], 16 * piece + place)",
+                4: f"{part} >> 4 * piece",
+                2: f"{part} >> (block % 2 * 4 + 2 * piece)",
+                1: f"{single_bits}({part}, 16 * piece + place)",
             }
             return f"({shifted[bits]} & {hex(ones * (2**bits - 1))})"
 
@@ -78,9 +85,13 @@ INLINE uint ${name}_permuted(uint low, uint high, uint selectors)
 // code above 7. Each half of a table has one sign, so its magnitudes give zero for the other half.
 INLINE uint ${name}_four(uint codes, uint flipped)
 {
+    // prmt takes one constant. The assembler would move a second to a register before every use.
+    uint opaque_zero;
+    asm("mov.u32 %0, %%lanemask_lt;" : "=r"(opaque_zero));
+    opaque_zero >>= 31;
     return ${hex(bias_of(stored) * 0x01010101)}u
-        ${signs[0]} ${name}_permuted(${t[0]}, ${t[1]}, codes)
-         ${signs[1]} ${name}_permuted(${t[2]}, ${t[3]}, flipped);
+        ${signs[0]} ${name}_permuted(${t[0]} ^ opaque_zero, ${t[1]}, codes)
+         ${signs[1]} ${name}_permuted(${t[2]} ^ opaque_zero, ${t[3]}, flipped);
 }
 
 // All but the last instruction serve both pieces.
@@ -104,8 +115,8 @@ INLINE uint ${name}_piece(uint word, uint piece)
 
 ## Defines NAME_codes, which gives `count` codes of a row of `length` entries as floats. They start
 ## at a place in a piece that is a multiple of `count`. NAME_bytes gives them as unsigned bytes,
-## four to a word, and NAME_floats turns those into floats. With `keeps_zero`, a CPU's codes still
-## include the format's `zero`.
+## four to a word, in the two steps NAME_load and NAME_unpack; and NAME_floats turns those into
+## floats. With `keeps_zero`, a CPU's codes still include the format's `zero`.
 ## With `in_pairs`, four codes are two neighbours and the two that lie eight places further on.
 ##
 ## `capability` is that of an NVIDIA GPU whose compiler takes PTX.
@@ -117,6 +128,7 @@ INLINE uint ${name}_piece(uint word, uint piece)
     narrowed = f"({unit})" if count < 4 else ""
     capability = context.get("capability", 0)
     each_word = each_of("words", max(1, count // 4))
+    code_planes = [plane for plane in ("codes", "high") if plane in planes_of(stored)]
     listed = lambda numbers: ", ".join(map(str, numbers))
 %>
 #define ${name.upper()}_BIAS ${bias_of(stored)}
@@ -151,16 +163,35 @@ INLINE int${n} ${name}_bits_in_lanes(uint word, uint first)
 ${table_piece(name, stored, capability)}
 % endif
 
+typedef struct {
+% for plane in code_planes:
+    ${"uint" if planes_of(stored)[plane].bits == 1 else words} ${plane};
+% endfor
+} ${name}_packed;
+
+INLINE ${name}_packed ${name}_load(SPACE const uchar *row, uint length, uint block, uint piece,
+                                   uint place)
+{
+    const ${name}_packed parts = {
+        ${listed(loaded(stored, each, "UNIT_AT") for each in code_planes)}};
+    return parts;
+}
+
+INLINE ${words} ${name}_unpack(${name}_packed parts, uint block, uint piece, uint place)
+{
+% if table_of(stored):
+    const ${words} words = parts.codes;
+    return (${words})(${listed(f"{name}_piece({word}, piece)" for word in each_word)});
+% else:
+    return ${unpacked(stored, "parts.{}".format, 0x01010101, f"{name}_bits_in_bytes")}
+           ${"^ 0x80808080u" * is_signed(stored)};
+% endif
+}
+
 INLINE ${words} ${name}_bytes(SPACE const uchar *row, uint length, uint block, uint piece,
                               uint place)
 {
-% if table_of(stored):
-    const ${words} words = UNIT_AT(row + 16 * (size_t)block + place);
-    return (${words})(${listed(f"{name}_piece({word}, piece)" for word in each_word)});
-% else:
-    return ${unpacked(stored, "UNIT_AT", 0x01010101, f"{name}_bits_in_bytes")}
-           ${"^ 0x80808080u" * is_signed(stored)};
-% endif
+    return ${name}_unpack(${name}_load(row, length, block, piece, place), block, piece, place);
 }
 
 % if stored.kind is Kind.REAL:
@@ -206,7 +237,8 @@ INLINE float${n} ${name}_codes(SPACE const uchar *row, uint length, uint block, 
     // A CPU widens bytes as it loads them, which is quicker than doing so afterwards.
     #define WIDENED(address) \
         convert_int${n}(as_${"char" if is_signed(stored) else "uchar"}${n}(UNIT_AT(address)))
-    const int${n} lanes = ${unpacked(stored, "WIDENED", 1, f"{name}_bits_in_lanes")};
+    <% widened = lambda plane: loaded(stored, plane, "WIDENED") %>
+    const int${n} lanes = ${unpacked(stored, widened, 1, f"{name}_bits_in_lanes")};
     #undef WIDENED
     % if table_of(stored):
 #if defined(__clang__) && defined(__AVX512F__) && ${count} == 16
@@ -234,48 +266,53 @@ INLINE float${n} ${name}_codes(SPACE const uchar *row, uint length, uint block, 
 as_float${n}(${exponents} < 2 ? (${exponents} + 1) << 21 : (${exponents} - 1) << 23)\
 </%def>
 
-## Defines NAME_factors, for a block format. An entry of the piece is its code times the first
-## factor, less the second.
+## Defines NAME_factors, for a block format, and its two steps NAME_scales and NAME_factors_of. An
+## entry of the piece is its code times the first factor, less the second.
 <%def name="factors(name, stored, space='global')">
-INLINE float ${name}_half_at(${space} const uchar *halves, uint index)
+<%
+    each = stored.planes["scales"].size // 8
+    unit = {1: "uchar", 2: "ushort", 4: "uint"}[each]
+%>
+INLINE float2 ${name}_halves(uint pair)
 {
-% if loose_vectors:
     // PoCL has the CPU's own conversion only for vectors.
-    const ushort4 bits = ((${space} const ushort *)halves)[index];
-    return vload_half4(0, (const half *)&bits).x;
-% else:
-    return vload_half(index, (${space} const half *)halves);
-% endif
+    const uint2 bits = pair;
+    return vload_half4(0, (const half *)&bits).xy;
 }
 
-INLINE float2 ${name}_halves_at(${space} const uchar *pairs, uint index)
+// Returns the bits of a block's scales, and of its super-scales.
+INLINE uint2 ${name}_scales(${space} const uchar *row, uint length, uint block)
 {
-    const uint2 bits = ((${space} const uint *)pairs)[index];
-    return vload_half4(0, (const half *)&bits).xy;
+    uint2 bits = *(${space} const ${unit} *)(${start_of(stored, "scales", f"{each} * block")});
+% if stored.has_super_scales:
+    bits.y = *(${space} const uint *)(${start_of(stored, "super_scales", "block / 8 * 4")});
+% endif
+    return bits;
+}
+
+INLINE float2 ${name}_factors_of(uint2 bits, uint piece)
+{
+% if stored.has_super_scales:
+    <% size = stored.scale_bits %>
+    const uint multiples = bits.x${" >> 8 * piece" * (stored.group == 16)};
+    % if stored.has_minimums:
+    return ${name}_halves(bits.y)
+         * (float2)(multiples & ${2**size - 1}, multiples >> ${size} & ${2**size - 1});
+    % else:
+    return (float2)(${name}_halves(bits.y).x * (char)multiples, 0);
+    % endif
+% elif stored.has_minimums:
+    return ${name}_halves(bits.x);
+% elif stored.scale_bits == 16:
+    return (float2)(${name}_halves(bits.x).x, 0);
+% else:
+    return (float2)(${powers("bits.x")}, 0);
+% endif
 }
 
 INLINE float2 ${name}_factors(${space} const uchar *row, uint length, uint block, uint piece)
 {
-    ${space} const uchar *scales = ${start_of(stored, "scales")};
-    const uint group = ${"block" if stored.group == 32 else "2 * block + piece"};
-% if stored.has_super_scales:
-    ${space} const uchar *shared = ${start_of(stored, "super_scales")};
-    % if stored.has_minimums:
-    <% bits = stored.scale_bits %>
-    const uint multiples = ((${space} const ${"ushort" if bits == 8 else "uchar"} *)scales)[group];
-    return ${name}_halves_at(shared, block / 8)
-         * (float2)(multiples & ${2**bits - 1}, multiples >> ${bits});
-    % else:
-    return (float2)(${name}_half_at(shared, block / 8 * 2) * (char)scales[group], 0);
-    % endif
-% elif stored.has_minimums:
-    return ${name}_halves_at(scales, group);
-% elif stored.scale_bits == 16:
-    return (float2)(${name}_half_at(scales, group), 0);
-% else:
-    const uint exponent = scales[group];
-    return (float2)(${powers("exponent")}, 0);
-% endif
+    return ${name}_factors_of(${name}_scales(row, length, block), piece);
 }
 </%def>
 

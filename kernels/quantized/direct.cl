@@ -37,7 +37,6 @@ ${factors("weight", weights)}
 ${accessors("code", weights, element, "float", "float", 1)}
 % endif
 
-#define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 #define STEPS_IN_BLOCK (16 / SPAN)
 #define STEP_BYTES \
     (ITEMS_N * SPAN * ${sum(each.size for each in planes_of(weights).values())} / 128)
@@ -51,10 +50,10 @@ typedef struct {
 
 INLINE totals add_step(totals sum, const terms w[2], const terms x[2], const float2 factors[2])
 {
-    FOR_EACH(piece, 2) {
+    EACH(piece, 2) {
     % if width == 1 and not loose_vectors:
         const union { terms whole; int word[SPAN / 4]; } a = {w[piece]}, b = {x[piece]};
-        FOR_EACH(i, SPAN / 4) sum = dot_bytes(a.word[i], b.word[i], sum);
+        EACH(i, SPAN / 4) sum = dot_bytes(a.word[i], b.word[i], sum);
     % else:
 #if defined(__clang__) && defined(__AVX2__) && SPAN == 16 && WIDTH == 8
         // This gives the sums of pairs of products, and the compiler does not find it by itself.
@@ -109,7 +108,7 @@ INLINE Tile multiply_tile(global const x_t *xs[ITEMS_M], global const uchar *row
                           uint blocks, uint share, uint shares)
 {
     totals sums[ITEMS_M][ITEMS_N];
-    FOR_EACH(i, ITEMS_M) FOR_EACH(j, ITEMS_N) sums[i][j] = 0;
+    EACH(i, ITEMS_M) EACH(j, ITEMS_N) sums[i][j] = 0;
 % if in_runs:
     Run runs[ITEMS_N];
 % endif
@@ -118,17 +117,17 @@ INLINE Tile multiply_tile(global const x_t *xs[ITEMS_M], global const uchar *row
         const uint block = step / STEPS_IN_BLOCK, place = step % STEPS_IN_BLOCK * SPAN;
 % if in_runs:
         if (step % (8 * STEPS_IN_BLOCK) == 0)
-            FOR_EACH(j, ITEMS_N) find_run(runs + j, rows[j], length, block);
+            EACH(j, ITEMS_N) find_run(runs + j, rows[j], length, block);
 % endif
         // A CPU's own prefetcher is slow to find many short streams. The next tile is one long one.
-        FOR_EACH(line, (STEP_BYTES + 63) / 64)
+        EACH(line, (STEP_BYTES + 63) / 64)
             PREFETCH(next + (size_t)step * STEP_BYTES + 64 * line);
         terms x[ITEMS_M][2];
-        FOR_EACH(i, ITEMS_M) FOR_EACH(piece, 2)
+        EACH(i, ITEMS_M) EACH(piece, 2)
             x[i][piece] = load_x_vector(xs[i] + 32 * (size_t)block + place + 16 * piece);
-        FOR_EACH(j, ITEMS_N) {
+        EACH(j, ITEMS_N) {
             terms w[2];
-            FOR_EACH(piece, 2)
+            EACH(piece, 2)
 % if sums_integers:
                 w[piece] = load_x_vector(
                     (global const char *)rows[j] + 32 * (size_t)block + place + 16 * piece);
@@ -137,23 +136,23 @@ INLINE Tile multiply_tile(global const x_t *xs[ITEMS_M], global const uchar *row
 % endif
             float2 factors[2] = {0, 0};
 % if in_runs:
-            FOR_EACH(piece, 2) factors[piece] = factors_in(runs + j, block, piece);
+            EACH(piece, 2) factors[piece] = factors_in(runs + j, block, piece);
 % elif in_blocks:
-            FOR_EACH(piece, 2) factors[piece] = weight_factors(rows[j], length, block, piece);
+            EACH(piece, 2) factors[piece] = weight_factors(rows[j], length, block, piece);
 % endif
-            FOR_EACH(i, ITEMS_M) sums[i][j] = add_step(sums[i][j], w, x[i], factors);
+            EACH(i, ITEMS_M) sums[i][j] = add_step(sums[i][j], w, x[i], factors);
         }
     }
 
     Tile tile;
-    FOR_EACH(i, ITEMS_M) FOR_EACH(j, ITEMS_N) {
+    EACH(i, ITEMS_M) EACH(j, ITEMS_N) {
         const union { totals whole; total lane[WIDTH]; } lanes = {sums[i][j]};
         tile.sum[i * ITEMS_N + j] = 0;
-        FOR_EACH(lane, WIDTH) tile.sum[i * ITEMS_N + j] += lanes.lane[lane];
+        EACH(lane, WIDTH) tile.sum[i * ITEMS_N + j] += lanes.lane[lane];
     }
 % if not in_blocks:
     for (uint k = 32 * blocks + share; k < length; k += shares)
-        FOR_EACH(i, ITEMS_M) FOR_EACH(j, ITEMS_N)
+        EACH(i, ITEMS_M) EACH(j, ITEMS_N)
             tile.sum[i * ITEMS_N + j] += (total)(
                 load_x(xs[i] + k) * (load_code((global const code_t *)rows[j] + k) - zeros[j]));
 % endif
@@ -184,9 +183,9 @@ void multiply(global const x_t *x, Layout x_layout, global const uchar *w, Layou
         global const x_t *xs[ITEMS_M];
         global const uchar *rows[ITEMS_N];
         float zeros[ITEMS_N];
-        FOR_EACH(i, ITEMS_M)
+        EACH(i, ITEMS_M)
             xs[i] = x + x_layout.offset + min(top + i, m - 1) * x_layout.row_stride;
-        FOR_EACH(j, ITEMS_N) {
+        EACH(j, ITEMS_N) {
             const int row = min(left + j, n - 1);
             rows[j] = w + w_layout.offset + row * w_layout.row_stride;
             zeros[j] = HAS_ZERO_POINTS ? zero_points[zeros_offset + row * zeros_stride] : 0;
@@ -195,12 +194,12 @@ void multiply(global const x_t *x, Layout x_layout, global const uchar *w, Layou
                                   w_layout.columns, blocks, share, shares);
         FOR_EACH_PARTNER(team, distance) {
             TRADE(team, distance, Tile, tile, other);
-            FOR_EACH(e, ITEMS_M * ITEMS_N) tile.sum[e] += other.sum[e];
+            EACH(e, ITEMS_M * ITEMS_N) tile.sum[e] += other.sum[e];
         }
         #pragma unroll 1
         for (uint own = share; own < ITEMS_M * ITEMS_N; own += shares) {
             total sum = 0;
-            FOR_EACH(e, ITEMS_M * ITEMS_N) sum = e == own ? tile.sum[e] : sum;
+            EACH(e, ITEMS_M * ITEMS_N) sum = e == own ? tile.sum[e] : sum;
             write_entry(c, top + own / ITEMS_N, left + own % ITEMS_N, REDUCED(c, uint, sum));
         }
     }

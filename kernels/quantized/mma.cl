@@ -9,10 +9,6 @@
 //
 // A lane gives mma four neighbouring terms of each operand. Their order is not the one that mma
 // names, which does not matter to a sum.
-//
-// With a TILE_M under 8, the spare columns of the second operand keep the sums of lanes apart: each
-// lane of a quad has two columns, and all others are zero at its terms. So a lane takes a whole
-// block, with one 16-byte load and one scale for 32 entries, where otherwise it has one for 8.
 <%include file="/common/vectors.cl"/>
 <%include file="/common/layout.cl"/>
 <%include file="/common/write_matrix.cl"/>
@@ -25,44 +21,23 @@
 <%
     in_blocks = weights.is_in_blocks
     has_minimums = in_blocks and weights.has_minimums
-    by_lanes = tile_m < 8
 %>
 ${codes("weight", weights, 4, "local")}
-% if by_lanes:
-${codes("piece", weights, 16, "local")}
-% endif
 ${pairs("weight", weights)}
 % if in_blocks:
 ${factors("weight", weights, "local")}
 % endif
 
-#define FOR_EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 #define THREADS (32 * WARPS_N * WARPS_K)
 #define TILE_N (WARPS_N * WARP_N)
-// A quad takes so many blocks at a time, an instruction so many rows of X, and a lane so many words
-// of each piece.
-#define QUAD_BLOCKS ${4 if by_lanes else 1}
-#define MMA_ROWS (8 / QUAD_BLOCKS)
-#define WORDS QUAD_BLOCKS
 #define PIECES_TO_A_SCALE ${weights.group // 16 if in_blocks else 2}
-#define MMAS_M (TILE_M / MMA_ROWS)
+#define MMAS_M (TILE_M / 8)
 #define MMAS_N (WARP_N / 16)
-#define WARP_STEPS (STAGE_TERMS / 32 / WARPS_K / QUAD_BLOCKS)
+#define WARP_STEPS (STAGE_TERMS / 32 / WARPS_K)
 #define STAGE_BYTES (TILE_N * W_PITCH + X_ROWS * X_PITCH)
 #define SUMS_PITCH (TILE_N + 4)
 
 ${fetch_rows(weights, stage_terms, "THREADS")}
-
-// Gives zeros where it is not wanted. Those lanes take none of the banks' time.
-INLINE uint4 load_four_if(bool is_wanted, uint address)
-{
-    uint a = 0, b = 0, c = 0, d = 0;
-    asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; "
-                 "@p ld.shared.v4.b32 {%0, %1, %2, %3}, [%4]; }"
-                 : "+r"(a), "+r"(b), "+r"(c), "+r"(d) : "r"(address), "r"((uint)is_wanted)
-                 : "memory");
-    return (uint4)(a, b, c, d);
-}
 
 INLINE void fetch_stage(uint to, global const ushort *x, long x_stride, int x_rows,
                         global const uchar *w, Layout layout, int w_rows, uint k, uint terms)
@@ -78,64 +53,44 @@ INLINE void multiply_block(local const uchar *w, local const uchar *x, uint bloc
                            const float zeros[MMAS_N][2], float sums[MMAS_N][MMAS_M][4])
 {
     const uint lane = get_local_id(0) % 32;
-    uint held[MMAS_M][2][2 * WORDS];
-    FOR_EACH(i, MMAS_M) FOR_EACH(piece, 2) {
-        local const uchar *own = x + MMA_ROWS * i * X_PITCH + 64 * block + 32 * piece;
-% if by_lanes:
-        FOR_EACH(part, 2) {
-            const uint4 terms = load_four_if(lane / 8 == lane % 4, local_address(own + 16 * part));
-    % for at in range(4):
-            held[i][piece][4 * part + ${at}] = terms.s${at};
-    % endfor
-        }
-% else:
-        const uint2 terms = *(local const uint2 *)(own + lane % 4 * 8);
+    uint held[MMAS_M][2][2];
+    EACH(i, MMAS_M) EACH(piece, 2) {
+        const uint2 terms =
+            *(local const uint2 *)(x + 8 * i * X_PITCH + 64 * block + 32 * piece + lane % 4 * 8);
         held[i][piece][0] = terms.x;
         held[i][piece][1] = terms.y;
-% endif
     }
 % if has_minimums:
     const uint ones[2] = {pack_pair(1, 1), pack_pair(1, 1)};
     float totals[MMAS_M][2][4] = {{{0}}};
-    FOR_EACH(i, MMAS_M) FOR_EACH(piece, 2) FOR_EACH(word, WORDS)
-        mma(totals[i][piece / PIECES_TO_A_SCALE], ones, ones, held[i][piece] + 2 * word);
+    EACH(i, MMAS_M) EACH(piece, 2)
+        mma(totals[i][piece / PIECES_TO_A_SCALE], ones, ones, held[i][piece]);
 % endif
-    FOR_EACH(j, MMAS_N) {
+    EACH(j, MMAS_N) {
         #define ROW(side) (w + (16 * j + 8 * (side)) * W_PITCH)
-        uint pairs[2][2][2 * WORDS];
-        FOR_EACH(piece, 2) FOR_EACH(side, 2) {
-% if by_lanes:
-            const uint4 bytes = piece_bytes(ROW(side), STAGE_TERMS, block, piece, 0);
-            const uint words[4] = {bytes.x, bytes.y, bytes.z, bytes.w};
-% else:
-            const uint words[1] =
-                {weight_bytes(ROW(side), STAGE_TERMS, block, piece, lane % 4 * 4)};
-% endif
-            FOR_EACH(word, WORDS) {
-                const uint2 own = weight_pairs(words[word], zeros[j][side]);
-                pairs[piece][side][2 * word] = own.x;
-                pairs[piece][side][2 * word + 1] = own.y;
-            }
+        uint pairs[2][2][2];
+        EACH(piece, 2) EACH(side, 2) {
+            const uint bytes = weight_bytes(ROW(side), STAGE_TERMS, block, piece, lane % 4 * 4);
+            const uint2 own = weight_pairs(bytes, zeros[j][side]);
+            pairs[piece][side][0] = own.x;
+            pairs[piece][side][1] = own.y;
         }
-        #define MULTIPLY(sum, piece)                                               \
-            FOR_EACH(word, WORDS)                                                  \
-                mma(sum, pairs[piece][0] + 2 * word, pairs[piece][1] + 2 * word,   \
-                    held[i][piece] + 2 * word)
+        #define MULTIPLY(sum, piece) mma(sum, pairs[piece][0], pairs[piece][1], held[i][piece])
 % if in_blocks:
-        FOR_EACH(group, 2 / PIECES_TO_A_SCALE) {
+        EACH(group, 2 / PIECES_TO_A_SCALE) {
             const float2 factors[2] = {weight_factors(ROW(0), STAGE_TERMS, block, group),
                                        weight_factors(ROW(1), STAGE_TERMS, block, group)};
-            FOR_EACH(i, MMAS_M) {
+            EACH(i, MMAS_M) {
                 float part[4] = {0};
-                FOR_EACH(p, PIECES_TO_A_SCALE) MULTIPLY(part, group + p);
-                FOR_EACH(e, 4) sums[j][i][e] += factors[e / 2].x * part[e];
+                EACH(p, PIECES_TO_A_SCALE) MULTIPLY(part, group + p);
+                EACH(e, 4) sums[j][i][e] += factors[e / 2].x * part[e];
     % if has_minimums:
-                FOR_EACH(e, 4) sums[j][i][e] -= factors[e / 2].y * totals[i][group][e];
+                EACH(e, 4) sums[j][i][e] -= factors[e / 2].y * totals[i][group][e];
     % endif
             }
         }
 % else:
-        FOR_EACH(piece, 2) FOR_EACH(i, MMAS_M) MULTIPLY(sums[j][i], piece);
+        EACH(piece, 2) EACH(i, MMAS_M) MULTIPLY(sums[j][i], piece);
 % endif
     }
 }
@@ -148,9 +103,7 @@ void multiply(global const ushort *x, Layout x_layout, global const uchar *w, La
 {
     local uchar memory[LOCAL_BYTES] __attribute__((aligned(16)));
     const uint thread = get_local_id(0), lane = thread % 32;
-    // Two quads load 16 bytes a lane together. Rows four apart have no bank conflicts then.
-    const uint quad_row = QUAD_BLOCKS > 1 ? lane / 8 + (lane & 4) : lane / 4;
-    const uint own_n = thread / 32 % WARPS_N * WARP_N + quad_row, own_k = thread / 32 / WARPS_N;
+    const uint own_n = thread / 32 % WARPS_N * WARP_N + lane / 4, own_k = thread / 32 / WARPS_N;
     const int m = x_layout.rows, n = w_layout.rows;
     const uint slice = (uint)get_group_id(0) % (uint)slices,
                tile = (uint)get_group_id(0) / (uint)slices;
@@ -163,7 +116,7 @@ void multiply(global const ushort *x, Layout x_layout, global const uchar *w, La
     w += w_layout.offset + left * w_layout.row_stride;
 
     float zeros[MMAS_N][2], sums[MMAS_N][MMAS_M][4] = {{{0}}};
-    FOR_EACH(j, MMAS_N) FOR_EACH(side, 2) {
+    EACH(j, MMAS_N) EACH(side, 2) {
         const int row = min(left + (int)own_n + 16 * j + 8 * side, n - 1);
         zeros[j][side] = HAS_ZERO_POINTS ? zero_points[zeros_offset + row * zeros_stride] : 0;
     }
@@ -183,11 +136,10 @@ void multiply(global const ushort *x, Layout x_layout, global const uchar *w, La
         commit_copies();
         if (k >= begin + (STAGES - 1) * STAGE_TERMS) {
             local const uchar *stage = memory + used * STAGE_BYTES;
-            FOR_EACH(step, WARP_STEPS)
+            EACH(step, WARP_STEPS)
                 multiply_block(stage + own_n * W_PITCH,
-                               stage + TILE_N * W_PITCH + lane / 4 % MMA_ROWS % X_ROWS * X_PITCH,
-                               (own_k * WARP_STEPS + step) * QUAD_BLOCKS + lane % QUAD_BLOCKS,
-                               zeros, sums);
+                               stage + TILE_N * W_PITCH + lane / 4 % X_ROWS * X_PITCH,
+                               own_k * WARP_STEPS + step, zeros, sums);
         }
         filled = used;
         used = used == STAGES - 1 ? 0 : used + 1;
@@ -195,21 +147,16 @@ void multiply(global const ushort *x, Layout x_layout, global const uchar *w, La
 
     barrier(CLK_LOCAL_MEM_FENCE);
     local float *shares = (local float *)memory;
-    FOR_EACH(j, MMAS_N) FOR_EACH(i, MMAS_M) FOR_EACH(e, 4) {
-        float sum = sums[j][i][e];
-% if by_lanes:
-        FOR_EACH(bit, 2) sum += from_lane(sum, lane ^ 1 << bit);
-% endif
-        const uint row = MMA_ROWS * i + lane * 2 % MMA_ROWS + e % 2;
-        if (lane % QUAD_BLOCKS == 0)
-            shares[(own_k * TILE_M + row) * SUMS_PITCH + own_n + 16 * j + e / 2 * 8] = sum;
+    EACH(j, MMAS_N) EACH(i, MMAS_M) EACH(e, 4) {
+        const uint row = 8 * i + lane % 4 * 2 + e % 2;
+        shares[(own_k * TILE_M + row) * SUMS_PITCH + own_n + 16 * j + e / 2 * 8] = sums[j][i][e];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     const Output c =
         output_at(c_buffer, c_layout, slice, VALUE_OF(alpha), VALUE_OF(beta) EPILOGUE_VALUES);
     for (uint at = thread; at < min(m - top, TILE_M) * TILE_N; at += THREADS) {
         float sum = 0;
-        FOR_EACH(share, WARPS_K)
+        EACH(share, WARPS_K)
             sum += shares[(share * TILE_M + at / TILE_N) * SUMS_PITCH + at % TILE_N];
         write_entry(c, top + at / TILE_N, left + at % TILE_N, sum);
     }

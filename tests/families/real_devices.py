@@ -151,6 +151,7 @@ class Planned(NamedTuple):
 
 
 NO_KERNEL = SimpleNamespace(handle=SimpleNamespace(int_ptr=0))
+NO_KERNEL.twin = NO_KERNEL
 
 
 class _PlannedError(Exception):

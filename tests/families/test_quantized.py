@@ -20,10 +20,10 @@ CASES = [
     Case("float8_linear", FLOAT32, (1024,) * 3),
     Case("int8_linear", FLOAT16, (1024,) * 3),
 ]
-MMA, DIRECT, HOPPER = "quantized_mma", "quantized_direct", "quantized_hopper"
+ROW, MMA, DIRECT, HOPPER = (f"quantized_{name}" for name in ("row", "mma", "direct", "hopper"))
 FIRST_LAUNCHES = {
-    "H100": [MMA, DIRECT, HOPPER, HOPPER, "gemm_hopper_float8", "gemm_hopper_int8"],
-    "RTX 3080": [MMA, DIRECT, MMA, PANEL, "gemm_tiled", "gemm_mma_int8"],
+    "H100": [ROW, DIRECT, HOPPER, HOPPER, "gemm_hopper_float8", "gemm_hopper_int8"],
+    "RTX 3080": [ROW, DIRECT, MMA, PANEL, "gemm_tiled", "gemm_mma_int8"],
     "Arc A770": [DIRECT, DIRECT, *["gemm_tiled"] * 3, "gemm_matrix_int8"],
 }
 
@@ -69,12 +69,12 @@ def test_every_format_on_tensor_cores(name, element, device, queue, rng):
 
 
 @pytest.mark.parametrize("element", [FLOAT16, BFLOAT16], ids=str)
-def test_every_format_with_a_block_to_a_lane(element, device, queue, rng):
+def test_every_format_times_one_row(element, device, queue, rng):
     for format in FORMATS:
-        size = int(rng.integers(1, 6)), int(rng.integers(1, 3000)), 16 * int(rng.integers(1, 400))
+        size = 1, int(rng.integers(1, 3000)), 32 * int(rng.integers(1, 200))
         case = Case("quantized_linear", element, size, format, True)
-        parameters = random_point(MMA, element, device, rng) | {"tile_m": int(rng.choice([2, 4]))}
-        with forced(MMA, parameters):
+        parameters = random_point(ROW, element, device, rng)
+        with forced(ROW, parameters):
             assert Trial(case, queue).fault() is None, (str(case), parameters)
 
 

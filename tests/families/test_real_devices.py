@@ -191,6 +191,6 @@ def test_a_call_runs_only_the_self_checks_that_it_needs(pretend):
     assert {name for name in asked if "KiB" not in name} == {"wgmma with TMA in bf16"}
 
 
-@pytest.mark.parametrize(("name", "count"), [("H100", 24), ("RTX 4090", 15), ("T4", 4)])
+@pytest.mark.parametrize(("name", "count"), [("H100", 26), ("RTX 4090", 17), ("T4", 4)])
 def test_the_self_checks_that_a_card_is_shown_with(name, count, device):
     assert len({check.name for check in self_checks_for(as_card(device, name))}) == count

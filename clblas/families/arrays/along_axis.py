@@ -19,6 +19,7 @@ from clblas.dispatch.family import (
     fits_group,
     fits_local_memory,
     groups_worth_trying,
+    largest_group,
     powers_of_two,
     useful_group,
 )
@@ -70,7 +71,10 @@ class AxisProblem(NamedTuple):
 
 P = TypeVar("P", bound=Problem)
 # A GPU's work-item makes so many loads in the time that the launch to join slices would take.
-_LOADS_IN_A_LAUNCH = 64
+# Where a work-group reads one sector of each row, it gets through fewer.
+_LOADS_IN_A_LAUNCH, _SECTORS_IN_A_LAUNCH = 64, 12
+# An array of this size is likely to be in a GPU's cache, where reading a sector wastes nothing.
+_CACHED_BYTES, _SECTOR_BYTES = 2**25, 32
 
 
 class LineReduction(Family[P]):
@@ -114,18 +118,19 @@ class AlongAxis(LineReduction[AxisProblem]):
 
     def run(self, plan: Plan, problem: AxisProblem, p: Parameters) -> None:
         x, device = problem.x, plan.device
-        walk = Walk.through(plan, x, p, INDEX if problem.kind in INDEX_KINDS else problem.work)
-        lines, steps = x.shape[0] * walk.across, walk.steps
-        shares = min(walk.largest_team, 2 ** max(0, (steps // p.vectors_each).bit_length() - 1))
-        teams = p.threads // shares
-        wanted = p.groups_per_unit * device.compute_units * teams // lines
-        waking = ceil_div(device.profile.waking_bytes, walk.width * x.element.size)
-        # Slices of one vector could leave as many states as the line has entries.
-        least = max(waking, shares * p.vectors_each, 2)
-        slices = max(1, min(wanted, steps // least))
-        if device.profile.has_warps and steps <= _LOADS_IN_A_LAUNCH * shares:
-            slices = 1
-        if problem.kind in ("softmax", "log_softmax", "logsumexp"):
+        traded = INDEX if problem.kind in INDEX_KINDS else problem.work
+        walk = Walk.through(plan, x, p, traded)
+        is_softmax = problem.kind in ("softmax", "log_softmax", "logsumexp")
+        if not is_softmax and (threads := _group_for_whole_lines(walk, p, x)):
+            p = Parameters(p, threads=threads)
+            plan.report_fitted(p)
+            walk = Walk.through(plan, x, p, traded)
+            shares, slices = _spread_out(walk, p, x), 1
+        else:
+            shares = _team_size(walk, p, x)
+            slices = _slices(walk, p, x, shares)
+        lines, steps, teams = x.shape[0] * walk.across, walk.steps, p.threads // shares
+        if is_softmax:
             # Slices cost a launch, and a pass that whole lines would find in the cache.
             is_idle = ceil_div(lines, teams) < device.compute_units
             _softmax(plan, problem, p, walk, shares, slices if is_idle else 1)
@@ -136,6 +141,55 @@ class AlongAxis(LineReduction[AxisProblem]):
         # A few streams too many cost less than the states of a few slices.
         chain *= 4 if has_streams and steps <= 4 * chain else 1
         _reduce(plan, problem, p, walk, shares, max(slices, ceil_div(steps, shares * chain)))
+
+
+def _group_for_whole_lines(walk: Walk, p: Parameters, x: View) -> int | None:
+    """A GPU's work-group that reduces whole lines in less time than a second launch would take."""
+    device, lines = walk.device, x.shape[0] * walk.across
+    if not device.profile.has_warps or x.size * x.element.size > _CACHED_BYTES:
+        return None
+    threads, has_few_lines = p.threads, lines <= device.compute_units * _least_teams(walk, x)
+    # Only NVIDIA's cards are known to do well with larger work-groups.
+    if device.compute_capability and has_few_lines and walk.steps > 8 * threads:
+        threads = largest_group(device, 1024)
+    loads = _LOADS_IN_A_LAUNCH if walk.along_n else _SECTORS_IN_A_LAUNCH
+    return threads if walk.steps <= loads * threads else None
+
+
+def _least_teams(walk: Walk, x: View) -> int:
+    return 1 if walk.along_n else ceil_div(_SECTOR_BYTES, walk.width * x.element.size)
+
+
+def _team_size(walk: Walk, p: Parameters, x: View) -> int:
+    shares = min(walk.largest_team, 2 ** max(0, (walk.steps // p.vectors_each).bit_length() - 1))
+    profile, lines = walk.device.profile, x.shape[0] * walk.across
+    is_busy = lines * shares >= 2 * profile.busy_threads * walk.device.compute_units
+    # A team beyond a warp meets at barriers, so its work-items need more to do.
+    if walk.along_n and shares > profile.warp_size and is_busy:
+        return shares // 2 if walk.steps < 2 * p.vectors_each * shares else shares
+    return shares
+
+
+def _spread_out(walk: Walk, p: Parameters, x: View) -> int:
+    """Larger teams leave a work-group fewer columns, so that more compute units get one."""
+    shares, lines = _team_size(walk, p, x), x.shape[0] * walk.across
+    while (
+        2 * shares * _least_teams(walk, x) <= walk.threads
+        and lines * shares < walk.device.compute_units * walk.threads
+        and walk.steps >= p.vectors_each * shares
+    ):
+        shares *= 2
+    return shares
+
+
+def _slices(walk: Walk, p: Parameters, x: View, shares: int) -> int:
+    device, lines = walk.device, x.shape[0] * walk.across
+    if device.profile.has_warps and walk.steps <= _LOADS_IN_A_LAUNCH * shares:
+        return 1
+    wanted = p.groups_per_unit * device.compute_units * (p.threads // shares) // lines
+    waking = ceil_div(device.profile.waking_bytes, walk.width * x.element.size)
+    # Slices of one vector could leave as many states as the line has entries.
+    return max(1, min(wanted, walk.steps // max(waking, shares * p.vectors_each, 2)))
 
 
 def _reduce(

@@ -51,6 +51,9 @@ from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
+# A sum of up to so many bytes of terms is a shallow one.
+_SHALLOW_BYTES = 640
+
 
 class _Access(NamedTuple):
     """How the kernel copies an operand whose columns are the terms of the sum."""
@@ -172,13 +175,17 @@ class MmaGemm(Family[Product]):
     def _tiles(
         self, problem: Product, p: Parameters, device: Device, copied: Copied
     ) -> tuple[dict[Shape, Parameters], dict[Shape, Occupancy]]:
-        (m, n, _, batch), element = problem.size, self._tiled_as(problem.element)
+        (m, n, k, batch), element = problem.size, self._tiled_as(problem.element)
         shifts = _is_shifted(problem.a) and not copied[0], _is_shifted(problem.b) and not copied[1]
+        is_long_batch = batch >= device.compute_units
+        is_shallow = k * element.size <= _SHALLOW_BYTES and not (
+            is_long_batch or element.is_complex or is_launch_bound(problem)
+        )
         return tiles.tiles_for(
             tuple(p.items()),
             is_forced(self.name, "tile_m", "tile_n"),
             tiles.room_for(m, n),
-            tiles.Traits(shifts, problem.geometry is not None, batch >= device.compute_units),
+            tiles.Traits(shifts, problem.geometry is not None, is_long_batch, is_shallow),
             element,
             device,
             self._arithmetic(element),

@@ -36,6 +36,8 @@ class Traits(NamedTuple):
     has_windows: bool = False
     # Such a batch keeps all schedulers busy, however few warps a tile has.
     is_long_batch: bool = False
+    # Starting and storing a tile then take about as long as its sums.
+    is_shallow: bool = False
 
 
 def warps(p: Parameters) -> int:
@@ -96,7 +98,9 @@ def tiles_for(
         # Copies through registers wait for their loads, and only other tiles can hide that.
         is_fit = warps(cut) >= min(warps(tuned), _WARP_SCHEDULERS) and not is_shifted
     if is_alone or is_fit:
-        tiles[cut.tile_m, cut.tile_n] = cut
+        # An entry for convolution has been tuned on long sums.
+        is_restaged = traits.is_shallow and traits.has_windows and not is_alone
+        tiles[cut.tile_m, cut.tile_n] = _shallow(cut, element) if is_restaged else cut
     # Only the 16-bit types have registers to spare for warps of 64x64.
     widest = 256 if element.size == 2 and not traits.is_long_batch else 128
     largest = 128 * (64 if is_shifted or traits.has_windows else widest)
@@ -105,6 +109,7 @@ def tiles_for(
     fitting = [(m, n) for m, n in _STANDARD_SHAPES if m <= room[0] and n <= room[1]]
     for shape in () if is_alone else fitting or [(_LEAST_WARP, _LEAST_WARP)]:
         p = _standard(shape, tuned, element, arithmetic, is_shifted)
+        p = _shallow(p, element) if traits.is_shallow and not is_shifted else p
         if shape[0] * shape[1] <= largest and local_bytes(p, element) <= local_limit(device):
             tiles.setdefault(shape, p)
     return tiles, {
@@ -151,6 +156,14 @@ def _standard(
         p["load_ahead"] = int(not is_shifted)
     p["mma_k"] = 4 if arithmetic == "f64" and element is not FLOAT32 else 8
     return p
+
+
+def _shallow(p: Parameters, element: Element) -> Parameters:
+    """Only other resident tiles can hide a tile's start and its stores. These leave them room."""
+    mma_k = min(p.mma_k, 64 // element.size)
+    return Parameters(
+        p, stage_bytes=64, stages=3 if element.size == 2 else 4, load_ahead=0, mma_k=mma_k
+    )
 
 
 def _all_registers(p: Parameters, traits: Traits, element: Element, arithmetic: str) -> int:

@@ -163,7 +163,9 @@ def multiply(plan: Plan, product: Product, precision: str | None = None) -> None
         _multiply_vector(plan, product.transposed() if product.c.rows == 1 else product)
     elif loose and product.depth and not loose.families[-1].missing(plan.device, product.element):
         loose(plan, product)
-    elif precision == "int8" and _OZAKI.is_wanted(product, plan.device):
+    elif precision == "int8" and _OZAKI.is_wanted(
+        product, plan.device, is_forced=bool(GEMM_OZAKI.overrides(product.element))
+    ):
         for block in in_blocks(plan, product):
             GEMM_OZAKI(plan, block)
     else:

@@ -27,7 +27,7 @@ from clblas.dispatch.family import (
     round_up,
     useful_group,
 )
-from clblas.dispatch.operation import Operation, active_overrides
+from clblas.dispatch.operation import Operation
 from clblas.families.common import simd
 from clblas.families.gemm.moduli import MODULI
 from clblas.families.gemm.operands import filled_in
@@ -90,11 +90,11 @@ class OzakiGemm(Family[Product]):
             return False
         return problem.depth > 0 and (c.rows == c.columns or not c.flags & TRIANGLE)
 
-    def is_wanted(self, problem: Product, device: Device) -> bool:
+    def is_wanted(self, problem: Product, device: Device, *, is_forced: bool) -> bool:
         """Whether it serves a product that asks for int8. An override skips the limits on size."""
         if self.lacks(device, problem.element) or not self.accepts(problem, device):
             return False
-        if any(override.family == self for override in active_overrides.get()):
+        if is_forced:
             return True
         (m, n, k, _), profile = problem.size, device.profile
         side = _LEAST_SIDE_WITH_FAST_FLOAT64 if profile.has_fast_float64 else _LEAST_SIDE

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from clblas.core.elements import Element
 from clblas.core.symbols import least, most
@@ -115,29 +115,16 @@ class GeneralMatvec(Family[Matvec]):
         return device.profile.has_warps
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
-        device, (lines, length, action), width = plan.device, problem.size, p.vector_width
-        if action == AS_ROWS:
-            has_vectors = simd.has_vector_rows(problem.x.as_row(), width, device)
-            width = width if has_vectors and _is_dense(problem, width) else 1
-            sums, terms = lines, ceil_div(length, width)
-            # Teams grow with the rows, slowly beyond `shares`. The smallest read whole sectors.
-            p = Parameters(p, threads=min(p.threads, _SAFE_GROUP))
-            shares, least_across = min(p.threads, 4), 1
-            while shares < p.threads and terms >= (8 if shares < p.shares else 32) * shares:
-                shares *= 2
-        else:
-            sums, terms, shares = ceil_div(length, width), lines, p.shares
-            least_across = ceil_div(_SECTOR_BYTES, width * problem.element.size)
-            while shares > 1 and terms < 8 * shares:
-                shares //= 2
-        p = Parameters(p, shares=shares, vector_width=width)
-
-        busy, slices = device.profile.busy_threads * device.compute_units, 1
+        device, (lines, length, action) = plan.device, problem.size
+        p, sums, terms, least_across = (_by_rows if action == AS_ROWS else _by_columns)(
+            problem, p, device
+        )
+        busy, slices = _busy_threads(device), 1
         is_slow = (
             terms * least_across > _LONG_STRIP
             or lines * length * problem.element.size > _BRIEF_BYTES
         )
-        if is_slow and sums * shares < busy:
+        if is_slow and sums * p.shares < busy:
             # Slices keep the device busy, so a work-group can read long runs of each line.
             across = 1 if action == AS_ROWS else min(p.threads, device.profile.warp_size)
             while across >= 2 * sums:
@@ -147,10 +134,53 @@ class GeneralMatvec(Family[Matvec]):
             slices = least(wanted, terms // (2 * p.unroll * p.shares))
         else:
             p = _keeping_busy(self, device, problem, p, sums, terms, least_across)
-        if width > 1 and (action == AS_ROWS or slices > 1):
+        if p.vector_width > 1 and (action == AS_ROWS or slices > 1):
             # More vectors in flight would cost work-groups their registers.
             p = Parameters(p, unroll=min(p.unroll, 4))
-        _launch(plan, problem, p, width, most(1, slices))
+        _launch(plan, problem, p, p.vector_width, most(1, slices))
+
+
+class _Teams(NamedTuple):
+    """How a general matrix's sums are shared out. Sums and terms count vectors."""
+
+    parameters: Parameters
+    sums: int
+    terms: int
+    # The sums that a work-group must have, to read whole sectors.
+    least_across: int
+
+
+def _by_rows(problem: Matvec, p: Parameters, device: Device) -> _Teams:
+    """Teams grow with the rows, slowly beyond `shares`. The smallest read whole sectors."""
+    (lines, length, _), width, threads = problem.size, p.vector_width, min(p.threads, _SAFE_GROUP)
+    if not (simd.has_vector_rows(problem.x.as_row(), width, device) and _is_dense(problem, width)):
+        width = 1
+    terms, shares = ceil_div(length, width), min(threads, 4)
+    while shares < threads and terms >= (8 if shares < p.shares else 32) * shares:
+        shares *= 2
+    return _Teams(
+        Parameters(p, threads=threads, shares=shares, vector_width=width), lines, terms, 1
+    )
+
+
+def _by_columns(problem: Matvec, p: Parameters, device: Device) -> _Teams:
+    """With fewer shares a work-group reads longer runs, so there are only as many as it takes."""
+    (lines, length, _), width, size = problem.size, p.vector_width, problem.element.size
+    if not _is_dense(problem, width):
+        # Each of a work-item's entries is then a load that touches all of its warp's cache lines.
+        width = min(width, max(1, 8 // size))
+    sums, shares = ceil_div(length, width), p.shares
+    while shares > 1 and (lines < 8 * shares or sums * shares >= 4 * _busy_threads(device) * _MORE):
+        shares //= 2
+    p = Parameters(p, shares=shares, vector_width=width)
+    return _Teams(p, sums, lines, ceil_div(_SECTOR_BYTES, width * size))
+
+
+_MORE = 1
+
+
+def _busy_threads(device: Device) -> int:
+    return device.profile.busy_threads * device.compute_units
 
 
 def _is_dense(problem: Matvec, width: int) -> bool:
@@ -173,7 +203,7 @@ def _keeping_busy(
     least_across: int = 1,
 ) -> Parameters:
     """An entry tuned on more sums, or shorter ones, would leave too few loads in flight."""
-    wanted = device.profile.busy_threads * device.compute_units * device.profile.has_warps
+    wanted = _busy_threads(device) * device.profile.has_warps
     while sums * p.shares < wanted and terms > _FEW_TERMS * p.shares:
         # Narrower strips make more work-groups, so larger ones come only once each unit has one.
         can_grow = device.compute_capability or p.threads < _SAFE_GROUP

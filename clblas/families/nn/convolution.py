@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
 from clblas.core.elements import FLOAT16, FLOAT32, REALS, Element
@@ -11,7 +10,8 @@ from clblas.core.functions import CONVERT
 from clblas.core.scalars import Scalar
 from clblas.core.symbols import gcd, most
 from clblas.core.views import WINDOW_ROWS, View, merge_axes
-from clblas.dispatch.operation import Operation, Sample, active_overrides
+from clblas.dispatch.family import ceil_div
+from clblas.dispatch.operation import Operation, Sample
 from clblas.families.arrays.apply_function import apply_function
 from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.families.gemm.matrix import MatrixGemm
@@ -22,9 +22,13 @@ from clblas.families.gemm.product import Epilogue, Product
 from clblas.families.gemm.tiled import TiledGemm
 from clblas.families.nn.sliding import SLIDING
 from clblas.families.nn.sliding_problem import Sliding, Terms, terms_of
-from clblas.families.nn.unfold import UNFOLD, Unfolding
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
+
+# A tile of about so many filters gathers the windows for itself.
+_TILE_FILTERS = 64
+# Gathering so many entries one by one loses as much time as the launches of two copies take.
+_MANY_ENTRIES = 2**22
 
 
 def _samples(device: Device, element: Element) -> Iterator[Sample]:
@@ -75,20 +79,16 @@ def convolve(plan: Plan, problem: Sliding) -> None:
         _multiply(plan, problem, filters, terms, *plain)
     elif _is_direct(problem, plan.device):
         SLIDING(plan, problem._replace(filters=filters if terms else _channels_last(plan, filters)))
-    elif terms and terms.channel_step > 1 and _has_few_pixels(problem):
-        _multiply(plan, problem, filters, terms, *_unfolded(plan, problem))
     else:
-        _multiply_implicitly(plan, problem, filters)
+        _multiply_implicitly(plan, _reordered(plan, problem, filters))
 
 
 def _is_direct(problem: Sliding, device: Device) -> bool:
     """Whether a convolution goes without GEMM. An override of either operation decides it."""
-    for override in active_overrides.get():
-        if override.element in (None, problem.element):
-            if override.operation == CONVOLUTION.name:
-                return False
-            if override.operation == SLIDING.name and override.family.accepts(problem, device):
-                return True
+    if CONVOLUTION.overrides(problem.element):
+        return False
+    if any(each.family.accepts(problem, device) for each in SLIDING.overrides(problem.element)):
+        return True
     if device.profile.has_warps:
         # A group has GEMM's tiles to itself. Tensor cores gain even on half a tile of filters,
         # unless the images must be copied first.
@@ -102,20 +102,17 @@ def _is_direct(problem: Sliding, device: Device) -> bool:
     )
 
 
-def _has_few_pixels(problem: Sliding) -> bool:
-    """Whether unfolding the images copies far less than reordering the filters would."""
-    is_dense = problem.groups == 1 and problem.group_channels > 1
-    return is_dense and 2 * problem.pixels <= problem.group_filters
-
-
-def _unfolded(plan: Plan, problem: Sliding) -> tuple[View, View]:
-    """For each image, its windows and its target as matrices with a column for each pixel."""
-    images, windows, target = problem.images, problem.windows, problem.target
-    (batch, count), pixels = target.shape[:2], windows.per_image
-    columns = plan.scratch(problem.element, (batch, images.shape[1] * windows.taps, pixels))
-    UNFOLD(plan, Unfolding(images, columns, windows, folds=False))
-    strides = *target.strides[:2], count if problem.is_channels_last else 1
-    return columns, target._replace(shape=(batch, count, pixels), strides=strides)
+def _reordered(plan: Plan, problem: Sliding, filters: View) -> Sliding:
+    """With channels-last copies of the operands, where loading vectors of channels repays them."""
+    images, terms, size = problem.images, terms_of(filters), problem.element.size
+    gathered = problem.groups * problem.pixels * problem.group_channels * problem.windows.taps
+    gathered *= ceil_div(problem.group_filters, _TILE_FILTERS)
+    gains = problem.group_channels * size % 16 == 0 and gathered >= _MANY_ENTRIES and images.size
+    if terms is None or (gains and terms.channel_step > 1):
+        filters = _channels_last(plan, filters)
+    if gains and images.strides[1] != 1:
+        images = _channels_last(plan, images)
+    return problem._replace(images=images, filters=filters)
 
 
 def _multiply(plan: Plan, problem: Sliding, filters: View, terms: Terms, x: View, c: View) -> None:
@@ -132,21 +129,24 @@ def _epilogue(problem: Sliding) -> Epilogue:
     return Epilogue(problem.bias, along_rows=False, activation=problem.activation, batch_step=step)
 
 
-def _multiply_implicitly(plan: Plan, problem: Sliding, filters: View) -> None:
+def _multiply_implicitly(plan: Plan, problem: Sliding) -> None:
     images, windows, target = problem.images, problem.windows, problem.target
+    filters = problem.filters
+    assert filters
+    terms = terms_of(filters)
+    assert terms
     count, channels = filters.shape[:2]
     groups, each, pixels = problem.groups, problem.group_filters, problem.pixels
     element, is_channels_last = problem.element, problem.is_channels_last
-    weights = _by_tap_and_channel(plan, filters)
-    weights = weights._replace(
-        shape=(groups, each, weights.columns), strides=(each * weights.strides[0], *weights.strides)
+    weights = filters._replace(
+        shape=(groups, each, channels * windows.taps),
+        strides=(each * filters.strides[0], filters.strides[0], terms.stride),
     )
-    if images.strides[1] != 1 and channels * element.size % 16 == 0 and images.size:
-        images = _channels_last(plan, images)
+    by_channel = bool(terms.channel_step > 1)
     image_strides = tuple(
         s if n > 1 else 0 for n, s in zip(images.shape, images.strides, strict=True)
     )
-    alignment = _alignment(image_strides, channels)
+    alignment = 1 if by_channel else _alignment(image_strides, channels)
     # Kernels find a window through the geometry. The last two strides only say, as they would of
     # a stored matrix, that memory runs along the terms and how it is aligned.
     x = images._replace(
@@ -163,7 +163,7 @@ def _multiply_implicitly(plan: Plan, problem: Sliding, filters: View) -> None:
     if not is_channels_last:
         c = c._replace(scatter=windows.per_image)
         epilogue = epilogue._replace(segments=(windows.per_image, count * windows.per_image))
-    geometry = windows.geometry(image_strides, channels)
+    geometry = windows.geometry(image_strides, channels, by_channel=by_channel)
     one, zero = Scalar(1, element), Scalar(0, element)
     product = Product(one, weights, x.transposed(), zero, c, epilogue=epilogue, geometry=geometry)
     check_lengths(product)
@@ -174,17 +174,6 @@ def _alignment(image_strides: tuple[int, ...], channels: int) -> int:
     """How many terms in a row are neighbours in memory, and as aligned as the first pixel."""
     between_images, between_channels, down, across = image_strides
     return gcd(between_images, down, across, channels) if between_channels == 1 else 1
-
-
-def _by_tap_and_channel(plan: Plan, filters: View) -> View:
-    """The filters as rows, in the order of the terms: tap by tap, and channels within a tap."""
-    ordered = filters.permuted([0, 2, 3, 1])
-    terms, (strides,) = merge_axes(ordered.shape[1:], [ordered.strides[1:]])
-    if len(terms) > 1:
-        filters, strides = _channels_last(plan, filters), (1,)
-    return filters._replace(
-        shape=(filters.shape[0], math.prod(terms)), strides=(filters.strides[0], *(strides or (1,)))
-    )
 
 
 def _as_matrices(problem: Sliding, device: Device) -> tuple[View, View] | None:

@@ -79,7 +79,7 @@ class Unfold(Family[Unfolding]):
             p.threads,
             *(images.memory, images.offset, columns.memory, columns.offset),
             *columns.strides,
-            windows.geometry(images.strides, images.shape[1]),
+            windows.geometry(images.strides, images.shape[1], by_channel=True),
             *map(_lattice, windows.stride, windows.dilation),
             *(size, p.rounds),
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import ClassVar, TypeVar
 
 from clblas.core.elements import FLOAT32, INT8, Element
-from clblas.core.formats import BLOCK, Blocks
+from clblas.core.formats import BLOCK
 from clblas.dispatch.family import (
     Constraints,
     Family,
@@ -21,7 +21,6 @@ from clblas.dispatch.family import (
     powers_of_two,
     useful_group,
 )
-from clblas.dispatch.operation import is_forced
 from clblas.families.common import simd
 from clblas.families.gemm.product import Product
 from clblas.families.quantized.dots import Dots, arguments
@@ -135,12 +134,6 @@ class DirectDots(_Direct[Dots]):
         return not (problem.x.is_quantized and problem.has_tensor_cores(device))
 
     def run(self, plan: Plan, problem: Dots, p: Parameters) -> None:
-        codes, is_nvidia = problem.w.element, plan.device.profile.has_ptx_shuffles
-        has_minimums = isinstance(codes, Blocks) and codes.has_minimums
-        # Entries do not tell formats apart. On an H200, a span of 8 takes twice as long for Q4_K.
-        if is_nvidia and has_minimums and problem.c.rows == 1 and not is_forced(self.name, "span"):
-            p = Parameters(p, span=max(4, p.vector_width))
-            plan.report_fitted({"span": p.span})
         self._launch(plan, problem.product, problem.w, p)
 
 

@@ -89,14 +89,18 @@ def staged_pitch(codes: Element, terms: int) -> int:
     return (codes.row_bytes(terms) if isinstance(codes, Blocks) else terms) | 16
 
 
-def dots_check(name: str, family: Family[Dots], element: Element) -> SelfCheck:
-    return SelfCheck(name, functools.partial(_multiply, family, element))
+def dots_check(
+    name: str, family: Family[Dots], element: Element, rows: int = 75, terms: int = 400
+) -> SelfCheck:
+    """These lengths make several tiles and stages, and the last of each is not whole."""
+    return SelfCheck(name, functools.partial(_multiply, family, element, rows, terms))
 
 
-def _multiply(family: Family[Dots], element: Element, plan: Plan) -> Expectation:
-    # These lengths make several tiles and stages, and the last of each is not whole.
-    x, weights = small_integers((75, 400), (200, 400))
+def _multiply(
+    family: Family[Dots], element: Element, rows: int, terms: int, plan: Plan
+) -> Expectation:
+    x, weights = small_integers((rows, terms), (200, terms))
     a, b = Factor(uploaded(plan, x, element)), Factor(uploaded(plan, weights, INT8))
-    c = uploaded(plan, np.full((75, 200), np.nan), element)
+    c = uploaded(plan, np.full((rows, 200), np.nan), element)
     family.run(plan, Dots(a, b, c, Epilogue(), element), family.defaults(plan.device, element))
     return Expectation(c, x @ weights.T)

@@ -27,7 +27,7 @@ from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
 _MOST_WARPS_K = 8
-# The rows of X that fill an instruction. In a smaller tile, each lane takes whole blocks.
+# The rows of X that fill an instruction.
 _MMA_ROWS = 8
 # With more rows it is quicker to decode a panel of the weights once.
 _MOST_ROWS = 192
@@ -39,7 +39,7 @@ class MmaDots(Family[Dots]):
     portable = False
     space: ClassVar[Space] = {
         # This is the largest tile. A smaller one is taken for fewer rows, and for fewer weights.
-        "tile_m": (2, 4, 8, 16, 32, 64),
+        "tile_m": (_MMA_ROWS, 16, 32, 64),
         "warp_n": (16, 32, 64),
         "warps_n": (1, 2, 4, 8),
         "warps_k": (1, 2, 4, _MOST_WARPS_K),
@@ -49,13 +49,6 @@ class MmaDots(Family[Dots]):
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         return Parameters(tile_m=32, warp_n=32, warps_n=4, warps_k=2, stage_terms=512, stages=2)
-
-    def modelled(self, device: Device, element: Element, size: Size) -> Parameters:
-        p, (m, n, _, _) = self.defaults(device, element), size
-        if m > 2:
-            return p
-        # Few weights get narrow tiles, which need another stage in flight to fill the bus.
-        return Parameters(p, tile_m=2, stages=3 if n < 96 * device.compute_units else 2)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield "at most 16 warps", p.warps_n * p.warps_k <= 16
@@ -86,14 +79,10 @@ class MmaDots(Family[Dots]):
         require_local_memory(device, local_bytes)
         if not x.rows_are_aligned(ROW_ALIGNMENT // x.element.size):
             x = copy_with_aligned_rows(plan, x)
-        # With the smallest tiles, a second launch takes as long as the whole product.
-        busy = device.compute_units // 2 if p.tile_m < _MMA_ROWS else 2 * device.compute_units
-        wanted = min(busy // tiles, x.columns // _SHALLOWEST_SLICE)
+        wanted = min(2 * device.compute_units // tiles, x.columns // _SHALLOWEST_SLICE)
         with in_slices(plan, problem.product, wanted) as part:
             program = source(
                 "quantized/mma.cl",
-                # A few registers more would keep a second work-group off the compute unit.
-                ("-cl-nv-maxrregcount=128",) if p.tile_m == 2 else (),
                 **simd.vector_constants(device, x.element, 1),
                 **part.seam_constants(),
                 **p,
@@ -119,8 +108,7 @@ def _tiles(p: Parameters, problem: Dots) -> int:
 
 def _fitted(p: Parameters, problem: Dots, device: Device) -> Parameters:
     m, _, k, _ = problem.size
-    least = 2 if p.tile_m < _MMA_ROWS else _MMA_ROWS
-    p = Parameters(p, tile_m=min(p.tile_m, max(least, power_of_two_from(m))))
+    p = Parameters(p, tile_m=min(p.tile_m, max(_MMA_ROWS, power_of_two_from(m))))
     # Where tiles are few, more warps share the terms of a narrower one, in longer stages. That ends
     # where a tile would fetch more of X than of the weights; split-K then fills the device.
     while 2 * _tiles(p, problem) < 3 * device.compute_units and p.warps_n * p.warp_n > max(
@@ -135,8 +123,6 @@ def _fitted(p: Parameters, problem: Dots, device: Device) -> Parameters:
     while _local_bytes(p, problem.w.element, m) > local_limit(device):
         name = next(name for name, least in _GIVEN_UP_FOR_LOCAL_MEMORY.items() if p[name] > least)
         p = Parameters(p, **{name: p[name] - 1 if name == "stages" else p[name] // 2})
-    if p.tile_m < _MMA_ROWS:
-        p = Parameters(p, warps_k=min(p.warps_k, p.stage_terms // (4 * BLOCK)))
     return p
 
 

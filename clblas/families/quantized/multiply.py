@@ -16,6 +16,7 @@ from clblas.families.quantized.dots import Dots
 from clblas.families.quantized.factor import Factor
 from clblas.families.quantized.hopper import HopperByteGemm, HopperDots
 from clblas.families.quantized.mma import MmaDots
+from clblas.families.quantized.row import RowDots
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.trace import Launch
@@ -85,6 +86,7 @@ def _for_pairs(dots: Dots, device: Device) -> Operation[Product] | None:
 QUANTIZED: Operation[Dots] = Operation(
     "quantized",
     (
+        RowDots(),
         _HOPPER,
         _MMA,
         DirectDots(),

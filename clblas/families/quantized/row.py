@@ -1,0 +1,80 @@
+"""One row of 16-bit activations times quantised weights, on NVIDIA's tensor cores."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from clblas.core.elements import Element
+from clblas.core.formats import BLOCK, ROW_ALIGNMENT
+from clblas.core.symbols import least
+from clblas.dispatch.family import Family, Parameters, Size, Space, ceil_div, powers_of_two
+from clblas.dispatch.self_check import SelfCheck
+from clblas.families.common import simd
+from clblas.families.common.tensor_cores import HALVES, tensor_arithmetic
+from clblas.families.quantized.dots import Dots, arguments, dots_check
+from clblas.families.quantized.factor import copy_with_aligned_rows
+from clblas.families.quantized.mma import MmaDots
+from clblas.runtime.devices import Device
+from clblas.runtime.plan import Plan
+from clblas.runtime.templates import source
+
+# A warp takes so many rows for each of a lane's, and so many of their terms at each step.
+_ROWS, _STEP_TERMS = 4, 8 * BLOCK
+# A compute unit needs so many warps to keep enough loads in flight.
+_BUSY_WARPS, _MOST_WARPS = 30, 16
+
+
+class RowDots(Family[Dots]):
+    name = "quantized_row"
+    portable = False
+    space: ClassVar[Space] = {
+        # The rows of the weights that a lane takes a block from at each step.
+        "lane_rows": (2, 4),
+        # The warps that share those rows. They grow if the device would otherwise be idle.
+        "warps": powers_of_two(1, _MOST_WARPS),
+    }
+
+    def defaults(self, device: Device, element: Element) -> Parameters:
+        return Parameters(lane_rows=2, warps=4)
+
+    def lacks(self, device: Device, element: Element) -> str | None:
+        return MmaDots().lacks(device, element)
+
+    def self_check(self, element: Element) -> SelfCheck:
+        return _CHECKS[element]
+
+    def suits(self, device: Device, element: Element, size: Size) -> bool:
+        return size[0] == 1
+
+    def accepts(self, problem: Dots, device: Device) -> bool:
+        m, _, k, _ = problem.size
+        return m == 1 and k % BLOCK == 0 and problem.fits_tensor_cores
+
+    def run(self, plan: Plan, problem: Dots, p: Parameters) -> None:
+        device, x, product = plan.device, problem.x.codes, problem.product
+        if not x.rows_are_aligned(ROW_ALIGNMENT // x.element.size):
+            x = copy_with_aligned_rows(plan, x)
+        groups, steps = ceil_div(problem.c.columns, _ROWS * p.lane_rows), x.columns // _STEP_TERMS
+        while groups * p.warps < _BUSY_WARPS * device.compute_units and 2 * p.warps <= least(
+            steps, _MOST_WARPS
+        ):
+            p = Parameters(p, warps=2 * p.warps)
+        plan.report_fitted(p)
+        program = source(
+            "quantized/row.cl",
+            **simd.vector_constants(device, x.element, 1),
+            **product.seam_constants(),
+            **p,
+            arithmetic=tensor_arithmetic(x.element, "strict"),
+            capability=device.compute_capability,
+            mma_registers=2,
+            weights=problem.w.element,
+            has_zero_points=problem.w.zero_points is not None,
+        )
+        plan.launch(program, "multiply", groups, 32 * p.warps, *arguments(x, problem.w, product))
+
+
+_CHECKS = {
+    element: dots_check(f"one row of quantised products in {element}", RowDots(), element, 1, 416)
+    for element in HALVES
+}
