@@ -5,6 +5,7 @@ import pytest
 
 import clblas
 from clblas.core.elements import COMPLEX64, FLOAT16, FLOAT32
+from clblas.families.registry import FAMILIES
 from clblas.workloads.case import Case
 from clblas.workloads.trial import Trial
 from tests.families.forcing import forced
@@ -17,16 +18,32 @@ from tests.support import assert_close, random_array
     "element", [FLOAT32, pytest.param(COMPLEX64, marks=pytest.mark.slow)], ids=str
 )
 @pytest.mark.parametrize("trans", [0, 2])
-def test_no_entry_counts_twice_or_meets_a_zero(element, trans, rng):
+@pytest.mark.parametrize("family", ["matvec_streamed", "matvec_serial"])
+def test_no_entry_counts_twice_or_meets_a_zero(family, element, trans, rng, device):
+    if missing := FAMILIES[family][1].missing(device, element):
+        pytest.skip(f"{family} needs {missing}")
     for shape in (17, 5), (31, 9), (40, 1), (15, 6):
         a = np.asfortranarray(random_array(rng, shape, element))
         x = random_array(rng, (shape[not trans],), element)
         if element is FLOAT32:
             # It lies in the last line, where the last two vectors overlap.
             a[-len(a) // 3, -1] = np.inf
-        with forced("matvec_streamed", {"lines": 4}), np.errstate(invalid="ignore"):
+        with forced(family, {"lines": 4}), np.errstate(invalid="ignore"):
             expected = ((a.conj().T if trans else a) * x).sum(1)
             assert_close(clblas.gemv(1, a, x, trans=trans), expected, element, len(x))
+
+
+@pytest.mark.parametrize(
+    "element", [FLOAT32, *(pytest.param(e, marks=pytest.mark.slow) for e in (COMPLEX64, FLOAT16))]
+)
+@pytest.mark.parametrize("flag", ["n", "c"])
+def test_a_cpu_takes_strips_and_slices(element, flag, queue, device):
+    if not device.is_cpu:
+        pytest.skip("the device is not a CPU")
+    # These have a last strip or slice that is shorter than a vector, and several runs to a strip.
+    for size in (19, 30_001), (40_961, 5), (70_001, 3), (4099, 70), (1027, 1):
+        with forced("matvec_serial"):
+            assert Trial(Case("gemv", element, size, flag, True), queue).fault() is None, size
 
 
 def test_a_cpu_streams_a_narrow_table_either_way(device):
@@ -36,7 +53,7 @@ def test_a_cpu_streams_a_narrow_table_either_way(device):
         Case("gemv", FLOAT32, (40, 200_000), "n"),
         Case("gemv", FLOAT32, (40, 200_000), "t"),
     ):
-        assert planned(case)[0].record.family == "matvec_streamed"
+        assert planned(case)[0].record.family == "matvec_serial"
     assert planned(Case("gemm", FLOAT32, (150_000, 1, 11), "tn"))[0].record.family.startswith(
         "matvec"
     )

@@ -11,6 +11,7 @@ from clblas.families.level2.line_blocks import large_side
 from clblas.families.level2.matvec_blocks import StreamedMatvec, TiledMatvec
 from clblas.families.level2.matvec_direct import DirectMatvec, GeneralMatvec
 from clblas.families.level2.matvec_problem import AS_ROWS, Matvec
+from clblas.families.level2.matvec_serial import SerialMatvec
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 
@@ -30,7 +31,7 @@ def _samples(device: Device, element: Element) -> Iterator[Sample]:
 
 MATVEC = Operation(
     "matvec",
-    (StreamedMatvec(), DirectMatvec(), GeneralMatvec(), TiledMatvec()),
+    (SerialMatvec(), StreamedMatvec(), DirectMatvec(), GeneralMatvec(), TiledMatvec()),
     (0.25, 1, 2),
     (8192, 8192, AS_ROWS),
     _samples,

@@ -50,7 +50,7 @@ class StreamedMatvec(LineBlockFamily[Matvec]):
     def is_quick_at(self, problem: Matvec, device: Device) -> bool:
         """Of a GPU's general matrices it gains only on long rows, several of which share x."""
         if not (device.profile.has_warps and problem.is_general):
-            return True
+            return not problem.is_general
         a = problem.a
         is_long = a.are_rows and a.lines >= _LARGE and a.length * a.element.size >= _LONG_ROW_BYTES
         return bool(is_long and a.are_aligned(simd.native_width(device, a.element)))

@@ -28,8 +28,6 @@ from clblas.runtime.templates import source
 
 # A work-item's terms that take less time than sharing them would.
 _FEW_TERMS = 16
-# With fewer lines, a second launch takes longer than any way of reading them.
-_MANY_LINES = 256
 # Only NVIDIA's cards are known to do well with larger work-groups.
 _SAFE_GROUP = 256
 # Neighbouring work-items must read so many bytes of a line to use whole memory transactions.
@@ -69,13 +67,7 @@ class DirectMatvec(Family[Matvec]):
         return length <= 512 or lines * length <= 2**22 if device.profile.has_warps else length < 64
 
     def is_quick_at(self, problem: Matvec, device: Device) -> bool:
-        """A CPU would read a general matrix once for each entry of y, or with no vectors."""
-        lines, length, action = problem.size
-        if device.profile.has_warps:
-            return not problem.is_general
-        if not problem.a.are_whole or lines < _MANY_LINES:
-            return True
-        return action == AS_ROWS and length < simd.native_width(device, problem.element)
+        return not problem.is_general
 
     def run(self, plan: Plan, problem: Matvec, p: Parameters) -> None:
         p = _keeping_busy(self, plan.device, problem, p, problem.y.size, problem.size[1])
