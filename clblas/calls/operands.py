@@ -42,14 +42,19 @@ class Mixed(NamedTuple):
 MIXABLE = {element.dtype: element for element in (FLOAT32, FLOAT16, BFLOAT16)}
 
 
-def factors(a: Any, b: Any) -> tuple[Any, Any]:
-    """The operands of a product. One of 16 bits beside one of float32 is marked `Mixed`."""
+def are_mixed(a: Any, b: Any) -> bool:
+    """Whether a product reads each in its own type: one of 16 bits beside one of float32."""
     elements = [
         MIXABLE.get(x.dtype) if isinstance(x, DeviceArray | np.ndarray) else None for x in (a, b)
     ]
-    if None in elements or elements.count(FLOAT32) != 1:
+    return None not in elements and elements.count(FLOAT32) == 1
+
+
+def factors(a: Any, b: Any) -> tuple[Any, Any]:
+    """The operands of a product. Of a mixed pair, the narrow one is marked `Mixed`."""
+    if not are_mixed(a, b):
         return a, b
-    return (a, Mixed(b)) if elements[0] is FLOAT32 else (Mixed(a), b)
+    return (a, Mixed(b)) if a.dtype == FLOAT32.dtype else (Mixed(a), b)
 
 
 def as_host_array(name: str, value: Any) -> NDArray[Any]:

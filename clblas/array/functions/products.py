@@ -15,10 +15,10 @@ from clblas.array.functions.dtypes import result_type
 from clblas.array.fusion import fuse
 from clblas.calls.arguments import integer
 from clblas.calls.device_array import DeviceArray
-from clblas.calls.operands import as_array
+from clblas.calls.operands import are_mixed, as_array
 from clblas.calls.plain_arrays import is_on_device
 from clblas.calls.product_shapes import matmul_shapes
-from clblas.core.elements import BFLOAT16, ELEMENTS, FLOAT16, FLOAT32, STORED_BY_DTYPE
+from clblas.core.elements import ELEMENTS, STORED_BY_DTYPE
 from clblas.core.errors import ArgumentValueError
 from clblas.routines.arrays.axes import one_axis
 from clblas.routines.arrays.matmul import matmul as float_matmul
@@ -32,9 +32,6 @@ __all__ = [
 # fmt: on
 
 Labels = Sequence[Hashable]
-
-# GEMM reads each of these in its own type.
-_MIXED_PAIRS = [{FLOAT32.dtype, narrow.dtype} for narrow in (FLOAT16, BFLOAT16)]
 
 
 def product(a: Any, b: Any, out: Any = None) -> Any:
@@ -50,7 +47,7 @@ def product(a: Any, b: Any, out: Any = None) -> Any:
     if a.dtype in STORED_BY_DTYPE and b.dtype in STORED_BY_DTYPE:
         if (dtype := result_type(a, b)).kind in "biu":
             return returned(_product_of_integers(*device_arrays(a, b)), out)
-        if {a.dtype, b.dtype} in _MIXED_PAIRS:
+        if are_mixed(a, b):
             a, b = device_arrays(a, b)
         else:
             a, b = (x.astype(dtype, copy=False) if is_on_device(x) else x for x in (a, b))

@@ -88,14 +88,13 @@ class Philox(Family[Draw]):
         else:
             waking = ceil_div(device.profile.waking_bytes, 64 * width)
             rounds = most(waking, ceil_div(vectors, 8 * device.compute_units))
-        first = out.memory.start // out.element.size + out.offset
         program = source(
             "arrays/draw.cl",
             **simd.vector_constants(device, real, width),
             threads=p.threads,
             kind=kind,
             per=per,
-            stores_vectors=is_real and first % (width if width > 1 else per) == 0,
+            stores_vectors=is_real and out.rows_are_aligned(width if width > 1 else per),
             output=out.element,
             digits=int(ml_dtypes.finfo(out.element.dtype).nmant) + 1 if is_real else 0,
             are_arrays=tuple(isinstance(each, View) for each in parameters),

@@ -289,20 +289,12 @@ def _line_axes(stage: _Stage, x: View, y: View) -> list[tuple[Axis, int, int]]:
     return [(axis, *gaps(axis.strides)) for axis in found]
 
 
-def _launch(
-    plan: Plan,
-    p: Parameters,
-    element: Element,
-    stage: _Stage,
-    reading: _End,
-    writing: _End,
-    scale: float,
-) -> None:
-    device, n, x, y = plan.device, stage.n, reading.view, writing.view
-    *outer, (inner, *gaps) = _line_axes(stage, x, y)
-    all_lines = inner.length * math.prod(axis.length for axis, _, _ in outer)
+def _fitted(
+    p: Parameters, device: Device, element: Element, n: int, all_lines: int, *, is_scattered: bool
+) -> tuple[Parameters, int, int]:
+    """The parameters for lines of n points, the points in local memory, and a group's lines."""
     room, width = lengths.room_for(n), p.vector_width
-    together = p.neighbours if stage.inner or _runs_across(x) or _runs_across(y) else 1
+    together = p.neighbours if is_scattered else 1
     if p.threads > 1 and p.capacity < min(room * together, _longest(p, element, device)):
         p = Parameters(p, capacity=2 * p.capacity, threads=2 * p.threads)
     width = 1 if 4 * all_lines <= width else width // 2 if room > p.capacity else width
@@ -319,6 +311,26 @@ def _launch(
         share = power_of_two_from(ceil_div(all_lines, device.compute_units))
         lines = min(lines, max(p.neighbours, share))
         lines -= lines % p.neighbours if lines > p.neighbours else 0
+    shown = capacity if p.threads > 1 else p.capacity
+    return Parameters(p, vector_width=width, capacity=shown), capacity, lines
+
+
+def _launch(
+    plan: Plan,
+    p: Parameters,
+    element: Element,
+    stage: _Stage,
+    reading: _End,
+    writing: _End,
+    scale: float,
+) -> None:
+    device, n, x, y = plan.device, stage.n, reading.view, writing.view
+    *outer, (inner, *gaps) = _line_axes(stage, x, y)
+    all_lines = inner.length * math.prod(axis.length for axis, _, _ in outer)
+    is_power_of_two = n & (n - 1) == 0 and p.threads > 1
+    is_scattered = bool(stage.inner) or _runs_across(x) or _runs_across(y)
+    p, capacity, lines = _fitted(p, device, element, n, all_lines, is_scattered=is_scattered)
+    width = p.vector_width
     # Bluestein's method wants only the first of its results.
     results = least(y.shape[-1], n) if stage.written_step == 1 else n
     is_untangled = writing.way == "untangled"
@@ -370,9 +382,7 @@ def _launch(
     has_roots = stage.has_twiddles or reading.way == "tangled" or is_untangled
     has_lane_roots = stage.has_twiddles and width > 1
     offsets = x.offset * x.element.parts, y.offset * y.element.parts, 0, 0
-    plan.report_fitted(
-        Parameters(p, vector_width=width, capacity=capacity if p.threads > 1 else p.capacity)
-    )
+    plan.report_fitted(p)
     plan.launch(
         program,
         "transform",

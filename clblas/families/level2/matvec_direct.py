@@ -162,13 +162,10 @@ def _by_columns(problem: Matvec, p: Parameters, device: Device) -> _Teams:
         # Each of a work-item's entries is then a load that touches all of its warp's cache lines.
         width = min(width, max(1, 8 // size))
     sums, shares = ceil_div(length, width), p.shares
-    while shares > 1 and (lines < 8 * shares or sums * shares >= 4 * _busy_threads(device) * _MORE):
+    while shares > 1 and (lines < 8 * shares or sums * shares >= 4 * _busy_threads(device)):
         shares //= 2
     p = Parameters(p, shares=shares, vector_width=width)
     return _Teams(p, sums, lines, ceil_div(_SECTOR_BYTES, width * size))
-
-
-_MORE = 1
 
 
 def _busy_threads(device: Device) -> int:

@@ -48,7 +48,8 @@ def _draw(
     if target.size:
         is_direct = Layout(element, target.shape, target.strides).is_dense("C")
         dense = target if is_direct else call.plan.scratch(element, target.shape)
-        DRAW(call.plan, Draw(kind, advanced.view, dense, parameters))
+        flat = dense._replace(shape=(dense.size,), strides=(1,))
+        DRAW(call.plan, Draw(kind, advanced.view, flat, parameters))
         if not is_direct:
             copy_array(call.plan, dense, target)
     return result, advanced
