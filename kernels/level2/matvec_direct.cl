@@ -9,34 +9,38 @@
 #define OUTPUTS (VECTORS_OF_TERMS ? 1 : WIDTH)
 typedef ${"number" if vectors_of_terms else "vector"} Sums;
 
+#define BITS(name, address) (*(global const name##_bits *)(address))
+
 // Loads WIDTH positions of a line that has `left` more. Past its end, its last one repeats.
-INLINE vector load_neighbours(Lines a, global const input_t *first, long left)
+INLINE input_vector_bits load_neighbours(Lines a, global const input_t *first, long left)
 {
-    Lanes lanes;
-    if (DENSE) lanes.whole = load_input_vector(first);
-    else
-        #pragma unroll
-        for (int w = 0; w < WIDTH; w++)
-            lanes.lane[w] = load_input(first + (w < left ? w : left - 1) * a.stride);
+    if (DENSE) return BITS(input_vector, first);
+    union { input_vector_bits whole; input_bits lane[WIDTH]; } lanes;
+    EACH(w, WIDTH) lanes.lane[w] = BITS(input, first + (w < left ? w : left - 1) * a.stride);
     return lanes.whole;
 }
 
 // Adds the terms from `begin` to `end`, `step` apart. A GPU makes BATCH loads before it uses one,
-// and those past the end give zeros, so that no terms are left for a slower loop.
-#define ADD_TERMS(sum, k, begin, end, step, x_type, of_x, of_a, add, as_rows)                   \
-    const long k##_end = end;                                                                   \
-    _Pragma("unroll ${unroll // batch}")                                                        \
-    for (long k##_first = begin; k##_first < k##_end; k##_first += BATCH * (step)) {            \
-        const int left = min(k##_end - k##_first, (long)BATCH * (step));                        \
-        x_type factors[BATCH];                                                                  \
-        vector loaded[BATCH];                                                                   \
-        EACH(u, BATCH) {                                                                        \
-            const long k = k##_first + u * (step);                                              \
-            factors[u] = 0, loaded[u] = 0;                                                      \
-            if (u == 0 || u * (step) < left) factors[u] = of_x, loaded[u] = of_a;               \
-        }                                                                                       \
-        EACH(u, BATCH)                                                                          \
-            sum = add(factors[u], conjugate_vector_if(conjugates(a, as_rows), loaded[u]), sum); \
+// and those past the end give zeros, so that no terms are left for a slower loop. A conversion
+// beside each load would put it in a branch of its own, and the loads would wait for each other.
+#define ADD_TERMS(sum, k, begin, end, step, x_name, of_a, add, as_rows)                        \
+    const long k##_end = end;                                                                  \
+    _Pragma("unroll ${unroll // batch}")                                                       \
+    for (long k##_first = begin; k##_first < k##_end; k##_first += BATCH * (step)) {           \
+        const int left = min(k##_end - k##_first, (long)BATCH * (step));                       \
+        x_name##_bits factors[BATCH];                                                          \
+        input_vector_bits loaded[BATCH];                                                       \
+        EACH(u, BATCH) {                                                                       \
+            const long k = k##_first + u * (step);                                             \
+            factors[u] = 0, loaded[u] = 0;                                                     \
+            if (u == 0 || u * (step) < left)                                                   \
+                factors[u] = BITS(x_name, x + x_offset + k * x_stride), loaded[u] = of_a;      \
+        }                                                                                      \
+        EACH(u, BATCH) {                                                                       \
+            const vector terms = decode_input_vector(loaded[u]);                               \
+            sum = add(decode_##x_name(factors[u]),                                             \
+                      conjugate_vector_if(conjugates(a, as_rows), terms), sum);                \
+        }                                                                                      \
     }
 
 // Share 0 gets the sum of all, which are added up eight at a time.
@@ -63,7 +67,7 @@ void multiply(MATVEC_ARGUMENTS, long rounds, long strips, long depth, global num
     // As a constant zero, the curve of packed storage costs the loops nothing.
     if (!CURVED) a.curve = 0;
     // Constant distances between loads take no registers, so more of them are in flight.
-    if (UNIT_STRIDES) a.stride = x_stride = 1;
+    if (UNIT_STRIDES || VECTORS_OF_TERMS) a.stride = x_stride = 1;
     // Neighbouring work-items read neighbours in a line.
     const uint thread = get_local_id(0);
     const uint share = acts_as_rows(a) ? thread % SHARES : thread / ACROSS;
@@ -81,8 +85,7 @@ void multiply(MATVEC_ARGUMENTS, long rounds, long strips, long depth, global num
             global const input_t *line = entries + line_start(a, i);
             vector sums = 0;
             ADD_TERMS(sums, p, first + share * WIDTH, WITHIN_SLICE(a.length), SHARES * WIDTH,
-                      vector, load_operand_vector(x + x_offset + p), load_input_vector(line + p),
-                      times_add, true);
+                      operand_vector, BITS(input_vector, line + p), times_add, true);
             sum = sum_lanes(sums);
         }
 % else:
@@ -90,14 +93,14 @@ void multiply(MATVEC_ARGUMENTS, long rounds, long strips, long depth, global num
         if (exists && acts_as_rows(a)) {
             global const input_t *line = entries + line_start(a, i);
             ADD_TERMS(sum, p, first_position(a, i) + first + share,
-                      WITHIN_SLICE(end_position(a, i)), SHARES, number, X(p),
-                      load_input(line + p * a.stride), scale_add, true);
+                      WITHIN_SLICE(end_position(a, i)), SHARES, operand,
+                      BITS(input, line + p * a.stride), scale_add, true);
         }
     % endif
         if (exists && acts_as_columns(a)) {
             global const input_t *position = entries + i * a.stride;
             ADD_TERMS(sum, l, first_line(a, i) + first + share, WITHIN_SLICE(end_line(a, i)),
-                      SHARES, number, X(l),
+                      SHARES, operand,
                       load_neighbours(a, position + line_start(a, l), a.length - i), scale_add,
                       false);
         }

@@ -10,13 +10,20 @@
 <%namespace file="/common/storage.cl" import="accessors"/>
 <%
     rows = sorted({item * stride + tap * dilation for item in range(items) for tap in range(tall)})
+    words = depth // 2 if stored.size == 2 and not loose_vectors else 0
+
+    def channel_of(row, index):
+        if not words:
+            return f"decode_pixel(row_{row}{f'.s{index}' * (depth > 1)})"
+        return f"decode_pixel(row_{row}{f'.s{index // 2}' * (words > 1)} >> {16 * (index % 2)})"
 %>
 typedef ${element.wide.c_type}${depth if depth > 1 else ""} channel_vector;
 ${accessors("pixel", stored, element.wide, "number", "channel_vector", depth)}
 
 // Pixels are decoded where they are used. A conversion beside each load would put it in a branch of
-// its own, and the loads would then wait for each other.
-typedef pixel_vector_bits Channels;
+// its own, and the loads would then wait for each other. So they would if a compiler took a vector
+// of 16-bit entries apart there, and hence those are held as words.
+typedef ${f"uint{words if words > 1 else ''}" if words else "pixel_vector_bits"} Channels;
 
 #define STRIPS (THREADS / SPREAD)
 // The extra vector spreads the transposing stores over the shared memory banks.
@@ -26,7 +33,8 @@ typedef pixel_vector_bits Channels;
 INLINE void absorb_column(global const pixel_t *pixels, int top, bool exists, Geometry g,
                           local const vector *weights, vector results[ITEMS])
 {
-    const Channels outside = ${"encode_pixel_vector(NEUTRAL)" if kind == "max" else 0};
+    const Channels outside =
+        ${f"encode_pixel(NEUTRAL){' * 0x10001u' * bool(words)}" if kind == "max" else 0};
 % for row in rows:
     const Channels row_${row} = exists && (uint)top + ${row}u < g.image.down
         ? *(global const Channels *)(pixels + ${row} * g.down_stride) : outside;
@@ -37,11 +45,10 @@ INLINE void absorb_column(global const pixel_t *pixels, int top, bool exists, Ge
     if (HAS_WEIGHTS) factors = weights[(${channel} * TAPS + ${tap} * TAPS_ACROSS) * PITCH];
         % for item in range(items):
 <%
-    row = f"row_{item * stride + tap * dilation}"
-    shared = f"splat(decode_pixel({row}{f'.s{channel}' * (depth > 1)}))"
+    row = item * stride + tap * dilation
+    lanes = ", ".join(channel_of(row, each) for each in (range(depth) if lanewise else [channel]))
 %>
-    results[${item}] =
-        absorb(results[${item}], factors, ${f"decode_pixel_vector({row})" if lanewise else shared});
+    results[${item}] = absorb(results[${item}], factors, (vector)(${lanes}));
         % endfor
     % endfor
 % endfor

@@ -31,7 +31,7 @@ _FEW_TERMS = 16
 # Only NVIDIA's cards are known to do well with larger work-groups.
 _SAFE_GROUP = 256
 # Neighbouring work-items must read so many bytes of a line to use whole memory transactions.
-_SECTOR_BYTES = 32
+_SECTOR_BYTES, _LEAST_RUN_BYTES = 32, 512
 # One work-group makes so many loads, and a GPU reads so many bytes, in the time of a few launches.
 _LONG_STRIP, _BRIEF_BYTES = 2**16, 2**26
 # Slices make up so many times the work-items that keep a GPU busy.
@@ -116,7 +116,14 @@ class GeneralMatvec(Family[Matvec]):
             terms * least_across > _LONG_STRIP
             or lines * length * problem.element.size > _BRIEF_BYTES
         )
-        if is_slow and sums * p.shares < busy:
+        # A short run that is not aligned shares most of its cache lines with other work-groups.
+        run_bytes = p.threads // p.shares * p.vector_width * problem.element.size
+        is_wasteful = (
+            action != AS_ROWS
+            and run_bytes < _LEAST_RUN_BYTES
+            and not _is_dense(problem, _SECTOR_BYTES // problem.element.size)
+        )
+        if is_slow and (sums * p.shares < busy or is_wasteful):
             # Slices keep the device busy, so a work-group can read long runs of each line.
             across = 1 if action == AS_ROWS else min(p.threads, device.profile.warp_size)
             while across >= 2 * sums:
@@ -160,7 +167,7 @@ def _by_columns(problem: Matvec, p: Parameters, device: Device) -> _Teams:
     (lines, length, _), width, size = problem.size, p.vector_width, problem.element.size
     if not _is_dense(problem, width):
         # Each of a work-item's entries is then a load that touches all of its warp's cache lines.
-        width = min(width, max(1, 8 // size))
+        width = min(width, 2 if size < 8 else 1)
     sums, shares = ceil_div(length, width), p.shares
     while shares > 1 and (lines < 8 * shares or sums * shares >= 4 * _busy_threads(device)):
         shares //= 2

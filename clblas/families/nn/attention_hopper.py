@@ -23,6 +23,8 @@ from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
 _TILE_QUERIES = 128
+# The keys are those of all heads.
+_FEW_QUERIES, _FEW_KEYS = 16, 2**16
 # This local memory is for alignment, barriers, drafts of TMA descriptors and screening's reports.
 _SPARE_BYTES = 2048
 
@@ -51,6 +53,10 @@ class HopperAttention(Family[Attention]):
             view.runs_along_rows and is_fetchable(view) and view.columns % 8 == 0 < view.columns
             for view in (problem.q, problem.k, problem.v)
         )
+
+    def is_quick_at(self, problem: Attention, device: Device) -> bool:
+        """It takes longer to start than `attention_mma`, which shows in a step of decoding."""
+        return problem.q.rows > _FEW_QUERIES or problem.all_heads * problem.k.rows > _FEW_KEYS
 
     def run(self, plan: Plan, problem: Attention, p: Parameters) -> None:
         device = plan.device

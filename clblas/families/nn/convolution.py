@@ -90,10 +90,8 @@ def _is_direct(problem: Sliding, device: Device) -> bool:
     if any(each.family.accepts(problem, device) for each in SLIDING.overrides(problem.element)):
         return True
     if device.profile.has_warps:
-        # A group has GEMM's tiles to itself. Tensor cores gain even on half a tile of filters,
-        # unless the images must be copied first.
-        is_quick = problem.element.is_narrow and device.profile.tensor_cores
-        enough = 16 if is_quick and problem.is_channels_last else 32
+        # A group has GEMM's tiles to itself. Tensor cores gain even on half a tile of filters.
+        enough = 16 if problem.element.is_narrow and device.profile.tensor_cores else 32
         if problem.groups == 1 or problem.group_filters >= enough:
             return False
     return any(

@@ -6,8 +6,15 @@ from typing import ClassVar
 
 from clblas.core.elements import Element
 from clblas.core.formats import BLOCK, ROW_ALIGNMENT
-from clblas.core.symbols import least
-from clblas.dispatch.family import Family, Parameters, Size, Space, ceil_div, powers_of_two
+from clblas.dispatch.family import (
+    Family,
+    Parameters,
+    Size,
+    Space,
+    ceil_div,
+    power_of_two_from,
+    powers_of_two,
+)
 from clblas.dispatch.self_check import SelfCheck
 from clblas.families.common import simd
 from clblas.families.common.tensor_cores import HALVES, tensor_arithmetic
@@ -20,8 +27,6 @@ from clblas.runtime.templates import source
 
 # A warp takes so many rows for each of a lane's, and so many of their terms at each step.
 _ROWS, _STEP_TERMS = 4, 8 * BLOCK
-# A compute unit needs so many warps to keep enough loads in flight.
-_BUSY_WARPS, _MOST_WARPS = 30, 16
 
 
 class RowDots(Family[Dots]):
@@ -30,12 +35,21 @@ class RowDots(Family[Dots]):
     space: ClassVar[Space] = {
         # The rows of the weights that a lane takes a block from at each step.
         "lane_rows": (2, 4),
-        # The warps that share those rows. They grow if the device would otherwise be idle.
-        "warps": powers_of_two(1, _MOST_WARPS),
+        # The most warps that share those rows.
+        "warps": powers_of_two(1, 16),
     }
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         return Parameters(lane_rows=2, warps=4)
+
+    def modelled(self, device: Device, element: Element, size: Size) -> Parameters:
+        """The fewer the rows, the more warps share them, so that one wave fills the device."""
+        rows_each = size[1] // device.compute_units
+        if rows_each <= 16:
+            return Parameters(lane_rows=2, warps=16)
+        if rows_each <= 64:
+            return Parameters(lane_rows=4, warps=8)
+        return self.defaults(device, element)
 
     def lacks(self, device: Device, element: Element) -> str | None:
         return MmaDots().lacks(device, element)
@@ -54,11 +68,8 @@ class RowDots(Family[Dots]):
         device, x, product = plan.device, problem.x.codes, problem.product
         if not x.rows_are_aligned(ROW_ALIGNMENT // x.element.size):
             x = copy_with_aligned_rows(plan, x)
-        groups, steps = ceil_div(problem.c.columns, _ROWS * p.lane_rows), x.columns // _STEP_TERMS
-        while groups * p.warps < _BUSY_WARPS * device.compute_units and 2 * p.warps <= least(
-            steps, _MOST_WARPS
-        ):
-            p = Parameters(p, warps=2 * p.warps)
+        groups = ceil_div(problem.c.columns, _ROWS * p.lane_rows)
+        p = Parameters(p, warps=min(p.warps, power_of_two_from(ceil_div(x.columns, _STEP_TERMS))))
         plan.report_fitted(p)
         program = source(
             "quantized/row.cl",

@@ -149,9 +149,18 @@ def test_one_long_line_fills_the_device(name, untuned_gpu, monkeypatch):
     monkeypatch.setattr(Plan, "launch", counted)
     # A plan that lacks kernels is made twice.
     monkeypatch.setattr(Programs, "lacks", lambda *_: False)
-    getattr(reductions, name)(on_device(np.ones(150_000), "f"))
+    getattr(reductions, name)(on_device(np.ones(600_000), "f"))
     assert counts[0] >= untuned_gpu.compute_units
     assert len(counts) <= 3
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((2649, 101), 0), ((3, 60_000), 1)])
+def test_a_gpu_reduces_a_small_array_in_one_launch(shape, axis, untuned_gpu, rng):
+    x = rng.integers(-9, 9, shape).astype("f")
+    with clblas.trace() as launches:
+        result = reductions.sum(on_device(x), axis)
+    np.testing.assert_array_equal(result.get(), x.sum(axis))
+    assert len(launches) == 1
 
 
 def test_special_values():
