@@ -95,7 +95,7 @@ class SlidingStrips(Family[Sliding]):
                 and items * stride < 2**20
             )
         )
-        column_bytes = _rows(items, stride, tall, dilation) * depth * number_bytes
+        column_bytes = _rows(items, stride, tall, dilation) * max(4, depth * stored_bytes)
         is_unrolled = taps_across <= 3 and taps_across * column_bytes <= 4 * p.load_registers
         bands, vectors = ceil_div(height, items), problem.target.shape[1] // width
         strips = problem.target.shape[0] * bands * across
