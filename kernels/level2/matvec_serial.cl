@@ -12,7 +12,7 @@
         return name + ".s" + "".join(
             f"{i * element.parts + part:x}" for i in indices for part in range(element.parts))
 %>
-// A strip is worked on in runs of so many entries, whose sums stay in the first-level cache.
+// A strip is worked on in runs of so many entries, whose sums stay in the cache.
 #define RUN (${run_bytes} / sizeof(number))
 #define STRIDE (WIDTH > 1 ? 1 : a.stride)
 

@@ -23,9 +23,9 @@ from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
 
 # The sums that a work-group keeps at once.
-_RUN_BYTES = 2**14
+_RUN_BYTES = 2**15
 # A strip of columns has at least so many bytes of each, for the hardware prefetcher's sake.
-_LEAST_STRIP_BYTES, _LONG_LINE_BYTES = 2**12, 2**16
+_LEAST_STRIP_BYTES, _LONG_LINE_BYTES = 2**13, 2**15
 # Lines that do not fill a vector take one of this width, so that they need few kernels.
 _NARROW_WIDTH = 4
 
@@ -41,7 +41,7 @@ class SerialMatvec(Family[Matvec]):
 
     def defaults(self, device: Device, element: Element) -> Parameters:
         width = simd.native_width(device, element.wide)
-        return Parameters(vector_width=width, lines=4, groups_per_unit=4, prefetch_bytes=2048)
+        return Parameters(vector_width=width, lines=8, groups_per_unit=4, prefetch_bytes=1024)
 
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         yield simd.fits_vector(p.vector_width, element)
@@ -68,7 +68,7 @@ class SerialMatvec(Family[Matvec]):
             p.groups_per_unit * units, lines * length * size // device.profile.waking_bytes
         )
         step, terms = (p.lines, length) if by_rows else (width, lines)
-        most_strips = outputs // (2 * p.lines if by_rows else _LEAST_STRIP_BYTES // size)
+        most_strips = outputs // (4 * p.lines if by_rows else _LEAST_STRIP_BYTES // size)
         if most_strips >= least(groups, units):
             strips, slices = most(1, least(groups, most_strips // units * units)), 1
         else:
