@@ -1,8 +1,8 @@
 // The product of a general matrix and a vector, for CPUs. A work-group of one takes a strip of y,
 // and goes through its part of A in the order of memory, LINES lines at a time.
 //
-// The last vector of a line slides back to end with it. If y has too few strips, their sums are cut
-// into slices of `depth` terms, which `join` adds up in a second launch.
+// The last vector of a line slides back to end with it. Sums that are few, or long enough to lose
+// accuracy, are cut into slices of `depth` terms, which `join` adds up in a second launch.
 <%include file="/level2/matvec.cl"/>
 <%
     places = ", ".join(str(i // element.parts) for i in range(width * element.parts))

@@ -46,6 +46,12 @@ def test_a_cpu_takes_strips_and_slices(element, flag, queue, device):
             assert Trial(Case("gemv", element, size, flag, True), queue).fault() is None, size
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_a_long_sum_of_equal_terms_does_not_drift(order):
+    a, x = np.full((2, 2**23), 0.1, "f", order), np.ones(2**23, "f")
+    np.testing.assert_allclose(clblas.gemv(1, a, x), 0.1 * 2**23, rtol=1e-4)
+
+
 def test_a_cpu_streams_a_narrow_table_either_way(device):
     if not device.is_cpu:
         pytest.skip("the device is not a CPU")

@@ -17,6 +17,7 @@ from clblas.dispatch.family import (
 )
 from clblas.families.arrays.copy_matrix import dense_copy
 from clblas.families.common import simd
+from clblas.families.common.grid_stride import LONGEST_CHAIN
 from clblas.families.level2.matvec_problem import AS_ROWS, Matvec
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
@@ -25,7 +26,9 @@ from clblas.runtime.templates import source
 # The sums that a work-group keeps at once.
 _RUN_BYTES = 2**15
 # A strip of columns has at least so many bytes of each, for the hardware prefetcher's sake.
-_LEAST_STRIP_BYTES, _LONG_LINE_BYTES = 2**13, 2**15
+_LEAST_STRIP_BYTES = 2**13
+# Several lines that are any longer would leave the cache between their prefetch and their use.
+_LONG_LINE_BYTES = 2**15
 # Lines that do not fill a vector take one of this width, so that they need few kernels.
 _NARROW_WIDTH = 4
 
@@ -63,19 +66,8 @@ class SerialMatvec(Family[Matvec]):
         if by_rows and width > 1 and problem.x.strides[0] != 1:
             problem = problem._replace(x=dense_copy(plan, problem.x))
 
-        units = device.compute_units
-        groups = least(
-            p.groups_per_unit * units, lines * length * size // device.profile.waking_bytes
-        )
-        step, terms = (p.lines, length) if by_rows else (width, lines)
-        most_strips = outputs // (4 * p.lines if by_rows else _LEAST_STRIP_BYTES // size)
-        if most_strips >= least(groups, units):
-            strips, slices = most(1, least(groups, most_strips // units * units)), 1
-        else:
-            strips, slices = 1, groups
-        strip = round_up(ceil_div(outputs, strips), step)
-        depth = round_up(ceil_div(terms, slices), width if by_rows else p.lines)
-        strips, slices = ceil_div(outputs, strip), ceil_div(terms, depth)
+        strip, depth = _blocks(problem, Parameters(p, vector_width=width), device)
+        strips, slices = ceil_div(outputs, strip), ceil_div(length if by_rows else lines, depth)
 
         # The prefetch is for the same place in later lines, unless those are too far off.
         ahead, followed = p.prefetch_bytes // size, least(length, depth if by_rows else strip)
@@ -99,3 +91,23 @@ class SerialMatvec(Family[Matvec]):
         if parts:
             runs = ceil_div(outputs * wide.size, _RUN_BYTES)
             plan.launch(program, "join", runs, 1, *given, slices, parts)
+
+
+def _blocks(problem: Matvec, p: Parameters, device: Device) -> tuple[int, int]:
+    """The entries of y that a work-group takes, and the terms of their sums."""
+    (lines, length, action), size, units = problem.size, problem.element.size, device.compute_units
+    if action == AS_ROWS:
+        terms, outputs_step, terms_step, least_strip = length, p.lines, p.vector_width, 4 * p.lines
+    else:
+        terms, outputs_step, terms_step = lines, p.vector_width, p.lines
+        least_strip = _LEAST_STRIP_BYTES // size
+    groups = least(p.groups_per_unit * units, lines * length * size // device.profile.waking_bytes)
+    if (most_strips := problem.y.size // least_strip) >= least(groups, units):
+        strips, slices = most(1, least(groups, most_strips // units * units)), 1
+    else:
+        strips, slices = 1, groups
+    slices = most(slices, ceil_div(terms, terms_step * LONGEST_CHAIN))
+    return (
+        round_up(ceil_div(problem.y.size, strips), outputs_step),
+        round_up(ceil_div(terms, slices), terms_step),
+    )
