@@ -26,7 +26,8 @@ HAS_DASK = importlib.util.find_spec("distributed") is not None
 def signatures():
     """For each public function, class and method, its parameters as they would be written."""
     return {
-        name: _parameters(value)
+        # What numpy defines changes with its versions, so only its presence counts.
+        name: ["*"] if _is_numpys(value) else _parameters(value)
         for name, value in _everything().items()
         if callable(value) and not _is_exception(value) and name not in MADE_BY_FUNCTIONS
     }
@@ -73,6 +74,10 @@ def _defined_in(module):
         for name, value in vars(module).items()
         if name[0] != "_" and module.__name__ in ("clblas", getattr(value, "__module__", None))
     ]
+
+
+def _is_numpys(value):
+    return (getattr(value, "__module__", None) or "").split(".")[0] in ("numpy", "builtins")
 
 
 def _is_exception(value):

@@ -10,18 +10,21 @@ import pytest
 import clblas
 from tests import surface
 
-RELEASED = [
-    json.loads(line)
+RELEASED = {
+    path.stem.removeprefix("surface-"): [json.loads(line) for line in path.read_text().splitlines()]
     for path in sorted(Path(__file__).parent.glob("surface-*.jsonl"))
-    for line in path.read_text().splitlines()
-]
-# The changelog gives the upgrade step for each of these.
+}
+# The changelog of 0.3.0 gives the upgrade step for each of these.
 CHANGED_SIGNATURES = {
     "sum",
     "Array",
     *(f"Array.{name}" for name in ["all", "any", "copy", "get_async", "mul_add", "set", "setitem"]),
 }
 REMOVED_ATTRIBUTES = {"Array": {"get_async", "setitem"}}
+BEFORE_THE_CHANGES = ("0.1.0", "0.2.0")
+each_era = pytest.mark.parametrize(
+    "versions", [BEFORE_THE_CHANGES, [each for each in RELEASED if each not in BEFORE_THE_CHANGES]]
+)
 # Release 0.2.0's manual shows these on an array, which then had most of them from pyopencl.
 SHOWN_ON_AN_ARRAY = """
     T add_event all any astype base_data copy data dtype events fill finish flags get imag item
@@ -29,8 +32,9 @@ SHOWN_ON_AN_ARRAY = """
 """
 
 
-def released(kind):
-    found = [(name, words) for each, name, words in RELEASED if each == kind]
+def released(kind, versions):
+    records = [record for version in versions for record in RELEASED[version]]
+    found = [(name, words) for each, name, words in records if each == kind]
     found = [(name, words) for name, words in found if surface.HAS_DASK or "Plugin" not in name]
     assert found
     return found
@@ -64,25 +68,30 @@ def test_what_counts_as_compatible(new, expected):
     assert is_compatible(["x", "y=1", "*", "q=None"], new.split()) == expected
 
 
-def test_signatures():
+@each_era
+def test_signatures(versions):
     now = surface.signatures()
     broken = {
         name: (old, now.get(name))
-        for names, old in released("signatures")
+        for names, old in released("signatures", versions)
         for name in names.split()
         if name not in now or not is_compatible(old, now[name])
     }
-    assert broken.keys() == CHANGED_SIGNATURES, broken
+    assert broken.keys() == (CHANGED_SIGNATURES if versions == BEFORE_THE_CHANGES else set()), (
+        broken
+    )
 
 
 @pytest.mark.parametrize("kind", ["classes", "commands"])
-def test_nothing_is_taken_away(kind):
+@each_era
+def test_nothing_is_taken_away(kind, versions):
     now = getattr(surface, kind)()
-    for name, words in released(kind):
+    removed = REMOVED_ATTRIBUTES if versions == BEFORE_THE_CHANGES else {}
+    for name, words in released(kind, versions):
         # An option or an argument may cease to be required, but none may become so.
         lost = {word for word in {*words} - {*now[name]} if not word.endswith(" required")}
         demanded = {word for word in {*now[name]} - {*words} if word.endswith(" required")}
-        assert (name, lost, demanded) == (name, REMOVED_ATTRIBUTES.get(name, set()), set())
+        assert (name, lost, demanded) == (name, removed.get(name, set()), set())
 
 
 def test_an_array_has_what_the_manual_shows():
