@@ -31,7 +31,7 @@ def driver() -> None:
     help="A mirror of conda-forge to download from.",
 )
 def install(channel: str) -> None:
-    """Download conda-forge's current PoCL (130 MB; 500 MB on disk), for clblas to find.
+    """Download conda-forge's current PoCL (133 MB; 500 MB on disk), for clblas to find.
 
     If it is installed and works, nothing is downloaded. For a newer one, remove it first.
     """

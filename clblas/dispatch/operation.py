@@ -133,14 +133,6 @@ class Operation(Generic[P]):
             f"smallest parameters. Try a newer driver, or another device.{causes}"
         )
 
-    def overrides(self, element: Element) -> list[Override]:
-        """Those in force for it, the innermost first."""
-        return [
-            override
-            for override in active_overrides.get()
-            if override.operation == self.name and override.element in (None, element)
-        ]
-
     def family_for(self, problem: P, device: Device) -> Family[P]:
         """The family that serves a problem, unless the driver then refuses its kernels."""
         size = problem.size
@@ -166,7 +158,7 @@ class Operation(Generic[P]):
     ) -> Iterator[Family[P]]:
         """The families that can compute a problem, the best guess first, with repeats."""
         element = problem.element
-        for _, family, _, _, acts_as_entry in self.overrides(element):
+        for _, family, _, _, acts_as_entry in overrides_of(element, self):
             if missing := family.missing(device, element):
                 raise DeviceError(f"{family.name} is forced, but it needs {missing}")
             if family.takes(problem, device, must_be_quick=acts_as_entry):
@@ -252,6 +244,16 @@ def size_class_of(size: Size) -> Size:
 
 
 _class_of = of_sizes(nearest_power_of_two)
+
+
+def overrides_of(element: Element, *operations: Operation[Any]) -> list[Override]:
+    """Those in force for any of these operations, the innermost first."""
+    return [
+        override
+        for override in active_overrides.get()
+        if override.element in (None, element)
+        and any(override.operation == operation.name for operation in operations)
+    ]
 
 
 def is_forced(family: str, *parameters: str) -> bool:

@@ -10,7 +10,7 @@ typedef struct {
 typedef struct {
     long image_stride, channel_stride, down_stride, across_stride;
     Pair image, filter, stride, padding, dilation, counts;
-    // A term is an outer index and an `inner` one. That is the tap if terms go `by_channel`.
+    // A term is an outer index and an `inner` one, which is the tap if terms go `by_channel`.
     Divisor windows, windows_across, inner, taps_across;
     uint channels, by_channel;
 } Geometry;

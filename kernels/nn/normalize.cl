@@ -69,6 +69,44 @@ INLINE Pair moments(vector *held, global const input_t *x, long stride, Index n,
     return pair;
 }
 
+// An entry is normalised as (entry * scale - level - rest) * factor.
+typedef struct {
+    real scale, level, rest, factor;
+} Statistics;
+
+INLINE Statistics statistics_of(real scale, real level, Pair means, real eps)
+{
+    const real rest = CENTERS ? means.x : 0, variance = means.y - rest * rest;
+    const Statistics statistics = {scale, level, rest, rsqrt((variance < 0 ? 0 : variance) + eps)};
+    return statistics;
+}
+
+// For a row whose sums have overflowed. A team cannot reach barriers under a condition of its own,
+// so each work-item goes through the whole row, with compensated sums.
+INLINE Statistics scaled_statistics(global const input_t *x, long stride, long n, real eps,
+                                    Statistics unscaled)
+{
+    const real scale = ${"0x1p-528" if element.is_double else "0x1p-80f"};
+    real level = 0;
+    Pair sums;
+    #pragma unroll 1
+    for (int pass = 0; pass <= CENTERS; pass++) {
+        if (pass) level = sums.x / n;
+        Pair lost = sums = 0;
+        #pragma unroll 1
+        for (long i = 0; i < n; i++) {
+            const real deviation = load_input(x + i * stride) * scale - level;
+            if (!isfinite(deviation)) return unscaled;
+            const Pair terms = (Pair)(deviation, deviation * deviation) - lost, next = sums + terms;
+            lost = next - sums - terms;
+            sums = next;
+        }
+    }
+    // A row of equal entries must still give zeros.
+    const real least = ${"DBL_MIN" if element.is_double else "FLT_MIN"};
+    return statistics_of(scale, level, sums / n, fmax(eps * scale * scale, least));
+}
+
 kernel __attribute__((reqd_work_group_size(THREADS, 1, 1)))
 void normalize_rows(global const input_t *x_buffer, Rows from,
                     global const weight_t *restrict weight, long weight_offset, long weight_stride,
@@ -102,11 +140,13 @@ void normalize_rows(global const input_t *x_buffer, Rows from,
 % if centers:
         means = sum_over_team(team, moments(held, x, from.stride, n, share, shares, level)) / n;
 % endif
-        const real rest = CENTERS ? means.x : 0, variance = means.y - rest * rest;
-        const real factor = rsqrt((variance < 0 ? 0 : variance) + VALUE_OF(eps));
+        Statistics s = statistics_of(1, level, means, VALUE_OF(eps));
+% if element.name != "float16":
+        if (!isfinite(means.y)) s = scaled_statistics(x, from.stride, n, VALUE_OF(eps), s);
+% endif
 
         #define RESULT(entry, weight, bias) \
-            ((entry - level - rest) * factor${" * weight" * bool(weight_element)} \
+            ((entry * s.scale - s.level - s.rest) * s.factor${" * weight" * bool(weight_element)} \
              ${" + bias" * bool(bias_element)})
         #define WRITE(i, entries)                                                     \
             store_input_vector(y + (i) * WIDTH,                                       \

@@ -57,6 +57,7 @@ INLINE void add_step(const Step *step, const uint x[2][8], const float zeros[LAN
                 uint halves[2][2];
                 EACH(side, 2) {
                     const int i = 2 * pair + side, piece = group + p;
+                    // Only the parity of the block counts here, and it is that of the lane.
                     const uint4 bytes = piece_unpack(step->codes[i][piece], lane, piece, 0);
                     const uint words[4] = {bytes.x, bytes.y, bytes.z, bytes.w};
                     const uint2 own = weight_pairs(words[word], zeros[i]);

@@ -23,7 +23,7 @@ from clblas.dispatch.family import (
     powers_of_two,
     useful_group,
 )
-from clblas.dispatch.operation import Operation, Sample
+from clblas.dispatch.operation import Operation, Sample, is_forced
 from clblas.families.arrays.lines import Walk, compared_in, index_beside, size_of_lines, summed_in
 from clblas.families.common import simd
 from clblas.families.common.grid_stride import LONGEST_CHAIN
@@ -150,7 +150,8 @@ def _group_for_whole_lines(walk: Walk, p: Parameters, x: View) -> int | None:
         return None
     threads, has_few_lines = p.threads, lines <= device.compute_units * _least_teams(walk, x)
     # Only NVIDIA's cards are known to do well with larger work-groups.
-    if device.compute_capability and has_few_lines and walk.steps > 8 * threads:
+    may_grow = device.compute_capability and not is_forced(AlongAxis.name, "threads")
+    if may_grow and has_few_lines and walk.steps > 8 * threads:
         threads = largest_group(device, 1024)
     loads = _LOADS_IN_A_LAUNCH if walk.along_n else _SECTORS_IN_A_LAUNCH
     return threads if walk.steps <= loads * threads else None

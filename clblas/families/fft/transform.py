@@ -289,6 +289,11 @@ def _line_axes(stage: _Stage, x: View, y: View) -> list[tuple[Axis, int, int]]:
     return [(axis, *gaps(axis.strides)) for axis in found]
 
 
+def _has_own_kernel(n: int, p: Parameters) -> bool:
+    """On a GPU, powers of two have a kernel without the other radices."""
+    return n & (n - 1) == 0 and p.threads > 1
+
+
 def _fitted(
     p: Parameters, device: Device, element: Element, n: int, all_lines: int, *, is_scattered: bool
 ) -> tuple[Parameters, int, int]:
@@ -299,8 +304,7 @@ def _fitted(
         p = Parameters(p, capacity=2 * p.capacity, threads=2 * p.threads)
     width = 1 if 4 * all_lines <= width else width // 2 if room > p.capacity else width
     capacity = _capacity(p, width, element, device)
-    is_power_of_two = n & (n - 1) == 0 and p.threads > 1
-    if is_power_of_two and 2 * max(room * (2 * together - 1), 16 * p.threads) <= capacity:
+    if _has_own_kernel(n, p) and 2 * max(room * (2 * together - 1), 16 * p.threads) <= capacity:
         # More and smaller work-groups take turns better.
         capacity //= 2
     require_local_memory(device, _local_bytes(capacity, width, element))
@@ -327,7 +331,7 @@ def _launch(
     device, n, x, y = plan.device, stage.n, reading.view, writing.view
     *outer, (inner, *gaps) = _line_axes(stage, x, y)
     all_lines = inner.length * math.prod(axis.length for axis, _, _ in outer)
-    is_power_of_two = n & (n - 1) == 0 and p.threads > 1
+    is_power_of_two = _has_own_kernel(n, p)
     is_scattered = bool(stage.inner) or _runs_across(x) or _runs_across(y)
     p, capacity, lines = _fitted(p, device, element, n, all_lines, is_scattered=is_scattered)
     width = p.vector_width

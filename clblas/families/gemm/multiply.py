@@ -10,7 +10,7 @@ from clblas.core.errors import ArgumentValueError
 from clblas.core.lines import Lines
 from clblas.core.scalars import Scalar
 from clblas.core.symbols import least, most
-from clblas.dispatch.operation import Operation, Sample
+from clblas.dispatch.operation import Operation, Sample, overrides_of
 from clblas.families.arrays.copy_matrix import dense_copy
 from clblas.families.gemm.direct import DirectGemm
 from clblas.families.gemm.hopper import HopperGemm
@@ -164,7 +164,7 @@ def multiply(plan: Plan, product: Product, precision: str | None = None) -> None
     elif loose and product.depth and not loose.families[-1].missing(plan.device, product.element):
         loose(plan, product)
     elif precision == "int8" and _OZAKI.is_wanted(
-        product, plan.device, is_forced=bool(GEMM_OZAKI.overrides(product.element))
+        product, plan.device, is_forced=bool(overrides_of(product.element, GEMM_OZAKI))
     ):
         for block in in_blocks(plan, product):
             GEMM_OZAKI(plan, block)

@@ -48,9 +48,11 @@ class StreamedMatvec(LineBlockFamily[Matvec]):
         )
 
     def is_quick_at(self, problem: Matvec, device: Device) -> bool:
-        """Of a GPU's general matrices it gains only on long rows, several of which share x."""
-        if not (device.profile.has_warps and problem.is_general):
-            return not problem.is_general
+        """Of general matrices it gains only on a GPU's long rows, several of which share x."""
+        if not problem.is_general:
+            return True
+        if not device.profile.has_warps:
+            return False
         a = problem.a
         is_long = a.are_rows and a.lines >= _LARGE and a.length * a.element.size >= _LONG_ROW_BYTES
         return bool(is_long and a.are_aligned(simd.native_width(device, a.element)))

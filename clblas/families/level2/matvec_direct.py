@@ -31,7 +31,9 @@ _FEW_TERMS = 16
 # Only NVIDIA's cards are known to do well with larger work-groups.
 _SAFE_GROUP = 256
 # Neighbouring work-items must read so many bytes of a line to use whole memory transactions.
-_SECTOR_BYTES, _LEAST_RUN_BYTES = 32, 512
+_SECTOR_BYTES = 32
+# Of a line that is not aligned they must read so many, or its ends waste too much.
+_LEAST_RUN_BYTES = 512
 # One work-group makes so many loads, and a GPU reads so many bytes, in the time of a few launches.
 _LONG_STRIP, _BRIEF_BYTES = 2**16, 2**26
 # Slices make up so many times the work-items that keep a GPU busy.

@@ -11,7 +11,7 @@ from clblas.core.scalars import Scalar
 from clblas.core.symbols import gcd, most
 from clblas.core.views import WINDOW_ROWS, View, merge_axes
 from clblas.dispatch.family import ceil_div
-from clblas.dispatch.operation import Operation, Sample
+from clblas.dispatch.operation import Operation, Sample, overrides_of
 from clblas.families.arrays.apply_function import apply_function
 from clblas.families.arrays.copy_matrix import copy_matrix
 from clblas.families.gemm.matrix import MatrixGemm
@@ -85,10 +85,11 @@ def convolve(plan: Plan, problem: Sliding) -> None:
 
 def _is_direct(problem: Sliding, device: Device) -> bool:
     """Whether a convolution goes without GEMM. An override of either operation decides it."""
-    if CONVOLUTION.overrides(problem.element):
-        return False
-    if any(each.family.accepts(problem, device) for each in SLIDING.overrides(problem.element)):
-        return True
+    for override in overrides_of(problem.element, CONVOLUTION, SLIDING):
+        if override.operation == CONVOLUTION.name:
+            return False
+        if override.family.accepts(problem, device):
+            return True
     if device.profile.has_warps:
         # A group has GEMM's tiles to itself. Tensor cores gain even on half a tile of filters.
         enough = 16 if problem.element.is_narrow and device.profile.tensor_cores else 32

@@ -25,7 +25,6 @@ from clblas.core.elements import (
     STORED_BY_DTYPE,
     Element,
     Kind,
-    common_element,
 )
 from clblas.core.errors import ArgumentTypeError, ArgumentValueError
 from clblas.core.scalars import Scalar
@@ -54,9 +53,11 @@ def _total(
     wait_for: Events = None,
 ) -> Outcome:
     source = _begin(call, queue, wait_for, x, out)
-    element = _element_of_totals(call, source.element, dtype)
-    if dtype is None and (floating := _floating_for_host_integers(call, kind)):
-        element = floating
+    floating = _floating_out(call, source.element) if dtype is None else None
+    element = floating or _element_of_totals(call, source.element, dtype)
+    if kind == "prod" and "x" in call.host_arrays and dtype is None and out is None:
+        # A product of integers would soon wrap round in int64.
+        element = _element_of_means(call, source.element)
     return _reduce(call, kind, source, axis, keepdims, element)
 
 
@@ -72,7 +73,7 @@ def _extreme(
     wait_for: Events = None,
 ) -> Outcome:
     source = _begin(call, queue, wait_for, x, out)
-    element = _floating_for_host_integers(call, kind) or source.element
+    element = _floating_out(call, source.element) or source.element
     return _reduce(call, kind, source, axis, keepdims, element)
 
 
@@ -221,16 +222,12 @@ def _element_of_means(call: Call, stored: Element) -> Element:
     return FLOAT64 if call.plan.device.has_float64 else FLOAT32
 
 
-def _floating_for_host_integers(call: Call, kind: str) -> Element | None:
-    """Programs rely on host integers counting as floating-point numbers in two cases.
-
-    One is an `out` of that type. The other is a product, which would soon wrap round in int64.
-    """
-    if "x" not in call.host_arrays or call.dtype("x").kind not in "biu":
+def _floating_out(call: Call, stored: Element) -> Element | None:
+    """As in numpy, integers that are reduced into a floating-point `out` are converted first."""
+    if stored.kind is Kind.REAL or not call.has("out"):
         return None
-    element = common_element([call.dtype("x")])
-    is_wanted = call.dtype("out") == element.dtype if call.has("out") else kind == "prod"
-    return call.supported(element) if is_wanted else None
+    element = STORED_BY_DTYPE.get(call.dtype("out"))
+    return call.supported(element) if element and element in REALS else None
 
 
 def _reduce(

@@ -237,11 +237,17 @@ def test_integers_are_exact_without_float64(pretend):
     assert reductions.mean(on_device([1, 2])).dtype == np.float32
 
 
-def test_host_integers_still_give_floating_point_products_and_outputs():
+def test_a_product_of_host_integers_is_a_float64():
+    assert reductions.prod(np.int16([4097, 4097])) == 4097**2
     assert reductions.prod(np.arange(1, 26)) == pytest.approx(math.factorial(25), rel=1e-14)
     assert reductions.prod(np.arange(1, 21), dtype=np.int64) == math.factorial(20)
-    assert reductions.sum([[1, 2], [3, 4]], 0, np.zeros(2)).tolist() == [4, 6]
-    assert reductions.max(np.int16([[1, 2], [3, -4]]), 0, np.zeros(2, "f")).tolist() == [3, 2]
+
+
+@pytest.mark.parametrize("place", [np.array, clblas.asarray])
+def test_integers_are_reduced_into_a_floating_point_out(place):
+    assert reductions.sum(place([[1, 2], [3, 4]]), 0, place(np.zeros(2))).tolist() == [4, 6]
+    x = place(np.int16([[1, 2], [3, -4]]))
+    assert reductions.max(x, 0, place(np.zeros(2, "f"))).tolist() == [3, 2]
 
 
 def test_a_scan_in_place():

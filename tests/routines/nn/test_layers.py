@@ -45,6 +45,22 @@ def test_a_large_mean_with_a_small_variance(n, any_device, rng):
     assert not nn.layer_norm(np.full((2, n), 1234.567, np.float32)).any()
 
 
+@pytest.mark.parametrize(
+    "element", [FLOAT32, *(pytest.param(e, marks=pytest.mark.slow) for e in (BFLOAT16, FLOAT64))]
+)
+def test_rows_whose_squares_overflow(element, any_device, rng):
+    x = random_array(rng, (4, 700), element)
+    x[3] = 1
+    exponents = np.array(
+        [[0], [600], [1020], [1023]] if element is FLOAT64 else [[0], [70], [125], [127]]
+    )
+    large = (exact(x) * 2.0**exponents).astype(element.dtype)
+    for function, formula in (nn.layer_norm, layer_norm), (nn.rms_norm, rms_norm):
+        # Beside such entries eps is nothing, so a smaller factor gives the same result.
+        expected = formula(exact(x) * 2.0 ** np.minimum(exponents, 40))
+        assert_close(function(on_device(large)), expected, element, 700)
+
+
 def test_a_nan_stays_in_its_row(any_device):
     x = np.tile(np.float32([1, -1]), (3, 500))
     x[1, 7] = np.nan

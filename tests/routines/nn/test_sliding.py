@@ -9,6 +9,7 @@ import clblas
 from clblas import nn
 from clblas.core.elements import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 from tests.families.forcing import forced
+from tests.families.real_devices import first_plan
 from tests.families.test_any_parameters import as_gpu
 from tests.routines.nn.test_nn import channels_last, convolved, windows_of
 from tests.support import assert_close, check_call, exact, on_device, random_array, to_host
@@ -66,6 +67,13 @@ def test_infinity_stays_in_its_group(groups, rng):
     np.testing.assert_array_equal(
         np.isinf(result), np.isinf(convolved(x, w, groups, padding=(1, 1)))
     )
+
+
+def test_the_innermost_override_chooses_the_method():
+    x, w = np.ones((1, 4, 9, 9), "f"), np.ones((8, 4, 3, 3), "f")
+    for outer, inner in ("conv_tiled", "sliding_strips"), ("sliding_strips", "conv_tiled"):
+        with clblas.override_parameters(outer), clblas.override_parameters(inner):
+            assert first_plan(lambda: nn.conv2d(x, w))[0].record.family == inner
 
 
 def test_filters_in_pytorchs_layout_are_not_copied(rng):
