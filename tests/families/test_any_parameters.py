@@ -32,6 +32,7 @@ PORTABLE = [
 ONLY = {
     "gemm_direct": ["gemm", "gemm_batched", "gemm_strided_batched", "syrk", "herk", "linear"],
     "matvec_general": ["gemv"],
+    "matvec_serial": ["gemv"],
 }
 
 

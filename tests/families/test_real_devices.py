@@ -92,11 +92,13 @@ def test_attention_runs_on_tensor_cores(name, pretend):
     device = pretend(**card.properties())
     design = {"H100": "hopper", "T4": "tiled"}.get(name, "mma")
     for element in FLOAT16, BFLOAT16:
-        for size in (8, 2048, 2048, 128), (8, 1, 4096, 64), (2, 300, 300, 256), (2, 40, 40, 8):
+        for size in (8, 2048, 2048, 128), (8, 1, 16384, 64), (2, 300, 300, 256), (2, 40, 40, 8):
             case = Case("attention", element, size, "causal")
             assert main_family(case) == f"attention_{design}"
             assert_sensible(planned(case), card, device, case)
     assert main_family(Case("attention", FLOAT16, (2, 40, 40, 20))) == "attention_tiled"
+    short_step = main_family(Case("attention", FLOAT16, (8, 1, 4096, 64)))
+    assert short_step == ("attention_tiled" if name == "T4" else "attention_mma")
     single = "attention_mma" if name in ("H100", "A100") else "attention_tiled"
     assert main_family(Case("attention", FLOAT32, (2, 40, 40, 64))) == single
 

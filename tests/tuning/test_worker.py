@@ -26,5 +26,5 @@ def test_a_probe_names_the_families_that_decline(device):
     bench.open(all_devices().index(device))
     band = bench.probe(Case("gbmv", FLOAT32, (500, 4), "n"), "matvec", catalogue)
     whole = bench.probe(Case("gemv", FLOAT32, (100, 100), "n"), "matvec", catalogue)
-    assert band.declining == ("matvec_general",)
+    assert band.declining == ("matvec_serial",) * device.is_cpu + ("matvec_general",)
     assert "matvec_general" not in whole.declining
