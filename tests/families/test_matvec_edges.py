@@ -52,6 +52,12 @@ def test_a_long_sum_of_equal_terms_does_not_drift(order):
     np.testing.assert_allclose(clblas.gemv(1, a, x), 0.1 * 2**23, rtol=1e-4)
 
 
+def test_an_untuned_gpu_does_not_share_the_sums_of_a_narrow_band(untuned_gpu):  # noqa: F811
+    for width, shares in (4, 1), (16, 4):
+        record = planned(Case("gbmv", FLOAT32, (2**18, width), "n"))[0].record
+        assert (record.family, record.parameters["shares"]) == ("matvec_direct", shares)
+
+
 def test_a_cpu_streams_a_narrow_table_either_way(device):
     if not device.is_cpu:
         pytest.skip("the device is not a CPU")

@@ -58,6 +58,11 @@ class DirectMatvec(Family[Matvec]):
         threads, unroll = useful_group(device, 128), 4 if device.profile.has_warps else 1
         return Parameters(threads=threads, shares=min(threads, 4), unroll=unroll)
 
+    def modelled(self, device: Device, element: Element, size: Size) -> Parameters:
+        """Tuning on an H100 leaves each work-item about eight terms of a narrow band."""
+        p = self.defaults(device, element)
+        return Parameters(p, shares=min(p.shares, max(1, size[1] // 8)))
+
     def constraints(self, p: Parameters, device: Device, element: Element) -> Constraints:
         return _constraints(p, 1, device, element)
 
