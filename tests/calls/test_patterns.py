@@ -38,7 +38,8 @@ def dry(monkeypatch):
 
     def kernel(programs, source, name, *_):
         handle = SimpleNamespace(int_ptr=len(kernels))
-        return kernels.setdefault((source, name), SimpleNamespace(handle=handle))
+        made = SimpleNamespace(handle=handle, twin=SimpleNamespace(handle=handle))
+        return kernels.setdefault((source, name), made)
 
     def submit(plan, values, *_):
         numbers = [

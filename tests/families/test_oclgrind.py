@@ -46,6 +46,8 @@ assert family in served
     "name", [name for name, (_, f) in FAMILIES.items() if f.portable and not f.delegates]
 )
 def test_no_race_and_no_access_out_of_bounds(name, is_cpu, monkeypatch):
+    if name == "matvec_serial" and not is_cpu:
+        pytest.skip("it needs a CPU's unaligned vectors")
     monkeypatch.setenv("CLBLAS_DEVICE", "Oclgrind")
     monkeypatch.setenv("PYOPENCL_NO_CACHE", "1")
     limits = "--local-mem-size", "32768", "--max-wgsize", "256"
