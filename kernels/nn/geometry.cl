@@ -22,7 +22,7 @@ INLINE bool find_pixel(Geometry g, uint window, uint term, long *offset)
     const uint down = quotient(in_image, g.windows_across),
                across = in_image - down * g.windows_across.value;
     const uint outer = quotient(term, g.inner), inner = term - outer * g.inner.value;
-    const uint tap = g.by_channel ? inner : outer, channel = g.by_channel ? outer : inner;
+    const uint tap = g.by_channel ? inner : outer, channel = inner + outer - tap;
     const uint tap_down = quotient(tap, g.taps_across),
                tap_across = tap - tap_down * g.taps_across.value;
 
