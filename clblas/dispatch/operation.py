@@ -158,10 +158,11 @@ class Operation(Generic[P]):
     ) -> Iterator[Family[P]]:
         """The families that can compute a problem, the best guess first, with repeats."""
         element = problem.element
-        for _, family, _, _, acts_as_entry in overrides_of(element, self):
+        for override in overrides_of(element, self):
+            family = override.family
             if missing := family.missing(device, element):
                 raise DeviceError(f"{family.name} is forced, but it needs {missing}")
-            if family.takes(problem, device, must_be_quick=acts_as_entry):
+            if family.takes(problem, device, must_be_quick=override.acts_as_entry):
                 yield family
         for family, must_suit, must_be_quick in decided(self._ranks, device, element, classes):
             if (

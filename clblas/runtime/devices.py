@@ -71,6 +71,11 @@ class Device:
         """The specification lets a driver work on a copy of memory that a buffer wraps."""
         return self.is_pocl_cpu
 
+    @property
+    def all_busy_threads(self) -> int:
+        """The work-items that keep every compute unit busy."""
+        return self.compute_units * self.profile.busy_threads
+
     @functools.cached_property
     def profile(self) -> Profile:
         if self.is_cpu:

@@ -39,18 +39,16 @@ INLINE vector load_ahead(global const input_t *first, long ahead)
     return load_input_vector(first);
 }
 
-% if rows:
+% if rows and width > 1:
 // Returns the sums of neighbouring lanes, of `a` and then of `b`.
 INLINE vector add_neighbours(vector a, vector b)
 {
-    % if width > 1:
     return (vector)(${lanes_of("a", 0)}, ${lanes_of("b", 0)})
          + (vector)(${lanes_of("a", 1)}, ${lanes_of("b", 1)});
-    % else:
-    return a;
-    % endif
 }
+% endif
 
+% if rows:
 // conj(a) x = conj(a conj(x)), which keeps the conjugation out of the inner loop.
 INLINE void find_sums(MATVEC_ARGUMENTS, long top, int count, long begin, long end, long ahead,
                       number *sums)

@@ -74,7 +74,7 @@ P = TypeVar("P", bound=Problem)
 # Where a work-group reads one sector of each row, it gets through fewer.
 _LOADS_IN_A_LAUNCH, _SECTORS_IN_A_LAUNCH = 64, 12
 # An array of this size is likely to be in a GPU's cache, where reading a sector wastes nothing.
-_CACHED_BYTES, _SECTOR_BYTES = 2**25, 32
+_CACHED_BYTES = 2**25
 
 
 class LineReduction(Family[P]):
@@ -127,9 +127,9 @@ class AlongAxis(LineReduction[AxisProblem]):
             walk = Walk.through(plan, x, p, traded)
             shares, slices = _spread_out(walk, p, x), 1
         else:
-            shares = _team_size(walk, p, x)
+            shares = _team_size(walk, p)
             slices = _slices(walk, p, x, shares)
-        lines, steps, teams = x.shape[0] * walk.across, walk.steps, p.threads // shares
+        lines, steps, teams = walk.lines, walk.steps, p.threads // shares
         if is_softmax:
             # Slices cost a launch, and a pass that whole lines would find in the cache.
             is_idle = ceil_div(lines, teams) < device.compute_units
@@ -145,7 +145,7 @@ class AlongAxis(LineReduction[AxisProblem]):
 
 def _group_for_whole_lines(walk: Walk, p: Parameters, x: View) -> int | None:
     """A GPU's work-group that reduces whole lines in less time than a second launch would take."""
-    device, lines = walk.device, x.shape[0] * walk.across
+    device, lines = walk.device, walk.lines
     if not device.profile.has_warps or x.size * x.element.size > _CACHED_BYTES:
         return None
     threads, has_few_lines = p.threads, lines <= device.compute_units * _least_teams(walk, x)
@@ -158,22 +158,21 @@ def _group_for_whole_lines(walk: Walk, p: Parameters, x: View) -> int | None:
 
 
 def _least_teams(walk: Walk, x: View) -> int:
-    return 1 if walk.along_n else ceil_div(_SECTOR_BYTES, walk.width * x.element.size)
+    return 1 if walk.along_n else ceil_div(simd.SECTOR_BYTES, walk.width * x.element.size)
 
 
-def _team_size(walk: Walk, p: Parameters, x: View) -> int:
+def _team_size(walk: Walk, p: Parameters) -> int:
     shares = min(walk.largest_team, 2 ** max(0, (walk.steps // p.vectors_each).bit_length() - 1))
-    profile, lines = walk.device.profile, x.shape[0] * walk.across
-    is_busy = lines * shares >= 2 * profile.busy_threads * walk.device.compute_units
+    is_busy = walk.lines * shares >= 2 * walk.device.all_busy_threads
     # A team beyond a warp meets at barriers, so its work-items need more to do.
-    if walk.along_n and shares > profile.warp_size and is_busy:
+    if walk.along_n and shares > walk.device.profile.warp_size and is_busy:
         return shares // 2 if walk.steps < 2 * p.vectors_each * shares else shares
     return shares
 
 
 def _spread_out(walk: Walk, p: Parameters, x: View) -> int:
     """Larger teams leave a work-group fewer columns, so that more compute units get one."""
-    shares, lines = _team_size(walk, p, x), x.shape[0] * walk.across
+    shares, lines = _team_size(walk, p), walk.lines
     while (
         2 * shares * _least_teams(walk, x) <= walk.threads
         and lines * shares < walk.device.compute_units * walk.threads
@@ -184,7 +183,7 @@ def _spread_out(walk: Walk, p: Parameters, x: View) -> int:
 
 
 def _slices(walk: Walk, p: Parameters, x: View, shares: int) -> int:
-    device, lines = walk.device, x.shape[0] * walk.across
+    device, lines = walk.device, walk.lines
     if device.profile.has_warps and walk.steps <= _LOADS_IN_A_LAUNCH * shares:
         return 1
     wanted = p.groups_per_unit * device.compute_units * (p.threads // shares) // lines

@@ -87,6 +87,11 @@ class Walk(NamedTuple):
         return ceil_div(self.shape[2], self.lines_in_vector)
 
     @property
+    def lines(self) -> int:
+        """Those that share a vector count as one."""
+        return self.shape[0] * self.across
+
+    @property
     def largest_team(self) -> int:
         neighbours = 1 if self.along_n else min(NEIGHBOURS, power_of_two_from(self.across))
         return max(1, self.threads // neighbours)

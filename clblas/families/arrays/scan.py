@@ -98,7 +98,7 @@ class Scan(Family[ScanProblem]):
             # Lanes past the inner axis would leave every vector to be read entry by entry.
             p = Parameters(p, vector_width=min(p.vector_width, power_of_two_from(x.shape[2])))
         walk = Walk.through(plan, x, p, work)
-        busy = device.compute_units * device.profile.busy_threads
+        busy = device.all_busy_threads
         has_columns = p.threads == 1 and not walk.along_n
         columns = min(_MOST_COLUMNS, walk.across) if has_columns else 1
         lines = x.shape[0] * ceil_div(walk.across, columns)

@@ -9,6 +9,8 @@ from clblas.core.views import VECTORS, WINDOWS, Memory, View
 from clblas.runtime.devices import Device
 
 WIDTHS = (1, 2, 4, 8, 16)
+# A GPU's smallest memory transaction. Neighbouring work-items must read so much to use all of it.
+SECTOR_BYTES = 32
 
 
 def native_width(device: Device, element: Element) -> int:

@@ -62,7 +62,7 @@ class DirectGemm(Family[Product]):
             # take half of 64 registers, and so leave none for unrolling.
             m, n, _, batch = size
             blocks = batch * ceil_div(m, 4) * ceil_div(n, p.vector_width)
-            if blocks >= device.compute_units * profile.busy_threads:
+            if blocks >= device.all_busy_threads:
                 return Parameters(p, items_m=4, unroll=1)
         return p
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from clblas.core.elements import Element
 from clblas.dispatch.family import Size, ceil_div
+from clblas.families.common.simd import SECTOR_BYTES
 from clblas.families.gemm.slices import SHALLOWEST_SLICE
 from clblas.runtime.architectures import Architecture
 from clblas.runtime.devices import Device
@@ -20,8 +21,6 @@ from clblas.runtime.devices import Device
 _READ, _STAGE = 1, 8
 # Finding the pixel of a convolution's window, for each word of B that is staged.
 _GATHER = 4
-# Where memory runs along the sum, a step that reads less of a row than this wastes the rest.
-_SECTOR_BYTES = 32
 # A work-group waits for its first loads and its last stores, unless others can run meanwhile.
 _LATENCY = 2000
 # The barrier and the bounds of each step.
@@ -126,7 +125,8 @@ class TileModel(NamedTuple):
         reading = (tile.items_m + tile.items_n) * (words + 1 / self.width(tile)) * _READ
         staged = (tile.tile_m + tile.tile_n) * words
         term = tile.threads * (multiplying + reading + _STEP / tile.tile_k)
-        waste = max(1, _SECTOR_BYTES / (tile.tile_k * self.element.size))
+        # Where memory runs along the sum, a step that reads less than a sector wastes the rest.
+        waste = max(1, SECTOR_BYTES / (tile.tile_k * self.element.size))
         term += staged * _STAGE * waste + tile.tile_n * words * _GATHER * self.gathers
         terms = ceil_div(k, slices * tile.tile_k) * tile.tile_k
 

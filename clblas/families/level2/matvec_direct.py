@@ -30,9 +30,7 @@ from clblas.runtime.templates import source
 _FEW_TERMS = 16
 # Only NVIDIA's cards are known to do well with larger work-groups.
 _SAFE_GROUP = 256
-# Neighbouring work-items must read so many bytes of a line to use whole memory transactions.
-_SECTOR_BYTES = 32
-# Of a line that is not aligned they must read so many, or its ends waste too much.
+# A work-group must read so many bytes of a line that is not aligned, or its ends waste too much.
 _LEAST_RUN_BYTES = 512
 # One work-group makes so many loads, and a GPU reads so many bytes, in the time of a few launches.
 _LONG_STRIP, _BRIEF_BYTES = 2**16, 2**26
@@ -118,7 +116,7 @@ class GeneralMatvec(Family[Matvec]):
         p, sums, terms, least_across = (_by_rows if action == AS_ROWS else _by_columns)(
             problem, p, device
         )
-        busy, slices = _busy_threads(device), 1
+        busy, slices = device.all_busy_threads, 1
         is_slow = (
             terms * least_across > _LONG_STRIP
             or lines * length * problem.element.size > _BRIEF_BYTES
@@ -128,7 +126,7 @@ class GeneralMatvec(Family[Matvec]):
         is_wasteful = (
             action != AS_ROWS
             and run_bytes < _LEAST_RUN_BYTES
-            and not _is_dense(problem, _SECTOR_BYTES // problem.element.size)
+            and not _is_dense(problem, simd.SECTOR_BYTES // problem.element.size)
         )
         if is_slow and (sums * p.shares < busy or is_wasteful):
             # Slices keep the device busy, so a work-group can read long runs of each line.
@@ -176,14 +174,10 @@ def _by_columns(problem: Matvec, p: Parameters, device: Device) -> _Teams:
         # Each of a work-item's entries is then a load that touches all of its warp's cache lines.
         width = min(width, 2 if size < 8 else 1)
     sums, shares = ceil_div(length, width), p.shares
-    while shares > 1 and (lines < 8 * shares or sums * shares >= 4 * _busy_threads(device)):
+    while shares > 1 and (lines < 8 * shares or sums * shares >= 4 * device.all_busy_threads):
         shares //= 2
     p = Parameters(p, shares=shares, vector_width=width)
-    return _Teams(p, sums, lines, ceil_div(_SECTOR_BYTES, width * size))
-
-
-def _busy_threads(device: Device) -> int:
-    return device.profile.busy_threads * device.compute_units
+    return _Teams(p, sums, lines, ceil_div(simd.SECTOR_BYTES, width * size))
 
 
 def _is_dense(problem: Matvec, width: int) -> bool:
@@ -206,7 +200,7 @@ def _keeping_busy(
     least_across: int = 1,
 ) -> Parameters:
     """An entry tuned on more sums, or shorter ones, would leave too few loads in flight."""
-    wanted = _busy_threads(device) * device.profile.has_warps
+    wanted = device.all_busy_threads * device.profile.has_warps
     while sums * p.shares < wanted and terms > _FEW_TERMS * p.shares:
         # Narrower strips make more work-groups, so larger ones come only once each unit has one.
         can_grow = device.compute_capability or p.threads < _SAFE_GROUP

@@ -90,7 +90,7 @@ class Normalize(Family[Normalization]):
             plan.report_fitted({"vector_width": 1})
         vectors, most_held = n // width, p.held_entries // width
         # With few rows, each is shared among more work-items than its length alone asks for.
-        idle = ceil_div(device.compute_units * device.profile.busy_threads, rows)
+        idle = ceil_div(device.all_busy_threads, rows)
         wanted = max(ceil_div(vectors, max(1, most_held)), min(idle, vectors))
         shares = min(p.threads, power_of_two_from(wanted))
         rounds = ceil_div(device.profile.waking_bytes, n * x.element.size) if p.threads == 1 else 1

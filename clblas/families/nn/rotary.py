@@ -96,7 +96,7 @@ class Rotary(Family[Rotation]):
         order = [*others, repeated]
         lengths = [x.shape[axis] for axis in order]
         # Rows share their angles only as far as that leaves the device enough work-items.
-        spare = x.size // (2 * width * device.compute_units * device.profile.busy_threads)
+        spare = x.size // (2 * width * device.all_busy_threads)
         repeats = max(1, min(p.rows_each, rows_alike(repeated), spare))
         items = lengths[0] * lengths[1] * ceil_div(lengths[2], repeats) * pairs // width
         each = 2 * width * repeats * x.element.size

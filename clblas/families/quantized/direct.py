@@ -90,7 +90,7 @@ class _Direct(Family[P]):
         has_vectors = weights.element.is_in_blocks or simd.has_vector_rows(weights, p.span, device)
         items_m = min(p.items_m, power_of_two_from(m))
         tiles = ceil_div(m, items_m) * ceil_div(n, p.items_n)
-        idle = ceil_div(device.compute_units * device.profile.busy_threads, tiles)
+        idle = ceil_div(device.all_busy_threads, tiles)
         team = min(p.threads, power_of_two_from(min(max(p.team, idle), ceil_div(k, 2 * p.span))))
         rounds = 1
         if p.threads == 1:

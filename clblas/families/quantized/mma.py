@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import ClassVar
 
 from clblas.core.elements import FLOAT32, Element
 from clblas.core.formats import BLOCK, Q4_0, ROW_ALIGNMENT
+from clblas.core.views import View
 from clblas.dispatch.family import (
     Constraints,
     Family,
@@ -77,20 +79,14 @@ class MmaDots(Family[Dots]):
         plan.report_fitted(p)
         local_bytes, tiles = _local_bytes(p, codes, x.rows), _tiles(p, problem)
         require_local_memory(device, local_bytes)
-        if not x.rows_are_aligned(ROW_ALIGNMENT // x.element.size):
-            x = copy_with_aligned_rows(plan, x)
+        x = aligned_activations(plan, problem)
         wanted = min(2 * device.compute_units // tiles, x.columns // _SHALLOWEST_SLICE)
         with in_slices(plan, problem.product, wanted) as part:
             program = source(
                 "quantized/mma.cl",
-                **simd.vector_constants(device, x.element, 1),
+                **mma_constants(problem, device),
                 **part.seam_constants(),
                 **p,
-                arithmetic=tensor_arithmetic(x.element, "strict"),
-                capability=device.compute_capability,
-                mma_registers=2,
-                weights=codes,
-                has_zero_points=problem.w.zero_points is not None,
                 w_pitch=staged_pitch(codes, p.stage_terms),
                 x_pitch=_x_pitch(p),
                 x_rows=_staged_rows(p, x.rows),
@@ -99,6 +95,24 @@ class MmaDots(Family[Dots]):
             first, slices = arguments(x, problem.w, part), part.c.batch
             threads = 32 * p.warps_n * p.warps_k
             plan.launch(program, "multiply", tiles * slices, threads, *first, slices)
+
+
+def aligned_activations(plan: Plan, problem: Dots) -> View:
+    x = problem.x.codes
+    is_aligned = x.rows_are_aligned(ROW_ALIGNMENT // x.element.size)
+    return x if is_aligned else copy_with_aligned_rows(plan, x)
+
+
+def mma_constants(problem: Dots, device: Device) -> dict[str, Hashable]:
+    """Those of a kernel that decodes the weights for `mma.sync`."""
+    return {
+        **simd.vector_constants(device, problem.x.element, 1),
+        "arithmetic": tensor_arithmetic(problem.x.element, "strict"),
+        "capability": device.compute_capability,
+        "mma_registers": 2,
+        "weights": problem.w.element,
+        "has_zero_points": problem.w.zero_points is not None,
+    }
 
 
 def _tiles(p: Parameters, problem: Dots) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import ClassVar
 
 from clblas.core.elements import Element
-from clblas.core.formats import BLOCK, ROW_ALIGNMENT
+from clblas.core.formats import BLOCK
 from clblas.dispatch.family import (
     Family,
     Parameters,
@@ -16,11 +16,9 @@ from clblas.dispatch.family import (
     powers_of_two,
 )
 from clblas.dispatch.self_check import SelfCheck
-from clblas.families.common import simd
-from clblas.families.common.tensor_cores import HALVES, tensor_arithmetic
+from clblas.families.common.tensor_cores import HALVES
 from clblas.families.quantized.dots import Dots, arguments, dots_check
-from clblas.families.quantized.factor import copy_with_aligned_rows
-from clblas.families.quantized.mma import MmaDots
+from clblas.families.quantized.mma import MmaDots, aligned_activations, mma_constants
 from clblas.runtime.devices import Device
 from clblas.runtime.plan import Plan
 from clblas.runtime.templates import source
@@ -65,23 +63,12 @@ class RowDots(Family[Dots]):
         return m == 1 and k % BLOCK == 0 and problem.fits_tensor_cores
 
     def run(self, plan: Plan, problem: Dots, p: Parameters) -> None:
-        device, x, product = plan.device, problem.x.codes, problem.product
-        if not x.rows_are_aligned(ROW_ALIGNMENT // x.element.size):
-            x = copy_with_aligned_rows(plan, x)
+        x, product = aligned_activations(plan, problem), problem.product
         groups = ceil_div(problem.c.columns, _ROWS * p.lane_rows)
         p = Parameters(p, warps=min(p.warps, power_of_two_from(ceil_div(x.columns, _STEP_TERMS))))
         plan.report_fitted(p)
-        program = source(
-            "quantized/row.cl",
-            **simd.vector_constants(device, x.element, 1),
-            **product.seam_constants(),
-            **p,
-            arithmetic=tensor_arithmetic(x.element, "strict"),
-            capability=device.compute_capability,
-            mma_registers=2,
-            weights=problem.w.element,
-            has_zero_points=problem.w.zero_points is not None,
-        )
+        constants = mma_constants(problem, plan.device) | product.seam_constants()
+        program = source("quantized/row.cl", **constants, **p)
         plan.launch(program, "multiply", groups, 32 * p.warps, *arguments(x, problem.w, product))
 
 

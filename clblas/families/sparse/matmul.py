@@ -96,7 +96,7 @@ def walk(plan: Plan, problem: SparseProduct, p: Parameters) -> None:
     )
     lanes = ceil_div(y.columns, p.vector_width * p.block)
     # A matrix of few pieces gets shorter ones, so that every compute unit has some.
-    share = ceil_div(problem.steps * lanes, device.compute_units * device.profile.busy_threads)
+    share = ceil_div(problem.steps * lanes, device.all_busy_threads)
     least = device.profile.waking_bytes // (problem.element.size * y.columns)
     piece_steps = min(p.piece_steps, round_up(max(share, least), MARK_STEPS))
     launch_along_path(

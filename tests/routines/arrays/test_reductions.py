@@ -138,8 +138,11 @@ def test_lines_that_are_cut_into_slices(name, dtype, any_device, rng):
         check(name, values_for(name, rng, shape, dtype), axis=axis)
 
 
-@pytest.mark.parametrize("name", ["sum", "argmax", "softmax", "cumulative_sum"])
-def test_one_long_line_fills_the_device(name, untuned_gpu, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "length"),
+    [("sum", 600_000), ("argmax", 600_000), ("softmax", 150_000), ("cumulative_sum", 150_000)],
+)
+def test_one_long_line_fills_the_device(name, length, untuned_gpu, monkeypatch):
     launch, counts = Plan.launch, []
 
     def counted(plan, source, kernel, groups, *rest):
@@ -149,7 +152,7 @@ def test_one_long_line_fills_the_device(name, untuned_gpu, monkeypatch):
     monkeypatch.setattr(Plan, "launch", counted)
     # A plan that lacks kernels is made twice.
     monkeypatch.setattr(Programs, "lacks", lambda *_: False)
-    getattr(reductions, name)(on_device(np.ones(600_000), "f"))
+    getattr(reductions, name)(on_device(np.ones(length), "f"))
     assert counts[0] >= untuned_gpu.compute_units
     assert len(counts) <= 3
 
